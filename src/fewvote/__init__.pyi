@@ -1,0 +1,15 @@
+from . import rules as rules
+from .jobs.shrink import shrink as shrink
+from .models.load import load as load
+from .profile.profile import DecisionProfile as DecisionProfile
+from .pruning.base import PruningClassifier as PruningClassifier
+from .pruning.methods import create_pruner as create_pruner
+from .pruning.random import RandomPruningClassifier as RandomPruningClassifier
+from .pruning.rank import RankPruningClassifier as RankPruningClassifier
+from .pruning.rank_metrics import error_ambiguity as error_ambiguity
+from .pruning.rank_metrics import individual_contribution as individual_contribution
+from .pruning.rank_metrics import individual_error as individual_error
+from .pruning.rank_metrics import individual_kappa_statistic as individual_kappa_statistic
+from .pruning.rank_metrics import individual_margin_diversity as individual_margin_diversity
+from .pruning.rank_metrics import individual_neg_auc as individual_neg_auc
+from .pruning.rank_metrics import reference_vector as reference_vector

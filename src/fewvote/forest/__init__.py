@@ -1,0 +1,1 @@
+"""Trees as flat arrays: predicting with them, cutting them and refitting their leaves."""

@@ -1,0 +1,82 @@
+"""Rows through flat trees."""
+
+import numpy as np
+
+from fewvote.runtime.jit import inline, kernel
+
+NEXT, INPUT, LIMIT, VALUE = range(4)  # a node's four words
+BLOCK_CELLS = 2**16  # a block's inputs and scores stay in the second-level cache
+u = np.uint64  # unsigned indices skip Numba's test for negative ones
+
+
+@inline
+def _step(nodes: np.ndarray, limits: np.ndarray, x: np.ndarray, start: np.uint64, node: np.uint64) -> np.uint64:
+    at = node * u(4)
+    return u(nodes[at]) + u(x[start + u(nodes[at + u(INPUT)])] > limits[at + u(LIMIT)])
+
+
+@kernel
+def _descend(nodes: np.ndarray, x: np.ndarray, width: int, root: int, leaves: np.ndarray) -> None:
+    """Eight rows step down together, with no branch on the data, so that their loads overlap."""
+    limits, w = nodes.view(np.float32), u(width)
+    for group in range(len(leaves) // 8):
+        row = u(8 * group)
+        x0, x1, x2, x3 = row * w, (row + u(1)) * w, (row + u(2)) * w, (row + u(3)) * w
+        x4, x5, x6, x7 = x0 + u(4) * w, x1 + u(4) * w, x2 + u(4) * w, x3 + u(4) * w
+        a = b = c = d = e = f = g = h = u(root)
+        progress, before = u(1), u(0)
+        while progress != before:
+            a, b = _step(nodes, limits, x, x0, a), _step(nodes, limits, x, x1, b)
+            c, d = _step(nodes, limits, x, x2, c), _step(nodes, limits, x, x3, d)
+            e, f = _step(nodes, limits, x, x4, e), _step(nodes, limits, x, x5, f)
+            g, h = _step(nodes, limits, x, x6, g), _step(nodes, limits, x, x7, h)
+            before, progress = progress, a + b + c + d + e + f + g + h
+        leaves[row], leaves[row + u(1)], leaves[row + u(2)], leaves[row + u(3)] = a, b, c, d
+        leaves[row + u(4)], leaves[row + u(5)], leaves[row + u(6)], leaves[row + u(7)] = e, f, g, h
+    for last in range(len(leaves) // 8 * 8, len(leaves)):
+        node, previous = _step(nodes, limits, x, u(last) * w, u(root)), u(root)
+        while node != previous:
+            node, previous = _step(nodes, limits, x, u(last) * w, node), node
+        leaves[last] = node
+
+
+@kernel
+def predict(
+    X: np.ndarray,
+    inputs: np.ndarray,
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    values: np.ndarray,
+    softmax: bool,
+    proba: np.ndarray,
+) -> bool:
+    """Fill `proba`; return False if a tested value is infinite."""
+    width, n_classes = max(len(inputs), 1), values.shape[1]
+    block = min(len(X), max(BLOCK_CELLS // (width + 2 * n_classes) // 8 * 8, 64))
+    x, leaves, finite = np.zeros(block * width, np.float32), np.empty(block, np.uint32), True
+    for start in range(0, len(X), max(block, 1)):
+        scores = proba[start : start + block]
+        for row in range(len(scores)):
+            for slot in range(len(inputs)):
+                value = X[start + row, u(inputs[slot] >> 1)]
+                finite &= abs(value) != np.inf
+                x[u(row * width + slot)] = np.inf if value != value and inputs[slot] & 1 else value
+            for k in range(n_classes):
+                scores[row, k] = 0
+        for root in roots:
+            _descend(nodes, x, width, root, leaves[: len(scores)])
+            for row in range(len(scores)):
+                leaf = nodes[u(leaves[row]) * u(4) + u(VALUE)]
+                for k in range(n_classes):
+                    scores[row, k] += values[leaf, k]
+        for row in range(len(scores)):
+            top, total = scores[row, 0], 0.0
+            for k in range(n_classes):
+                top = max(top, scores[row, k])
+            for k in range(n_classes):
+                if softmax:
+                    scores[row, k] = np.exp(scores[row, k] - top)
+                total += scores[row, k]
+            for k in range(n_classes):
+                scores[row, k] = scores[row, k] / total if total > 0 else 1 / n_classes
+    return finite

@@ -1,0 +1,1 @@
+"""Scores of members, of pairs and of the whole vote."""

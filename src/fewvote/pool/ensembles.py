@@ -1,0 +1,209 @@
+"""How each kind of scikit-learn ensemble holds its members, and how it is rebuilt from a few."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch, get_tags
+from sklearn.utils.validation import validate_data
+
+from fewvote.pool.loose import check_classifier, pool_of_models, thaw
+from fewvote.pool.member import Member
+from fewvote.pool.pool import Pool
+from fewvote.profile.labels import encode
+from fewvote.rules import Mean, Rule, Samme, Stacking
+
+
+class CopiesPool(Pool):
+    """Many fits of one estimator, which see X as an array."""
+
+    @classmethod
+    def of(cls, parent: Any) -> Pool:
+        members = [Member(str(i), model, cls._codes(model, parent)) for i, model in enumerate(parent.estimators_)]
+        return cls(members, parent.classes_, np.ones(len(members)), parent=parent)
+
+    @staticmethod
+    def _codes(model: Any, parent: Any) -> np.ndarray:
+        return np.asarray(model.classes_, np.int16)
+
+    @property
+    def trusted(self) -> bool:
+        return all(member.is_tree for member in self.members)
+
+    def prepare(self, X: Any) -> Any:
+        X = self.transform(X)
+        options: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
+        if self.trusted:
+            takes_nan = get_tags(self.members[0].model).input_tags.allow_nan and not hasattr(X, "tocsr")
+            options = {"dtype": np.float32, "ensure_all_finite": takes_nan and "allow-nan", "order": "C"}
+        return validate_data(self.parent, X, reset=False, accept_sparse="csr", accept_large_sparse=False, **options)
+
+    def _rebuild_parent(self) -> Any:
+        parent = copy(self.parent)
+        # These describe the members that are gone, or the training rows.
+        for stale in ("oob_score_", "oob_decision_function_", "_sample_weight", "_seeds"):
+            vars(parent).pop(stale, None)
+        parent.estimators_, parent.n_estimators = self.models, len(self.members)
+        if hasattr(parent, "oob_score"):
+            parent.oob_score = False
+        return parent
+
+    def _voters(self) -> list[Any]:
+        return [self.select([i], [model]).parent for i, model in enumerate(self.models)]
+
+    def _express(self, rule: Any) -> Any:
+        as_parent = type(rule) in (type(self.default_rule()), Mean)
+        if as_parent and (rule.weights is None or np.ptp(rule.weights) == 0):
+            return self.parent
+        return super()._express(rule)
+
+
+class ForestPool(CopiesPool):
+    bagged = True
+
+    @classmethod
+    def of(cls, parent: Any) -> Pool:
+        if getattr(parent, "is_categorical_", None) is not None:
+            raise ValueError(
+                "Forests with categorical splits (categorical_features) are not supported. "
+                "Encode those columns, for example with OrdinalEncoder, and fit the forest again."
+            )
+        return super().of(parent)
+
+
+class BaggingPool(CopiesPool):
+    bagged = True
+
+    @classmethod
+    def of(cls, parent: Any) -> Pool:
+        pool = super().of(parent)
+        pool.hard = not hasattr(parent.estimator_, "predict_proba")
+        for member, features in zip(pool.members, parent.estimators_features_, strict=True):
+            member.features = features
+        return pool
+
+    def _rebuild_parent(self) -> Any:
+        parent = super()._rebuild_parent()
+        parent.estimators_features_ = [member.features for member in self.members]
+        return parent
+
+
+class AdaBoostPool(CopiesPool):
+    ordered = True
+
+    @classmethod
+    def of(cls, parent: Any) -> Pool:
+        # After an early stop the weights are padded with zeros.
+        return replace(super().of(parent), weights=parent.estimator_weights_[: len(parent.estimators_)], hard=True)
+
+    @staticmethod
+    def _codes(model: Any, parent: Any) -> np.ndarray:
+        return encode(model.classes_, parent.classes_)
+
+    def default_rule(self) -> Rule:
+        return Samme()
+
+    def _rebuild_parent(self) -> Any:
+        parent = super()._rebuild_parent()
+        rounds = dict(zip(self.parent.estimator_weights_, self.parent.estimator_errors_, strict=True))
+        parent.estimator_weights_ = self.weights
+        parent.estimator_errors_ = np.array([rounds[weight] for weight in self.weights])
+        return parent
+
+    def _express(self, rule: Any) -> Any:
+        if type(rule) is not Samme:
+            return Pool._express(self, rule)
+        parent = copy(self.parent)
+        parent.estimator_weights_ = np.ones(len(self.members)) if rule.weights is None else np.array(rule.weights)
+        return parent
+
+
+class VotingPool(Pool):
+    @classmethod
+    def of(cls, parent: Any) -> Pool:
+        kept = [i for i, (_, model) in enumerate(parent.estimators) if model != "drop"]
+        members = [
+            Member(parent.estimators[i][0], model, _voter_codes(model, parent))
+            for i, model in zip(kept, parent.estimators_, strict=True)
+        ]
+        weights = getattr(parent, "weights", None)
+        weights = np.ones(len(kept)) if weights is None else np.asarray(weights, float)[kept]
+        return cls(members, parent.classes_, weights, getattr(parent, "voting", None) == "hard", parent)
+
+    def _rebuild_parent(self) -> Any:
+        parent, recipes = copy(self.parent), dict(self.parent.estimators)
+        parent.estimators = [(member.name, recipes[member.name]) for member in self.members]
+        parent.estimators_ = self.models
+        parent.named_estimators_ = Bunch(**{member.name: member.model for member in self.members})
+        return parent
+
+
+class StackingPool(VotingPool):
+    def default_rule(self) -> Rule:
+        return Stacking(self.parent.final_estimator_)
+
+    def _express(self, rule: Any) -> Any:
+        if type(rule) is not Stacking or not all(hasattr(model, "predict_proba") for model in self._voters()):
+            return super()._express(rule)
+        parent = copy(self.parent)
+        parent.final_estimator_, parent.passthrough = rule.estimator_, False
+        parent.stack_method_ = ["predict_proba"] * len(self.members)
+        return parent
+
+
+def _voter_codes(model: Any, parent: Any) -> np.ndarray:
+    """Members learn class codes, unless they were fitted beforehand and know the labels themselves."""
+    own = np.asarray(model.classes_)
+    return encode(own, parent.classes_) if np.array_equal(own, parent.classes_) else own.astype(np.int16)
+
+
+KINDS: dict[Any, Any] = {
+    ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier: ForestPool,
+    ensemble.BaggingClassifier: BaggingPool,
+    ensemble.AdaBoostClassifier: AdaBoostPool,
+    ensemble.VotingClassifier: VotingPool,
+    ensemble.StackingClassifier: StackingPool,
+}
+
+
+def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """The steps of any Pipeline around a model, and the model itself, out of any search or freezer."""
+    model = thaw(model)
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_)
+    if not isinstance(model, Pipeline):
+        return [], model
+    *before, (name, last) = model.steps
+    inner, model = unwrap(last)
+    return [*before, *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)])], model
+
+
+def kind_of(model: Any) -> Any:
+    return next((kind for types, kind in KINDS.items() if isinstance(model, types)), None)
+
+
+def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Pool:
+    """The members of a fitted ensemble, of a Pipeline that ends in one, or of a list of fitted models."""
+    if isinstance(models, Pool):
+        return models
+    if isinstance(models, list | tuple | dict | np.ndarray):
+        return pool_of_models(models, classes, y)
+    steps, parent = unwrap(models)
+    title = type(parent).__name__
+    if "GradientBoosting" in title or title.startswith(("LGBM", "XGB", "CatBoost")):
+        raise ValueError(
+            f"The stages of gradient boosting ({title}) are not voters, so they cannot be pruned. "
+            "Such a model can be one member in a list."
+        )
+    check_classifier(parent, title)
+    if kind_of(parent) is None:
+        raise TypeError(
+            f"{title} is not an ensemble that can be pruned. Pass a list of fitted models, or a random forest, "
+            "extra trees, Bagging, AdaBoost, Voting or Stacking classifier."
+        )
+    if classes is not None and not np.array_equal(classes, parent.classes_):
+        raise ValueError(f"classes= differs from the classes that the {title} knows; leave it out.")
+    return replace(kind_of(parent).of(parent), steps=steps)

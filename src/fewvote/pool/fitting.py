@@ -1,0 +1,67 @@
+"""Fitting ensembles, and setting rows aside."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+from scipy.sparse import issparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from fewvote.pool.ensembles import unwrap
+from fewvote.pool.source import count_rows, take_rows
+from fewvote.profile.labels import as_target
+from fewvote.runtime.checks import check_weights
+from fewvote.runtime.threads import thread_count
+
+
+def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
+    """Check what `fit` was given. X is left for the members to judge, so data frames and text pass."""
+    y = as_target(y if y is None else column_or_1d(y, warn=True))
+    check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(y)
+    X = X.tocsr() if issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
+    validate_data(estimator, X, skip_check_array=True)
+    if count_rows(X) != len(y):
+        raise ValueError(f"The lengths differ: X has {count_rows(X)} rows and y has {len(y)}.")
+    return X, y, None if sample_weight is None else check_weights(sample_weight, len(y), "sample_weight", "rows")
+
+
+def draws_bags(model: Any) -> bool:
+    """Whether each member will be fitted on a draw of the very rows that the model is given."""
+    steps, ensemble = unwrap(model)
+    resampled = any(hasattr(step, "fit_resample") for _, step in steps)
+    return bool(getattr(ensemble, "bootstrap", False)) and not resampled
+
+
+def hold_out(y: np.ndarray, fraction: float, random_state: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Stratified train and test rows. Unlike scikit-learn's split it takes a class of one row, for training."""
+    if not (isinstance(fraction, Real) and 0 < fraction < 1):
+        raise ValueError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
+    codes = np.unique(y, return_inverse=True)[1]
+    shuffled = check_random_state(random_state).permutation(len(y))
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    held = np.diff(np.floor(np.arange(len(y) + 1) * fraction + 0.5)) > 0
+    held[np.unique(codes[by_class], return_index=True)[1]] = False
+    if not held.any():
+        raise ValueError(f"There are too few rows to hold some out: n_samples={len(y)}.")
+    return np.sort(by_class[~held]), np.sort(by_class[held])
+
+
+def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.ndarray, random_state: Any) -> Any:
+    """Fit on some rows, with every seed that the user left open set from `random_state`."""
+    if random_state is not None:
+        seeds = check_random_state(random_state)
+        unset = [name for name, value in model.get_params().items() if value is None and name.split("__")[-1] == "random_state"]
+        model.set_params(**{name: seeds.randint(2**31 - 1) for name in sorted(unset)})
+    options = {}
+    if sample_weight is not None:
+        name, last = "", model
+        while isinstance(last, Pipeline):
+            name, last = f"{name}{last.steps[-1][0]}__", last[-1]
+        options[f"{name}sample_weight"] = sample_weight[rows]
+    with parallel_config("threading", n_jobs=thread_count()):
+        return model.fit(X if len(rows) == len(y) else take_rows(X, rows), y[rows], **options)

@@ -1,0 +1,79 @@
+"""Statistical tests for training rows that are shuffled, a subset, or mixed with new ones. Both can miss."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtr
+
+from fewvote.pool.member import Member
+from fewvote.pool.pool import Pool
+
+SCREENED_TREES, TESTED_TREES = 6, 64
+FALSE_ALARM = 3e-4  # nominal; the approximation behind it errs on the safe side
+
+
+def share_rows_with_training(pool: Pool, X: Any) -> bool:
+    """Whether X divides at the trees' splits more like the training rows did than a new sample could.
+
+    The gap between two samples' shares at a split has a known variance, whatever the labels and however
+    many duplicates the population holds. Rows in both samples shrink it.
+    """
+    everyone = np.ones((X.shape[0], 1))
+    screen = np.concatenate([_split_gaps(member, X, everyone) for member in pool.members[:SCREENED_TREES]])
+    if len(screen) > 200 and np.mean(screen**2) > 0.9:
+        return False
+    # Flipping rows' signs at random shows how the mean square varies, given that the splits are correlated.
+    signs = np.c_[everyone, np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[0], 64))]
+    squares = np.sum([(_split_gaps(member, X, signs) ** 2).sum(axis=0) for member in pool.members[:TESTED_TREES]], 0)
+    observed, flipped = squares[0], squares[1:]
+    if flipped.var() == 0:
+        return False
+    ratio, freedom = observed / flipped.mean(), 2 * flipped.mean() ** 2 / flipped.var()
+    return bool(ratio < 0.8 and freedom > 5 and chdtr(freedom, freedom * ratio) < FALSE_ALARM)
+
+
+def _split_gaps(member: Member, X: Any, signs: np.ndarray) -> np.ndarray:
+    """Standard scores of how unevenly the rows divide, a row for each split and a column for each set of signs."""
+    tree = member.model.tree_
+    sizes, splits = tree.n_node_samples, np.flatnonzero(tree.children_left >= 0)
+    splits = splits[np.minimum(sizes[tree.children_left[splits]], sizes[tree.children_right[splits]]) >= 2]
+    left = tree.children_left[splits]
+    share = sizes[left] / sizes[splits]
+    variance = sizes[splits] * share * (1 - share)
+    # A split that mostly parts whole classes divides any stratified sample just as it did the training rows.
+    shift = (tree.value[left, 0] - tree.value[splits, 0]) * sizes[left, None]
+    usable = shift**2 @ (1 / np.maximum(tree.value[0, 0] * sizes[0], 1e-9)) < 0.15 * variance
+    arrivals, scale = tree.decision_path(member.columns(X)).T @ signs, X.shape[0] / sizes[0]
+    gaps = (arrivals[left] - share[:, None] * arrivals[splits]) / np.sqrt(scale * variance)[:, None]
+    gaps[:, 0] /= np.sqrt(1 + scale)  # the training sample's own noise, which sign flips cancel
+    return gaps[usable]
+
+
+def fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
+    """Whether the trees' mistakes are those of training rows. This catches small subsets of them.
+
+    A tree never gives zero support to the class of a row in its own bag.
+    """
+    X, y = X[:1000], y[:1000]
+    screen = _vetoes(pool.members[:16], X, y)
+    if not screen.any():
+        trees = [member.model.tree_ for member in pool.members[:16]]
+        # New rows would trip over leaves that were grown for a single row.
+        lone_leaves = np.mean([(tree.n_node_samples == 1).sum() / tree.n_node_samples[0] for tree in trees])
+        return bool(lone_leaves * len(y) > 10)
+    samples = pool.bags() if screen.mean(axis=0).max() < 0.9 else None
+    if samples is None:
+        return False
+    vetoes, n_train = _vetoes(pool.members, X, y), max(sample.max() for sample in samples) + 1
+    left_out = 1 - len(np.unique(samples[0])) / n_train
+    contested = vetoes.T[n_train * left_out ** vetoes.sum(axis=0) < 0.05][:100]  # too many to match by chance
+    if len(contested) < 8:
+        return False
+    bags = np.array([np.bincount(sample, minlength=n_train) > 0 for sample in samples])
+    return bool(np.mean([not bags[vetoers].any(axis=0).all() for vetoers in contested]) > 0.8)
+
+
+def _vetoes(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
+    """Where a tree gives the true class no support at all."""
+    support = [((member.codes == y[:, None]) * member.own_proba(X, 0, True)).sum(axis=1) for member in members]
+    return np.array(support) == 0

@@ -1,0 +1,109 @@
+"""A list of fitted models, and what any ensemble has in common with one."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import LabelEncoder
+from sklearn.utils import Bunch
+
+from fewvote.pool.member import Member
+from fewvote.pool.source import ModelSource
+from fewvote.profile import DecisionProfile
+from fewvote.rules import Majority, Mean, Rule
+
+
+@dataclass
+class Pool:
+    members: list[Member]
+    classes: np.ndarray
+    weights: np.ndarray
+    hard: bool = False  # members give labels only
+    parent: Any = None  # the scikit-learn ensemble that holds just these members
+    steps: Sequence[tuple[str, Any]] = ()  # a Pipeline's steps, the ensemble's own left empty
+
+    ordered: ClassVar[bool] = False  # each member was fitted to mend those before it
+    bagged: ClassVar[bool] = False  # each member was fitted on a draw of the rows
+
+    @property
+    def models(self) -> list[Any]:
+        return [member.model for member in self.members]
+
+    @property
+    def trusted(self) -> bool:
+        """Whether `prepare` leaves rows that trees can read with no further check."""
+        return False
+
+    def transform(self, X: Any) -> Any:
+        for _, step in self.steps[:-1]:
+            # Samplers act only in fit, and have no transform.
+            X = step.transform(X) if hasattr(step, "transform") else X
+        return X
+
+    def prepare(self, X: Any) -> Any:
+        """The rows as the members see them."""
+        X = self.transform(X)
+        if issparse(X):
+            return X.tocsr()
+        return X if hasattr(X, "__getitem__") else np.asarray(X)
+
+    def profile(self, prepared: Any, in_bag: np.ndarray | None = None) -> DecisionProfile:
+        source = ModelSource(self.members, prepared, len(self.classes), self.hard, self.trusted)
+        names = [member.name for member in self.members]
+        profile = DecisionProfile(source, self.classes, names, None if in_bag is None else ~in_bag)
+        profile.out_of_bag = in_bag is not None
+        return profile
+
+    def bags(self) -> list[np.ndarray] | None:
+        """The training rows that each member drew, if the parent can tell."""
+        return getattr(self.parent, "estimators_samples_", None)
+
+    def default_rule(self) -> Rule:
+        return Majority() if self.hard else Mean()
+
+    def select(self, indices: Sequence[int], models: Sequence[Any]) -> Self:
+        """A pool of these members alone, played by `models`. It holds nothing of the others."""
+        members = [replace(self.members[i], model=model) for i, model in zip(indices, models, strict=True)]
+        kept = replace(self, members=members, weights=self.weights[list(indices)], steps=deepcopy(self.steps))
+        kept.parent = kept._rebuild_parent()
+        return kept
+
+    def to_sklearn(self, rule: Rule) -> Any:
+        model = self._express(rule)
+        return deepcopy(Pipeline([*self.steps[:-1], (self.steps[-1][0], model)]) if self.steps else model)
+
+    def _rebuild_parent(self) -> Any:
+        return None
+
+    def _voters(self) -> list[Any]:
+        """The members as models that stand alone."""
+        if any(not np.array_equal(member.codes, np.arange(len(self.classes))) for member in self.members):
+            raise ValueError("scikit-learn cannot combine members whose classes differ; pickle the pruner instead.")
+        return self.models
+
+    def _express(self, rule: Any) -> Any:
+        voters = self._voters()
+        soft = type(rule) is Mean and not self.hard and all(hasattr(voter, "predict_proba") for voter in voters)
+        # VotingClassifier counts hard votes as class codes.
+        coded = all(voter.classes_.dtype.kind in "iu" and np.array_equal(voter.classes_, range(len(self.classes)))
+                    for voter in voters)
+        if not (soft or (type(rule) is Majority and coded)):
+            raise ValueError(
+                f"scikit-learn cannot express the {rule.name} rule ({type(rule).__name__}) over these members; "
+                "pickle the pruner instead."
+            )
+        named = Bunch(**{member.name: voter for member, voter in zip(self.members, voters, strict=True)})
+        voting = VotingClassifier(
+            [(name, FrozenEstimator(voter)) for name, voter in named.items()],
+            voting="soft" if soft else "hard",
+            weights=None if rule.weights is None else list(rule.weights),
+        )
+        voting.estimators_, voting.named_estimators_ = voters, named
+        voting.le_, voting.classes_ = LabelEncoder().fit(self.classes), self.classes
+        return voting

@@ -1,0 +1,122 @@
+"""One block of rows of a profile: what every kernel is given."""
+
+from functools import cached_property as _locking_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fewvote.profile import kernels
+
+ABSENT = -1
+
+if TYPE_CHECKING:
+    lazy = _locking_property
+else:
+
+    class lazy(_locking_property):
+        """Python 3.11's cached_property holds one lock for all instances, which would serialise the blocks."""
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            return instance.__dict__.setdefault(self.attrname, self.func(instance))
+
+
+class Block:
+    """Probabilities and votes of all members on some rows, each computed when first asked for.
+
+    Where a member is absent its probabilities are zero and its vote is `ABSENT`.
+    """
+
+    hard = False  # True when members give labels only
+
+    def __init__(self, shape: tuple[int, ...], mask: np.ndarray | None) -> None:
+        self.n_members, self.n_rows, self.n_classes = shape
+        self.mask = mask
+
+    def _read_proba(self) -> np.ndarray:
+        return (self.votes[:, :, None] == np.arange(self.n_classes)).astype(np.float32)
+
+    def _read_votes(self) -> np.ndarray:
+        return kernels.top_class(self.proba)
+
+    @lazy
+    def proba(self) -> np.ndarray:
+        return self._read_proba()
+
+    @lazy
+    def votes(self) -> np.ndarray:
+        votes = self._read_votes()
+        return votes if self.mask is None else votes | (self.mask.astype(np.int16) - 1)
+
+    @lazy
+    def present(self) -> np.ndarray:
+        return np.ones((self.n_members, self.n_rows), bool) if self.mask is None else self.mask
+
+    def voters(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The number, or the total weight, of members present on each row."""
+        weights = self._or_ones(weights)
+        if self.mask is None:
+            return np.full(self.n_rows, weights.sum())
+        return kernels.weighted_total(self.mask[:, :, None], weights)[:, 0]
+
+    def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Votes for each class on each row."""
+        return kernels.count_votes(self.votes, self._or_ones(weights), self.n_classes)
+
+    def total(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The sum of the members' probabilities on each row."""
+        return self.counts(weights) if self.hard else kernels.weighted_total(self.proba, self._or_ones(weights))
+
+    def total_on(self, rows: np.ndarray) -> np.ndarray:
+        """`total` on a few of the rows."""
+        if self.hard or len(rows) > self.n_rows // 8:
+            return self.total().take(rows, axis=0)
+        return kernels.weighted_total(self.proba.take(rows, axis=1), np.ones(self.n_members))
+
+    def mean(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The mean over the members present; zero on a row with none."""
+        total, voters = self.total(weights), self.voters(weights)
+        total /= np.where(voters > 0, voters, 1)[:, None]
+        return total
+
+    def sum_own(self, values: np.ndarray) -> np.ndarray:
+        """For each member, the sum of `values[row]` over its own rows."""
+        if self.mask is None:
+            return np.full(self.n_members, values.sum())
+        return kernels.sum_products(self.mask[:, :, None], np.array(values[:, None], np.float64))
+
+    def sum_by_vote(self, table: np.ndarray) -> np.ndarray:
+        """For each member, the sum of `table[row, its vote]` over its own rows."""
+        padded = np.zeros((self.n_rows, self.n_classes + 1))
+        padded[:, 1:] = table
+        return kernels.sum_by_vote(self.votes, padded)
+
+    def sum_by_proba(self, table: np.ndarray) -> np.ndarray:
+        """For each member, the sum of `table * its probabilities`."""
+        if self.hard:
+            return self.sum_by_vote(table)
+        return kernels.sum_products(self.proba, np.ascontiguousarray(table, np.float64))
+
+    def one_hot(self, codes: np.ndarray) -> np.ndarray:
+        return codes[:, None] == np.arange(self.n_classes, dtype=codes.dtype)
+
+    def _or_ones(self, weights: np.ndarray | None) -> np.ndarray:
+        return np.ones(self.n_members) if weights is None else weights
+
+
+class ProbaBlock(Block):
+    def __init__(self, proba: np.ndarray, mask: np.ndarray | None = None) -> None:
+        super().__init__(proba.shape, mask)
+        self.proba = proba if mask is None else np.where(mask[:, :, None], proba, 0)
+
+
+class VoteBlock(Block):
+    hard = True
+
+    def __init__(self, votes: np.ndarray, n_classes: int, mask: np.ndarray | None = None) -> None:
+        super().__init__((*votes.shape, n_classes), mask)
+        self._votes = votes
+
+    def _read_votes(self) -> np.ndarray:
+        return np.ascontiguousarray(self._votes)

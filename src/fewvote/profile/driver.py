@@ -1,0 +1,68 @@
+"""Feeds a source's row blocks to a function, on threads.
+
+Blocks have a fixed size and are combined in order, so results do not depend on the number of threads.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewvote.profile.sources import Source
+from fewvote.runtime.progress import track
+from fewvote.runtime.threads import thread_map
+
+
+@dataclass
+class Driver:
+    """A function is called as `function(block, *per_row)`, with each per-row array cut to the block's rows."""
+
+    source: Source
+    mask: np.ndarray | None
+
+    def sum(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False) -> Any:
+        """Add up the function's results: an array, or a tuple of arrays."""
+        results = (result for _, result in self._results(function, per_row, votes_only))
+        total = next(results)
+        for result in results:
+            total = add(total, result)
+        return total
+
+    def stack(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False, axis: int = 0) -> Any:
+        """Join the function's results, whose rows run along `axis`."""
+        n_rows, stacked = self.source.shape[1], None
+        for rows, result in self._results(function, per_row, votes_only):
+            if result.shape[axis] == n_rows:
+                return result
+            if stacked is None:
+                stacked = np.empty((*result.shape[:axis], n_rows, *result.shape[axis + 1 :]), result.dtype)
+            stacked.swapaxes(0, axis)[rows] = result.swapaxes(0, axis)
+        return stacked
+
+    def each_member(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
+        """Call the function on blocks of one member and all rows, for scores that are not sums over rows."""
+        n_members, n_rows, _ = self.source.shape
+
+        def run(i: int) -> Any:
+            mask = None if self.mask is None else self.mask[i : i + 1]
+            return function(self.source.select([i]).read(slice(0, n_rows), mask), *per_row)
+
+        return list(track(thread_map(run, range(n_members)), n_members, "Scoring members"))
+
+    def _results(
+        self, function: Callable[..., Any], per_row: Sequence[Any], votes_only: bool
+    ) -> Iterator[tuple[slice, Any]]:
+        n_rows, step = self.source.shape[1], self.source.block_rows(votes_only)
+
+        def run(start: int) -> tuple[slice, Any]:
+            rows = slice(start, min(start + step, n_rows))
+            block = self.source.read(rows, None if self.mask is None else self.mask[:, rows])
+            return rows, function(block, *(array[rows] for array in per_row))
+
+        starts = range(0, max(n_rows, 1), step)
+        return iter(track(thread_map(run, starts), len(starts), "Reading the members' outputs"))
+
+
+def add(left: Any, right: Any) -> Any:
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right

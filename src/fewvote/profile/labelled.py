@@ -1,0 +1,57 @@
+"""A profile with the truth beside it: what pruners, trained rules and measures work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewvote.profile.labels import as_target, encode
+from fewvote.profile.profile import AXES, DecisionProfile, as_profile
+from fewvote.runtime.checks import check_weights
+
+
+@dataclass
+class Labelled:
+    profile: DecisionProfile
+    y: np.ndarray  # class codes
+    sample_weight: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, profile: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> "Labelled":
+        profile, y = as_profile(profile, mask), as_target(y)
+        if len(y) != profile.n_samples:
+            advice = " Its axes look out of order: members come first." if len(y) in profile.shape else ""
+            raise ValueError(
+                f"The lengths differ: y has {len(y)} rows, but the profile has {profile.n_samples}, "
+                f"with {AXES} = {profile.shape}.{advice}"
+            )
+        if len(y) == 0:
+            raise ValueError("There are no rows to learn from: y is empty.")
+        if sample_weight is not None:
+            sample_weight = check_weights(sample_weight, len(y), "sample_weight", "rows")
+        return cls(profile, encode(y, profile.classes), sample_weight)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.y)) if self.sample_weight is None else self.sample_weight
+
+    @property
+    def total_weight(self) -> float:
+        return float(len(self.y) if self.sample_weight is None else self.sample_weight.sum())
+
+    def class_weights(self) -> np.ndarray:
+        return np.bincount(self.y, self.sample_weight, self.profile.n_classes).astype(np.float64)
+
+    def own_weights(self) -> np.ndarray:
+        """For each member, the total weight of the rows that it speaks on."""
+        if self.profile.mask is None:
+            return np.full(self.profile.n_members, self.total_weight)
+        return np.array([self.weights[own].sum() for own in self.profile.mask])
+
+    def sum(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False) -> Any:
+        """Add up `function(block, y, weights, *per_row)` over the row blocks."""
+        return self.profile.blocks.sum(function, self.y, self.weights, *per_row, votes_only=votes_only)
+
+    def select(self, members: Any) -> "Labelled":
+        return Labelled(self.profile.select(members), self.y, self.sample_weight)

@@ -1,0 +1,144 @@
+"""Each member's support for each class on each row."""
+
+from collections.abc import Sequence
+from copy import copy
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from fewvote.profile.block import lazy
+from fewvote.profile.driver import Driver
+from fewvote.profile.labels import as_labels, check_classes, distinct, encode, is_missing
+from fewvote.profile.sources import ProbaSource, Source, VoteSource
+
+MAX_MEMBERS = 100_000
+AXES = "(n_members, n_samples, n_classes)"
+
+
+class DecisionProfile:
+    """The outputs of an ensemble's members, with shape `(n_members, n_samples, n_classes)`.
+
+    `classes` labels the last axis (default 0, 1, ...) and `names` the first. `mask[i, row]` is False
+    where member `i` may not speak on that row; whatever `proba` holds there is ignored.
+    """
+
+    out_of_bag = False  # True when the mask hides training rows, and so will be gone at prediction
+
+    def __init__(self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None) -> None:
+        self.source = proba if isinstance(proba, Source) else _source_of(proba)
+        self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
+        self.named = names is not None
+        self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
+        self.mask = None if mask is None else np.asarray(mask, bool)
+        self._check_shapes()
+        if self.mask is not None and self.mask.all():
+            self.mask = None
+        if not isinstance(proba, Source):
+            self.check()
+
+    @classmethod
+    def from_labels(cls, labels: Any, classes: Any = None, names: Any = None) -> "DecisionProfile":
+        """From hard votes with shape `(n_members, n_samples)`. None or NaN abstains."""
+        labels = as_labels(labels)
+        if labels.ndim != 2:
+            raise ValueError(f"labels must have shape (n_members, n_samples), not {labels.shape}.")
+        present = ~is_missing(labels)
+        classes = check_classes(distinct(labels[present]) if classes is None else classes)
+        votes = np.full(labels.shape, -1, np.int16)
+        votes[present] = encode(labels[present], classes, "labels")
+        return cls(VoteSource(votes, len(classes)), classes, names, present)
+
+    @classmethod
+    def from_models(cls, models: Any, X: Any, classes: Any = None) -> "DecisionProfile":
+        """From a list of fitted models or a fitted ensemble. Rows are predicted as they are needed."""
+        pool = import_module("fewvote.pool").as_pool(models, classes)  # a higher layer, and slow to import
+        return pool.profile(pool.prepare(X))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.source.shape
+
+    @property
+    def n_members(self) -> int:
+        return self.shape[0]
+
+    @property
+    def n_samples(self) -> int:
+        return self.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        return self.shape[2]
+
+    @property
+    def blocks(self) -> Driver:
+        return Driver(self.source, self.mask)
+
+    @property
+    def proba(self) -> np.ndarray:
+        """The whole profile as one array, zero where masked."""
+        if isinstance(self.source, ProbaSource) and self.source.members is None and self.mask is None:
+            return self.check().source.proba  # type: ignore[attr-defined]
+        return self.blocks.stack(lambda block: block.proba, axis=1)
+
+    @lazy
+    def votes(self) -> np.ndarray:
+        """Each member's class code on each row, -1 where masked."""
+        return self.blocks.stack(lambda block: block.votes, votes_only=True, axis=1)
+
+    def select(self, members: Sequence[int]) -> "DecisionProfile":
+        """The profile of the members at these positions."""
+        members = list(members)
+        chosen = self._with(self.source.select(members), None if self.mask is None else self.mask[members])
+        chosen.names = [self.names[i] for i in members]
+        return chosen
+
+    def check(self) -> "DecisionProfile":
+        """Look at every value now, instead of when a block is first used."""
+        if isinstance(self.source, ProbaSource) and not self.source.checked:
+            self.blocks.sum(lambda block: 0)
+            self.source.checked = True
+        return self
+
+    def __repr__(self) -> str:
+        return "DecisionProfile({} members x {} rows x {} classes)".format(*self.shape)
+
+    def _with(self, source: Source, mask: np.ndarray | None) -> "DecisionProfile":
+        other = copy(self)
+        other.source, other.mask = source, mask
+        vars(other).pop("votes", None)
+        return other
+
+    def _check_shapes(self) -> None:
+        if not 0 < self.n_members <= MAX_MEMBERS:
+            raise ValueError(f"There are {self.n_members:,} members; the limit is 1 to {MAX_MEMBERS:,}.")
+        if len(self.classes) != self.n_classes:
+            raise ValueError(f"{len(self.classes)} classes were given for a profile of {AXES} = {self.shape}.")
+        if len(self.names) != self.n_members:
+            raise ValueError(f"{len(self.names)} names were given for {self.n_members} members.")
+        if len(set(self.names)) != self.n_members:
+            raise ValueError("The members' names hold duplicates; give each its own.")
+        if self.mask is not None and self.mask.shape != self.shape[:2]:
+            raise ValueError(f"The mask has shape {self.mask.shape}, not (n_members, n_samples) = {self.shape[:2]}.")
+
+
+def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
+    """Accept a plain array wherever a profile is taken. Its values are checked in passing, block by block."""
+    if not isinstance(profile, DecisionProfile):
+        return DecisionProfile(_source_of(profile), mask=mask)
+    if mask is not None:
+        raise ValueError("A DecisionProfile carries its own mask; pass mask= only with a plain array.")
+    return profile
+
+
+def _source_of(proba: Any) -> Source:
+    if isinstance(proba, list | tuple) and len(shapes := {np.shape(member) for member in proba}) > 1:
+        raise ValueError(f"The members' outputs differ in shape: {sorted(shapes)}.")
+    proba = np.asarray(proba)
+    if proba.ndim != 3 or proba.dtype.kind not in "biuf":
+        raise ValueError(
+            f"A profile is a 3-D array of numbers, {AXES}, not {proba.dtype} with shape {proba.shape}. "
+            "For hard votes, use DecisionProfile.from_labels."
+        )
+    return ProbaSource(proba)

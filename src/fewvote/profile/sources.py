@@ -1,0 +1,84 @@
+"""Where a profile's rows come from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewvote.profile.block import Block, ProbaBlock, VoteBlock
+
+CACHE_CELLS = 2**20  # a block of this many numbers stays in the processor's cache between passes
+LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
+
+
+class Source(ABC):
+    shape: tuple[int, int, int]
+    hard = False  # True when members give labels only
+    in_memory = True
+
+    @abstractmethod
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block: ...
+
+    @abstractmethod
+    def select(self, members: Sequence[int]) -> "Source": ...
+
+    def block_rows(self, votes_only: bool) -> int:
+        n_members, _, n_classes = self.shape
+        return max(64, CACHE_CELLS // (max(n_members, 8) * n_classes) // 64 * 64)
+
+
+class ProbaSource(Source):
+    """A 3-D array, or some of its members. Each block is checked when it is first read."""
+
+    def __init__(self, proba: np.ndarray, members: Sequence[int] | None = None) -> None:
+        self.proba, self.members = proba, members
+        self.shape = (len(proba if members is None else members), proba.shape[1], proba.shape[2])
+        self.checked = False
+
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block:
+        proba = self.proba[:, rows] if self.members is None else self.proba[self.members, rows]
+        block = ProbaBlock(as_floats(proba), mask)
+        if not self.checked:
+            check_probabilities(block.proba, range(len(proba)) if self.members is None else self.members, rows.start)
+        return block
+
+    def select(self, members: Sequence[int]) -> Source:
+        source = ProbaSource(self.proba, [i if self.members is None else self.members[i] for i in members])
+        source.checked = self.checked
+        return source
+
+
+class VoteSource(Source):
+    hard = True
+
+    def __init__(self, votes: np.ndarray, n_classes: int) -> None:
+        self.votes = votes
+        self.shape = (votes.shape[0], votes.shape[1], n_classes)
+
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block:
+        return VoteBlock(self.votes[:, rows], self.shape[2], mask)
+
+    def select(self, members: Sequence[int]) -> Source:
+        return VoteSource(self.votes[list(members)], self.shape[2])
+
+
+def as_floats(proba: np.ndarray) -> np.ndarray:
+    """Native float32 or float64, each member's rows contiguous, copying only if need be."""
+    proba = np.asarray(proba, np.float32 if proba.dtype.kind == "f" and proba.itemsize <= 4 else np.float64)
+    return proba if proba[0].flags.c_contiguous else np.ascontiguousarray(proba)
+
+
+def check_probabilities(proba: np.ndarray, members: Sequence[object], first_row: int) -> None:
+    # Read as unsigned integers, negative numbers and NaN are larger than any probability.
+    bits = f"u{proba.itemsize}"
+    if proba.view(bits).max(initial=0) <= proba.dtype.type(LARGEST_PROBABILITY).view(bits):
+        return
+    for i, row, k in np.argwhere(~((proba >= 0) & (proba <= LARGEST_PROBABILITY)))[:1]:
+        value = proba[i, row, k]
+        place = f"Member {members[i]} on row {first_row + row}"
+        if np.isnan(value):
+            raise ValueError(f"{place} has a NaN probability. If the member is absent there, say so with a mask.")
+        raise ValueError(
+            f"{place} has {value:g}, but a probability cannot be negative or above 1. "
+            "For margins or logits, use DecisionProfile.from_scores."
+        )

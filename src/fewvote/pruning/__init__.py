@@ -1,0 +1,1 @@
+"""Pruners: scikit-learn classifiers that keep a few members of an ensemble."""

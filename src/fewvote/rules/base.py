@@ -1,0 +1,140 @@
+"""What all rules share: from a block's supports to probabilities and labels."""
+
+import re
+from copy import deepcopy
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
+from fewvote.rules.decide import decide
+from fewvote.runtime.checks import check_weights, look_up, preview
+
+RULES: dict[str, type["Rule"]] = {}
+
+
+@dataclass(eq=False)
+class Rule:
+    """A new rule is a dataclass of its options with a `_support` method; its snake_case name then works."""
+
+    name: ClassVar[str]
+    logarithmic: ClassVar[bool] = False  # `_support` returns logs
+    votes_only: ClassVar[bool] = False
+    takes_out_of_bag: ClassVar[bool] = True
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
+        if not abstract:
+            RULES.setdefault(cls.name, cls)
+
+    @property
+    def learns(self) -> bool:
+        return False
+
+    def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from outputs on rows that the members have not seen. A fixed rule learns nothing."""
+        return self
+
+    def support(self, profile: Any) -> np.ndarray:
+        """The rule's raw value for each row and class."""
+        support = self._supports(profile)
+        return np.exp(support) if self.logarithmic else support
+
+    def log_support(self, profile: Any) -> np.ndarray:
+        """The log of `support`, which does not underflow where that does."""
+        support = self._supports(profile)
+        with np.errstate(divide="ignore"):
+            return support if self.logarithmic else np.log(support)
+
+    def predict_proba(self, profile: Any) -> np.ndarray:
+        """Supports scaled to sum to 1. The winner of a tie is ahead by a rounding error."""
+        return self._checked(profile).blocks.stack(self._proba, votes_only=self.votes_only)
+
+    def predict(self, profile: Any) -> np.ndarray:
+        profile = self._checked(profile)
+        codes = profile.blocks.stack(lambda block: self._proba(block).argmax(axis=1), votes_only=self.votes_only)
+        return profile.classes[codes]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            look_up(name, self.get_params(), f"option of {type(self).__name__}")
+            setattr(self, name, value)
+        return self
+
+    def _support(self, block: Block) -> np.ndarray:
+        raise NotImplementedError
+
+    def _checked(self, profile: Any) -> DecisionProfile:
+        return as_profile(profile)
+
+    def _supports(self, profile: Any) -> np.ndarray:
+        return self._checked(profile).blocks.stack(self._support, votes_only=self.votes_only)
+
+    def _proba(self, block: Block) -> np.ndarray:
+        return decide(self._support(block), block, self.logarithmic)
+
+
+@dataclass(eq=False)
+class WeightedRule(Rule, abstract=True):
+    """A fixed rule that takes a weight for each member."""
+
+    weights: Any = None
+
+    def _weights(self, block: Block) -> np.ndarray | None:
+        return None if self.weights is None else check_weights(self.weights, block.n_members, "weights", "members")
+
+
+@dataclass(eq=False)
+class TrainedRule(Rule, abstract=True):
+    """A rule that also has a `_learn` method, which stores arrays in attributes that end in `_`."""
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        data = Labelled.of(profile, y, sample_weight)
+        if data.profile.out_of_bag and not self.takes_out_of_bag:
+            raise ValueError(
+                f"The {self.name} rule cannot learn from out-of-bag outputs, since at prediction every member "
+                "votes. Give it held-out rows."
+            )
+        self._learn(data)
+        return self._remember(data.profile)
+
+    def _learn(self, data: Labelled) -> None:
+        raise NotImplementedError
+
+    def _remember(self, profile: DecisionProfile) -> Self:
+        self.classes_, self.n_members_ = profile.classes, profile.n_members
+        self.names_ = profile.names if profile.named else None
+        return self
+
+    def _checked(self, profile: Any) -> DecisionProfile:
+        title = type(self).__name__
+        if not hasattr(self, "classes_"):
+            raise ValueError(f"{title} is not fitted: call fit(profile, y) first.")
+        given = as_profile(profile)
+        if (given.n_members, given.n_classes) != (self.n_members_, len(self.classes_)):
+            raise ValueError(
+                f"{title} learned {self.n_members_} members and {len(self.classes_)} classes, "
+                f"but was given {given.n_members} members and {given.n_classes} classes."
+            )
+        if given is not profile:
+            given.classes = self.classes_
+        if given.classes.tolist() != self.classes_.tolist():
+            raise ValueError(f"{title} learned the classes {preview(self.classes_)}, not {preview(given.classes)}.")
+        if not given.named or self.names_ in (None, given.names):
+            return given
+        if set(given.names) != set(self.names_):
+            raise ValueError(f"{title} learned the members {preview(self.names_)}, not {preview(given.names)}.")
+        return given.select([given.names.index(name) for name in self.names_])
+
+
+def as_rule(rule: Any) -> Rule:
+    """A rule of our own to fit and keep, from a name or from the user's object."""
+    return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES, "rule")()

@@ -1,0 +1,1 @@
+"""Compiling, threading and progress: what every layer runs on."""

@@ -1,0 +1,68 @@
+"""Threads for kernels that release the GIL. No pool outlives a call, so forking is safe."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+
+
+@contextmanager
+def use_threads(n_jobs: int | None) -> Iterator[None]:
+    """Run the enclosed work on `n_jobs` threads: -1 is every core, None changes nothing."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    token = _n_jobs.set(n_jobs or _n_jobs.get())
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+def thread_count() -> int:
+    n_jobs = _n_jobs.get()
+    if n_jobs is None:
+        return 1 if _inside_worker() else _cores()
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield results in order, with only a few waiting in memory."""
+    n_threads = min(thread_count(), len(items)) if len(items) > 1 else 1
+    if n_threads == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(n_threads, initializer=_n_jobs.set, initargs=(1,))
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def _inside_worker() -> bool:
+    if "joblib" in sys.modules and sys.modules["joblib"].parallel.get_active_backend()[0].nesting_level:
+        return True
+    dask_worker = sys.modules.get("distributed.worker")
+    return dask_worker is not None and hasattr(dask_worker.thread_state, "execution_state")
