@@ -1,0 +1,87 @@
+"""Fetch the columns of a table held in DuckDB as NumPy arrays."""
+
+import re
+
+import duckdb
+import numpy as np
+
+_NUMERIC_TYPE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
+_MAX_GROUPS = 32
+
+
+class Cells:
+    """The columns c0, c1, ... of a connection's table `cells`.
+
+    A query costs time for every column of the table, so a wide table's columns are fetched in groups,
+    each unrolled row by row into one long column.
+    """
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, types: list[str], decimal: str = ".") -> None:
+        self.types = types
+        self.decimal = decimal
+        self._connection = connection
+        self._group_size = -(-len(types) // _MAX_GROUPS)
+        self._numbers: dict[range, np.ndarray] = {}
+        self._words: dict[range, tuple[np.ndarray, np.ndarray]] = {}
+
+    def plain_numbers(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cells as floats, and a mask of those that are no plain number and need a closer look."""
+        group, rows = self._locate(column)
+        if group not in self._numbers:
+            self._numbers[group] = self._fetch_numbers(group)
+        values = self._numbers[group][rows]
+        return np.array(np.ma.filled(values, np.nan)), np.array(np.ma.getmaskarray(values))
+
+    def words(self, column: int) -> tuple[list[str], np.ndarray]:
+        """The column's distinct spellings, stripped, and each row's index into them."""
+        group, rows = self._locate(column)
+        if group not in self._words:
+            self._words[group] = self._fetch_words(group)
+        words, codes = self._words[group]
+        if len(group) > 1:
+            used, codes = np.unique(codes[rows], return_inverse=True)
+            words = words[used]
+        return [word.strip().replace("\xa0", " ") for word in words.tolist()], codes
+
+    def _locate(self, column: int) -> tuple[range, slice]:
+        start = column - column % self._group_size
+        group = range(start, min(start + self._group_size, len(self.types)))
+        return group, slice(column - start, None, len(group))
+
+    def _fetch_numbers(self, group: range) -> np.ndarray:
+        numeric = {j for j in group if _NUMERIC_TYPE.fullmatch(self.types[j])}
+        if len(numeric) == len(group):
+            return self._select("coalesce(cell, 'NaN')", [f"c{j}::DOUBLE" for j in group])
+        number = "cell" if self.decimal == "." else "replace(replace(cell, '.', '_'), ',', '.')"
+        # Numbers sort before the colon, which spares words a failed cast. DuckDB would read 1_0 as 10.
+        return self._select(
+            f"CASE WHEN cell < ':' AND NOT contains({number}, '_') THEN try_cast({number} AS DOUBLE) "
+            "WHEN cell IS NULL OR cell = '?' OR cell = 'NA' THEN 'NaN' END",
+            [f"c{j}::DOUBLE::VARCHAR" if j in numeric else f"c{j}::VARCHAR" for j in group],
+        )
+
+    def _fetch_words(self, group: range) -> tuple[np.ndarray, np.ndarray]:
+        cells = [
+            f"nullif(c{j}, 'NaN')::VARCHAR" if self.types[j] in ("FLOAT", "DOUBLE") else f"c{j}::VARCHAR"
+            for j in group
+        ]
+        # Matching rows to words by hash saves making a Python string for every cell.
+        word = "coalesce(cell, '')"
+        distinct = self._connection.execute(
+            f"SELECT word, hash(word) AS key FROM (SELECT DISTINCT {word} AS word FROM {_unrolled(cells)})"
+        ).fetchnumpy()
+        order = np.argsort(distinct["key"])
+        words, keys = np.asarray(distinct["word"])[order], np.asarray(distinct["key"])[order]
+        if (keys[1:] == keys[:-1]).any():
+            words = self._select(word, cells)
+            return words, np.arange(len(words))
+        return words, np.searchsorted(keys, self._select(f"hash({word})", cells))
+
+    def _select(self, expression: str, cells: list[str]) -> np.ndarray:
+        result = self._connection.execute(f"SELECT {expression} AS value FROM {_unrolled(cells)}")
+        return np.asanyarray(result.fetchnumpy()["value"])
+
+
+def _unrolled(cells: list[str]) -> str:
+    cell = cells[0] if len(cells) == 1 else f"unnest([{', '.join(cells)}])"
+    return f"(SELECT {cell} AS cell FROM cells)"

@@ -1,0 +1,57 @@
+"""How numbers and missing values are spelled in a cell."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+MISSING_TEXT = frozenset({"", "?"})
+MISSING_NUMBER = MISSING_TEXT | {
+    spelling
+    for marker in ("NA", "N/A", "NaN", "-NaN", "Null", "None", "#N/A", "#NA", "<NA>", r"\N")
+    for spelling in (marker, marker.lower(), marker.upper())
+}
+
+_NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-][0-9]{1,2})?")
+_GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DRESSED_NUMBER = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d+([,'\u2019\s]\d{3}|\.\d{3})*([.,]\d+)?\s?[%$€£¥)]?")
+_TO_POINT = {".": str.maketrans("\u2212", "-"), ",": str.maketrans("\u2212,.", "-.,")}
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    """The number in a stripped cell, NaN for a missing marker, or None for anything else."""
+    if cell in MISSING_NUMBER:
+        return math.nan
+    cell = cell.translate(_TO_POINT[decimal])
+    return float(cell) if _NUMBER.fullmatch(cell) else None
+
+
+def to_integer(cell: str, decimal: str) -> int | None:
+    """The 64-bit integer that `1` or `1.0` spells, or None for anything else, `01` and `+1` included."""
+    cell = cell.translate(_TO_POINT[decimal])
+    if not _PLAIN_NUMBER.fullmatch(cell):
+        return None
+    value = Decimal(cell)
+    return int(value) if abs(value) < 2**63 and value == int(value) else None
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number with either decimal mark."""
+    return bool(_NUMBER.fullmatch(cell.replace(",", ".").replace("\u2212", "-")))
+
+
+def resembles_number(cell: str) -> bool:
+    """Whether a person would read a number, as in `1,234.5`, `12%` or `$3`."""
+    return is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell))
+
+
+def find_decimal(cells: Iterable[str]) -> str:
+    """A comma if some cell can only be read with one and none needs a point. `1,234` proves nothing."""
+    found = "."
+    for cell in cells:
+        if ("," in cell or "." in cell) and is_number(cell) and not _GROUPED_THOUSANDS.fullmatch(cell):
+            if "." in cell:
+                return "."
+            found = ","
+    return found

@@ -1,0 +1,137 @@
+"""A table that has been read, and its columns as numbers, text, labels or features."""
+
+import difflib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewvote.io.cells import Cells
+from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, resembles_number, to_integer, to_number
+
+_FEW_CATEGORIES = 12
+
+
+class Table:
+    """Rows of a file. Cells keep their spelling until a column is asked for as one kind of value."""
+
+    def __init__(
+        self, path: Path, names: list[str], has_header: bool, cells: Cells, places: Sequence[int], unit: str
+    ) -> None:
+        self.path = path
+        self.names = names
+        self.has_header = has_header
+        self.n_rows = len(places)
+        self._cells, self._places, self._unit = cells, places, unit
+        self._positions = {name: j for j, name in enumerate(names)}
+        if len(self._positions) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            raise ValueError(
+                f"{path} has {count} columns named {name!r}. Give each its own name, "
+                "or pass --no-header if the first row is data."
+            )
+
+    def place(self, row: int) -> str:
+        """Where the row with this index is in the file, as an editor would count."""
+        return f"{self.path}, {self._unit} {self._places[row]}"
+
+    def find(self, name: str) -> str:
+        """The column of this name, or else the only one that differs from it in case or spacing."""
+        if name in self._positions:
+            return name
+        matches = [other for other in self.names if _folded(other) == _folded(name)]
+        if len(matches) == 1:
+            return matches[0]
+        nearest = matches or difflib.get_close_matches(name, self.names, n=5)
+        shown = ", ".join(map(repr, nearest or self.names[:10]))
+        offer = f"Nearest names: {shown}" if nearest else f"Its {len(self.names)} columns begin {shown}"
+        hint = "" if self.has_header else " If its first row holds the names, pass --header."
+        raise ValueError(f"{self.path} has no column {name!r}. {offer}.{hint}")
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether every cell is a number or missing."""
+        return not self._parse(name)[1].any()
+
+    def numbers(self, name: str) -> np.ndarray:
+        """The column as float64, with NaN where it is missing."""
+        values, strays = self._parse(name)
+        if strays.any():
+            raise self._not_a_number(name, strays)
+        return values
+
+    def text(self, name: str) -> np.ndarray:
+        """The column as an object array of strings, with None where it is missing."""
+        words, codes = self._words(name)
+        return np.array([None if word in MISSING_TEXT else word for word in words], dtype=object)[codes]
+
+    def labels(self, name: str) -> np.ndarray:
+        """The column as int64 if all its cells are plainly integers, and as strings otherwise."""
+        words, codes = self._words(name)
+        # NA is a gap among numbers, but may be a class among words.
+        markers = MISSING_NUMBER if self.is_numeric(name) and set(words) - MISSING_NUMBER else MISSING_TEXT
+        missing = np.array([word in markers for word in words])[codes]
+        if missing.any():
+            raise ValueError(
+                f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
+                f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
+            )
+        integers = [to_integer(word, self._cells.decimal) for word in words]
+        return (np.array(words) if None in integers else np.array(integers, dtype=np.int64))[codes]
+
+    def features(self, name: str) -> np.ndarray:
+        """The column as numbers or as text. A column of numbers with a few slips in it is an error."""
+        values, strays = self._parse(name)
+        if strays.any():
+            if self._is_meant_as_numbers(name, values, strays):
+                raise self._not_a_number(name, strays)
+            return self.text(name)
+        if np.isinf(values).any():
+            raise ValueError(
+                f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty."
+            )
+        return values
+
+    def _words(self, name: str) -> tuple[list[str], np.ndarray]:
+        column = self._positions[self.find(name)]
+        if self._cells.types[column].endswith("]") or self._cells.types[column].startswith(("STRUCT", "MAP")):
+            raise ValueError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
+        return self._cells.words(column)
+
+    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The column as numbers, and a mask of the cells that are neither numbers nor missing."""
+        values, strays = self._cells.plain_numbers(self._positions[self.find(name)])
+        if strays.any():
+            words, codes = self._words(name)
+            parsed = [to_number(word, self._cells.decimal) for word in words]
+            values = np.array([math.nan if number is None else number for number in parsed])[codes]
+            strays = np.array([number is None for number in parsed])[codes]
+        return values, strays
+
+    def _is_meant_as_numbers(self, name: str, values: np.ndarray, strays: np.ndarray) -> bool:
+        words, codes = self._words(name)
+        stray_codes = np.flatnonzero(np.bincount(codes[strays]))
+        if all(resembles_number(words[code]) for code in stray_codes):
+            return True
+        n_numbers, n_strays = np.isfinite(values).sum(), strays.sum()
+        if len(words) > _FEW_CATEGORIES:
+            return bool(n_numbers > n_strays)
+        # Among a few levels, a word that keeps coming back is one of them, as in 0, 1, 2, 3+.
+        return bool(n_numbers >= 3 * n_strays and n_strays < 5 * len(stray_codes))
+
+    def _cite(self, name: str, rows: np.ndarray) -> str:
+        words, codes = self._words(name)
+        row = int(rows.argmax())
+        return f"{self.place(row)}: {words[codes[row]][:60]!r} in column {name!r}"
+
+    def _not_a_number(self, name: str, strays: np.ndarray) -> ValueError:
+        return ValueError(
+            f"{self._cite(name, strays)} is not a number ({strays.sum()} of {self.n_rows} rows). Write plain "
+            f"numbers with no units or thousands marks, or leave the cell empty. The decimal mark was taken "
+            f"to be {self._cells.decimal!r}; --decimal changes it."
+        )
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()

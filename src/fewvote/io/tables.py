@@ -1,0 +1,128 @@
+"""Read a text or Parquet file into tables."""
+
+import csv
+import gzip
+import io
+import tempfile
+import zlib
+from array import array
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import duckdb
+
+from fewvote.io.cells import Cells
+from fewvote.io.database import connect, literal, one_file, reason
+from fewvote.io.layout import Layout, Record, TableFormat, check_width
+from fewvote.io.records import read_records
+from fewvote.io.table import Table
+
+__all__ = ["Table", "TableFormat", "read_batches", "read_table"]
+
+_DETECT = TableFormat()
+
+
+def read_table(path: str | Path, format: TableFormat = _DETECT) -> Table:
+    """Read a whole file of delimited text, gzipped or not, or of Parquet."""
+    (table,) = read_batches(path, format, rows=None)
+    return table
+
+
+def read_batches(
+    path: str | Path, format: TableFormat = _DETECT, rows: int | None = 100_000
+) -> Iterator[Table]:
+    """Read a file as tables of at most `rows` rows, holding one at a time."""
+    path = Path(path)
+    if rows is not None and rows < 1:
+        raise ValueError(f"A batch needs at least one row, not {rows}.")
+    is_empty = True
+    try:
+        for table in _read(path, format, rows):
+            is_empty = False
+            yield table
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {format.encoding} text. Pass its --encoding, such as cp1252 or utf-16."
+        ) from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is damaged or cut off: {error}.") from error
+    except csv.Error as error:
+        raise ValueError(
+            f"{path} has a quoted cell that does not end. Check its quotes and --separator."
+        ) from error
+    except duckdb.Error as error:
+        raise ValueError(f"Cannot read {path}, which may be damaged or cut off: {reason(error)}") from error
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}.") from error
+    if is_empty:
+        raise ValueError(f"{path} has column names but no rows. If its one line is data, pass --no-header.")
+
+
+def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
+    with path.open("rb") as file:
+        magic = file.peek(4)[:4]
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            raise ValueError(f"{path} is a workbook or an archive. Save the table in it as CSV or Parquet.")
+        if magic == b"PAR1" or path.suffix.lower() == ".parquet":
+            yield from _read_parquet(path, rows)
+            return
+        stream = gzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
+        try:
+            lines = io.TextIOWrapper(stream, format.encoding)
+        except LookupError as error:
+            raise ValueError(f"--encoding {format.encoding!r} is unknown. Try cp1252 or utf-16.") from error
+        with lines:
+            layout, records = read_records(path, lines, format)
+            for first in records:
+                yield _load_text(path, layout, islice(chain([first], records), rows))
+
+
+def _load_text(path: Path, layout: Layout, records: Iterator[Record]) -> Table:
+    connection, line_numbers = connect(), array("q")
+    columns = ", ".join(f"c{j}: 'VARCHAR'" for j in range(layout.width))
+    with tempfile.TemporaryDirectory() as folder:
+        regular, longest = Path(folder, "rows.csv"), 0
+        with regular.open("w", encoding="utf-8", newline="", buffering=1 << 20) as file:
+            for number, line in records:
+                line_numbers.append(number)
+                longest = max(longest, file.write(line))
+        connection.execute(
+            f"""CREATE TEMP TABLE cells AS FROM read_csv(
+                {one_file(regular)}, columns = {{{columns}}}, delim = {literal(layout.separator)},
+                quote = '"', escape = '"', new_line = '\\n', header = false, auto_detect = false,
+                hive_partitioning = false, max_line_size = {max(4 * longest + 4, 1 << 18)})"""
+        )
+    names = [f"column{j + 1}" for j in range(layout.width)]
+    for j, name in enumerate(layout.header or []):
+        if name or j == 0:
+            names[j] = name
+    cells = Cells(connection, ["VARCHAR"] * layout.width, layout.decimal)
+    return Table(path, names, layout.header is not None, cells, line_numbers, "line")
+
+
+def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
+    connection, file = connect(), one_file(path)
+    source = f"read_parquet({file}, hive_partitioning = false)"
+    described = connection.execute(f"DESCRIBE FROM {source}").fetchall()
+    check_width(path, len(described))
+    stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({file})").fetchall()}
+    # DuckDB renames such columns, and fills one with the values of the other.
+    if renamed := [
+        name for name, *_ in described if name not in stored and name.rpartition("_")[0] in stored
+    ]:
+        raise ValueError(
+            f"{path} has columns named {renamed[0].rpartition('_')[0]!r} that differ at most in case. "
+            "Rename one, or save the table as CSV."
+        )
+    names = ["" if name == "__index_level_0__" else name.strip() for name, *_ in described]
+    aliases = ", ".join(f"c{j}" for j in range(len(names)))
+    ((total,),) = connection.execute(f"SELECT count(*) FROM {source}").fetchall()
+    step = rows or max(total, 1)
+    for start in range(0, total, step):
+        batch = connect().execute(
+            f"CREATE TEMP TABLE cells AS FROM {source} AS file({aliases}) "
+            f"WHERE file_row_number >= {start} AND file_row_number < {start + step}"
+        )
+        places = range(start + 1, min(start + step, total) + 1)
+        yield Table(path, names, True, Cells(batch, [column[1] for column in described]), places, "row")
