@@ -57,7 +57,11 @@ class FlatForest:
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """X is C-ordered float32 with `n_features` columns."""
-        proba, plan, step = np.empty((len(X), self.n_classes)), self._plan, max(TASK_STEPS // self.n_trees, 4096)
+        proba, plan, step = (
+            np.empty((len(X), self.n_classes)),
+            self._plan,
+            max(TASK_STEPS // self.n_trees, 4096),
+        )
         if len(X) <= step:
             finite = walk.predict(X, *plan, proba)
         else:
@@ -80,7 +84,13 @@ class FlatForest:
         nodes[is_split, walk.NEXT], nodes[is_split, walk.INPUT] = self.left_children, slots
         nodes[is_split, walk.LIMIT] = np.minimum(self.thresholds, np.finfo(np.float32).max).view(np.uint32)
         nodes[~is_split, walk.VALUE] = self.leaf_rows
-        return inputs, nodes.reshape(-1), self.roots, self.values.astype(np.float64) * self.scale, self.softmax
+        return (
+            inputs,
+            nodes.reshape(-1),
+            self.roots,
+            self.values.astype(np.float64) * self.scale,
+            self.softmax,
+        )
 
     def _check(self) -> None:
         """Kernels check no bounds, so nothing reaches them that could point outside an array."""

@@ -62,8 +62,7 @@ class Cells:
 
     def _fetch_words(self, group: range) -> tuple[np.ndarray, np.ndarray]:
         cells = [
-            f"nullif(c{j}, 'NaN')::VARCHAR" if self.types[j] in ("FLOAT", "DOUBLE") else f"c{j}::VARCHAR"
-            for j in group
+            f"nullif(c{j}, 'NaN')::VARCHAR" if self.types[j] in ("FLOAT", "DOUBLE") else f"c{j}::VARCHAR" for j in group
         ]
         # Matching rows to words by hash saves making a Python string for every cell.
         word = "coalesce(cell, '')"

@@ -203,9 +203,5 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
 
 def _are_names(first: Row, body: list[Row]) -> bool:
     """Whether some cell heads a column of a few repeated categories without being one of them."""
-    columns = (
-        Counter(column) for column in zip(*(row for row in body if len(row) == len(first)), strict=True)
-    )
-    return any(
-        name not in counts and min(counts.values()) > 2 for name, counts in zip(first, columns, strict=False)
-    )
+    columns = (Counter(column) for column in zip(*(row for row in body if len(row) == len(first)), strict=True))
+    return any(name not in counts and min(counts.values()) > 2 for name, counts in zip(first, columns, strict=False))

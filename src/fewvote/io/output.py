@@ -71,9 +71,7 @@ def _write_parquet(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     for index, batch in enumerate(batches):
         parts.append(scratch / f"{index}.parquet")
         _copy([_spelled(batch[name], str, kinds="OU") for name in names], parts[-1], "FORMAT parquet")
-    selection = ", ".join(
-        f"c{j} AS {identifier(name or '__index_level_0__')}" for j, name in enumerate(names)
-    )
+    selection = ", ".join(f"c{j} AS {identifier(name or '__index_level_0__')}" for j, name in enumerate(names))
     files = ", ".join(map(one_file, parts))
     connect().execute(
         f"COPY (SELECT {selection} FROM read_parquet([{files}], union_by_name = true)) "

@@ -24,9 +24,7 @@ def read_records(path: Path, lines: Iterable[str], format: TableFormat) -> tuple
     sample, size = [], 0
     for number, line in records:
         if "\0" in line:
-            raise ValueError(
-                f"{path} is not {format.encoding} text. If it is UTF-16, pass --encoding utf-16."
-            )
+            raise ValueError(f"{path} is not {format.encoding} text. If it is UTF-16, pass --encoding utf-16.")
         sample.append((number, line.removeprefix("\ufeff")))
         size += len(line)
         if len(sample) >= (_SAMPLE_ROWS if size < _SAMPLE_CHARACTERS else 30):
@@ -85,8 +83,7 @@ def _is_footer(path: Path, record: Record, previous: Record, layout: Layout) -> 
         if is_under_numbers or len(filled) < layout.width:
             return True
         raise ValueError(
-            f"{path}, line {number}: {filled[0]!r} looks like a row of totals. "
-            "Delete it, or move it up if it is data."
+            f"{path}, line {number}: {filled[0]!r} looks like a row of totals. Delete it, or move it up if it is data."
         )
     stands_apart = number > previous[0] + max(1, previous[1].count("\n"))
     is_note = is_under_numbers or stands_apart or bool(_NOTE.match(filled[0]))

@@ -88,9 +88,7 @@ class Table:
                 raise self._not_a_number(name, strays)
             return self.text(name)
         if np.isinf(values).any():
-            raise ValueError(
-                f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty."
-            )
+            raise ValueError(f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty.")
         return values
 
     def _words(self, name: str) -> tuple[list[str], np.ndarray]:

@@ -29,9 +29,7 @@ def read_table(path: str | Path, format: TableFormat = _DETECT) -> Table:
     return table
 
 
-def read_batches(
-    path: str | Path, format: TableFormat = _DETECT, rows: int | None = 100_000
-) -> Iterator[Table]:
+def read_batches(path: str | Path, format: TableFormat = _DETECT, rows: int | None = 100_000) -> Iterator[Table]:
     """Read a file as tables of at most `rows` rows, holding one at a time."""
     path = Path(path)
     if rows is not None and rows < 1:
@@ -48,9 +46,7 @@ def read_batches(
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut off: {error}.") from error
     except csv.Error as error:
-        raise ValueError(
-            f"{path} has a quoted cell that does not end. Check its quotes and --separator."
-        ) from error
+        raise ValueError(f"{path} has a quoted cell that does not end. Check its quotes and --separator.") from error
     except duckdb.Error as error:
         raise ValueError(f"Cannot read {path}, which may be damaged or cut off: {reason(error)}") from error
     except OSError as error:
@@ -108,9 +104,7 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
     check_width(path, len(described))
     stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({file})").fetchall()}
     # DuckDB renames such columns, and fills one with the values of the other.
-    if renamed := [
-        name for name, *_ in described if name not in stored and name.rpartition("_")[0] in stored
-    ]:
+    if renamed := [name for name, *_ in described if name not in stored and name.rpartition("_")[0] in stored]:
         raise ValueError(
             f"{path} has columns named {renamed[0].rpartition('_')[0]!r} that differ at most in case. "
             "Rename one, or save the table as CSV."

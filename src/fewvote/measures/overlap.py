@@ -39,7 +39,7 @@ def _count_common(left: np.ndarray, right: np.ndarray, symmetric: bool) -> np.nd
         for j in range(i + 1 if symmetric else len(right)):
             first, second, count = left[i], right[j], np.uint64(0)
             for word in range(len(first)):
-                count += _count_bits(first[word] & second[word])
+                count += _count_bits(first[word] & second[word])  # type: ignore[call-arg]
             counts[i, j] = count
             if symmetric:
                 counts[j, i] = count

@@ -178,7 +178,10 @@ def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
         return [], model
     *before, (name, last) = model.steps
     inner, model = unwrap(last)
-    return [*before, *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)])], model
+    return [
+        *before,
+        *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)]),
+    ], model
 
 
 def kind_of(model: Any) -> Any:

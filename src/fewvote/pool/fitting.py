@@ -27,7 +27,11 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
     validate_data(estimator, X, skip_check_array=True)
     if count_rows(X) != len(y):
         raise ValueError(f"The lengths differ: X has {count_rows(X)} rows and y has {len(y)}.")
-    return X, y, None if sample_weight is None else check_weights(sample_weight, len(y), "sample_weight", "rows")
+    return (
+        X,
+        y,
+        None if sample_weight is None else check_weights(sample_weight, len(y), "sample_weight", "rows"),
+    )
 
 
 def draws_bags(model: Any) -> bool:
@@ -55,7 +59,11 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
     """Fit on some rows, with every seed that the user left open set from `random_state`."""
     if random_state is not None:
         seeds = check_random_state(random_state)
-        unset = [name for name, value in model.get_params().items() if value is None and name.split("__")[-1] == "random_state"]
+        unset = [
+            name
+            for name, value in model.get_params().items()
+            if value is None and name.split("__")[-1] == "random_state"
+        ]
         model.set_params(**{name: seeds.randint(2**31 - 1) for name in sorted(unset)})
     options = {}
     if sample_weight is not None:

@@ -49,7 +49,9 @@ def pool_of_models(models: Any, classes: Any, y: np.ndarray | None) -> Pool:
     named = {name: thaw(model) for name, model in name_models(models).items()}
     for i, (name, model) in enumerate(named.items()):
         check_classifier(model, f"Member {i} ({name})")
-    known = distinct(np.array([label for model in named.values() for label in np.ravel(model.classes_).tolist()], object))
+    known = distinct(
+        np.array([label for model in named.values() for label in np.ravel(model.classes_).tolist()], object)
+    )
     if classes is None:
         labels = _own_labels(known, list(named.values()), y)
         classes = labels

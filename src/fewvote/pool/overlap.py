@@ -1,4 +1,4 @@
-"""Statistical tests for training rows that are shuffled, a subset, or mixed with new ones. Both can miss."""
+"""Statistical tests for training rows that are shuffled, a subset, or mixed with new ones. They can miss."""
 
 from typing import Any
 
@@ -12,7 +12,11 @@ SCREENED_TREES, TESTED_TREES = 6, 64
 FALSE_ALARM = 3e-4  # nominal; the approximation behind it errs on the safe side
 
 
-def share_rows_with_training(pool: Pool, X: Any) -> bool:
+def hold_training_rows(pool: Pool, X: Any, y: np.ndarray) -> bool:
+    return _share_rows_with_training(pool, X) or _fit_too_well(pool, X, y) or _fill_every_leaf(pool, X, y)
+
+
+def _share_rows_with_training(pool: Pool, X: Any) -> bool:
     """Whether X divides at the trees' splits more like the training rows did than a new sample could.
 
     The gap between two samples' shares at a split has a known variance, whatever the labels and however
@@ -49,7 +53,7 @@ def _split_gaps(member: Member, X: Any, signs: np.ndarray) -> np.ndarray:
     return gaps[usable]
 
 
-def fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
+def _fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
     """Whether the trees' mistakes are those of training rows. This catches small subsets of them.
 
     A tree never gives zero support to the class of a row in its own bag.
@@ -71,6 +75,21 @@ def fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
         return False
     bags = np.array([np.bincount(sample, minlength=n_train) > 0 for sample in samples])
     return bool(np.mean([not bags[vetoers].any(axis=0).all() for vetoers in contested]) > 0.8)
+
+
+def _fill_every_leaf(pool: Pool, X: Any, y: np.ndarray) -> bool:
+    """Whether each leaf gets as many rows of its classes as it was grown from. This catches small shuffled sets."""
+    lone_leaves = 0
+    for member in pool.members[:TESTED_TREES]:
+        tree = member.model.tree_
+        if not tree.n_node_samples[0] <= len(y) <= 2 * tree.n_node_samples[0]:
+            return False
+        leaves, is_leaf = tree.apply(member.columns(X)), tree.children_left < 0
+        at_home = np.bincount(leaves[~_vetoes([member], X, y)[0]], minlength=tree.node_count)
+        if (at_home < tree.n_node_samples)[is_leaf].any():
+            return False
+        lone_leaves += (tree.n_node_samples == 1).sum()
+    return lone_leaves >= 20
 
 
 def _vetoes(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:

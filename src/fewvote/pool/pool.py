@@ -40,10 +40,14 @@ class Pool:
         """Whether `prepare` leaves rows that trees can read with no further check."""
         return False
 
+    @property
+    def transformers(self) -> list[Any]:
+        # Samplers act only in fit, and have no transform.
+        return [step for _, step in self.steps[:-1] if hasattr(step, "transform")]
+
     def transform(self, X: Any) -> Any:
-        for _, step in self.steps[:-1]:
-            # Samplers act only in fit, and have no transform.
-            X = step.transform(X) if hasattr(step, "transform") else X
+        for transformer in self.transformers:
+            X = transformer.transform(X)
         return X
 
     def prepare(self, X: Any) -> Any:
@@ -54,7 +58,7 @@ class Pool:
         return X if hasattr(X, "__getitem__") else np.asarray(X)
 
     def profile(self, prepared: Any, in_bag: np.ndarray | None = None) -> DecisionProfile:
-        source = ModelSource(self.members, prepared, len(self.classes), self.hard, self.trusted)
+        source = ModelSource(self.members, prepared, len(self.classes), self.trusted, self.hard)
         names = [member.name for member in self.members]
         profile = DecisionProfile(source, self.classes, names, None if in_bag is None else ~in_bag)
         profile.out_of_bag = in_bag is not None
@@ -91,8 +95,10 @@ class Pool:
         voters = self._voters()
         soft = type(rule) is Mean and not self.hard and all(hasattr(voter, "predict_proba") for voter in voters)
         # VotingClassifier counts hard votes as class codes.
-        coded = all(voter.classes_.dtype.kind in "iu" and np.array_equal(voter.classes_, range(len(self.classes)))
-                    for voter in voters)
+        coded = all(
+            voter.classes_.dtype.kind in "iu" and np.array_equal(voter.classes_, range(len(self.classes)))
+            for voter in voters
+        )
         if not (soft or (type(rule) is Majority and coded)):
             raise ValueError(
                 f"scikit-learn cannot express the {rule.name} rule ({type(rule).__name__}) over these members; "

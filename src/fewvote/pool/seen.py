@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fewvote.pool.ensembles import kind_of, unwrap
 from fewvote.pool.member import Member
-from fewvote.pool.overlap import fit_too_well, share_rows_with_training
+from fewvote.pool.overlap import hold_training_rows
 from fewvote.pool.pool import Pool
 from fewvote.runtime.checks import look_up
 
@@ -41,7 +41,7 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
     for group, X in _tree_groups(pool, prepared):
         if all(_grew_from(member, X) for member in group.members[:REPLAYED_TREES]):
             return Seen(trained=True)
-        if in_bag is not None or share_rows_with_training(group, X) or fit_too_well(group, X, y):
+        if in_bag is not None or hold_training_rows(group, X, y):
             raise SeenRowsError(
                 "X seems to hold rows that the model was trained on, but is not its training set in the original "
                 "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "

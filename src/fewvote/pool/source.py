@@ -33,8 +33,8 @@ class ModelSource(Source):
     members: list[Member]
     X: Any
     n_classes: int
-    hard: bool
     trusted: bool
+    hard: bool = False
     in_memory = False
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """From fitted models to a pruned classifier, around one hook."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, Self
 
@@ -18,9 +19,12 @@ from fewvote.pool.source import take_rows
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
 from fewvote.pruning.hooks import opted_in
-from fewvote.rules.base import WeightedRule, as_rule
-from fewvote.runtime.checks import check_count, check_weights, names_argument
+from fewvote.pruning.keep import keep
+from fewvote.rules.base import as_rule
+from fewvote.runtime.checks import check_count, names_argument
 from fewvote.runtime.threads import use_threads
+
+Choice = tuple[np.ndarray, np.ndarray]
 
 
 class PruningClassifier(PoolClassifier):
@@ -38,7 +42,11 @@ class PruningClassifier(PoolClassifier):
     random_state: Any = None
 
     def __init__(
-        self, estimator: Any = None, rule: Any = None, validation_fraction: float = 0.25, random_state: Any = None
+        self,
+        estimator: Any = None,
+        rule: Any = None,
+        validation_fraction: float = 0.25,
+        random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.rule = rule
@@ -97,7 +105,11 @@ class PruningClassifier(PoolClassifier):
             pool = as_pool(fit_model(clone(model), X, y, sample_weight, train, self.random_state))
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)
-        return self._prune(pool, prepared, Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test]))
+        return self._prune(
+            pool,
+            prepared,
+            Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test]),
+        )
 
     def to_sklearn(self) -> Any:
         """A plain scikit-learn model of the kept members."""
@@ -105,23 +117,12 @@ class PruningClassifier(PoolClassifier):
         return self._pool.to_sklearn(self.rule_)
 
     def _prune(self, pool: Pool, prepared: Any, data: Labelled) -> Self:
-        rule = pool.default_rule() if self.rule is None else as_rule(self.rule)
         with use_threads(self.n_jobs):
-            chosen, hook_weights, models = self._run_hook(pool, prepared, data)
-            indices, weights = _merge_repeats(chosen, hook_weights, len(pool.members))
-            weights *= pool.weights[indices]
-            if isinstance(rule, WeightedRule) and rule.weights is not None:
-                weights *= check_weights(rule.weights, len(pool.members), "The rule's weights", "members")[indices]
-            weights = check_weights(weights, len(indices), "The kept members' weight", "members") / weights.sum()
-            if isinstance(rule, WeightedRule):
-                rule.weights = weights
-            kept = pool.select(indices, [deepcopy(models[i]) for i in indices])
-            mask = data.profile.mask
-            profile = kept.profile(prepared, None if mask is None else ~mask[indices])
-            self.rule_ = rule.fit(profile, pool.classes[data.y], data.sample_weight)
-        self.indices_, self.weights_ = np.array(indices), weights
+            chosen, weights, models = self._run_hook(pool, prepared, data)
+            kept = keep(pool, prepared, data, chosen, weights, self.rule, models)
+        self.indices_, self.weights_, self.rule_ = kept.indices, kept.weights, kept.rule
         self.rows_ = "train" if data.profile.out_of_bag else "held_out"
-        return self._adopt(kept)
+        return self._adopt(kept.pool)
 
     def _run_hook(self, pool: Pool, prepared: Any, data: Labelled) -> tuple[Any, Any, list[Any]]:
         options = opted_in(self.prune_, data)
@@ -142,18 +143,18 @@ class PruningClassifier(PoolClassifier):
 class BuiltInPruner(PruningClassifier):
     """A pruner that reads the profile block by block, so that it needs no dense array and no copies."""
 
-    def prune_(
-        self, proba: Any, target: Any, data: Any = None, mask: Any = None, sample_weight: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def prune_(self, proba: Any, target: Any, data: Any = None, mask: Any = None, sample_weight: Any = None) -> Choice:
         """Return the indices of the members to keep, and their weights. `proba` may be a DecisionProfile."""
         with use_threads(self.n_jobs):
             return self._choose(Labelled.of(proba, target, sample_weight, mask), None)
 
-    def _choose(self, data: Labelled, models: list[Any] | None) -> tuple[np.ndarray, np.ndarray]:
+    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+        """Do the work that all sizes share, and return a function from a size to indices and weights."""
         raise NotImplementedError
 
-    def _size(self, data: Labelled) -> int:
-        return min(check_count(self.n_estimators, "n_estimators"), data.profile.n_members)
+    def _choose(self, data: Labelled, models: list[Any] | None) -> Choice:
+        size = check_count(self.n_estimators, "n_estimators")
+        return self._chooser(data, models)(size)
 
     def _run_hook(self, pool: Pool, prepared: Any, data: Labelled) -> tuple[Any, Any, list[Any]]:
         if type(self).prune_ is not BuiltInPruner.prune_:
@@ -161,14 +162,5 @@ class BuiltInPruner(PruningClassifier):
         return *self._choose(data, pool.models), pool.models
 
 
-def with_equal_weights(indices: Any) -> tuple[np.ndarray, np.ndarray]:
+def with_equal_weights(indices: Any) -> Choice:
     return np.asarray(indices), np.full(len(indices), 1 / len(indices))
-
-
-def _merge_repeats(indices: Any, weights: Any, n_members: int) -> tuple[list[int], np.ndarray]:
-    chosen = np.asarray(indices)
-    if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or not ((chosen >= 0) & (chosen < n_members)).all():
-        raise ValueError(f"prune_ must return at least one of the indices 0 to {n_members - 1}, not {indices!r}.")
-    totals = np.bincount(chosen, check_weights(weights, len(chosen), "The weights from prune_", "indices"))
-    distinct = list(dict.fromkeys(chosen.tolist()))
-    return distinct, totals[distinct]

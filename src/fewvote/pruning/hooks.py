@@ -1,7 +1,7 @@
 """Users' own hooks and metrics, beside the built-in ones."""
 
 from collections.abc import Callable, Mapping
-from functools import partial, update_wrapper
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +18,7 @@ class Metric:
     __name__: str
 
     def __init__(self, score_all: Callable[..., Any]) -> None:
-        update_wrapper(self, score_all, updated=())
-        del self.__wrapped__  # type: ignore[attr-defined]  # users call it with another signature
+        self.__name__, self.__doc__, self.__module__ = score_all.__name__, score_all.__doc__, score_all.__module__
         self.score_all = score_all
         self.known[self.__name__] = self
 

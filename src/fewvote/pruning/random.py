@@ -1,12 +1,12 @@
 """The baseline that any method should beat."""
 
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_random_state
 
 from fewvote.profile import Labelled
-from fewvote.pruning.base import BuiltInPruner, with_equal_weights
+from fewvote.pruning.base import BuiltInPruner, Choice, with_equal_weights
 
 
 class RandomPruningClassifier(BuiltInPruner):
@@ -25,6 +25,7 @@ class RandomPruningClassifier(BuiltInPruner):
         self.n_estimators = n_estimators
         self.seed = seed
 
-    def _choose(self, data: Labelled, models: list[Any] | None) -> tuple[np.ndarray, np.ndarray]:
+    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         random = check_random_state(self.random_state if self.seed is None else self.seed)
-        return with_equal_weights(random.permutation(data.profile.check().n_members)[: self._size(data)])
+        order = random.permutation(data.profile.check().n_members)
+        return lambda size: with_equal_weights(order[:size])

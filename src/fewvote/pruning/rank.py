@@ -1,11 +1,12 @@
 """Keep the members that score best alone."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fewvote.profile import Labelled
-from fewvote.pruning.base import BuiltInPruner, with_equal_weights
+from fewvote.pruning.base import BuiltInPruner, Choice, with_equal_weights
 from fewvote.pruning.hooks import check_scores, opted_in, takes_mask
 from fewvote.pruning.rank_metrics import RankMetric, individual_error
 from fewvote.runtime.threads import thread_map
@@ -37,10 +38,10 @@ class RankPruningClassifier(BuiltInPruner):
         self.n_jobs = n_jobs
         self.metric_options = metric_options
 
-    def _choose(self, data: Labelled, models: list[Any] | None) -> tuple[np.ndarray, np.ndarray]:
-        size = self._size(data)
+    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         self.scores_ = rank_scores(data, self.metric, self.metric_options)
-        return with_equal_weights(best_first(self.scores_)[:size])
+        order = best_first(self.scores_)
+        return lambda size: with_equal_weights(order[:size])
 
     def _takes_mask(self) -> bool:
         return super()._takes_mask() and takes_mask(self.metric)

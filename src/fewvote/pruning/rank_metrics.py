@@ -16,7 +16,13 @@ class RankMetric(Metric):
     kind = "rank metric"
 
     def __call__(
-        self, i: int, ensemble_proba: Any, target: Any, mask: Any = None, sample_weight: Any = None, **options: Any
+        self,
+        i: int,
+        ensemble_proba: Any,
+        target: Any,
+        mask: Any = None,
+        sample_weight: Any = None,
+        **options: Any,
     ) -> float:
         return float(self.of(Labelled.of(ensemble_proba, target, sample_weight, mask), **options)[i])
 

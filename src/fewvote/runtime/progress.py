@@ -9,6 +9,6 @@ Item = TypeVar("Item")
 listener: ContextVar[Callable[..., Iterable[Any]] | None] = ContextVar("listener", default=None)
 
 
-def track(items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
+def track(items: Iterable[Item], total: int | None, description: str) -> Iterable[Item]:
     show = listener.get()
-    return show(items, total, description) if show and total > 1 else items
+    return show(items, total, description) if show and total != 1 else items

@@ -1,0 +1,3 @@
+from fewvote.cli import main
+
+main()

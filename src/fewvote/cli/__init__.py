@@ -1,0 +1,19 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import typer
+
+from fewvote.cli import predict, shrink
+from fewvote.cli.console import reporting_errors
+
+app = typer.Typer(
+    help="Keep the few members of a classifier ensemble that matter, and combine them well.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (shrink.shrink, predict.predict):
+    app.command()(reporting_errors(command))
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _reading(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Reading tables", show_default=False)
+
+
+Separator = Annotated[str | None, _reading(help="Between cells: a character, tab or space. Default: detected.")]
+Decimal = Annotated[str | None, _reading(help="The decimal mark, . or , Default: detected.")]
+Encoding = Annotated[str, _reading(help="Such as cp1252 or utf-16. Default: utf-8.")]
+SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: detected.")]
+Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
+
+Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Jobs = Annotated[int | None, Option(help="Threads to use. Default: all cores.", show_default=False)]
+TrustPickle = Annotated[bool, Option("--trust-pickle", help="Open a pickle or joblib file, which runs its code.")]
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Fail before the work, not after it."""
+    sources = [path for path in inputs if path is not None and path.exists()]
+    for out in filter(None, outputs):
+        if out.is_dir() or not out.parent.is_dir():
+            raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
+        if out.exists() and any(out.samefile(source) for source in sources):
+            raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")

@@ -1,0 +1,88 @@
+"""fewvote shrink"""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewvote.cli import options as shared
+from fewvote.cli.console import say, show
+
+UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+def shrink(
+    data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
+    target: Annotated[str | None, Option(help="The column of labels.")] = None,
+    example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
+    model: Annotated[Path | None, Option(help="Your fitted ensemble. Default: train a forest on DATA.")] = None,
+    validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure accuracy.")] = None,
+    method: Annotated[str, Option(help="auto, first, or the name of a pruner.")] = "auto",
+    max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
+    max_nodes: Annotated[int | None, Option(help="Keep at most this many tree nodes.")] = None,
+    max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
+    max_drop: Annotated[float | None, Option(help="The score to give up at most. Default: 0.005.")] = None,
+    scoring: Annotated[str, Option(help="The scikit-learn scorer that --max-drop watches.")] = "accuracy",
+    trees: Annotated[int, Option(min=1, help="Trees in the forest that is trained without --model.")] = 256,
+    rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
+    validation_rows: Annotated[str, Option(help="held_out skips the test that --validation is new.")] = "auto",
+    out: Annotated[Path | None, Option(help="Save the small model here, such as small.fewvote.")] = None,
+    as_json: shared.Json = False,
+    trust_pickle: shared.TrustPickle = False,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = "utf-8",
+    skip_rows: shared.SkipRows = None,
+    header: shared.Header = None,
+) -> None:
+    """Make a forest small, and show what that costs."""
+    shared.check_outputs([out], [data, model, validation])
+    max_bytes = None if max_size is None else _parse_size(max_size)
+
+    from fewvote.io.pickles import is_pickle, read_estimator, write_pickle
+    from fewvote.io.tables import TableFormat
+    from fewvote.jobs import shrink as job
+    from fewvote.jobs.datasets import read_dataset
+    from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
+    from fewvote.runtime.threads import use_threads
+
+    job.check_method(method)
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    with use_threads(jobs):
+        if model is None:
+            dataset = read_dataset(data, target, example, table_format)
+            arguments = for_new_forest(dataset, validation, table_format, trees, seed)
+        elif data is None or target is None:
+            raise ValueError("With --model, give its DATA and name the column of labels with --target.")
+        else:
+            needs_file = out is not None and not is_pickle(out)
+            arguments = for_model(
+                read_estimator(model, trust_pickle), data, target, validation, table_format, needs_file
+            )
+            arguments |= {"rows": rows, "validation_rows": validation_rows}
+        small = job.shrink(
+            **arguments,
+            method=method,
+            max_members=max_members,
+            max_nodes=max_nodes,
+            max_bytes=max_bytes,
+            max_drop=max_drop,
+            scoring=scoring,
+            random_state=seed,
+        )
+    if model is None:
+        small.report_.notes += dataset.notes
+    if out is not None:
+        write_pickle(small, out) if is_pickle(out) else small.save(out)
+    show(small.report_, as_json)
+    say("Nothing was saved: add --out small.fewvote to keep the model." if out is None else f"Saved {out}.")
+
+
+def _parse_size(text: str) -> int:
+    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*((?:[kmg]i?)?)b?\s*", text.lower())
+    if found is None:
+        raise ValueError(f"--max-size takes a size such as 50000, 200kB or 1.5MiB, not {text!r}.")
+    return int(float(found[1]) * UNITS[found[2]])

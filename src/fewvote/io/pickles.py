@@ -1,0 +1,54 @@
+"""Users' scikit-learn models on disk."""
+
+from pathlib import Path
+from typing import Any
+
+from fewvote.io.atomic import atomic_path
+from fewvote.runtime.extras import require
+
+PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
+
+
+def is_pickle(path: Path) -> bool:
+    return any(suffix.lower() in PICKLE_SUFFIXES for suffix in path.suffixes[-2:])
+
+
+def read_estimator(path: Path, trusted: bool) -> Any:
+    """A pickle, joblib or skops file."""
+    path.stat()
+    if path.suffix.lower() == ".skops":
+        return _read_skops(path, trusted)
+    if not trusted:
+        raise ValueError(
+            f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass --trust-pickle."
+        )
+    import joblib
+
+    try:
+        return joblib.load(path)
+    except Exception as error:  # unpickling can raise anything
+        raise ValueError(
+            f"Cannot open {path}: it is damaged, is not a pickle, or needs other library versions ({error!r})."
+        ) from error
+
+
+def write_pickle(model: Any, path: Path) -> None:
+    import pickle
+
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        pickle.dump(model, file)
+
+
+def _read_skops(path: Path, trusted: bool) -> Any:
+    from zipfile import BadZipFile
+
+    skops = require("skops.io", extra="skops")
+    try:
+        types = skops.get_untrusted_types(file=path)
+    except (BadZipFile, KeyError) as error:
+        raise ValueError(f"Cannot open {path}: it is damaged or not a skops file.") from error
+    if types and not trusted:
+        raise ValueError(
+            f"{path} holds types that skops does not trust ({', '.join(types)}). If you do, pass --trust-pickle."
+        )
+    return skops.load(path, trusted=types)

@@ -1,0 +1,1 @@
+"""The three jobs: choosing, validating and reporting."""

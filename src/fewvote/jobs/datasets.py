@@ -1,0 +1,56 @@
+"""A labelled table, or bundled data, as arrays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets
+
+from fewvote.io.tables import TableFormat, read_table
+from fewvote.models.columns import Columns
+from fewvote.models.table_input import features_for
+from fewvote.runtime.checks import look_up, preview
+
+EXAMPLES = {
+    "digits": datasets.load_digits,
+    "wine": datasets.load_wine,
+    "iris": datasets.load_iris,
+    "breast_cancer": datasets.load_breast_cancer,
+}
+
+
+@dataclass
+class Dataset:
+    X: np.ndarray
+    y: np.ndarray
+    columns: Columns
+    target: str
+    notes: list[str]
+
+
+def read_dataset(path: Path | None, target: str | None, example: str | None, table_format: TableFormat) -> Dataset:
+    if (path is None) == (example is None):
+        raise ValueError("Give either a DATA file with --target COLUMN, or --example digits.")
+    if path is None:
+        bundle = look_up(example, EXAMPLES, "example")()
+        names = [str(name) for name in bundle.feature_names]
+        return Dataset(bundle.data.astype(np.float32), bundle.target, Columns(len(names), names), "target", [])
+    table = read_table(path, table_format)
+    if target is None:
+        raise ValueError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
+    target = table.find(target)
+    y = table.labels(target)
+    _check_classes(y, f"Column {target!r} of {path}")
+    columns, ids = Columns.of_table(table, target)
+    notes = [f"Left out as ids, not features: {preview(ids)}."] if ids else []
+    return Dataset(features_for(columns, False, table), y, columns, target, notes)
+
+
+def _check_classes(y: np.ndarray, title: str) -> None:
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(f"{title} holds only one class, {preview(classes)}.")
+    if len(classes) > max(20, len(y) / 2) or len(classes) > 2000:
+        raise ValueError(
+            f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target."
+        )

@@ -1,0 +1,31 @@
+"""Hard limits on the size of the result."""
+
+from dataclasses import dataclass
+
+from fewvote.models.small import SmallModel
+from fewvote.runtime.checks import check_count
+
+
+@dataclass
+class Limits:
+    members: int | None = None
+    nodes: int | None = None
+    bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in self.given.items():
+            check_count(limit, f"max_{name}")
+
+    @property
+    def given(self) -> dict[str, int]:
+        return {name: limit for name, limit in vars(self).items() if limit is not None}
+
+    def allow(self, model: SmallModel) -> bool:
+        return all(getattr(model, f"n_{name}_") <= limit for name, limit in self.given.items())
+
+    def too_tight(self, smallest: SmallModel) -> ValueError:
+        name, limit = next(
+            (name, limit) for name, limit in self.given.items() if getattr(smallest, f"n_{name}_") > limit
+        )
+        least = getattr(smallest, f"n_{name}_")
+        return ValueError(f"max_{name}={limit} is below the least possible with this method, which is {least} {name}.")

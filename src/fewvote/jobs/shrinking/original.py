@@ -1,0 +1,107 @@
+"""The model to shrink, with the rows that came with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewvote.forest.flat import FlatForest
+from fewvote.models.columns import Columns
+from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled_size
+from fewvote.pool import Pool, as_pool, which_rows
+from fewvote.pool.flatten import count_nodes, flatten
+from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
+from fewvote.profile import Labelled
+from fewvote.profile.labels import as_target
+from fewvote.pruning.keep import keep
+
+
+@dataclass
+class Rows:
+    X: Any
+    prepared: Any
+    data: Labelled
+
+    @classmethod
+    def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+        prepared = pool.prepare(X)
+        return cls(X, prepared, Labelled.of(pool.profile(prepared), y, sample_weight))
+
+
+class Original:
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, rows: str, columns: Columns | None) -> None:
+        self.model, self.pool = model, as_pool(model, y=as_target(y))
+        self.rows = Rows.of(self.pool, X, y, sample_weight)
+        self.seen: Seen = which_rows(self.pool, self.rows.prepared, self.rows.data.y, rows)
+        self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)
+        self.input_columns = columns or columns_of(model, self.pool)
+
+    @property
+    def n_bytes_(self) -> int:
+        return pickled_size(self.model)
+
+    def validation_rows(self, validation: Any, known_new: bool) -> Rows:
+        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+            raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
+        rows = Rows.of(self.pool, *validation)
+        if not known_new and (self._trained_on(rows) or _repeats(rows.prepared, self.rows.prepared)):
+            raise SeenRowsError(
+                "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
+                'cannot measure accuracy. Pass held-out rows; if these are new, say validation_rows="held_out".'
+            )
+        return rows
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        if hasattr(self.model, "predict_proba"):
+            return self.model.predict_proba(X)
+        rule = self.pool.default_rule().set_params(weights=self.pool.weights)
+        return rule.predict_proba(self.pool.profile(self.pool.prepare(X)))
+
+    def whole(self) -> SmallModel:
+        return self.with_members(np.arange(self.n_members_), np.ones(self.n_members_))
+
+    def with_members(self, indices: np.ndarray, weights: np.ndarray) -> SmallModel:
+        if self.pool.default_rule().learns:
+            require_unseen(self.seen)
+        kept = keep(self.pool, self.rows.prepared, self.rows.data, indices, weights, None, self.pool.models)
+        forest = flatten(kept.pool, kept.rule)
+        if forest is None:
+            return SmallEnsemble(kept.pool, kept.rule, self.input_columns, count_nodes(kept.pool))
+        return self.with_forest(forest)
+
+    def with_forest(self, forest: FlatForest) -> SmallForest:
+        transformers = self.pool.transformers
+        columns = columns_of(self.pool.parent, self.pool) if transformers else self.input_columns
+        return SmallForest(forest, self.pool.classes, columns, transformers, self.input_columns)
+
+    def _trained_on(self, rows: Rows) -> bool:
+        try:
+            return which_rows(self.pool, rows.prepared, rows.data.y, "auto").trained
+        except SeenRowsError:
+            return True
+
+
+def columns_of(model: Any, pool: Pool) -> Columns:
+    model = pool.models[0] if pool.parent is None else model
+    names = getattr(model, "feature_names_in_", None)
+    return Columns(int(getattr(model, "n_features_in_", 0)), None if names is None else list(names))
+
+
+def _repeats(rows: Any, others: Any) -> bool:
+    """Whether `rows` occur in `others` far more often than those occur twice among themselves."""
+    known, counts = np.unique(_fingerprints(others), return_counts=True)
+    expected, found = 1 - (counts == 1).sum() / counts.sum(), np.isin(_fingerprints(rows), known)
+    noise = np.sqrt(expected * (1 - expected) * (1 / len(found) + 2 / counts.sum()))
+    return bool(found.mean() > expected + 0.03 + 4 * noise and found.sum() >= 5)
+
+
+def _fingerprints(X: Any) -> np.ndarray:
+    if hasattr(X, "indptr"):
+        return np.array(
+            [
+                hash((X.indices[a:b].tobytes(), X.data[a:b].tobytes()))
+                for a, b in zip(X.indptr, X.indptr[1:], strict=False)
+            ]
+        )
+    X = np.asarray(X)
+    return np.array([hash(row.tobytes() if X.dtype.kind in "biuf" else repr(np.ravel(row).tolist())) for row in X])

@@ -1,0 +1,76 @@
+"""Candidates made of whole members."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fewvote.jobs.shrinking.limits import Limits
+from fewvote.jobs.shrinking.original import Original
+from fewvote.measures.scoring import Scorer
+from fewvote.models.small import SmallModel
+from fewvote.pool.seen import require_unseen
+from fewvote.profile import Labelled
+from fewvote.pruning.base import with_equal_weights
+from fewvote.pruning.methods import create_pruner
+
+FIRST = "first"
+
+
+class WholeMembers:
+    """`method` is a pruner's name, or "first" for the first members in their own order."""
+
+    def __init__(self, original: Original, method: str, scorer: Scorer, random_state: Any) -> None:
+        self.original, self.scorer, self.method = original, scorer, method
+        self._choose = self._chooser(random_state)
+        self._build = cache(self._build_uncached)
+
+    def largest(self, limits: Limits) -> SmallModel:
+        return self._build(self._most_members(limits))
+
+    def ladder(self, limits: Limits) -> Iterator[SmallModel]:
+        """Ever larger models within the limits, short of the whole ensemble."""
+        most = min(self._most_members(limits), self.original.n_members_ - 1)
+        sizes = np.unique(np.minimum(np.round(2 ** np.arange(0, 17, 0.5)), most).astype(int))
+        return (self._build(size) for size in sizes[sizes > 0].tolist())
+
+    def _most_members(self, limits: Limits) -> int:
+        most = min(limits.members or self.original.n_members_, self.original.n_members_)
+        if limits.nodes or limits.bytes:
+            # Doubling first avoids building large models that a small limit rules out.
+            size = 1
+            while size < most and limits.allow(self._build(size)):
+                size *= 2
+            sizes = range(size // 2 + 1, min(size, most) + 1)
+            most = size // 2 + bisect_left(sizes, True, key=lambda size: not limits.allow(self._build(size)))
+        if most == 0:
+            raise limits.too_tight(self._build(1))
+        return most
+
+    def _chooser(self, random_state: Any) -> Any:
+        if self.method == FIRST:
+            return lambda size: with_equal_weights(np.arange(size))
+        pruner, pool, rows = (
+            create_pruner(self.method, random_state=random_state),
+            self.original.pool,
+            self.original.rows,
+        )
+        profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
+        return pruner._chooser(Labelled(profile, rows.data.y, rows.data.sample_weight), pool.models)
+
+    def _build_uncached(self, size: int) -> SmallModel:
+        original = self.original
+        if size == original.n_members_:
+            return original.whole()
+        chosen = original.with_members(*self._choose(size))
+        if self.method == FIRST or not original.pool.ordered:
+            return chosen
+        # Boosted members mend those before them, so the first few often beat the best few.
+        first, rows = original.with_members(*with_equal_weights(np.arange(size))), original.rows
+        return max(
+            first,
+            chosen,
+            key=lambda model: self.scorer(model.predict_proba(rows.X), rows.data.y, rows.data.sample_weight),
+        )

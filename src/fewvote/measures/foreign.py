@@ -1,0 +1,64 @@
+"""scikit-learn's scorers and users' functions, applied to stored probabilities."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import f1_score, get_scorer, get_scorer_names, make_scorer
+
+
+class Replay(ClassifierMixin, BaseEstimator):
+    """A classifier whose input is its own output."""
+
+    classes_: np.ndarray
+
+    def predict_proba(self, proba: np.ndarray) -> np.ndarray:
+        return proba
+
+    def predict(self, proba: np.ndarray) -> np.ndarray:
+        return self.classes_[proba.argmax(axis=1)]
+
+
+def known_scorers(classes: np.ndarray) -> dict[str, Callable[[], Any]]:
+    """Plain "f1" works for any labels: that of the last of two classes, or the macro average of more."""
+    options = {"pos_label": classes[-1]} if len(classes) == 2 else {"average": "macro"}
+    return {name: partial(get_scorer, name) for name in get_scorer_names()} | {
+        "f1": partial(make_scorer, f1_score, **options)
+    }
+
+
+def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:
+    """`scorer` takes `(estimator, X, y)`, as scikit-learn's do, or `(y_true, proba)`."""
+    if not callable(scorer):
+        raise TypeError(f"scoring must be a scorer's name or a function, not {scorer!r}.")
+    parameters = inspect.signature(scorer).parameters.values()
+    takes_estimator = (
+        sum(
+            p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "sample_weight" for p in parameters
+        )
+        >= 3
+    )
+    takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+    replay = Replay()
+    replay.classes_ = classes
+
+    def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+        if weights is not None and not takes_weights:
+            raise ValueError("The scoring function would ignore the row weights; add the keyword sample_weight= to it.")
+        options = {} if weights is None else {"sample_weight": weights}
+        with warnings.catch_warnings():
+            # Subsets of the rows may lack a rare class.
+            warnings.filterwarnings("ignore", category=UndefinedMetricWarning)
+            warnings.filterwarnings("ignore", "y_pred contains classes not in y_true")
+            return (
+                scorer(replay, proba, classes[y], **options)
+                if takes_estimator
+                else scorer(classes[y], proba, **options)
+            )
+
+    return score

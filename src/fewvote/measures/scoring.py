@@ -1,0 +1,96 @@
+"""Scores of one model's probabilities, with their uncertainty. Greater is better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewvote.measures.auc import mean_auc
+from fewvote.runtime.checks import look_up
+
+Z95 = 1.959964
+SMALLEST_PROBABILITY = 1e-15
+GROUPS = 20  # of the jackknife
+
+Weights = np.ndarray | None
+
+
+def confusion(labels: np.ndarray, y: np.ndarray, n_classes: int, weights: Weights) -> np.ndarray:
+    cells = y.astype(np.intp) * n_classes + labels
+    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
+
+
+def row_accuracy(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return (proba.argmax(axis=1) == y).astype(np.float64)
+
+
+def row_neg_log_loss(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(proba[np.arange(len(y)), y], SMALLEST_PROBABILITY))
+
+
+ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
+
+
+def effective_rows(n_rows: int, weights: Weights) -> float:
+    return n_rows if weights is None else float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
+    centre, half = (
+        share + Z95**2 / (2 * n_rows),
+        Z95 * np.sqrt((share * (1 - share) + Z95**2 / (4 * n_rows)) / n_rows),
+    )
+    scale = 1 + Z95**2 / n_rows
+    return max(0.0, float((centre - half) / scale)), min(1.0, float((centre + half) / scale))
+
+
+@dataclass
+class Scorer:
+    """A scikit-learn scorer's name or object, or a function `(y_true, proba)`, applied to stored probabilities."""
+
+    name: str
+    function: Callable[[np.ndarray, np.ndarray, Weights], float]
+    by_row: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
+        if isinstance(scoring, str) and scoring in ROW_SCORES:
+            by_row = ROW_SCORES[scoring]
+            return cls(scoring, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
+        if scoring in ("roc_auc", "roc_auc_ovr"):
+            return cls(scoring, mean_auc)
+        from fewvote.measures.foreign import foreign_score, known_scorers
+
+        if isinstance(scoring, str):
+            return cls(scoring, foreign_score(look_up(scoring, known_scorers(classes), "scoring")(), classes))
+        return cls(getattr(scoring, "__name__", "score"), foreign_score(scoring, classes))
+
+    def __call__(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, rows: Any = slice(None)) -> float:
+        score = float(self.function(proba[rows], y[rows], None if weights is None else weights[rows]))
+        if np.isnan(score):
+            raise ValueError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
+        return score
+
+    def errors(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None) -> np.ndarray:
+        """Terms whose norm is the score's standard error. Two models' terms subtract to those of their gap."""
+        if self.by_row is not None:
+            values, shares = self.by_row(proba, y), 1 / len(y) if weights is None else weights / weights.sum()
+            return (values - np.average(values, weights=weights)) * shares
+        n_groups = min(GROUPS, len(y))
+        groups = np.empty(len(y), np.intp)
+        groups[np.argsort(y, kind="stable")] = np.arange(len(y)) % n_groups
+        left_out = np.array(
+            [
+                self.function(proba[rows], y[rows], None if weights is None else weights[rows])
+                for rows in (groups != group for group in range(n_groups))
+            ]
+        )
+        return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt((n_groups - 1) / n_groups)
+
+    def interval(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None) -> tuple[float, float]:
+        score = self(proba, y, weights)
+        if self.name == "accuracy":
+            return wilson_interval(score, effective_rows(len(y), weights))
+        half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights)))
+        return score - half, score + half

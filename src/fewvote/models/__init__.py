@@ -1,0 +1,1 @@
+"""What the jobs return: models that predict, save and load."""

@@ -1,0 +1,143 @@
+"""What `shrink` returns."""
+
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from fewvote.forest.flat import FlatForest
+from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack, write_bytes
+from fewvote.models.columns import Columns
+from fewvote.profile.labels import check_classes
+
+SPARSE_CELLS = 2**24  # sparse rows are made dense this many cells at a time
+
+
+class SmallModel(ABC):
+    """A shrunk classifier. `report_` says how it compares with the original; model files do not keep it."""
+
+    classes_: np.ndarray
+    n_members_: int
+    n_nodes_: int | None
+    input_columns: Columns
+    encodes_itself = True  # takes rows as the user has them, text included
+    report_: Any = None
+
+    @abstractmethod
+    def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def as_forest(self) -> "SmallForest":
+        """The model as trees alone, which is what files can hold, or an error that says what else it needs."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))
+
+    def save(self, path: Any) -> None:
+        """Write the model file, atomically."""
+        write_bytes(path, self.as_forest().to_bytes())
+
+    @property
+    def n_bytes_(self) -> int:
+        """The size of the model file, or of the pickle of a model that has none."""
+        return pickled_size(self, leaving_out="report_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.n_members_} members, {self.n_nodes_} nodes, {len(self.classes_)} classes)"
+
+
+class SmallForest(SmallModel):
+    """Flat trees, behind the transformers of a Pipeline if the original had any."""
+
+    def __init__(
+        self,
+        forest: FlatForest,
+        classes: np.ndarray,
+        columns: Columns,
+        transformers: Sequence[Any] = (),
+        input_columns: Columns | None = None,
+    ) -> None:
+        if (len(check_classes(classes)), columns.count) != (forest.n_classes, forest.n_features):
+            raise ValueError("the trees do not match the model's classes or columns")
+        self.forest, self.classes_, self.columns, self.transformers = forest, classes, columns, transformers
+        self.input_columns, self.encodes_itself = input_columns or columns, bool(transformers)
+        self.n_members_, self.n_nodes_ = forest.n_trees, forest.n_nodes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        if not hasattr(X, "tocsr"):
+            return self.forest.predict_proba(self.columns.encode(X))
+        X, step = X.tocsr(), max(1, SPARSE_CELLS // self.columns.count)
+        parts = (self.columns.encode(X[start : start + step]) for start in range(0, max(X.shape[0], 1), step))
+        return np.concatenate([self.forest.predict_proba(part) for part in parts])
+
+    def as_forest(self) -> "SmallForest":
+        if self.transformers:
+            steps = ", ".join(type(transformer).__name__ for transformer in self.transformers)
+            raise ValueError(
+                f"Model files and exports hold trees only, not a Pipeline's preprocessing ({steps}). "
+                "Pickle this model instead, or shrink the forest alone on transformed rows."
+            )
+        return self
+
+    @property
+    def n_bytes_(self) -> int:
+        return super().n_bytes_ if self.transformers else len(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        parts = {field.name: getattr(self.forest, field.name) for field in fields(self.forest)}
+        arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+        settings = {name: part for name, part in parts.items() if name not in arrays}
+        manifest = {
+            "kind": "forest",
+            "classes": classes_to_json(self.classes_),
+            "columns": asdict(self.columns),
+        }
+        return pack(manifest | {"forest": settings}, arrays)
+
+    @classmethod
+    def from_file(cls, manifest: dict[str, Any], arrays: Arrays) -> "SmallForest":
+        forest = FlatForest(**(arrays | manifest["forest"]))
+        return cls(forest, classes_from_json(manifest["classes"]), Columns(**manifest["columns"]))
+
+
+class SmallEnsemble(SmallModel):
+    """Members of any kind, under any rule."""
+
+    def __init__(self, pool: Any, rule: Any, columns: Columns, n_nodes: int | None) -> None:
+        self.pool, self.rule_, self.input_columns = pool, rule, columns
+        self.classes_, self.n_members_, self.n_nodes_ = pool.classes, len(pool.members), n_nodes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.rule_.predict_proba(self.pool.profile(self.pool.prepare(X)))
+
+    def to_sklearn(self) -> Any:
+        return self.pool.to_sklearn(self.rule_)
+
+    def as_forest(self) -> SmallForest:
+        kinds = ", ".join(sorted({type(model).__name__ for model in self.pool.models}))
+        raise ValueError(
+            f"Model files and exports hold the trees of a forest, Bagging or AdaBoost, not {kinds} under the "
+            f"{self.rule_.name} rule. Pickle this model instead."
+        )
+
+
+def pickled_size(model: Any, leaving_out: str | None = None) -> int:
+    sizes: list[int] = []
+    state = model if leaving_out is None else {name: part for name, part in vars(model).items() if name != leaving_out}
+    counter = SimpleNamespace(write=lambda chunk: sizes.append(memoryview(chunk).nbytes))
+    pickle.dump(state, counter, protocol=5)
+    return sum(sizes)

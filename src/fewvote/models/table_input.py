@@ -1,0 +1,46 @@
+"""A table's columns in the form that a model takes them."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from fewvote.io.tables import Table
+from fewvote.models.columns import Columns
+from fewvote.profile.labels import find_codes, is_missing
+
+
+def features_for(columns: Columns, encodes_itself: bool, table: Table, target: str | None = None) -> Any:
+    """A float matrix, or for a model with its own preprocessing, a data frame that keeps the text."""
+    names = columns.names_in(table, target)
+    if not encodes_itself:
+        return columns.encode_table(table, names)
+    values = [
+        table.text(source) if name in columns.categories else table.features(source)
+        for name, source in zip(columns.names or names, names, strict=True)
+    ]
+    for column in values:
+        column[is_missing(column)] = np.nan
+    if columns.names is None:
+        return np.column_stack(values)
+    if find_spec("pandas") is None:
+        raise ImportError("This model was fitted on a data frame, so it needs one: pip install pandas")
+    import pandas as pd
+
+    return pd.DataFrame(dict(zip(columns.names, values, strict=True)))
+
+
+def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:
+    """The labels as a model spells them: a file cannot tell 1 from "1", or True from "true"."""
+    labels = table.labels(name)
+    if classes.dtype.kind in "iuf":
+        codes = find_codes(table.numbers(name) if table.is_numeric(name) else labels, classes)
+    else:
+        spellings = classes.astype(str)
+        codes = find_codes(labels.astype(str), spellings)
+        if len(set(np.char.lower(spellings))) == len(classes):
+            codes = find_codes(np.char.lower(labels.astype(str)), np.char.lower(spellings))
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        raise ValueError(f"{table.place(row)}: the label {labels[row].item()!r} is unknown to the model.")
+    return classes[codes]

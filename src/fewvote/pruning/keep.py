@@ -1,0 +1,46 @@
+"""From a hook's choice to a small pool with its fitted rule."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewvote.pool import Pool
+from fewvote.profile import Labelled
+from fewvote.rules.base import Rule, WeightedRule, as_rule
+from fewvote.runtime.checks import check_weights
+
+
+@dataclass
+class Kept:
+    pool: Pool
+    rule: Rule
+    indices: np.ndarray
+    weights: np.ndarray
+
+
+def keep(pool: Pool, prepared: Any, data: Labelled, chosen: Any, weights: Any, rule: Any, models: list[Any]) -> Kept:
+    """Copy the chosen `models`. A member's weight is the hook's, times the parent's, times the rule's."""
+    rule = pool.default_rule() if rule is None else as_rule(rule)
+    indices, weights = _merge_repeats(chosen, weights, len(pool.members))
+    weights *= pool.weights[indices]
+    if isinstance(rule, WeightedRule) and rule.weights is not None:
+        weights *= check_weights(rule.weights, len(pool.members), "The rule's weights", "members")[indices]
+    weights = check_weights(weights, len(indices), "The kept members' weight", "members") / weights.sum()
+    if isinstance(rule, WeightedRule):
+        rule.weights = weights
+    kept, mask = pool.select(indices, [deepcopy(models[i]) for i in indices]), data.profile.mask
+    if rule.learns:
+        profile = kept.profile(prepared, None if mask is None else ~mask[indices])
+        rule.fit(profile, pool.classes[data.y], data.sample_weight)
+    return Kept(kept, rule, np.array(indices), weights)
+
+
+def _merge_repeats(indices: Any, weights: Any, n_members: int) -> tuple[list[int], np.ndarray]:
+    chosen = np.asarray(indices)
+    if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or not ((chosen >= 0) & (chosen < n_members)).all():
+        raise ValueError(f"prune_ must return at least one of the indices 0 to {n_members - 1}, not {indices!r}.")
+    totals = np.bincount(chosen, check_weights(weights, len(chosen), "The weights from prune_", "indices"))
+    distinct = list(dict.fromkeys(chosen.tolist()))
+    return distinct, totals[distinct]

@@ -1,0 +1,1 @@
+"""Reports: plain data that shows itself in a terminal, as JSON or as a page."""

@@ -1,0 +1,57 @@
+"""What every report has: a decision in a sentence, some tables, and notes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from io import StringIO
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Section:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(repr=False)
+class Report:
+    notes: list[str]
+
+    @property
+    def headline(self) -> str:
+        raise NotImplementedError
+
+    def sections(self) -> Iterator[Section]:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as JSON types; what the command line prints under `--json`."""
+        return {"headline": self.headline, **_plain(self)}
+
+    def __rich__(self) -> Any:
+        from fewvote.report.terminal import render
+
+        return render(self)
+
+    def __repr__(self) -> str:
+        from rich.console import Console
+
+        text = StringIO()
+        Console(file=text, width=100, force_jupyter=False, force_terminal=False).print(self)
+        return text.getvalue()
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
