@@ -19,6 +19,8 @@ AS_OPTIONS = {
     r'\b(validation_rows|rows)="(\w+)"': lambda found: f"--{found[1].replace('_', '-')} {found[2]}",
     r"\bmax_bytes=?": "--max-size ",
     r"\bmax_(members|nodes|drop)=?": r"--max-\1 ",
+    r"\bn_jobs must be None or": "--jobs must be",
+    r'\bmethod="(\w+)"': r"--method \1",
     r"validation=\(X, y\)": "--validation FILE",
     r"(?<=\S)  (?=\S)": " ",
 }

@@ -18,7 +18,7 @@ SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: 
 Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
 
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
-Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Threads to use. Default: all cores.", show_default=False)]
 TrustPickle = Annotated[bool, Option("--trust-pickle", help="Open a pickle or joblib file, which runs its code.")]
 

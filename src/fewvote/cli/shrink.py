@@ -40,6 +40,10 @@ def shrink(
 ) -> None:
     """Make a forest small, and show what that costs."""
     shared.check_outputs([out], [data, model, validation])
+    if model is not None and example is not None:
+        raise ValueError("--example trains its own forest, so it cannot go with --model.")
+    if model is None and rows != "auto":
+        raise ValueError("--rows says what DATA is to --model. Without --model, leave it out.")
     max_bytes = None if max_size is None else _parse_size(max_size)
 
     from fewvote.io.pickles import is_pickle, read_estimator, write_pickle
@@ -62,7 +66,9 @@ def shrink(
             arguments = for_model(
                 read_estimator(model, trust_pickle), data, target, validation, table_format, needs_file
             )
-            arguments |= {"rows": rows, "validation_rows": validation_rows}
+            arguments["rows"] = rows
+        if validation is not None:
+            arguments["validation_rows"] = validation_rows
         small = job.shrink(
             **arguments,
             method=method,

@@ -18,6 +18,8 @@ def read_estimator(path: Path, trusted: bool) -> Any:
     path.stat()
     if path.suffix.lower() == ".skops":
         return _read_skops(path, trusted)
+    if path.suffix.lower() == ".fewvote":
+        raise ValueError(f"{path} is already shrunk. Pass the original model, as a pickle, joblib or skops file.")
     if not trusted:
         raise ValueError(
             f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass --trust-pickle."
@@ -33,10 +35,16 @@ def read_estimator(path: Path, trusted: bool) -> Any:
 
 
 def write_pickle(model: Any, path: Path) -> None:
+    """Compressed if the name ends in .gz or the like. A plain .pkl opens with `pickle.load` too."""
     import pickle
 
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        pickle.dump(model, file)
+    import joblib
+
+    with atomic_path(path) as draft:
+        if path.suffix.lower() in PICKLE_SUFFIXES:
+            draft.write_bytes(pickle.dumps(model))
+        else:
+            joblib.dump(model, draft)
 
 
 def _read_skops(path: Path, trusted: bool) -> Any:

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from fewvote.io.cells import Cells
 from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, resembles_number, to_integer, to_number
 
 _FEW_CATEGORIES = 12
+_TRUTH = {"false": 0.0, "true": 1.0}
 
 
 class Table:
@@ -54,17 +55,28 @@ class Table:
         """Whether every cell is a number or missing."""
         return not self._parse(name)[1].any()
 
+    def is_boolean(self, name: str) -> bool:
+        """Whether the column holds true or false, and nothing else but gaps."""
+        words = {word.casefold() for word in self._words(name)[0] if word not in MISSING_NUMBER}
+        return bool(words) and words <= _TRUTH.keys()
+
     def numbers(self, name: str) -> np.ndarray:
-        """The column as float64, with NaN where it is missing."""
+        """The column as float64, with NaN where it is missing. A column of true and false is 1 and 0."""
         values, strays = self._parse(name)
-        if strays.any():
-            raise self._not_a_number(name, strays)
-        return values
+        if not strays.any():
+            return values
+        if self.is_boolean(name):
+            return self.read_as(name, lambda word: _TRUTH.get(word.casefold(), math.nan)).astype(np.float64)
+        raise self._not_a_number(name, strays)
 
     def text(self, name: str) -> np.ndarray:
         """The column as an object array of strings, with None where it is missing."""
+        return self.read_as(name, lambda word: None if word in MISSING_TEXT else word)
+
+    def read_as(self, name: str, meaning: Callable[[str], object]) -> np.ndarray:
+        """The column as an object array of what each cell's spelling means."""
         words, codes = self._words(name)
-        return np.array([None if word in MISSING_TEXT else word for word in words], dtype=object)[codes]
+        return np.array([meaning(word) for word in words], dtype=object)[codes]
 
     def labels(self, name: str) -> np.ndarray:
         """The column as int64 if all its cells are plainly integers, and as strings otherwise."""

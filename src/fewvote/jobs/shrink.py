@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any
 
-from fewvote.jobs.shrinking.choice import Judge, Trial
+from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
 from fewvote.jobs.shrinking.figures import Gauge, summary
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
@@ -11,6 +11,7 @@ from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallModel
+from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
 from fewvote.report.shrink import ShrinkReport
 from fewvote.runtime.checks import look_up
@@ -51,11 +52,13 @@ def shrink(
 
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
     """
+    method = method.__name__ if isinstance(method, Metric) else method
     check_method(method)
     known_new = look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")
     limits = Limits(max_members, max_nodes, max_bytes)
-    if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < float("inf")):
-        raise ValueError(f"max_drop must be a fraction of at least 0, such as 0.005, not {max_drop!r}.")
+    most_drop = 1 if scoring == "accuracy" else float("inf")
+    if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < most_drop):
+        raise ValueError(f"max_drop must be a fraction, such as 0.005 for half a point, not {max_drop!r}.")
     if max_drop is not None and validation is None:
         raise ValueError("max_drop is judged on rows that the model never saw: pass them as validation=(X, y).")
     with use_threads(n_jobs):
@@ -69,7 +72,14 @@ def shrink(
         if not limits.given and max_drop is None:
             limits, max_drop = (_default_limits(original), None) if gauge is None else (limits, DEFAULT_DROP)
         candidates = _candidates(original, method, scorer, random_state)
-        return _choose(original, candidates, limits, max_drop, gauge, scorer)
+        if gauge is None or max_drop is None:
+            choice = as_given(candidates.largest(limits), gauge)
+        else:
+            choice = smallest_within(max_drop, candidates.ladder(limits), limits, gauge)
+        if rows == "auto" and not original.seen.trained and not original.pool.trusted:
+            choice.notes.append("The rows that chose the members were taken as held out; only trees can be tested.")
+        choice.model.report_ = _report(original, choice, candidates.method, scorer, gauge)
+        return choice.model
 
 
 def check_method(method: str) -> None:
@@ -86,51 +96,12 @@ def _candidates(original: Original, method: str, scorer: Scorer, random_state: A
     return WholeMembers(original, method, scorer, random_state)
 
 
-def _choose(
-    original: Original,
-    candidates: WholeMembers,
-    limits: Limits,
-    max_drop: float | None,
-    gauge: Gauge | None,
-    scorer: Scorer,
-) -> SmallModel:
-    notes, trials, honest = [], [], None
-    if gauge is None:
-        small = candidates.largest(limits)
-        notes.append("To measure accuracy, give validation rows that the model never saw.")
-    elif max_drop is None:
-        small = candidates.largest(limits)
-        trials = [Trial(small, small.predict_proba(gauge.rows.X))]
-        honest = trials[0].proba
-    else:
-        judge = Judge(gauge.rows, scorer, gauge.original_proba, max_drop)
-        trials = judge.try_in_turn(candidates.ladder(limits))
-        fallback = trials[-1].proba if limits.given and trials else gauge.original_proba
-        honest, chosen = judge.cross_fitted(trials, fallback), judge.choose(trials)
-        goal = f"within {max_drop:g} of the original's {scorer.name}"
-        if chosen is not None:
-            small = chosen.model
-            notes.append(
-                f"This is the smallest size found {goal}. The validation rows chose it, so the figures after are "
-                "cross-fitted: each fifth of the rows is scored at the size that the other four chose."
-            )
-        elif limits.given and trials:
-            small = trials[-1].model
-            notes.append(f"Nothing inside the size limit is {goal}, so this is the largest model inside it.")
-        else:
-            small = original.whole()
-            honest = small.predict_proba(gauge.rows.X)
-            notes.append(f"Nothing smaller is {goal}, so the whole ensemble is kept.")
-    measured = gauge is not None and honest is not None
-    small.report_ = ShrinkReport(
-        notes,
-        candidates.method,
-        scorer.name,
-        original.pool.classes,
-        len(gauge.original_proba) if gauge else 0,
-        summary(original, original.rows.X, gauge.quality(gauge.original_proba) if gauge else None),
-        summary(small, original.rows.X, gauge.quality(honest) if gauge and honest is not None else None),
-        gauge.random_score(small, False, gauge.accuracy) if gauge and measured else None,
-        [gauge.point(trial, False) for trial in trials] if gauge else [],
-    )
-    return small
+def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gauge: Gauge | None) -> ShrinkReport:
+    before, after = summary(original, original.rows.X), summary(choice.model, original.rows.X)
+    report = ShrinkReport(choice.notes, method, scorer.name, original.pool.classes, before, after)
+    if gauge is not None and choice.proba is not None:
+        before.quality, after.quality = gauge.quality(gauge.original_proba), gauge.quality(choice.proba)
+        report.validation_rows = len(choice.proba)
+        report.random_accuracy = gauge.random_score(choice.model, gauge.accuracy)
+        report.curve = [gauge.point(trial.model, trial.proba) for trial in choice.trials]
+    return report

@@ -38,7 +38,9 @@ class SmallModel(ABC):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
 
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""

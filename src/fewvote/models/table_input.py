@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.io.spelling import MISSING_NUMBER
 from fewvote.io.tables import Table
 from fewvote.models.columns import Columns
-from fewvote.profile.labels import find_codes, is_missing
+from fewvote.profile.labels import find_codes
 
 
 def features_for(columns: Columns, encodes_itself: bool, table: Table, target: str | None = None) -> Any:
@@ -16,11 +17,9 @@ def features_for(columns: Columns, encodes_itself: bool, table: Table, target: s
     if not encodes_itself:
         return columns.encode_table(table, names)
     values = [
-        table.text(source) if name in columns.categories else table.features(source)
+        _raw_column(table, source, columns.categories.get(name))
         for name, source in zip(columns.names or names, names, strict=True)
     ]
-    for column in values:
-        column[is_missing(column)] = np.nan
     if columns.names is None:
         return np.column_stack(values)
     if find_spec("pandas") is None:
@@ -28,6 +27,18 @@ def features_for(columns: Columns, encodes_itself: bool, table: Table, target: s
     import pandas as pd
 
     return pd.DataFrame(dict(zip(columns.names, values, strict=True)))
+
+
+def _raw_column(table: Table, name: str, categories: list[str] | None) -> np.ndarray:
+    """Text is spelled as the model's encoder knows it, so that `01` and `?` stay the categories that they were."""
+    if categories is None and not holds_text(table, name):
+        return table.numbers(name)
+    known = {word.strip(): word for word in categories or ()} | {word: word for word in categories or ()}
+    return table.read_as(name, lambda word: known.get(word, np.nan if word in MISSING_NUMBER else word))
+
+
+def holds_text(table: Table, name: str) -> bool:
+    return table.features(name).dtype == object and not table.is_boolean(name)
 
 
 def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:

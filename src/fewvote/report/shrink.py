@@ -1,7 +1,7 @@
 """The report of `shrink`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Summary:
     nodes: int | None
     bytes: int | None
     microseconds_per_row: float
-    quality: Quality | None
+    quality: Quality | None = None
 
 
 @dataclass
@@ -45,11 +45,11 @@ class ShrinkReport(Report):
     method: str
     scoring: str
     classes: np.ndarray
-    validation_rows: int
     before: Summary
     after: Summary
-    random_accuracy: float | None  # of whole members chosen at random, to the same size
-    curve: list[CurvePoint]
+    validation_rows: int = 0
+    random_accuracy: float | None = None  # of whole members chosen at random, to the same size
+    curve: list[CurvePoint] = field(default_factory=list)
 
     @property
     def headline(self) -> str:
@@ -64,7 +64,7 @@ class ShrinkReport(Report):
         if before.quality is None or after.quality is None:
             return f"{kept}; accuracy was not measured."
         change = f"{percent(before.quality.accuracy)} before and {percent(after.quality.accuracy)} after"
-        return f"{kept}; accuracy on {self.validation_rows:,} unseen rows is {change}."
+        return f"{kept}; accuracy on {plural(self.validation_rows, 'unseen row')} is {change}."
 
     def sections(self) -> Iterator[Section]:
         pair = self.before, self.after

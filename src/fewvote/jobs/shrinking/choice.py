@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.jobs.shrinking.figures import Gauge
+from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Rows
 from fewvote.measures.scoring import Scorer
 from fewvote.models.small import SmallModel
@@ -18,6 +20,41 @@ FOLDS = 5
 class Trial:
     model: SmallModel
     proba: np.ndarray  # on the validation rows
+
+
+@dataclass
+class Choice:
+    model: SmallModel
+    proba: np.ndarray | None  # on the validation rows, each from a model that the row did not help to choose
+    trials: list[Trial]
+    notes: list[str]
+
+
+def as_given(model: SmallModel, gauge: Gauge | None) -> Choice:
+    """A model that the validation rows, if there are any, only measure."""
+    if gauge is None:
+        return Choice(model, None, [], ["To measure accuracy, give validation rows that the model never saw."])
+    proba = model.predict_proba(gauge.rows.X)
+    return Choice(model, proba, [Trial(model, proba)], [])
+
+
+def smallest_within(max_drop: float, ladder: Iterable[SmallModel], limits: Limits, gauge: Gauge) -> Choice:
+    judge = Judge(gauge.rows, gauge.scorer, gauge.original_proba, max_drop)
+    trials = judge.try_in_turn(ladder)
+    capped = bool(limits.given and trials) and not limits.allow(gauge.original.whole())
+    proba = judge.cross_fitted(trials, trials[-1].proba if capped else gauge.original_proba)
+    goal = f"within {max_drop:g} of the original's {gauge.scorer.name}"
+    if (chosen := judge.choose(trials)) is not None:
+        note = (
+            f"This is the smallest size found {goal}. The validation rows chose it, so the figures after are "
+            "cross-fitted: each fifth of the rows is scored at the size that the other four chose."
+        )
+        return Choice(chosen.model, proba, trials, [note])
+    if capped:
+        note = f"Nothing inside the size limit is {goal}, so this is the largest model inside it."
+        return Choice(trials[-1].model, proba, trials, [note])
+    whole, note = gauge.original.whole(), f"Nothing smaller is {goal}, so the whole ensemble is kept."
+    return Choice(whole, whole.predict_proba(gauge.rows.X), trials, [note])
 
 
 class Judge:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewvote.jobs.shrinking.choice import Trial
 from fewvote.jobs.shrinking.original import Original, Rows
 from fewvote.measures.scoring import Scorer, confusion
 from fewvote.models.small import SmallModel
@@ -21,7 +20,7 @@ TIMED_ROWS = 2000
 RANDOM_DRAWS = 5
 
 
-def summary(model: Any, X: Any, quality: Quality | None) -> Summary:
+def summary(model: Any, X: Any) -> Summary:
     """`model` is the original or a small one."""
     X = take_rows(X, slice(0, TIMED_ROWS))
     seconds = []
@@ -32,7 +31,7 @@ def summary(model: Any, X: Any, quality: Quality | None) -> Summary:
     n_bytes = None
     with suppress(pickle.PicklingError, AttributeError, TypeError):  # members that hold a lambda have no size
         n_bytes = model.n_bytes_
-    return Summary(model.n_members_, model.n_nodes_, n_bytes, 1e6 * min(seconds) / n_rows, quality)
+    return Summary(model.n_members_, model.n_nodes_, n_bytes, 1e6 * min(seconds) / n_rows)
 
 
 class Gauge:
@@ -61,23 +60,25 @@ class Gauge:
             matrix,
         )
 
-    def point(self, trial: Trial, by_nodes: bool) -> CurvePoint:
-        model, proba = trial.model, trial.proba
+    def point(self, model: SmallModel, proba: np.ndarray, by_nodes: bool = False) -> CurvePoint:
         score, interval = self.scorer(proba, *self.truth), self.scorer.interval(proba, *self.truth)
         return CurvePoint(
-            model.n_members_, model.n_nodes_, score, interval, self.random_score(model, by_nodes, self.scorer)
+            model.n_members_, model.n_nodes_, score, interval, self.random_score(model, self.scorer, by_nodes)
         )
 
-    def random_score(self, model: SmallModel, by_nodes: bool, scorer: Scorer) -> float:
+    def random_score(self, model: SmallModel, scorer: Scorer, by_nodes: bool = False) -> float:
         """The mean score of as many members, or as many nodes of whole trees, chosen at random."""
-        pool, scores = self.original.pool, []
-        for order in self._orders:
-            count = model.n_members_
-            if by_nodes:
-                sizes = np.cumsum([pool.models[i].tree_.node_count for i in order])
-                count = max(1, int(np.searchsorted(sizes, model.n_nodes_ or 0, side="right")))
-            rule = pool.default_rule()
-            rule = rule if isinstance(rule, WeightedRule) else Mean()
-            rule.weights = np.maximum(pool.weights[order[:count]], 1e-300)
-            scores.append(scorer(rule.predict_proba(self.rows.data.profile.select(order[:count])), *self.truth))
-        return float(np.mean(scores))
+        draws = [order[: self._count_within(order, model) if by_nodes else model.n_members_] for order in self._orders]
+        return float(np.mean([scorer(self._proba_of(members), *self.truth) for members in draws]))
+
+    def _count_within(self, order: np.ndarray, model: SmallModel) -> int:
+        models = self.original.pool.models
+        nodes = np.cumsum([models[i].tree_.node_count for i in order])
+        return max(1, int(np.searchsorted(nodes, model.n_nodes_ or 0, side="right")))
+
+    def _proba_of(self, members: np.ndarray) -> np.ndarray:
+        pool = self.original.pool
+        rule = pool.default_rule()
+        rule = rule if isinstance(rule, WeightedRule) else Mean()
+        rule.weights = np.maximum(pool.weights[members], 1e-300)
+        return rule.predict_proba(self.rows.data.profile.select(members.tolist()))

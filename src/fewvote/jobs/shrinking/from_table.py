@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from fewvote.io.tables import TableFormat, read_table
+from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset
 from fewvote.jobs.shrinking.original import columns_of
 from fewvote.models.columns import Columns
-from fewvote.models.table_input import features_for, labels_for
+from fewvote.models.table_input import features_for, holds_text, labels_for
 from fewvote.pool import as_pool
 from fewvote.pool.fitting import hold_out
 from fewvote.runtime.progress import track
@@ -30,7 +30,7 @@ def for_new_forest(
         train, test = hold_out(y, HELD_OUT, seed)
         X, y, held_out = X[train], y[train], (X[test], y[test])
     else:
-        held_out = _read(validation, table_format, dataset.target, columns, False, np.unique(y))
+        held_out = _labelled(read_table(validation, table_format), dataset.target, columns, False, np.unique(y))
     forest = RandomForestClassifier(n_jobs=thread_count(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
     for size in track(sizes, len(sizes), "Training the forest"):
@@ -52,11 +52,7 @@ def for_model(
         )
     table = read_table(data, table_format)
     sources = columns.names_in(table, table.find(target))
-    text = [
-        name
-        for name, source in zip(columns.names or sources, sources, strict=True)
-        if table.features(source).dtype == object
-    ]
+    text = [name for name, source in zip(columns.names or sources, sources, strict=True) if holds_text(table, source)]
     if text and not encodes_itself:
         raise ValueError(
             f"{data}: column {text[0]!r} holds text, but the model takes numbers, and there is no telling how it was "
@@ -66,22 +62,15 @@ def for_model(
         model = copy(pool.parent)  # `columns` matches the names, so the forest can take a plain array
         vars(model).pop("feature_names_in_", None)
     elif columns.names is not None:
-        columns.categories = {name: [] for name in text}
-    X, y = (
-        features_for(columns, encodes_itself, table, table.find(target)),
-        labels_for(pool.classes, table, target),
+        columns.categories = {name: [] for name in text} | columns.categories
+    X, y = _labelled(table, target, columns, encodes_itself, pool.classes)
+    held_out = validation and _labelled(
+        read_table(validation, table_format), target, columns, encodes_itself, pool.classes
     )
-    held_out = validation and _read(validation, table_format, target, columns, encodes_itself, pool.classes)
     return {"model": model, "X": X, "y": y, "columns": columns, "validation": held_out}
 
 
-def _read(
-    path: Path,
-    table_format: TableFormat,
-    target: str,
-    columns: Columns,
-    encodes_itself: bool,
-    classes: np.ndarray,
+def _labelled(
+    table: Table, target: str, columns: Columns, encodes_itself: bool, classes: np.ndarray
 ) -> tuple[Any, np.ndarray]:
-    table = read_table(path, table_format)
     return features_for(columns, encodes_itself, table, table.find(target)), labels_for(classes, table, target)

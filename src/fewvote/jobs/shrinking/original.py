@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.forest.flat import FlatForest
+from fewvote.jobs.shrinking.encoders import encoded_text
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled_size
 from fewvote.pool import Pool, as_pool, which_rows
@@ -82,9 +83,11 @@ class Original:
 
 
 def columns_of(model: Any, pool: Pool) -> Columns:
-    model = pool.models[0] if pool.parent is None else model
-    names = getattr(model, "feature_names_in_", None)
-    return Columns(int(getattr(model, "n_features_in_", 0)), None if names is None else list(names))
+    reader = pool.models[0] if pool.parent is None else model
+    count, names = int(getattr(reader, "n_features_in_", 0)), getattr(reader, "feature_names_in_", None)
+    if names is None:
+        return Columns(count)
+    return Columns(count, list(names), {name: words for name, words in encoded_text(model) if name in names})
 
 
 def _repeats(rows: Any, others: Any) -> bool:

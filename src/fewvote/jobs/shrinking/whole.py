@@ -11,7 +11,7 @@ from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
 from fewvote.measures.scoring import Scorer
 from fewvote.models.small import SmallModel
-from fewvote.pool.seen import require_unseen
+from fewvote.pool.seen import SeenRowsError, require_unseen
 from fewvote.profile import Labelled
 from fewvote.pruning.base import with_equal_weights
 from fewvote.pruning.methods import create_pruner
@@ -57,7 +57,10 @@ class WholeMembers:
             self.original.pool,
             self.original.rows,
         )
-        profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
+        try:
+            profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
+        except SeenRowsError as error:
+            raise SeenRowsError(f'{error} Or keep the first members, unranked, with method="{FIRST}".') from None
         return pruner._chooser(Labelled(profile, rows.data.y, rows.data.sample_weight), pool.models)
 
     def _build_uncached(self, size: int) -> SmallModel:
