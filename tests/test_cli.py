@@ -1,0 +1,155 @@
+"""The commands, as a user runs them."""
+
+import json
+import shlex
+import subprocess
+import sys
+from io import StringIO
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from typer.testing import CliRunner
+
+import fewvote as fv
+from fewvote.cli import app
+
+WHOLE = "--method individual_contribution --max-members 4"
+TRAIN = f"shrink data.csv --target y --trees 8 {WHOLE}"
+OWN = f"--target y --model own.joblib --trust-pickle {WHOLE}"
+
+
+def run(command, exit_code=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def predictions(command):
+    return pd.read_csv(StringIO(run(f"predict {command}").stdout))
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    """Written to data.csv, in a working folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "size": np.where(random.random(300) < 0.1, np.nan, random.normal(size=300).round(3)),
+            "flag": random.random(300) < 0.5,
+            "city": random.choice(["Oslo", "Rome", "?"], 300),
+            "zip": random.choice(["01", "1", "10"], 300),
+        }
+    )
+    table["y"] = np.where((table["size"] > 0) ^ (table["city"] == "Oslo"), "yes", "no")
+    table.to_csv("data.csv", index=False)
+    return table
+
+
+def test_example():
+    assert "Recall" in run(f"shrink --example iris --trees 8 {WHOLE}").stdout
+
+
+def test_text_gaps_and_ids_from_table_to_predictions(table):
+    table.rename_axis("id").to_csv("data.csv")
+    report = json.loads(run(f"{TRAIN} --out m.fewvote --json").stdout)
+    assert (report["validation_rows"], report["after"]["members"]) == (75, 4)
+    assert report["after"]["bytes"] == Path("m.fewvote").stat().st_size
+    table.iloc[:, ::-1].rename_axis("id").reset_index().to_parquet("other.parquet")
+    result = predictions("m.fewvote other.parquet --proba")
+    assert list(result) == ["id", "prediction", "proba_no", "proba_yes"]
+    assert (result["prediction"] == table["y"]).mean() > 0.9
+    assert_allclose(result.iloc[:, 2:], fv.load("m.fewvote").predict_proba(table))
+
+
+def test_new_category_warns(table):
+    run(f"{TRAIN} --out m.fewvote")
+    table.assign(city="Lima").to_csv("new.csv", index=False)
+    assert "new categories" in run("predict m.fewvote new.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "suffix"), [(["n", "y"], "csv"), ([False, True], "csv"), ([False, True], "parquet"), ([1.0, 2.0], "csv")]
+)
+def test_own_forest_with_a_boolean_column(table, labels, suffix):
+    X, y = table[["size", "flag"]], np.array(labels)[(table["y"] == "yes").astype(int)]
+    forest = RandomForestClassifier(8, random_state=0).fit(X, y)
+    joblib.dump(forest, "own.joblib")
+    getattr(X.assign(y=y), f"to_{suffix}")(f"own.{suffix}", index=False)
+    assert "not measured" in run(f"shrink own.{suffix} {OWN} --out m.fewvote").stdout
+    expected = fv.shrink(forest, X, y, method="individual_contribution", max_members=4).predict(X)
+    assert_array_equal(predictions(f"m.fewvote own.{suffix}")["prediction"], expected)
+
+
+@pytest.mark.parametrize("imputed", [False, True])
+def test_pipeline_gets_its_columns_as_it_knows_them(table, imputed):
+    X, y = table.drop(columns="y"), table["y"]
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    text = make_pipeline(SimpleImputer(strategy="most_frequent"), encoder) if imputed else encoder
+    columns = make_column_transformer(
+        (text, ["city", "zip"]), (encoder, ["flag"]), remainder="passthrough", sparse_threshold=0
+    )
+    model = make_pipeline(columns, RandomForestClassifier(8, random_state=0)).fit(X, y)
+    joblib.dump(model, "own.joblib")
+    assert "end --out in .joblib" in run(f"shrink data.csv {OWN} --out m.fewvote", 2).stderr
+    run(f"shrink data.csv {OWN} --out m.joblib.gz")
+    assert Path("m.joblib.gz").read_bytes().startswith(b"\x1f\x8b")
+    expected = fv.shrink(model, X, y, method="individual_contribution", max_members=4).predict_proba(X)
+    assert_allclose(predictions("m.joblib.gz data.csv --proba --trust-pickle").iloc[:, 1:], expected)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("shrink data.csv", "--target"),
+        ("shrink data.csv --target label", "no column 'label'"),
+        ("shrink absent.csv --target y", "absent.csv"),
+        (f"{TRAIN} --method best", "Unknown method"),
+        (f"{TRAIN} --max-size huge", "200kB"),
+        (f"{TRAIN} --max-size 10", "--max-size 10 is below the least possible"),
+        (f"{TRAIN} --validation data.csv", "--validation-rows held_out"),
+        (f"{TRAIN} --rows train", "Without --model"),
+        (f"{TRAIN} --model old.csv", "--trust-pickle"),
+        (f"{TRAIN} --model old.csv --example iris", "cannot go with --model"),
+        ("predict data.csv data.csv", "not a fewvote model"),
+    ],
+)
+def test_bad_input_names_the_cause_and_spares_the_output(command, cause):
+    for name in ("old.csv", "out.csv"):
+        Path(name).write_text("old")
+    result = run(f"{command} --out out.csv", 2)
+    assert cause in result.stderr
+    assert (result.stdout, Path("out.csv").read_text()) == ("", "old")
+
+
+def test_missing_column_in_a_later_file_spares_the_output(table):
+    run(f"{TRAIN} --out m.fewvote")
+    table.drop(columns="city").to_csv("short.csv", index=False)
+    Path("out.csv").write_text("old")
+    assert "short.csv has no column 'city'" in run("predict m.fewvote data.csv short.csv --out out.csv", 2).stderr
+    assert Path("out.csv").read_text() == "old"
+
+
+def test_input_is_not_overwritten():
+    assert "also an input" in run(f"{TRAIN} --out data.csv", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"), [("--help", {"sklearn", "numba"}), ("predict m.fewvote data.csv", {"sklearn"})]
+)
+def test_commands_import_only_what_they_need(command, unwanted):
+    run(f"{TRAIN} --out m.fewvote")
+    arguments = [sys.executable, "-X", "importtime", "-m", "fewvote", *command.split()]
+    log = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert "typer" in imported
+    assert not imported & unwanted

@@ -1,0 +1,139 @@
+"""`shrink` with whole members."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+
+import fewvote as fv
+from fewvote.pruning.methods import methods
+
+
+@pytest.fixture
+def shrink(forest, split):
+    def run(measured=True, **options):
+        validation = (split.X_new, split.y_new) if measured else None
+        return fv.shrink(
+            forest, split.X, split.y, **{"validation": validation, "method": "individual_contribution"} | options
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("method", [*methods(), fv.individual_error], ids=str)
+def test_keeps_what_the_pruner_keeps(method, shrink, forest, split):
+    pruner = fv.create_pruner(str(method), n_estimators=4, random_state=0).prune(split.X, split.y, forest)
+    small = shrink(False, method=method, max_members=4)
+    assert_allclose(small.predict_proba(split.X_new), pruner.predict_proba(split.X_new), atol=1e-6)
+
+
+def test_report_measures_on_the_validation_rows(shrink, forest, split):
+    small = shrink(max_members=4)
+    report = json.loads(json.dumps(small.report_.to_dict(), allow_nan=False))
+    before, after = report["before"], report["after"]
+    assert (before["members"], after["members"]) == (30, 4)
+    assert before["nodes"] == sum(tree.tree_.node_count for tree in forest)
+    assert before["quality"]["accuracy"] == pytest.approx(forest.score(split.X_new, split.y_new))
+    low, high = after["quality"]["accuracy_interval"]
+    assert low < after["quality"]["accuracy"] == pytest.approx(small.score(split.X_new, split.y_new))
+    assert after["quality"]["accuracy"] < high
+    assert 0.4 < report["random_accuracy"] < 0.9
+
+
+def test_no_validation_rows_no_accuracy(shrink):
+    report = shrink(False).report_
+    assert report.after.quality is None
+    assert "accuracy was not measured" in repr(report)
+
+
+@pytest.mark.parametrize(("unit", "limit"), [("nodes", 700), ("bytes", 3000)])
+def test_limits_are_met_and_used(shrink, unit, limit):
+    small = shrink(False, **{f"max_{unit}": limit})
+    larger = shrink(False, max_members=small.n_members_ + 1)
+    assert getattr(small, f"n_{unit}_") <= limit < getattr(larger, f"n_{unit}_")
+
+
+def test_max_drop_finds_a_smaller_model_within_it(shrink, forest, split):
+    small, new = shrink(max_drop=0.05), (split.X_new, split.y_new)
+    assert small.n_members_ < 30
+    assert small.score(*new) >= forest.score(*new) - 0.05
+    assert "cross-fitted" in small.report_.notes[0]
+
+
+@pytest.mark.parametrize("limit", [2, 30])
+def test_unreachable_drop_gives_the_most_that_the_limit_allows(shrink, limit):
+    small = shrink(scoring="neg_log_loss", max_drop=0, max_members=limit)
+    assert small.n_members_ == limit
+    assert small.report_.notes[0].startswith("Nothing")
+
+
+def test_noise_is_reported_near_chance():
+    scores = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(200, 5)), random.integers(2, size=200)
+        model = RandomForestClassifier(15, random_state=seed).fit(X[:100], y[:100])
+        small = fv.shrink(model, X[:100], y[:100], validation=(X[100:], y[100:]), method="individual_error")
+        scores.append(small.report_.after.quality.accuracy)
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
+
+
+def test_rare_class_has_its_recall_shown_first(split):
+    y, y_new = (np.where(X[:, 0] > np.quantile(X[:, 0], 0.98), "rare", "common") for X in (split.X, split.X_new))
+    model = RandomForestClassifier(10, random_state=0).fit(split.X, y)
+    small = fv.shrink(model, split.X, y, validation=(split.X_new, y_new), method="individual_error", max_members=1)
+    recalls = [f"{recall_score(y_new, m.predict(split.X_new), pos_label='rare'):.1%}" for m in (model, small)]
+    assert list(small.report_.sections())[-1].rows[0] == ["rare", "8", *recalls]
+
+
+def test_boosting_keeps_its_first_rounds(split):
+    model = AdaBoostClassifier(n_estimators=12, random_state=0).fit(split.X, split.y)
+    small = fv.shrink(model, split.X, split.y, max_members=5)
+    assert_allclose(small.predict_proba(split.X_new), list(model.staged_predict_proba(split.X_new))[4])
+
+
+@pytest.mark.parametrize("as_list", [True, False])
+def test_members_of_any_kind(as_list, split):
+    members = [("linear", LogisticRegression()), ("bayes", GaussianNB()), ("near", KNeighborsClassifier())]
+    model, X, y = VotingClassifier(members, voting="soft").fit(split.X, split.y), split.X_new, split.y_new
+    small = fv.shrink(model.estimators_ if as_list else model, X, y, method="individual_error", max_members=1)
+    best = max(model.estimators_, key=lambda member: member.score(X, y))
+    assert_allclose(pickle.loads(pickle.dumps(small)).predict_proba(X), best.predict_proba(X), atol=1e-6)
+    assert "taken as held out" in small.report_.notes[-1]
+
+
+def test_seen_rows_neither_choose_nor_measure(shrink, split):
+    with pytest.raises(ValueError, match="cannot measure accuracy"):
+        shrink(validation=(split.X[::-1], split.y[::-1]))
+    model = ExtraTreesClassifier(5, random_state=0).fit(split.X, split.y)
+    with pytest.raises(ValueError, match=r'held-out rows.*method="first"'):
+        fv.shrink(model, split.X, split.y, method="individual_error", max_members=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"method": "individual_eror"}, "Did you mean individual_error"),
+        ({"max_members": 0}, "max_members"),
+        ({"max_nodes": 3}, r"least possible.*\d+ nodes"),
+        ({"max_drop": 5}, "fraction"),
+        ({"max_drop": 0.1, "validation": None}, "validation="),
+        ({"validation": (np.zeros((2, 8)), [0, 7])}, "unknown labels"),
+        ({"validation": (np.zeros((2, 8)), [0])}, "lengths differ"),
+    ],
+)
+def test_bad_options(shrink, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        shrink(**options)
+
+
+def test_score_does_not_broadcast_labels(shrink, split):
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        shrink(False, max_members=2).score(split.X_new, split.y_new[:1])
