@@ -1,0 +1,33 @@
+"""What the benchmarks share: a stopwatch, a memory gauge and a table printer."""
+
+import timeit
+import tracemalloc
+from collections.abc import Callable, Iterable, Sequence
+
+
+def best_time(run: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
+    """The least of several timings, in seconds. The warm-up call pays for compiling."""
+    if warm_up:
+        run()
+    return min(timeit.repeat(run, number=1, repeat=repeats))
+
+
+def peak_memory(run: Callable[[], object]) -> int:
+    """The most bytes that Python, NumPy and Numba held at once for the call, beyond what was there before."""
+    tracemalloc.start()
+    try:
+        run()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
