@@ -71,6 +71,13 @@ def test_text_gaps_and_ids_from_table_to_predictions(table):
     assert_allclose(result.iloc[:, 2:], fv.load("m.fewvote").predict_proba(table))
 
 
+@pytest.mark.parametrize("slip", ["Yes", "yes."])
+def test_labels_that_look_alike_warn(table, slip):
+    table.loc[0, "y"] = slip
+    table.to_csv("data.csv", index=False)
+    assert "count as two classes" in run(TRAIN).stderr
+
+
 def test_new_category_warns(table):
     run(f"{TRAIN} --out m.fewvote")
     table.assign(city="Lima").to_csv("new.csv", index=False)

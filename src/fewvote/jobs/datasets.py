@@ -1,5 +1,7 @@
 """A labelled table, or bundled data, as arrays."""
 
+import unicodedata
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +43,7 @@ def read_dataset(path: Path | None, target: str | None, example: str | None, tab
     target = table.find(target)
     y = table.labels(target)
     _check_classes(y, f"Column {target!r} of {path}")
+    _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
     columns, ids = Columns.of_table(table, target)
     notes = [f"Left out as ids, not features: {preview(ids)}."] if ids else []
     return Dataset(features_for(columns, False, table), y, columns, target, notes)
@@ -54,3 +57,12 @@ def _check_classes(y: np.ndarray, title: str) -> None:
         raise ValueError(
             f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target."
         )
+
+
+def _warn_of_lookalikes(labels: list[str], title: str) -> None:
+    first_spelling: dict[str, str] = {}
+    for label in labels:
+        other = first_spelling.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        # Single letters, such as a and A, are often meant as two classes.
+        if other != label and len(label) > 1:
+            warnings.warn(f"{title} holds {other!a} and {label!a}, which count as two classes.", stacklevel=2)

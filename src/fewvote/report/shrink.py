@@ -72,7 +72,7 @@ class ShrinkReport(Report):
             ["members", *(number(side.members, ",") for side in pair)],
             ["nodes", *(number(side.nodes, ",") for side in pair)],
             ["bytes", *(size(side.bytes) for side in pair)],
-            ["prediction, µs a row", *(number(side.microseconds_per_row, ".2f") for side in pair)],
+            ["prediction, ms per 1,000 rows", *(number(side.microseconds_per_row, ".2f") for side in pair)],
         ]
         measured = [side.quality for side in pair if side.quality is not None]
         if measured:
