@@ -52,7 +52,10 @@ class CopiesPool(Pool):
         return parent
 
     def _voters(self) -> list[Any]:
-        return [self.select([i], [model]).parent for i, model in enumerate(self.models)]
+        voters = [self.select([i], [model]).parent for i, model in enumerate(self.models)]
+        for voter in voters if self.bagged else ():
+            voter.classes_ = np.arange(len(self.classes))  # VotingClassifier counts hard votes as codes
+        return voters
 
     def _express(self, rule: Any) -> Any:
         as_parent = type(rule) in (type(self.default_rule()), Mean)

@@ -93,8 +93,11 @@ class Pool:
 
     def _express(self, rule: Any) -> Any:
         voters = self._voters()
-        soft = type(rule) is Mean and not self.hard and all(hasattr(voter, "predict_proba") for voter in voters)
-        # VotingClassifier counts hard votes as class codes.
+        # A Bagging of one member that gives only labels turns them into probabilities.
+        averages = (type(rule) is Mean and not self.hard) or (
+            self.hard and self.bagged and type(rule) in (Mean, Majority)
+        )
+        soft = averages and all(hasattr(voter, "predict_proba") for voter in voters)
         coded = all(
             voter.classes_.dtype.kind in "iu" and np.array_equal(voter.classes_, range(len(self.classes)))
             for voter in voters

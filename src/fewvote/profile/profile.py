@@ -30,7 +30,7 @@ class DecisionProfile:
         self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
         self.named = names is not None
         self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
-        self.mask = None if mask is None else np.asarray(mask, bool)
+        self.mask = None if mask is None else _as_mask(mask)
         self._check_shapes()
         if self.mask is not None and self.mask.all():
             self.mask = None
@@ -142,3 +142,10 @@ def _source_of(proba: Any) -> Source:
             "For hard votes, use DecisionProfile.from_labels."
         )
     return ProbaSource(proba)
+
+
+def _as_mask(mask: Any) -> np.ndarray:
+    mask = np.asarray(mask)
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise ValueError("The mask must hold only True and False.")
+    return mask.astype(bool, copy=False)
