@@ -1,5 +1,9 @@
+from . import measures as measures
+from . import owa as owa
 from . import rules as rules
+from .fusion import FusionClassifier as FusionClassifier
 from .jobs.shrink import shrink as shrink
+from .jobs.study import study as study
 from .models.load import load as load
 from .profile.profile import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier

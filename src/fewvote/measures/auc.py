@@ -7,40 +7,57 @@ from fewvote.runtime.jit import kernel
 
 def mean_auc(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
     """The mean one-against-rest AUC over the classes present; NaN if there is only one."""
-    n_classes = proba.shape[1]
-    present = np.flatnonzero(np.bincount(y, weights, n_classes))
+    totals = np.bincount(y, weights, proba.shape[1]).astype(np.float64)
+    present = np.flatnonzero(totals)
     if len(present) < 2:
         return np.nan
-    bits = np.ascontiguousarray(proba).view(f"u{proba.itemsize}")
-    keys = _sort_keys(bits, y, present[1:] if n_classes == 2 else present)
-    if weights is None:
-        keys.sort(axis=1)
-        return float(np.mean([_area(column, None) for column in keys]))
-    orders = keys.argsort(axis=1)
-    return float(np.mean([_area(keys[k, order], weights[order]) for k, order in enumerate(orders)]))
+    classes = present[1:] if proba.shape[1] == 2 else present
+    keys, key_weights, lengths = _sort_keys(np.ascontiguousarray(proba).view(f"u{proba.itemsize}"), y, classes, weights)
+    areas = []
+    for column, k in enumerate(classes):
+        own = keys[column, : lengths[column]]
+        if weights is None:
+            own.sort()
+            areas.append(_area(own, None, totals[k], totals.sum() - totals[k]))
+        else:
+            order = own.argsort()
+            areas.append(_area(own[order], key_weights[column, order], totals[k], totals.sum() - totals[k]))
+    return float(np.mean(areas))
 
 
 @kernel
-def _sort_keys(bits: np.ndarray, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """A probability's bits sort as it does, and its unused sign bit makes room to mark the positives."""
-    keys = np.empty((len(classes), len(y)), bits.dtype)
-    for column in range(len(classes)):
-        k = classes[column]
-        for row in range(len(y)):
-            keys[column, row] = bits[row, k] << np.uint8(1) | np.uint8(y[row] == k)
-    return keys
+def _sort_keys(
+    bits: np.ndarray, y: np.ndarray, classes: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, ...]:
+    """A probability's bits sort as it does, and its unused sign bit makes room to mark the positives.
+
+    Zeros, which are most of what trees say, are left out.
+    """
+    keys, lengths = np.empty((len(classes), len(y)), bits.dtype), np.zeros(len(classes), np.uint64)
+    key_weights = np.empty((len(classes), 0 if weights is None else len(y)))
+    for start in range(0, len(y), 512):  # a run of rows stays in the cache for all classes
+        for column in range(len(classes)):
+            k, length = np.uint64(classes[column]), lengths[column]
+            for row in range(np.uint64(start), np.uint64(min(start + 512, len(y)))):
+                score = bits.dtype.type(bits[row, k] << np.uint8(1))
+                keys[column, length] = score | np.uint8(y[row] == classes[column])
+                if weights is not None:
+                    key_weights[column, length] = weights[row]
+                length += np.uint64(score != 0)
+            lengths[column] = length
+    return keys, key_weights, lengths
 
 
 @kernel
-def _area(keys: np.ndarray, weights: np.ndarray | None) -> float:
+def _area(keys: np.ndarray, weights: np.ndarray | None, all_positives: float, all_negatives: float) -> float:
     negatives = positives = below = twice_won = 0.0
-    last_score = keys[0] >> np.uint8(1)
     for row in range(len(keys)):
-        score, weight = keys[row] >> np.uint8(1), 1.0 if weights is None else weights[row]
-        below = below if score == last_score else negatives
+        weight = 1.0 if weights is None else weights[row]
+        if row and keys[row] ^ keys[row - 1] > 1:
+            below = negatives
         positive = weight * np.int32(keys[row] & np.uint8(1))
         twice_won += positive * (below + negatives)  # ties count half, and negatives sort first among them
         positives += positive
         negatives += weight - positive
-        last_score = score
-    return twice_won / (2 * negatives * positives)
+    twice_won += (all_negatives - negatives) * (all_positives + positives)  # against the negatives at zero
+    return twice_won / (2 * all_negatives * all_positives)

@@ -3,13 +3,14 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import f1_score, get_scorer, get_scorer_names, make_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from fewvote.runtime.checks import look_up
 
 
 class Replay(ClassifierMixin, BaseEstimator):
@@ -24,12 +25,9 @@ class Replay(ClassifierMixin, BaseEstimator):
         return self.classes_[proba.argmax(axis=1)]
 
 
-def known_scorers(classes: np.ndarray) -> dict[str, Callable[[], Any]]:
-    """Plain "f1" works for any labels: that of the last of two classes, or the macro average of more."""
-    options = {"pos_label": classes[-1]} if len(classes) == 2 else {"average": "macro"}
-    return {name: partial(get_scorer, name) for name in get_scorer_names()} | {
-        "f1": partial(make_scorer, f1_score, **options)
-    }
+def named_scorer(name: str) -> Any:
+    look_up(name, dict.fromkeys(get_scorer_names()), "scoring")
+    return get_scorer(name)
 
 
 def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fewvote.measures.auc import mean_auc
-from fewvote.runtime.checks import look_up
+from fewvote.measures.confusion import f1, recall
+from fewvote.measures.folds import stratified_folds
 
 Z95 = 1.959964
 SMALLEST_PROBABILITY = 1e-15
@@ -29,7 +30,16 @@ def row_neg_log_loss(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(proba[np.arange(len(y)), y], SMALLEST_PROBABILITY))
 
 
+def macro_f1(matrix: np.ndarray) -> float:
+    return float(f1(matrix)[matrix.any(axis=0) | matrix.any(axis=1)].mean())
+
+
 ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
+CONFUSION_SCORES: dict[str, Callable[[np.ndarray], float]] = {
+    "balanced_accuracy": lambda matrix: recall(matrix)[matrix.any(axis=1)].mean(),
+    "f1_macro": macro_f1,
+    "f1": lambda matrix: f1(matrix)[1] if len(matrix) == 2 else macro_f1(matrix),  # whatever the labels are called
+}
 
 
 def effective_rows(n_rows: int, weights: Weights) -> float:
@@ -60,10 +70,15 @@ class Scorer:
             return cls(scoring, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
         if scoring in ("roc_auc", "roc_auc_ovr"):
             return cls(scoring, mean_auc)
-        from fewvote.measures.foreign import foreign_score, known_scorers
+        if isinstance(scoring, str) and scoring in CONFUSION_SCORES:
+            of_matrix, n_classes = CONFUSION_SCORES[scoring], len(classes)
+            return cls(
+                scoring, lambda proba, y, weights: of_matrix(confusion(proba.argmax(axis=1), y, n_classes, weights))
+            )
+        from fewvote.measures.foreign import foreign_score, named_scorer
 
         if isinstance(scoring, str):
-            return cls(scoring, foreign_score(look_up(scoring, known_scorers(classes), "scoring")(), classes))
+            return cls(scoring, foreign_score(named_scorer(scoring), classes))
         return cls(getattr(scoring, "__name__", "score"), foreign_score(scoring, classes))
 
     def __call__(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, rows: Any = slice(None)) -> float:
@@ -78,8 +93,7 @@ class Scorer:
             values, shares = self.by_row(proba, y), 1 / len(y) if weights is None else weights / weights.sum()
             return (values - np.average(values, weights=weights)) * shares
         n_groups = min(GROUPS, len(y))
-        groups = np.empty(len(y), np.intp)
-        groups[np.argsort(y, kind="stable")] = np.arange(len(y)) % n_groups
+        groups = stratified_folds(y, n_groups, 0)
         left_out = np.array(
             [
                 self.function(proba[rows], y[rows], None if weights is None else weights[rows])

@@ -146,10 +146,11 @@ class VotingPool(Pool):
 
 class StackingPool(VotingPool):
     def default_rule(self) -> Rule:
-        return Stacking(self.parent.final_estimator_)
+        return Stacking(self.parent.final_estimator_, drop_first=True)
 
     def _express(self, rule: Any) -> Any:
-        if type(rule) is not Stacking or not all(hasattr(model, "predict_proba") for model in self._voters()):
+        as_parent = type(rule) is Stacking and rule.estimator is not None and (rule.drop_first or len(self.classes) > 2)
+        if not as_parent or not all(hasattr(model, "predict_proba") for model in self._voters()):
             return super()._express(rule)
         parent = copy(self.parent)
         parent.final_estimator_, parent.passthrough = rule.estimator_, False

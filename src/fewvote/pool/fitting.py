@@ -4,17 +4,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from joblib import parallel_config
 from scipy.sparse import issparse
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from fewvote.pool.ensembles import unwrap
-from fewvote.pool.source import count_rows, take_rows
+from fewvote.pool.ensembles import as_pool, unwrap
+from fewvote.pool.loose import thaw
+from fewvote.pool.rows import count_rows, take_rows
+from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
 from fewvote.runtime.checks import check_weights
+from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_count
 
 
@@ -24,7 +28,8 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     X = X.tocsr() if issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
-    validate_data(estimator, X, skip_check_array=True)
+    if estimator is not None:
+        validate_data(estimator, X, skip_check_array=True)
     if count_rows(X) != len(y):
         raise ValueError(f"The lengths differ: X has {count_rows(X)} rows and y has {len(y)}.")
     return (
@@ -71,5 +76,74 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
         while isinstance(last, Pipeline):
             name, last = f"{name}{last.steps[-1][0]}__", last[-1]
         options[f"{name}sample_weight"] = sample_weight[rows]
-    with parallel_config("threading", n_jobs=thread_count()):
-        return model.fit(X if len(rows) == len(y) else take_rows(X, rows), y[rows], **options)
+    return model.fit(X if len(rows) == len(y) else take_rows(X, rows), y[rows], **options)
+
+
+def is_fitted(model: Any) -> bool:
+    return hasattr(thaw(model), "classes_")
+
+
+def fit_members(
+    members: dict[str, Any], X: Any, y: np.ndarray, sample_weight: Any, trains: list[np.ndarray], random_state: Any
+) -> list[dict[str, Any]]:
+    """For each set of training rows, the members with each unfitted one replaced by a fitted clone."""
+    return _for_each_fit(members, X, y, sample_weight, [(train, None) for train in trains], None, random_state)
+
+
+def out_of_fold(
+    members: dict[str, Any],
+    X: Any,
+    y: np.ndarray,
+    sample_weight: Any,
+    splits: list[Any],
+    classes: np.ndarray,
+    random_state: Any,
+) -> DecisionProfile:
+    """The members' outputs on each split's test rows, one split after another."""
+    outputs = _for_each_fit(members, X, y, sample_weight, splits, classes, random_state)
+    return DecisionProfile(np.concatenate([list(split.values()) for split in outputs], axis=1), classes, list(members))
+
+
+def _for_each_fit(
+    members: dict[str, Any],
+    X: Any,
+    y: np.ndarray,
+    sample_weight: Any,
+    splits: list[Any],
+    classes: Any,
+    random_state: Any,
+) -> list[dict[str, Any]]:
+    """Runs on threads, or on whichever joblib backend the user has chosen."""
+    seeds = (
+        [None] * len(members)
+        if random_state is None
+        else check_random_state(random_state).randint(2**31 - 1, size=len(members))
+    )
+    tasks = (
+        delayed(_fit_member)(name, model, X, y, sample_weight, *split, classes, seed)
+        for split in splits
+        for (name, model), seed in zip(members.items(), seeds, strict=True)
+    )
+    results = Parallel(thread_count(), prefer="threads", return_as="generator")(tasks)
+    flat = iter(list(track(results, len(splits) * len(members), "Fitting members")))
+    return [{name: next(flat) for name in members} for _ in splits]
+
+
+def _fit_member(
+    name: str,
+    model: Any,
+    X: Any,
+    y: np.ndarray,
+    sample_weight: Any,
+    train: np.ndarray,
+    test: Any,
+    classes: Any,
+    seed: Any,
+) -> Any:
+    """The fitted model, or with `test` rows, its probabilities on them."""
+    if not is_fitted(model):
+        model = fit_model(clone(model), X, y, sample_weight, train, seed)
+    if test is None:
+        return model
+    pool = as_pool({name: model}, classes)
+    return pool.profile(pool.prepare(take_rows(X, test))).proba[0]

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
-from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from fewvote.profile.kernels import top_class
+from fewvote.pool.rows import count_rows
 from fewvote.profile.labels import encode
+from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import as_floats, check_probabilities
 
 
@@ -37,32 +37,32 @@ class Member:
         nameless = self.is_tree and not hasattr(self.model, "feature_names_in_")
         return np.asarray(X) if nameless and is_into_dataframe(X) else X
 
-    def own_proba(self, X: Any, first_row: int, trusted: bool) -> np.ndarray:
-        """Probabilities of the model's own classes. `trusted` rows are already checked and float32."""
-        X = self.columns(X)
-        if trusted and self.is_tree:
-            return self.model.tree_.predict(X)
+    def outputs(self, X: Any, n_classes: int, first_row: int, trusted: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A table of probabilities, and each row's place in it. `trusted` rows are already checked and float32."""
+        if trusted:
+            table, places = self.model.tree_.value[:, 0], self.model.tree_.apply(self.columns(X))
+        else:
+            table = self._own_proba(self.columns(X), first_row)
+            places = np.arange(len(table))
+        if self.codes.tolist() == list(range(n_classes)):
+            return table, places
+        widened = np.zeros((len(places), n_classes))
+        widened[:, self.codes] = table[places]
+        return widened, np.arange(len(places))
+
+    def votes(self, X: Any) -> np.ndarray:
+        labels = np.ravel(self.model.predict(self.columns(X)))
+        return self.codes.take(encode(labels, np.asarray(self.model.classes_), f"The output of member {self.name}"))
+
+    def _own_proba(self, X: Any, first_row: int) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
             proba = np.asarray(self.model.predict_proba(X))
         elif self.has_scores:
-            margins = np.asarray(self.model.decision_function(X))
-            proba = softmax(np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins, axis=1)
+            proba = to_probabilities(np.asarray(self.model.decision_function(X))[None], "softmax")[0]
         else:
-            proba = self._own_votes(X)[:, None] == np.arange(len(self.codes))
-        if proba.shape[1:] != self.codes.shape:
+            proba = np.ravel(self.model.predict(X))[:, None] == np.asarray(self.model.classes_)
+        if proba.shape != (count_rows(X), len(self.codes)):
             raise ValueError(f"Member {self.name} has {len(self.codes)} classes, but outputs shape {proba.shape}.")
         checked = as_floats(proba[None])
         check_probabilities(checked, [self.name], first_row)
         return checked[0]
-
-    def votes(self, X: Any, first_row: int, trusted: bool, hard: bool) -> np.ndarray:
-        if hard and not self.is_tree:
-            return self.codes[self._own_votes(self.columns(X))]
-        proba, order = self.own_proba(X, first_row, trusted), self.codes.argsort()
-        if (order != np.arange(len(order))).any():  # a tie goes to the pool's first class, not the model's
-            proba = proba.take(order, axis=1)
-        return self.codes[order].take(top_class(proba[None])[0])
-
-    def _own_votes(self, X: Any) -> np.ndarray:
-        labels = np.ravel(self.model.predict(X))
-        return encode(labels, np.asarray(self.model.classes_), f"The output of member {self.name}")

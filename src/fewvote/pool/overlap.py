@@ -94,5 +94,5 @@ def _fill_every_leaf(pool: Pool, X: Any, y: np.ndarray) -> bool:
 
 def _vetoes(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
     """Where a tree gives the true class no support at all."""
-    support = [((member.codes == y[:, None]) * member.own_proba(X, 0, True)).sum(axis=1) for member in members]
-    return np.array(support) == 0
+    outputs = (member.outputs(X, max(y.max(), member.codes.max()) + 1, 0, trusted=True) for member in members)
+    return np.array([table[places, y] == 0 for table, places in outputs])

@@ -4,28 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 
 from fewvote.pool.member import Member
+from fewvote.pool.rows import count_rows, take_rows
 from fewvote.profile import Block
+from fewvote.profile.block import lazy
+from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import Source
+from fewvote.runtime.jit import kernel, summing_kernel
 
 BLOCK_BYTES = 2**26
 MOST_BLOCK_ROWS = 2**14
-
-
-def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
-
-
-def take_rows(X: Any, rows: Any) -> Any:
-    if is_into_dataframe(X):
-        return nw.from_native(X, eager_only=True)[rows].to_native()
-    if isinstance(X, list | tuple) and not isinstance(rows, slice):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 @dataclass
@@ -46,32 +36,77 @@ class ModelSource(Source):
     def select(self, members: Sequence[int]) -> Source:
         return replace(self, members=[self.members[i] for i in members])
 
-    def block_rows(self, votes_only: bool) -> int:
+    def block_rows(self, lean: bool) -> int:
         # Large blocks keep each model in the cache while it predicts, and make few calls.
-        row_bytes = len(self.members) * self.n_classes * (1 if votes_only else 8)
-        return max(64, min(BLOCK_BYTES // row_bytes, MOST_BLOCK_ROWS))
+        numbers = 1 if lean and (self.trusted or self.hard) else self.n_classes
+        return max(64, min(BLOCK_BYTES // (8 * len(self.members) * numbers), MOST_BLOCK_ROWS))
 
 
 class ModelBlock(Block):
+    """A member's output is a table and each row's place in it: for a tree, its own leaf values, uncopied."""
+
     def __init__(self, source: ModelSource, rows: slice, mask: np.ndarray | None) -> None:
         super().__init__((len(source.members), rows.stop - rows.start, source.n_classes), mask)
         self.source, self.hard, self.first_row = source, source.hard, rows.start
         self.X = source.X if self.n_rows == source.shape[1] else take_rows(source.X, rows)
 
+    @lazy
+    def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        source = self.source
+        return [member.outputs(self.X, self.n_classes, self.first_row, source.trusted) for member in source.members]
+
+    def total(self, weights: np.ndarray | None = None) -> np.ndarray:
+        if self.hard:
+            return super().total(weights)
+        total = np.zeros((self.n_rows, self.n_classes))
+        for output, present, weight in zip(self._outputs, self.present, self._or_ones(weights), strict=True):
+            _add_rows(*output, present, weight, total)
+        return total
+
+    def total_on(self, rows: np.ndarray) -> np.ndarray:
+        return self.total()[rows]
+
+    def sum_by_proba(self, table: np.ndarray) -> np.ndarray:
+        if self.hard:
+            return super().sum_by_proba(table)
+        return np.array(
+            [_sum_rows(*output, present, table) for output, present in zip(self._outputs, self.present, strict=True)]
+        )
+
     def _read_proba(self) -> np.ndarray:
         if self.hard:
             return super()._read_proba()
         proba = np.zeros((self.n_members, self.n_rows, self.n_classes))
-        every_class = np.arange(self.n_classes)
-        for own, member in zip(proba, self.source.members, strict=True):
-            columns = slice(None) if np.array_equal(member.codes, every_class) else member.codes
-            own[:, columns] = member.own_proba(self.X, self.first_row, self.source.trusted)
-        if self.mask is not None:
-            proba[~self.mask] = 0
+        for output, present, own in zip(self._outputs, self.present, proba, strict=True):
+            _add_rows(*output, present, 1.0, own)
         return proba
 
     def _read_votes(self) -> np.ndarray:
-        if "proba" in vars(self):
-            return super()._read_votes()
-        members, trusted = self.source.members, self.source.trusted
-        return np.stack([member.votes(self.X, self.first_row, trusted, self.hard) for member in members])
+        if self.hard and not self.source.trusted:
+            return np.stack([member.votes(self.X) for member in self.source.members])
+        return np.stack(
+            [
+                top_class(table[None])[0].take(places)
+                if len(table) <= len(places)
+                else top_class(table.take(places, axis=0)[None])[0]
+                for table, places in self._outputs
+            ]
+        )
+
+
+@kernel
+def _add_rows(table: np.ndarray, places: np.ndarray, present: np.ndarray, weight: float, total: np.ndarray) -> None:
+    for row in range(len(places)):
+        if present[row]:
+            for k in range(table.shape[1]):
+                total[row, k] += weight * table[np.uint64(places[row]), k]
+
+
+@summing_kernel
+def _sum_rows(table: np.ndarray, places: np.ndarray, present: np.ndarray, factors: np.ndarray) -> float:
+    total = 0.0
+    for row in range(len(places)):
+        if present[row]:
+            for k in range(table.shape[1]):
+                total += factors[row, k] * table[np.uint64(places[row]), k]
+    return total

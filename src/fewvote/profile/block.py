@@ -62,7 +62,9 @@ class Block:
 
     def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Votes for each class on each row."""
-        return kernels.count_votes(self.votes, self._or_ones(weights), self.n_classes)
+        if weights is None:
+            weights = np.ones(self.n_members, np.int16 if self.n_members < 2**15 else np.int32)
+        return kernels.count_votes(self.votes, weights, self.n_classes).T.astype(np.float64, order="C")
 
     def total(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The sum of the members' probabilities on each row."""
@@ -88,8 +90,8 @@ class Block:
 
     def sum_by_vote(self, table: np.ndarray) -> np.ndarray:
         """For each member, the sum of `table[row, its vote]` over its own rows."""
-        padded = np.zeros((self.n_rows, self.n_classes + 1))
-        padded[:, 1:] = table
+        padded = np.zeros((self.n_classes + 1, self.n_rows))
+        padded[1:] = table.T
         return kernels.sum_by_vote(self.votes, padded)
 
     def sum_by_proba(self, table: np.ndarray) -> np.ndarray:

@@ -16,29 +16,35 @@ from fewvote.runtime.threads import thread_map
 
 @dataclass
 class Driver:
-    """A function is called as `function(block, *per_row)`, with each per-row array cut to the block's rows."""
+    """A function is called as `function(block, *per_row)`, with each per-row array cut to the block's rows.
+
+    `lean` promises that it never asks for `block.proba`, which lets models predict larger blocks.
+    """
 
     source: Source
     mask: np.ndarray | None
 
-    def sum(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False) -> Any:
+    def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up the function's results: an array, or a tuple of arrays."""
-        results = (result for _, result in self._results(function, per_row, votes_only))
+        results = (result for _, result in self._results(function, per_row, lean))
         total = next(results)
         for result in results:
             total = add(total, result)
         return total
 
-    def stack(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False, axis: int = 0) -> Any:
+    def stack(self, function: Callable[..., Any], *per_row: Any, lean: bool = False, axis: int = 0) -> Any:
         """Join the function's results, whose rows run along `axis`."""
         n_rows, stacked = self.source.shape[1], None
-        for rows, result in self._results(function, per_row, votes_only):
+        for rows, result in self._results(function, per_row, lean):
             if result.shape[axis] == n_rows:
                 return result
             if stacked is None:
                 stacked = np.empty((*result.shape[:axis], n_rows, *result.shape[axis + 1 :]), result.dtype)
             stacked.swapaxes(0, axis)[rows] = result.swapaxes(0, axis)
         return stacked
+
+    def each(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
+        return [result for _, result in self._results(function, per_row, False)]
 
     def each_member(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
         """Call the function on blocks of one member and all rows, for scores that are not sums over rows."""
@@ -50,10 +56,8 @@ class Driver:
 
         return list(track(thread_map(run, range(n_members)), n_members, "Scoring members"))
 
-    def _results(
-        self, function: Callable[..., Any], per_row: Sequence[Any], votes_only: bool
-    ) -> Iterator[tuple[slice, Any]]:
-        n_rows, step = self.source.shape[1], self.source.block_rows(votes_only)
+    def _results(self, function: Callable[..., Any], per_row: Sequence[Any], lean: bool) -> Iterator[tuple[slice, Any]]:
+        n_rows, step = self.source.shape[1], self.source.block_rows(lean)
 
         def run(start: int) -> tuple[slice, Any]:
             rows = slice(start, min(start + step, n_rows))

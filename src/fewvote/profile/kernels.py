@@ -32,30 +32,35 @@ def top_class(proba: np.ndarray) -> np.ndarray:
 
 @kernel
 def count_votes(votes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-    counts = np.zeros((n_classes, votes.shape[1]))
+    """Counts have the type of the weights, since narrow ones add faster, and shape (n_classes, n_rows)."""
+    counts, zero = np.zeros((n_classes, votes.shape[1]), weights.dtype), weights.dtype.type(0)
     for i in range(len(votes)):
         own, weight = votes[i], weights[i]
-        if n_classes <= 4:  # a few vector passes beat one scattered pass
+        if n_classes * weights.itemsize <= 32:  # a few vector passes beat one scattered pass
             for k in range(n_classes):
                 tally = counts[k]
                 for row in range(len(own)):
-                    tally[row] += weight if own[row] == np.int16(k) else 0.0
+                    tally[row] += weight if own[row] == np.int16(k) else zero
         else:
             for row in range(len(own)):
                 if own[row] >= 0:
                     counts[np.uint64(own[row]), row] += weight
-    return np.ascontiguousarray(counts.T)
+    return counts
 
 
 @summing_kernel
 def sum_by_vote(votes: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Column 0 of `table` is what an absent vote earns; column k + 1 is for class k."""
+    """`table` has shape (n_classes + 1, n_rows); its first row is for absent votes, and is zero."""
     sums = np.zeros(len(votes))
-    flat, width = table.reshape(-1), table.shape[1]
     for i in range(len(votes)):
         own, total = votes[i], 0.0
-        for row in range(len(own)):
-            total += flat[np.uint64(row * width + own[row] + 1)]
+        if len(table) == 3:  # choosing between two values vectorises, and looking one up does not
+            for row in range(len(own)):
+                first, second = table[1, row], table[2, row]
+                total += (first if own[row] == 0 else 0.0) + (second if own[row] == 1 else 0.0)
+        else:
+            for row in range(len(own)):
+                total += table[np.uint64(own[row] + 1), row]
         sums[i] = total
     return sums
 

@@ -1,5 +1,6 @@
 """A profile with the truth beside it: what pruners, trained rules and measures work on."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
+
+MOST_CELLS_IN_MEMORY = 2**26
 
 
 @dataclass
@@ -49,9 +52,26 @@ class Labelled:
             return np.full(self.profile.n_members, self.total_weight)
         return np.array([self.weights[own].sum() for own in self.profile.mask])
 
-    def sum(self, function: Callable[..., Any], *per_row: Any, votes_only: bool = False) -> Any:
+    def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up `function(block, y, weights, *per_row)` over the row blocks."""
-        return self.profile.blocks.sum(function, self.y, self.weights, *per_row, votes_only=votes_only)
+        return self.profile.blocks.sum(function, self.y, self.weights, *per_row, lean=lean)
 
     def select(self, members: Any) -> "Labelled":
         return Labelled(self.profile.select(members), self.y, self.sample_weight)
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(
+            self.profile.take(rows), self.y[rows], None if self.sample_weight is None else self.sample_weight[rows]
+        )
+
+    def sample(self) -> "Labelled":
+        """All rows, or a seeded sample of them if they are too many for a method that needs them in memory."""
+        n_members, n_rows, n_classes = self.profile.shape
+        most = max(MOST_CELLS_IN_MEMORY // (n_members * n_classes), 1)
+        if n_rows <= most:
+            return self
+        warnings.warn(
+            f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}.",
+            stacklevel=2,
+        )
+        return self.take(np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))

@@ -10,6 +10,7 @@ import numpy as np
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_labels, check_classes, distinct, encode, is_missing
+from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import ProbaSource, Source, VoteSource
 
 MAX_MEMBERS = 100_000
@@ -50,6 +51,16 @@ class DecisionProfile:
         return cls(VoteSource(votes, len(classes)), classes, names, present)
 
     @classmethod
+    def from_scores(
+        cls, scores: Any, classes: Any = None, names: Any = None, mask: Any = None, scale: str = "softmax"
+    ) -> "DecisionProfile":
+        """From margins or logits, brought to one scale by "softmax" or by each row's "minmax".
+
+        Shape `(n_members, n_samples)` means margins for the second of two classes.
+        """
+        return cls(to_probabilities(scores, scale), classes, names, mask)
+
+    @classmethod
     def from_models(cls, models: Any, X: Any, classes: Any = None) -> "DecisionProfile":
         """From a list of fitted models or a fitted ensemble. Rows are predicted as they are needed."""
         pool = import_module("fewvote.pool").as_pool(models, classes)  # a higher layer, and slow to import
@@ -85,7 +96,7 @@ class DecisionProfile:
     @lazy
     def votes(self) -> np.ndarray:
         """Each member's class code on each row, -1 where masked."""
-        return self.blocks.stack(lambda block: block.votes, votes_only=True, axis=1)
+        return self.blocks.stack(lambda block: block.votes, lean=True, axis=1)
 
     def select(self, members: Sequence[int]) -> "DecisionProfile":
         """The profile of the members at these positions."""
@@ -93,6 +104,24 @@ class DecisionProfile:
         chosen = self._with(self.source.select(members), None if self.mask is None else self.mask[members])
         chosen.names = [self.names[i] for i in members]
         return chosen
+
+    def take(self, rows: np.ndarray) -> "DecisionProfile":
+        """The profile of the rows at these positions, in memory."""
+        wanted, order = np.unique(rows, return_inverse=True)
+        chosen = np.zeros(self.n_samples, bool)
+        chosen[wanted] = True
+        hard = self.source.hard
+        parts = self.blocks.each(
+            lambda block, own: (block.votes if hard else block.proba).compress(own, axis=1), chosen
+        )
+        values = np.concatenate(parts, axis=1)
+        values = values if np.array_equal(wanted, rows) else values.take(order, axis=1)
+        source = VoteSource(values, self.n_classes) if hard else ProbaSource(values, checked=True)
+        return self._with(source, None if self.mask is None else self.mask.take(rows, axis=1))
+
+    def as_votes(self) -> "DecisionProfile":
+        """The members' labels alone, for work that passes over them many times."""
+        return self._with(VoteSource(self.votes, self.n_classes), self.mask)
 
     def check(self) -> "DecisionProfile":
         """Look at every value now, instead of when a block is first used."""

@@ -22,7 +22,7 @@ class Source(ABC):
     @abstractmethod
     def select(self, members: Sequence[int]) -> "Source": ...
 
-    def block_rows(self, votes_only: bool) -> int:
+    def block_rows(self, lean: bool) -> int:
         n_members, _, n_classes = self.shape
         return max(64, CACHE_CELLS // (max(n_members, 8) * n_classes) // 64 * 64)
 
@@ -30,10 +30,9 @@ class Source(ABC):
 class ProbaSource(Source):
     """A 3-D array, or some of its members. Each block is checked when it is first read."""
 
-    def __init__(self, proba: np.ndarray, members: Sequence[int] | None = None) -> None:
-        self.proba, self.members = proba, members
+    def __init__(self, proba: np.ndarray, members: Sequence[int] | None = None, checked: bool = False) -> None:
+        self.proba, self.members, self.checked = proba, members, checked
         self.shape = (len(proba if members is None else members), proba.shape[1], proba.shape[2])
-        self.checked = False
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         proba = self.proba[:, rows] if self.members is None else self.proba[self.members, rows]
@@ -43,9 +42,7 @@ class ProbaSource(Source):
         return block
 
     def select(self, members: Sequence[int]) -> Source:
-        source = ProbaSource(self.proba, [i if self.members is None else self.members[i] for i in members])
-        source.checked = self.checked
-        return source
+        return ProbaSource(self.proba, [i if self.members is None else self.members[i] for i in members], self.checked)
 
 
 class VoteSource(Source):

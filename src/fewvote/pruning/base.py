@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -14,15 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.fitting import draws_bags, fit_model, hold_out, training_data
+from fewvote.pool.rows import take_rows
 from fewvote.pool.seen import bag_matrix, require_unseen
-from fewvote.pool.source import take_rows
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
 from fewvote.pruning.hooks import opted_in
 from fewvote.pruning.keep import keep
 from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, names_argument
-from fewvote.runtime.threads import use_threads
+from fewvote.runtime.threads import thread_count, use_threads
 
 Choice = tuple[np.ndarray, np.ndarray]
 
@@ -56,7 +57,8 @@ class PruningClassifier(PoolClassifier):
     def prune_(self, proba: Any, target: Any, data: Any = None) -> tuple[Any, Any]:
         """Return the indices of the members to keep, and their weights.
 
-        `proba` has shape `(n_members, n_samples, n_classes)`, `target` holds class codes and `data` is X.
+        `proba` has shape `(n_members, n_samples, n_classes)`, `target` holds class codes and `data` is X as the
+        members see it.
         `self.estimators_` holds copies of the members, which the hook may edit. Add the keywords `mask`
         and `sample_weight` to accept out-of-bag pruning and row weights.
         """
@@ -101,7 +103,7 @@ class PruningClassifier(PoolClassifier):
         train = test = np.arange(len(y))
         if not out_of_bag:
             train, test = hold_out(y, self.validation_fraction, self.random_state)
-        with use_threads(self.n_jobs):
+        with use_threads(self.n_jobs), parallel_config("threading", n_jobs=thread_count()):
             pool = as_pool(fit_model(clone(model), X, y, sample_weight, train, self.random_state))
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)

@@ -46,7 +46,7 @@ def individual_error(data: Labelled) -> np.ndarray:
     def wrong(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return block.sum_by_vote(~block.one_hot(y) * weights[:, None])
 
-    return data.sum(wrong, votes_only=True) / data.own_weights()
+    return data.sum(wrong, lean=True) / data.own_weights()
 
 
 @RankMetric
@@ -80,7 +80,7 @@ def individual_contribution(data: Labelled) -> np.ndarray:
         table[rows, y] = np.where(true < first, 2 * first - true, _most_votes_besides(leader, counts))
         return block.sum_by_vote(table * weights[:, None])
 
-    return -data.sum(reward, votes_only=True) * (data.total_weight / data.own_weights())
+    return -data.sum(reward, lean=True) * (data.total_weight / data.own_weights())
 
 
 @RankMetric
@@ -96,7 +96,7 @@ def individual_margin_diversity(data: Labelled, alpha: float = 0.2) -> np.ndarra
         value = alpha * np.log(np.maximum(margin, 1) / voters) + (1 - alpha) * np.log(np.maximum(true, 1) / voters)
         return block.sum_by_vote(block.one_hot(y) * (value * weights)[:, None])
 
-    return data.sum(cost, votes_only=True) * (data.total_weight / data.own_weights())
+    return data.sum(cost, lean=True) * (data.total_weight / data.own_weights())
 
 
 @RankMetric
@@ -116,7 +116,7 @@ def error_ambiguity(data: Labelled, loss: str = "squared") -> np.ndarray:
         intercept = value - np.einsum("nk,nk->n", slope, mean)
         return block.sum_own(intercept * weights) + block.sum_by_proba(slope * weights[:, None])
 
-    return data.sum(tangent) / data.own_weights()
+    return data.sum(tangent, lean=True) / data.own_weights()
 
 
 def _most_votes_besides(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -135,7 +135,7 @@ def _cosine_to_gap(data: Labelled) -> np.ndarray:
         by_member = [block.sum_by_vote(sign * power[:, None]) for power in powers[:2]]
         return np.sum(powers, axis=1), np.array(by_member + [block.sum_own(power) for power in powers])
 
-    (ones, means, squares), (c_ones, c_means, own_ones, own_means, own_squares) = data.sum(moments, votes_only=True)
+    (ones, means, squares), (c_ones, c_means, own_ones, own_means, own_squares) = data.sum(moments, lean=True)
     along = means / squares if squares > 0 else 0.0
     if ones - along * means <= 1e-12 * ones:
         along = 0.0
@@ -148,7 +148,7 @@ def _cosine_to_vote(data: Labelled) -> np.ndarray:
         reference = np.where(block.total().argmax(axis=1) == y, weights, -weights)
         return block.sum_by_vote((2.0 * block.one_hot(y) - 1) * reference[:, None])
 
-    return data.sum(agreement) / data.own_weights()
+    return data.sum(agreement, lean=True) / data.own_weights()
 
 
 def _squared(mean: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,35 @@
 """Rules that combine a profile's members into one decision."""
 
 from fewvote.rules.base import Rule
-from fewvote.rules.linear import Majority, Mean, Samme
+from fewvote.rules.bayes import DawidSkene, NaiveBayes, WeightedMajority
+from fewvote.rules.knowledge import BehaviorKnowledgeSpace
+from fewvote.rules.linear import BayesianAverage, Borda, Majority, Mean, Samme
+from fewvote.rules.log_pool import LogPool
+from fewvote.rules.ordered import OWA, Median, TrimmedMean
+from fewvote.rules.power import Maximum, Minimum, PowerMean, Product
 from fewvote.rules.stacking import Stacking
+from fewvote.rules.templates import DecisionTemplates, DempsterShafer
 
-__all__ = ["Majority", "Mean", "Rule", "Samme", "Stacking"]
+__all__ = [
+    "OWA",
+    "BayesianAverage",
+    "BehaviorKnowledgeSpace",
+    "Borda",
+    "DawidSkene",
+    "DecisionTemplates",
+    "DempsterShafer",
+    "LogPool",
+    "Majority",
+    "Maximum",
+    "Mean",
+    "Median",
+    "Minimum",
+    "NaiveBayes",
+    "PowerMean",
+    "Product",
+    "Rule",
+    "Samme",
+    "Stacking",
+    "TrimmedMean",
+    "WeightedMajority",
+]

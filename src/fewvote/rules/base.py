@@ -20,7 +20,6 @@ class Rule:
 
     name: ClassVar[str]
     logarithmic: ClassVar[bool] = False  # `_support` returns logs
-    votes_only: ClassVar[bool] = False
     takes_out_of_bag: ClassVar[bool] = True
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
@@ -31,6 +30,10 @@ class Rule:
     @property
     def learns(self) -> bool:
         return False
+
+    @property
+    def needs_fit(self) -> bool:
+        return self.learns and not hasattr(self, "classes_")
 
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from outputs on rows that the members have not seen. A fixed rule learns nothing."""
@@ -49,11 +52,11 @@ class Rule:
 
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Supports scaled to sum to 1. The winner of a tie is ahead by a rounding error."""
-        return self._checked(profile).blocks.stack(self._proba, votes_only=self.votes_only)
+        return self._checked(profile).blocks.stack(self._proba)
 
     def predict(self, profile: Any) -> np.ndarray:
         profile = self._checked(profile)
-        codes = profile.blocks.stack(lambda block: self._proba(block).argmax(axis=1), votes_only=self.votes_only)
+        codes = profile.blocks.stack(lambda block: self._proba(block).argmax(axis=1))
         return profile.classes[codes]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -72,7 +75,7 @@ class Rule:
         return as_profile(profile)
 
     def _supports(self, profile: Any) -> np.ndarray:
-        return self._checked(profile).blocks.stack(self._support, votes_only=self.votes_only)
+        return self._checked(profile).blocks.stack(lambda block: self._support(block).astype(np.float64, copy=False))
 
     def _proba(self, block: Block) -> np.ndarray:
         return decide(self._support(block), block, self.logarithmic)
@@ -97,6 +100,8 @@ class TrainedRule(Rule, abstract=True):
         return True
 
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        if not self.learns:
+            return self
         data = Labelled.of(profile, y, sample_weight)
         if data.profile.out_of_bag and not self.takes_out_of_bag:
             raise ValueError(
@@ -116,7 +121,9 @@ class TrainedRule(Rule, abstract=True):
 
     def _checked(self, profile: Any) -> DecisionProfile:
         title = type(self).__name__
-        if not hasattr(self, "classes_"):
+        if not self.learns:
+            return as_profile(profile)
+        if self.needs_fit:
             raise ValueError(f"{title} is not fitted: call fit(profile, y) first.")
         given = as_profile(profile)
         if (given.n_members, given.n_classes) != (self.n_members_, len(self.classes_)):
@@ -137,4 +144,4 @@ class TrainedRule(Rule, abstract=True):
 
 def as_rule(rule: Any) -> Rule:
     """A rule of our own to fit and keep, from a name or from the user's object."""
-    return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES, "rule")()
+    return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES | {"sum": RULES["mean"]}, "rule")()

@@ -1,36 +1,97 @@
 """A classifier trained on the members' outputs."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fewvote.measures.folds import stratified_folds
+from fewvote.measures.scoring import row_neg_log_loss
 from fewvote.profile import Block, Labelled
+from fewvote.profile.scales import softmax
 from fewvote.rules.base import TrainedRule
+
+STRENGTHS = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
+FOLDS = 3
 
 
 @dataclass(eq=False)
 class Stacking(TrainedRule):
-    """A scikit-learn classifier on the flattened profile."""
+    """A scikit-learn classifier on the flattened profile; by default a cross-validated logistic regression.
+
+    An absent member is a vote of all zeros. `drop_first` leaves out the first of two classes, as
+    scikit-learn's StackingClassifier does.
+    """
 
     estimator: Any = None
+    drop_first: bool = False
     takes_out_of_bag = False
 
     def _learn(self, data: Labelled) -> None:
+        from scipy.sparse import csr_array, vstack
         from sklearn.base import clone
 
-        options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
-        self.estimator_ = clone(self.estimator).fit(data.profile.blocks.stack(_features), data.y, **options)
+        data = data.sample()
+        if self.estimator is None and data.profile.source.hard:
+            features = vstack(data.profile.blocks.each(lambda block: csr_array(self._features(block))), "csr")
+        else:
+            features = data.profile.blocks.stack(self._features)
+        if self.estimator is None:
+            self.coefficients_, self.intercepts_ = _tuned_logistic(features, data)
+        else:
+            options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
+            self.estimator_ = clone(self.estimator).fit(features, data.y, **options)
 
     def _support(self, block: Block) -> np.ndarray:
-        support = np.zeros((block.n_rows, block.n_classes))
+        features, support = self._features(block), np.zeros((block.n_rows, block.n_classes))
+        if self.estimator is None:
+            return softmax(features @ self.coefficients_ + self.intercepts_)
         if hasattr(self.estimator_, "predict_proba"):
-            support[:, self.estimator_.classes_] = self.estimator_.predict_proba(_features(block))
+            support[:, self.estimator_.classes_] = self.estimator_.predict_proba(features)
         else:
-            support[np.arange(block.n_rows), self.estimator_.predict(_features(block))] = 1
+            support[np.arange(block.n_rows), self.estimator_.predict(features)] = 1
         return support
 
+    def _features(self, block: Block) -> np.ndarray:
+        proba = block.proba[:, :, 1:] if self.drop_first and block.n_classes == 2 else block.proba
+        return proba.transpose(1, 0, 2).reshape(block.n_rows, block.n_members * proba.shape[2])
 
-def _features(block: Block) -> np.ndarray:
-    proba = block.proba[:, :, 1:] if block.n_classes == 2 and block.mask is None else block.proba
-    return proba.transpose(1, 0, 2).reshape(block.n_rows, -1)
+
+def _tuned_logistic(features: Any, data: Labelled) -> tuple[np.ndarray, np.ndarray]:
+    """Weaken the penalty step by step, each fit starting from the last, until the held-out loss turns up."""
+    from sklearn.linear_model import LogisticRegression
+
+    y, weights, n_classes = data.y, np.array(data.weights), data.profile.n_classes
+    folds = stratified_folds(y, FOLDS, 0)
+    parts = [
+        (LogisticRegression(warm_start=True, max_iter=200), features[folds != fold], folds == fold)
+        for fold in range(FOLDS)
+    ]
+    best, best_score = STRENGTHS[0], -np.inf
+    for strength in STRENGTHS:
+        score = 0.0
+        for model, train, test in parts:
+            coefficients, intercepts = _fit(model.set_params(C=strength), train, y[~test], weights[~test], n_classes)
+            score += row_neg_log_loss(softmax(features[test] @ coefficients + intercepts), y[test]) @ weights[test]
+        if score <= best_score:
+            break
+        best, best_score = strength, score
+    return _fit(LogisticRegression(C=best, max_iter=500), features, y, weights, n_classes)
+
+
+def _fit(
+    model: Any, features: Any, y: np.ndarray, weights: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients for all classes, of which some may not occur."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    present = np.unique(y)
+    coefficients, intercepts = np.zeros((features.shape[1], n_classes)), np.full(n_classes, -np.inf)
+    intercepts[present if len(present) else slice(None)] = 0
+    if len(present) > 1 and weights.any():
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # stopping early only regularises
+            model.fit(features, y, sample_weight=weights)
+        fitted = present[-len(model.coef_) :]
+        coefficients[:, fitted], intercepts[fitted] = model.coef_.T, model.intercept_
+    return coefficients, intercepts

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from fewvote.jobs.shrinking.original import Original, Rows
 from fewvote.measures.scoring import Scorer, confusion
 from fewvote.models.small import SmallModel
-from fewvote.pool.source import take_rows
+from fewvote.pool.rows import take_rows
 from fewvote.report.shrink import CurvePoint, Quality, Summary
 from fewvote.rules import Mean
 from fewvote.rules.base import WeightedRule

@@ -1,0 +1,50 @@
+"""fewvote study"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewvote.cli import options as shared
+from fewvote.cli.console import show
+
+
+def study(
+    data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
+    target: Annotated[str | None, Option(help="The column of labels.")] = None,
+    example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
+    rule: Annotated[list[str] | None, Option(help="A rule to compare; repeat it. Default: the fixed rules.")] = None,
+    trained: Annotated[bool, Option("--trained", help="Also compare the rules that learn.")] = False,
+    scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
+    folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
+    repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
+    as_json: shared.Json = False,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = "utf-8",
+    skip_rows: shared.SkipRows = None,
+    header: shared.Header = None,
+) -> None:
+    """Compare five classifiers, and every way to combine them."""
+    from fewvote.io.tables import TableFormat
+    from fewvote.jobs import study as job
+    from fewvote.jobs.datasets import read_dataset
+
+    dataset = read_dataset(data, target, example, TableFormat(separator, decimal, encoding, skip_rows, header))
+    result = job.study(
+        None,
+        dataset.X,
+        dataset.y,
+        rules=rule or job.FIXED_RULES,
+        trained=trained,
+        scoring=scoring or job.SCORES,
+        n_folds=folds,
+        n_repeats=repeats,
+        columns=dataset.columns,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    result.report_.notes += dataset.notes
+    show(result.report_, as_json)

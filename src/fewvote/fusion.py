@@ -1,0 +1,136 @@
+"""A scikit-learn classifier that combines other classifiers by any rule."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import check_cv
+from sklearn.utils import get_tags
+
+from fewvote.measures.folds import splits_of, stratified_folds
+from fewvote.pool import Pool, as_pool, which_rows
+from fewvote.pool.classifier import PoolClassifier
+from fewvote.pool.fitting import fit_members, is_fitted, out_of_fold, training_data
+from fewvote.pool.loose import name_models
+from fewvote.pool.seen import require_unseen
+from fewvote.profile import DecisionProfile
+from fewvote.profile.labels import encode
+from fewvote.rules.base import Rule, as_rule
+from fewvote.runtime.checks import check_count
+from fewvote.runtime.threads import use_threads
+
+
+class FusionClassifier(PoolClassifier):
+    """Combine `estimators`, a list of models or of (name, model) pairs, by `rule`.
+
+    Fitted members are used as they are, and under a fixed rule need no call to `fit`. Unfitted ones are fitted
+    in parallel, and a trained rule learns from their out-of-fold outputs over `cv`. `clone`, and so any
+    cross-validation, forgets a member's fit unless it is wrapped in FrozenEstimator.
+    """
+
+    def __init__(
+        self, estimators: Any, rule: Any = "mean", cv: Any = 5, n_jobs: int | None = None, random_state: Any = None
+    ) -> None:
+        self.estimators = estimators
+        self.rule = rule
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None, rows: str = "auto") -> Self:
+        """A trained rule needs rows that fitted members have not seen; `rows="held_out"` skips the test for that."""
+        members, rule = name_models(self.estimators), as_rule(self.rule)
+        fitted = {name: model for name, model in members.items() if is_fitted(model)}
+        with use_threads(self.n_jobs):
+            if y is None and len(fitted) == len(members):
+                pool = as_pool(members)
+                if rule.needs_fit:
+                    if X is None:
+                        raise NotFittedError(
+                            f"The {rule.name} rule is not fitted: it learns from data, so call fit(X, y)."
+                        )
+                    rule.fit(pool.profile(pool.prepare(X)))
+            else:
+                X, y, sample_weight = training_data(self, X, y, sample_weight)
+                everything = np.arange(len(y))
+                pool = as_pool(fit_members(members, X, y, sample_weight, [everything], self.random_state)[0], y=y)
+                codes = encode(y, pool.classes)
+                if rule.needs_fit:
+                    if fitted:
+                        given = as_pool(fitted, pool.classes)
+                        require_unseen(which_rows(given, given.prepare(X), codes, rows))
+                    self._train(rule, members, pool, X, y, sample_weight)
+        self.rule_ = rule
+        return self._adopt(pool)
+
+    def decision_profile(self, X: Any) -> DecisionProfile:
+        """What each member says about X."""
+        return self._ready()._profile(X)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        for name, model in self._named().items() if deep else ():
+            own = model.get_params() if hasattr(model, "get_params") else {}
+            params |= {name: model} | {f"{name}__{option}": value for option, value in own.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        named = self._named()
+        if replaced := {name: params.pop(name) for name in named if name in params}:
+            self.estimators = list((named | replaced).items())
+        return super().set_params(**params)
+
+    def _train(
+        self, rule: Rule, members: dict[str, Any], pool: Pool, X: Any, y: np.ndarray, sample_weight: Any
+    ) -> None:
+        if isinstance(self.cv, int):
+            splits = splits_of(stratified_folds(y, check_count(self.cv, "cv", least=2), self.random_state or 0))
+        else:
+            splits = list(check_cv(self.cv, y, classifier=True).split(X, y))
+        if len(splits[0][0]) == 0:
+            raise ValueError(f"There are too few rows for out-of-fold outputs: n_samples={len(y)}.")
+        tested = np.concatenate([test for _, test in splits])
+        profile = out_of_fold(members, X, y, sample_weight, splits, pool.classes, self.random_state)
+        rule.fit(profile, y[tested], None if sample_weight is None else sample_weight[tested])
+
+    def _named(self) -> dict[str, Any]:
+        """The members by name, or nothing while `estimators` is invalid, which is for `fit` to report."""
+        try:
+            return name_models(self.estimators)
+        except (TypeError, ValueError):
+            return {}
+
+    def _ready(self) -> "FusionClassifier":
+        """Itself once fitted; before that, a fitted twin if that needs no data."""
+        if hasattr(self, "_pool"):
+            return self
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                "This FusionClassifier is not fitted, and its members or rule need data: call fit(X, y)."
+            )
+        return type(self)(**self.get_params(deep=False)).fit()
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return PoolClassifier.predict_proba(self._ready(), X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return PoolClassifier.predict(self._ready(), X)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "classes_":
+            return self._ready().classes_
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        members = self._named().values()
+        return hasattr(self, "_pool") or (
+            bool(members) and all(map(is_fitted, members)) and not as_rule(self.rule).needs_fit
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inputs = [get_tags(model).input_tags for model in self._named().values() if hasattr(model, "__sklearn_tags__")]
+        tags.input_tags.allow_nan = all(member.allow_nan for member in inputs)
+        tags.input_tags.sparse = all(member.sparse for member in inputs)
+        return tags

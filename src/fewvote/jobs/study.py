@@ -1,0 +1,165 @@
+"""Which members and rules win, by repeated cross-validation."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from sklearn.base import clone
+from sklearn.utils import check_array, check_random_state
+
+from fewvote.jobs.studying.lineup import default_members, subsets
+from fewvote.jobs.studying.verdict import compare
+from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
+from fewvote.measures.folds import splits_of, stratified_folds
+from fewvote.measures.scoring import Scorer
+from fewvote.models.columns import Columns
+from fewvote.pool.fitting import is_fitted, out_of_fold, training_data
+from fewvote.pool.loose import name_models
+from fewvote.profile import DecisionProfile
+from fewvote.report.study import Entry, StudyReport
+from fewvote.rules.base import RULES, Rule, as_rule
+from fewvote.runtime.checks import check_count
+from fewvote.runtime.progress import track
+from fewvote.runtime.threads import use_threads
+
+FIXED_RULES = ("mean", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
+SCORES = ("accuracy", "f1_macro", "neg_log_loss")
+RULE_FOLDS = 5
+
+
+@dataclass
+class Study:
+    """`profiles_` holds each repeat's out-of-fold outputs, in the order of the rows."""
+
+    report_: StudyReport
+    profiles_: list[DecisionProfile]
+
+
+def study(
+    models: Any,
+    X: Any,
+    y: Any,
+    *,
+    rules: Sequence[Any] = FIXED_RULES,
+    trained: bool = False,
+    scoring: Any = SCORES,
+    n_folds: int = 5,
+    n_repeats: int = 3,
+    max_combinations: int = 120,
+    sample_weight: Any = None,
+    columns: Columns | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Study:
+    """Compare classifiers (None: a mixed default), and each rule over combinations of them.
+
+    Fixed rules are tried on every subset of the members, or on a seeded sample of `max_combinations`.
+    Rules that learn or have weights are tried on all members together; `trained=True` adds all that learn.
+    `scoring` is one scorer or several, of which the first decides.
+    """
+    n_folds, n_repeats = check_count(n_folds, "n_folds", least=2), check_count(n_repeats, "n_repeats")
+    X, y, sample_weight = training_data(None, X, y, sample_weight)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2 or len(y) < 2 * n_folds:
+        raise ValueError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
+    if models is None:
+        X, columns = _as_numbers(X, columns)
+        models = default_members(columns, len(y))
+    members = {name: clone(model) for name, model in name_models(models).items()}
+    if len(members) < 2 or any(map(is_fitted, members.values())):
+        raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
+    scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
+    named_rules, random = _name_rules(rules, trained), check_random_state(random_state)
+    groups = subsets(len(members), check_count(max_combinations, "max_combinations"), random)
+    repeats = [stratified_folds(codes, n_folds, random) for _ in range(n_repeats)]
+    with use_threads(n_jobs):
+        splits = [split for folds in repeats for split in splits_of(folds)]
+        outputs = out_of_fold(members, X, y, sample_weight, splits, classes, random)
+        places = np.concatenate([test for _, test in splits]).reshape(n_repeats, -1).argsort(axis=1)
+        profiles = [outputs.take(repeat * len(y) + place) for repeat, place in enumerate(places)]
+        bench = _Bench(profiles, repeats, codes, sample_weight, scorers)
+        singles = [bench.entry((i,), None, as_rule("mean")) for i in range(len(members))]
+        combined = [
+            bench.entry(group, name, rule)
+            for group in track(groups, len(groups), "Scoring combinations")
+            for name, rule in named_rules.items()
+            if len(group) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
+        ]
+        report = StudyReport(
+            notes=_notes(len(members), groups, named_rules),
+            scoring=[scorer.name for scorer in scorers],
+            n_rows=len(y),
+            n_folds=n_folds,
+            n_repeats=n_repeats,
+            classes=classes,
+            members=[entry for entry, _ in singles],
+            combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
+            verdict=compare(*(np.array([scores for _, scores in side]) for side in (singles, combined))),
+            variance=vote_variance(profiles, y, sample_weight),
+            diversity=diversity(profiles[0], y, sample_weight),
+            disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
+            confusion=confusion_matrices(profiles[0], y, sample_weight),
+        )
+    return Study(report, profiles)
+
+
+@dataclass
+class _Bench:
+    profiles: list[DecisionProfile]
+    repeats: list[np.ndarray]
+    y: np.ndarray
+    weights: np.ndarray | None
+    scorers: list[Scorer]
+
+    def entry(self, group: tuple[int, ...], name: str | None, rule: Rule) -> tuple[Entry, np.ndarray]:
+        """The entry, and the deciding score on each fold of each repeat."""
+        by_fold = []
+        for profile, folds in zip(self.profiles, self.repeats, strict=True):
+            profile, tests = profile.select(group), [test for _, test in splits_of(folds)]
+            proba = self._cross_fit(rule, profile, tests) if rule.learns else rule.predict_proba(profile)
+            by_fold.append([[score(proba, self.y, self.weights, test) for score in self.scorers] for test in tests])
+        scores, titles = np.array(by_fold), [scorer.name for scorer in self.scorers]
+        mean, variance = (
+            dict(zip(titles, values.tolist(), strict=True))
+            for values in (scores.mean((0, 1)), scores.var((0, 1), ddof=1))
+        )
+        return Entry(profile.names, name, mean, variance), scores[:, :, 0]
+
+    def _cross_fit(self, rule: Rule, profile: DecisionProfile, tests: list[np.ndarray]) -> np.ndarray:
+        """A rule learns inside each test fold: the other folds' members have trained on its rows."""
+        proba = np.empty(profile.shape[1:])
+        for test in tests:
+            for learn, apply in splits_of(stratified_folds(self.y[test], RULE_FOLDS, 0)):
+                learn, apply = test[learn], test[apply]
+                weights = None if self.weights is None else self.weights[learn]
+                fitted = deepcopy(rule).fit(profile.take(learn), profile.classes[self.y[learn]], weights)
+                proba[apply] = fitted.predict_proba(profile.take(apply))
+        return proba
+
+
+def _as_numbers(X: Any, columns: Columns | None) -> tuple[np.ndarray, Columns]:
+    if is_into_dataframe(X):
+        columns = Columns.of_frame(X)
+        X = columns.encode(X)
+    X = check_array(X, ensure_all_finite="allow-nan")
+    return X, columns or Columns(X.shape[1])
+
+
+def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:
+    rules = [rules] if isinstance(rules, str | Rule) else list(rules)
+    rules += [name for name, kind in RULES.items() if trained and kind().learns]
+    if not rules:
+        raise ValueError("A study needs at least one rule.")
+    return {rule if isinstance(rule, str) else repr(rule): as_rule(rule) for rule in rules}
+
+
+def _notes(n_members: int, groups: list[tuple[int, ...]], rules: dict[str, Rule]) -> list[str]:
+    notes, possible = [], 2**n_members - n_members - 1
+    if len(groups) < possible:
+        notes.append(f"A seeded sample of {len(groups):,} of the {possible:,} combinations was tried.")
+    if any(rule.learns for rule in rules.values()):
+        notes.append("Trained rules learned inside each test fold only, so with all rows they may do a little better.")
+    return notes

@@ -1,0 +1,54 @@
+"""Confusion matrices, true by predicted, and their scores. Each score takes one matrix or a stack; 0/0 is 0."""
+
+from typing import Any
+
+import numpy as np
+
+from fewvote.profile import Block, Labelled
+from fewvote.runtime.jit import kernel
+
+
+def confusion_matrices(profile: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
+    """Every member's matrix, on its own rows: shape `(n_members, n_classes, n_classes)`."""
+    return Labelled.of(profile, y, sample_weight).sum(tally_confusion, lean=True)
+
+
+def accuracy(matrices: Any) -> np.ndarray:
+    return _share(_hits(matrices).sum(axis=-1), np.sum(matrices, axis=(-2, -1)))
+
+
+def precision(matrices: Any) -> np.ndarray:
+    """For each class."""
+    return _share(_hits(matrices), np.sum(matrices, axis=-2))
+
+
+def recall(matrices: Any) -> np.ndarray:
+    """For each class."""
+    return _share(_hits(matrices), np.sum(matrices, axis=-1))
+
+
+def f1(matrices: Any) -> np.ndarray:
+    """For each class."""
+    return _share(2 * _hits(matrices), np.sum(matrices, axis=-2) + np.sum(matrices, axis=-1))
+
+
+def tally_confusion(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return _tally(block.votes, np.array(y), np.array(weights), block.n_classes)
+
+
+@kernel
+def _tally(votes: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
+    counts = np.zeros((len(votes), n_classes, n_classes))
+    for i in range(len(votes)):
+        for row in range(len(y)):
+            if votes[i, row] >= 0:
+                counts[i, np.uint64(y[row]), np.uint64(votes[i, row])] += weights[row]
+    return counts
+
+
+def _hits(matrices: Any) -> np.ndarray:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)

@@ -1,0 +1,105 @@
+"""The report of `study`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewvote.measures import VoteVariance
+from fewvote.report.base import Report, Section
+from fewvote.report.formats import number
+
+SHOWN_COMBINATIONS = 10
+
+
+@dataclass
+class Entry:
+    members: list[str]
+    rule: str | None
+    mean: dict[str, float]  # of each score, over the folds
+    variance: dict[str, float]
+
+    @property
+    def title(self) -> str:
+        return " + ".join(self.members) if self.rule is None else f"{self.rule} of {' + '.join(self.members)}"
+
+
+@dataclass
+class Verdict:
+    """The scores to expect from picking the best member or the best combination, and the 95% noise in their gap."""
+
+    best_member: float
+    best_combination: float
+    noise: float
+
+
+@dataclass(repr=False)
+class StudyReport(Report):
+    scoring: list[str]
+    n_rows: int
+    n_folds: int
+    n_repeats: int
+    classes: np.ndarray
+    members: list[Entry]
+    combinations: list[Entry]  # best first
+    verdict: Verdict
+    variance: VoteVariance
+    diversity: dict[str, float]
+    disagreement: np.ndarray
+    confusion: np.ndarray
+
+    @property
+    def headline(self) -> str:
+        verdict, score = self.verdict, self.scoring[0]
+        gap = verdict.best_combination - verdict.best_member
+        member = max(self.members, key=lambda entry: entry.mean[score]).title
+        if abs(gap) <= verdict.noise:
+            decision = f"The best combination is within noise of the best member, {member}"
+        elif gap > 0:
+            decision = f"Combining helps: the {self.combinations[0].title} beats the best member, {member}"
+        else:
+            decision = f"Combining hurts: the best member, {member}, beats the best combination"
+        figures = f"{verdict.best_combination:.4f} combined and {verdict.best_member:.4f} alone"
+        return f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+
+    @property
+    def rules(self) -> list[Entry]:
+        """Each rule over all members, best first."""
+        return [entry for entry in self.combinations if len(entry.members) == len(self.members)]
+
+    def sections(self) -> Iterator[Section]:
+        folds = f"over {self.n_repeats} x {self.n_folds} folds of {self.n_rows:,} rows"
+        members = sorted(self.members, key=lambda entry: -entry.mean[self.scoring[0]])
+        yield self._table(f"Members, {folds}", "member", [(entry.title, entry) for entry in members])
+        yield self._table("Rules over all members", "rule", [(str(entry.rule), entry) for entry in self.rules])
+        best = [(entry.title, entry) for entry in self.combinations[:SHOWN_COMBINATIONS]]
+        yield self._table(
+            f"Best of {len(self.combinations):,} combinations (flattered by being picked)", "combination", best
+        )
+        spread = self.variance
+        rows = [
+            [str(size), number(measured), number(ideal)]
+            for size, measured, ideal in zip(spread.sizes, spread.variance, spread.independent, strict=True)
+        ]
+        over = "fits" if self.n_repeats > 1 else "rows"
+        yield Section(
+            f"Variance of the mean vote, over {over}", ["members (L)", "measured", "if independent (1/L)"], rows
+        )
+        yield Section(
+            "Diversity", ["measure", "value"], [[name, number(value)] for name, value in self.diversity.items()]
+        )
+
+    def _table(self, title: str, kind: str, entries: list[tuple[str, Entry]]) -> Section:
+        header = [kind, *(text for score in self.scoring for text in (score, "variance"))]
+        rows = [
+            [
+                name,
+                *(
+                    text
+                    for score in self.scoring
+                    for text in (number(entry.mean[score]), number(entry.variance[score], ".1e"))
+                ),
+            ]
+            for name, entry in entries
+        ]
+        return Section(title, header, rows)

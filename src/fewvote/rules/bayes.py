@@ -1,0 +1,151 @@
+"""Rules that treat the votes as independent evidence, given the class."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from fewvote.measures.confusion import tally_confusion
+from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
+from fewvote.profile.sources import VoteSource
+from fewvote.rules.base import TrainedRule
+from fewvote.runtime.checks import check_count, check_weights, look_up
+from fewvote.runtime.jit import inline, kernel
+
+
+@dataclass(eq=False)
+class NaiveBayes(TrainedRule):
+    """The prior times each member's chance of its vote, from confusion matrices smoothed by `smoothing`.
+
+    `priors` is "data", "uniform", or a number a class.
+    """
+
+    smoothing: float = 1.0
+    priors: Any = "data"
+    logarithmic = True
+
+    @classmethod
+    def from_confusion(
+        cls, matrices: Any, smoothing: float = 1.0, priors: Any = "data", classes: Any = None, names: Any = None
+    ) -> Self:
+        """From each member's counts, true by predicted. No data is needed."""
+        matrices = np.asarray(matrices, np.float64)
+        if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
+            raise ValueError(f"Confusion matrices have shape (n_members, n_classes, n_classes), not {matrices.shape}.")
+        check_weights(matrices.ravel(), matrices.size, "The confusion matrices' content", "cells")
+        rule = cls(smoothing, priors)
+        rule._set(matrices, matrices.sum(axis=(0, 2)))
+        no_rows = VoteSource(np.zeros((len(matrices), 0), np.int16), matrices.shape[1])
+        return rule._remember(DecisionProfile(no_rows, classes, names))
+
+    def _learn(self, data: Labelled) -> None:
+        self._set(data.sum(tally_confusion, lean=True), data.class_weights())
+
+    def _set(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
+        n_classes = len(class_weights)
+        if not self.smoothing >= 0:
+            raise ValueError(f"smoothing must not be negative, but is {self.smoothing}.")
+        if isinstance(self.priors, str):
+            named = {"data": class_weights / class_weights.sum(), "uniform": np.full(n_classes, 1 / n_classes)}
+            priors = look_up(self.priors, named, "value of priors")
+        else:
+            priors = check_weights(self.priors, n_classes, "priors", "classes")
+        totals = confusion.sum(axis=2, keepdims=True) + self.smoothing
+        with np.errstate(divide="ignore", invalid="ignore"):
+            chances = np.where(totals > 0, (confusion + self.smoothing / n_classes) / totals, 1 / n_classes)
+            self.log_priors_, self.log_chances_ = np.log(priors), np.ascontiguousarray(np.log(chances).swapaxes(1, 2))
+
+    def _support(self, block: Block) -> np.ndarray:
+        return _add_evidence(block.votes, self.log_chances_, self.log_priors_)
+
+
+@dataclass(eq=False)
+class DawidSkene(NaiveBayes):
+    """Naive Bayes fitted with no labels, by expectation-maximisation from the vote shares."""
+
+    max_iter: int = 100
+    tol: float = 1e-6
+
+    def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """`y` is ignored."""
+        profile = as_profile(profile)
+        data = Labelled.of(profile.as_votes(), np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight)
+        belief, previous = Block.counts, np.inf
+        for _ in range(check_count(self.max_iter, "max_iter")):
+            confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)
+            if not class_weights.any():
+                raise ValueError("There are no votes to learn from.")
+            self._set(confusion, class_weights)
+            if np.abs(confusion - previous).sum() <= self.tol * confusion.sum():
+                break
+            belief, previous = self._proba, confusion  # type: ignore[assignment]
+        return self._remember(profile)
+
+
+@dataclass(eq=False)
+class WeightedMajority(TrainedRule):
+    """Votes weighted by the log odds of each member's accuracy, plus the log prior. Its support is that sum."""
+
+    smoothing: float = 1.0
+    logarithmic = True
+
+    def support(self, profile: Any) -> np.ndarray:
+        return self.log_support(profile)
+
+    def _learn(self, data: Labelled) -> None:
+        if not self.smoothing >= 0:
+            raise ValueError(f"smoothing must not be negative, but is {self.smoothing}.")
+        n_classes, own = data.profile.n_classes, data.own_weights() + self.smoothing
+        right = data.sum(lambda block, y, weights: block.sum_by_vote(block.one_hot(y) * weights[:, None]), lean=True)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # Smoothing pulls toward chance, where a member's weight is zero.
+            accuracy = np.where(own > 0, (right + self.smoothing / n_classes) / own, 1 / n_classes).clip(
+                1e-12, 1 - 1e-12
+            )
+            self.log_priors_ = np.log(data.class_weights() / data.total_weight)
+        self.weights_ = np.log(accuracy / (1 - accuracy) * max(n_classes - 1, 1))
+
+    def _support(self, block: Block) -> np.ndarray:
+        return block.counts(self.weights_) + self.log_priors_
+
+
+def _expected_counts(belief: Any, block: Block, _: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shares = belief(block)
+    shares *= (weights * (block.voters() > 0) / np.maximum(shares.sum(axis=1), 1e-300))[:, None]
+    return _soft_confusion(block.votes, shares).swapaxes(1, 2), shares.sum(axis=0)
+
+
+@kernel
+def _soft_confusion(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    counts = np.zeros((len(votes), shares.shape[1], shares.shape[1]))
+    for i in range(len(votes)):
+        for row in range(votes.shape[1]):
+            if votes[i, row] >= 0:
+                for k in range(shares.shape[1]):
+                    counts[i, votes[i, row], k] += shares[row, k]
+    return counts
+
+
+@inline
+def _add_member(votes: np.ndarray, table: np.ndarray, n_classes: int, logs: np.ndarray) -> None:
+    for row in range(len(votes)):
+        if votes[row] >= 0:
+            to, source = np.uint64(row * n_classes), np.uint64(votes[row] * n_classes)
+            for k in range(n_classes):
+                logs[to + np.uint64(k)] += table[source + np.uint64(k)]
+
+
+@kernel
+def _add_evidence(votes: np.ndarray, tables: np.ndarray, start: np.ndarray) -> np.ndarray:
+    n_classes = len(start)
+    logs = np.empty((votes.shape[1], n_classes))
+    for row in range(len(logs)):
+        for k in range(n_classes):
+            logs[row, k] = start[k]
+    for i in range(len(votes)):
+        if n_classes == 2:  # a constant width lets the compiler unroll
+            _add_member(votes[i], tables[i].reshape(-1), 2, logs.reshape(-1))
+        else:
+            _add_member(votes[i], tables[i].reshape(-1), n_classes, logs.reshape(-1))
+    return logs

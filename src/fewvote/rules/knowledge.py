@@ -1,0 +1,34 @@
+"""A look-up table over patterns of votes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewvote.profile import Block, Labelled
+from fewvote.rules.base import TrainedRule
+
+
+@dataclass(eq=False)
+class BehaviorKnowledgeSpace(TrainedRule):
+    """Class counts among the training rows with the same votes. Unseen votes fall back on the majority."""
+
+    takes_out_of_bag = False
+
+    def _learn(self, data: Labelled) -> None:
+        votes, n_classes = data.profile.votes.T, data.profile.n_classes
+        _, first, cells = np.unique(_keys(votes), return_index=True, return_inverse=True)
+        self.patterns_ = np.ascontiguousarray(votes[first])
+        self.counts_ = np.bincount(cells * n_classes + data.y, data.weights, len(first) * n_classes).reshape(
+            -1, n_classes
+        )
+
+    def _support(self, block: Block) -> np.ndarray:
+        known, keys = _keys(self.patterns_), _keys(block.votes.T)
+        cells = np.searchsorted(known, keys).clip(max=len(known) - 1)
+        counts = self.counts_[cells]
+        return np.where(((known[cells] == keys) & counts.any(axis=1))[:, None], counts, block.counts())
+
+
+def _keys(votes: np.ndarray) -> np.ndarray:
+    """Each row of votes as one sortable value."""
+    return np.ascontiguousarray(votes, "<i2").view(f"V{2 * votes.shape[1]}")[:, 0]

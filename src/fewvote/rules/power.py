@@ -1,0 +1,89 @@
+"""The power means, from the minimum to the maximum, and the product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewvote.profile import Block
+from fewvote.rules.base import Rule
+from fewvote.runtime.jit import kernel
+
+FLOOR, LIFT = 2.0**60, 2.0**900  # a product above the floor cannot underflow in one step
+
+
+@dataclass(eq=False)
+class Minimum(Rule):
+    """The least probability that any member gives."""
+
+    def _support(self, block: Block) -> np.ndarray:
+        if block.mask is None:
+            return block.proba.min(axis=0)
+        return _ones_where_absent(block).min(axis=0) * (block.voters() > 0)[:, None]
+
+
+@dataclass(eq=False)
+class Maximum(Rule):
+    """The greatest probability that any member gives."""
+
+    def _support(self, block: Block) -> np.ndarray:
+        return block.proba.max(axis=0)
+
+
+@dataclass(eq=False)
+class Product(Rule):
+    """The product of the members' probabilities."""
+
+    logarithmic = True
+
+    def _support(self, block: Block) -> np.ndarray:
+        return log_product(_ones_where_absent(block))
+
+
+@dataclass(eq=False)
+class PowerMean(Rule):
+    """`(mean of p^a)^(1/a)`: the minimum at -inf, harmonic at -1, geometric at 0, mean at 1, maximum at inf."""
+
+    a: float = 0.0
+
+    def _support(self, block: Block) -> np.ndarray:
+        if np.isnan(self.a):
+            raise ValueError("The power a must be a number or infinite, not NaN.")
+        if self.a == 1:
+            return block.mean()
+        voters = block.voters()[:, None]
+        if self.a == 0:
+            return np.exp(Product()._support(block) / np.maximum(voters, 1)) * (voters > 0)
+        extreme = (Maximum() if self.a > 0 else Minimum())._support(block).astype(np.float64)
+        if np.isinf(self.a):
+            return extreme
+        # Relative to the extreme no power overflows, and expm1 keeps the digits as a nears 0.
+        with np.errstate(all="ignore"):
+            excess = np.expm1(self.a * np.log(block.proba / extreme)).sum(axis=0, where=block.present[:, :, None])
+            return np.where(extreme > 0, extreme * np.exp(np.log1p(excess / voters) / self.a), 0)
+
+
+def log_product(factors: np.ndarray) -> np.ndarray:
+    """The log of the product along the first axis, with one log a cell instead of one a factor."""
+    product, lifts = _lifted_product(factors)
+    with np.errstate(divide="ignore"):
+        mantissa, exponent = np.frexp(product)
+        return (np.log(mantissa) + (exponent - lifts * np.log2(LIFT)) * np.log(2)).reshape(factors.shape[1:])
+
+
+def _ones_where_absent(block: Block) -> np.ndarray:
+    return block.proba if block.mask is None else block.proba + ~block.mask[:, :, None]
+
+
+@kernel
+def _lifted_product(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    size = factors.shape[1] * factors.shape[2]
+    product, lifts = np.full(size, LIFT), np.ones(size)
+    for i in range(len(factors)):
+        own = np.ascontiguousarray(factors[i]).reshape(-1)
+        for cell in range(size):
+            value, count = product[cell] * own[cell], lifts[cell]
+            for _ in range(2):
+                count += 1.0 if value < FLOOR else 0.0
+                value *= LIFT if value < FLOOR else 1.0
+            product[cell], lifts[cell] = value, count
+    return product, lifts
