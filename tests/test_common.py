@@ -1,7 +1,9 @@
-"""Every public pruner goes through scikit-learn's own estimator checks."""
+"""Every public classifier goes through scikit-learn's own estimator checks."""
 
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -24,6 +26,19 @@ every_pruner = pytest.mark.parametrize("pruner_class", PRUNER_CLASSES)
     expected_failed_checks=lambda pruner: WAIVED,
 )
 def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+MEMBERS = [
+    ("linear", LogisticRegression(solver="newton-cholesky")),
+    ("tree", DecisionTreeClassifier(max_depth=3, random_state=0)),
+]
+
+
+@parametrize_with_checks(
+    [fv.FusionClassifier(MEMBERS), fv.FusionClassifier(MEMBERS, "naive_bayes", cv=2)],
+)
+def test_scikit_learn_checks_of_fusion(estimator, check):
     check(estimator)
 
 

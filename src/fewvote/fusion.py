@@ -13,6 +13,7 @@ from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.fitting import fit_members, is_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
 from fewvote.pool.seen import require_unseen
+from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
 from fewvote.rules.base import Rule, as_rule
@@ -60,8 +61,10 @@ class FusionClassifier(PoolClassifier):
                         given = as_pool(fitted, pool.classes)
                         require_unseen(which_rows(given, given.prepare(X), codes, rows))
                     self._train(rule, members, pool, X, y, sample_weight)
+        if not rule.learns:  # report bad options now, not at the first prediction
+            rule.support(np.full((len(members), 1, len(pool.classes)), 1 / len(pool.classes)))
         self.rule_ = rule
-        return self._adopt(pool)
+        return self._adopt(share_checks(pool))
 
     def decision_profile(self, X: Any) -> DecisionProfile:
         """What each member says about X."""
@@ -93,6 +96,13 @@ class FusionClassifier(PoolClassifier):
         tested = np.concatenate([test for _, test in splits])
         profile = out_of_fold(members, X, y, sample_weight, splits, pool.classes, self.random_state)
         rule.fit(profile, y[tested], None if sample_weight is None else sample_weight[tested])
+
+    def _profile(self, X: Any) -> DecisionProfile:
+        if not hasattr(self, "n_features_in_"):  # it saw no columns, so the members check them
+            return self._pool.profile(self._pool.prepare(X))
+        if getattr(X, "ndim", 2) == 1:
+            raise ValueError(f"X must be rows by columns, but has shape {X.shape}. Reshape your data.")
+        return super()._profile(X)
 
     def _named(self) -> dict[str, Any]:
         """The members by name, or nothing while `estimators` is invalid, which is for `fit` to report."""

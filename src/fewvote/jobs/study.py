@@ -68,10 +68,14 @@ def study(
     if models is None:
         X, columns = _as_numbers(X, columns)
         models = default_members(columns, len(y))
+        if sample_weight is not None:
+            del models["neighbours"]  # it takes no weights
     members = {name: clone(model) for name, model in name_models(models).items()}
     if len(members) < 2 or any(map(is_fitted, members.values())):
         raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
+    if not scorers:
+        raise ValueError("A study needs at least one score, but scoring is empty.")
     named_rules, random = _name_rules(rules, trained), check_random_state(random_state)
     groups = subsets(len(members), check_count(max_combinations, "max_combinations"), random)
     repeats = [stratified_folds(codes, n_folds, random) for _ in range(n_repeats)]

@@ -1,5 +1,6 @@
 """Fitting ensembles, and setting rows aside."""
 
+from inspect import signature
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import column_or_1d, validate_data
+from threadpoolctl import threadpool_limits
 
 from fewvote.pool.ensembles import as_pool, unwrap
 from fewvote.pool.loose import thaw
@@ -75,8 +77,12 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
         name, last = "", model
         while isinstance(last, Pipeline):
             name, last = f"{name}{last.steps[-1][0]}__", last[-1]
+        if not any(
+            p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in signature(last.fit).parameters.values()
+        ):
+            raise ValueError(f"{type(last).__name__} takes no sample_weight; leave out the weights or that model.")
         options[f"{name}sample_weight"] = sample_weight[rows]
-    return model.fit(X if len(rows) == len(y) else take_rows(X, rows), y[rows], **options)
+    return model.fit(X if np.array_equal(rows, np.arange(len(y))) else take_rows(X, rows), y[rows], **options)
 
 
 def is_fitted(model: Any) -> bool:
@@ -124,8 +130,10 @@ def _for_each_fit(
         for split in splits
         for (name, model), seed in zip(members.items(), seeds, strict=True)
     )
-    results = Parallel(thread_count(), prefer="threads", return_as="generator")(tasks)
-    flat = iter(list(track(results, len(splits) * len(members), "Fitting members")))
+    n_tasks = len(splits) * len(members)
+    with threadpool_limits(max(1, thread_count() // n_tasks), "blas"):  # the fits share the cores
+        results = Parallel(thread_count(), prefer="threads", return_as="generator")(tasks)
+        flat = iter(list(track(results, n_tasks, "Fitting members")))
     return [{name: next(flat) for name in members} for _ in splits]
 
 

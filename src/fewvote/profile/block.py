@@ -78,8 +78,9 @@ class Block:
 
     def mean(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The mean over the members present; zero on a row with none."""
-        total, voters = self.total(weights), self.voters(weights)
-        total /= np.where(voters > 0, voters, 1)[:, None]
+        total = self.total(weights)
+        voters = self._or_ones(weights).sum() if self.mask is None else self.voters(weights)[:, None]
+        total /= np.where(voters > 0, voters, 1)
         return total
 
     def sum_own(self, values: np.ndarray) -> np.ndarray:

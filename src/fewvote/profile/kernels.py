@@ -6,6 +6,11 @@ from fewvote.runtime.jit import inline, kernel, summing_kernel
 
 
 @inline
+def _cells(proba: np.ndarray, i: int) -> np.ndarray:
+    return np.ascontiguousarray(proba[i]).reshape(-1)
+
+
+@inline
 def _top_class(flat: np.ndarray, n_classes: int, votes: np.ndarray) -> None:
     for row in range(len(votes)):
         start = row * n_classes
@@ -22,7 +27,7 @@ def top_class(proba: np.ndarray) -> np.ndarray:
     n_members, n_rows, n_classes = proba.shape
     votes = np.empty((n_members, n_rows), np.int16)
     for i in range(n_members):
-        flat = np.ascontiguousarray(proba[i]).reshape(-1)
+        flat = _cells(proba, i)
         if n_classes == 2:  # a constant stride lets the compiler vectorise
             _top_class(flat, 2, votes[i])
         else:
@@ -68,9 +73,15 @@ def sum_by_vote(votes: np.ndarray, table: np.ndarray) -> np.ndarray:
 @kernel
 def weighted_total(proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
     total = np.zeros(proba.shape[1] * proba.shape[2])
-    for i in range(len(proba)):
-        flat, weight = np.ascontiguousarray(proba[i]).reshape(-1), weights[i]
-        for cell in range(len(flat)):
+    grouped = len(proba) // 4 * 4
+    for i in range(0, grouped, 4):  # four members a pass, which spares most trips to the total
+        a, b, c, d = _cells(proba, i), _cells(proba, i + 1), _cells(proba, i + 2), _cells(proba, i + 3)
+        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for cell in range(len(total)):
+            total[cell] = total[cell] + wa * a[cell] + wb * b[cell] + wc * c[cell] + wd * d[cell]
+    for i in range(grouped, len(proba)):
+        flat, weight = _cells(proba, i), weights[i]
+        for cell in range(len(total)):
             total[cell] += weight * flat[cell]
     return total.reshape(proba.shape[1:])
 
@@ -80,7 +91,7 @@ def sum_products(proba: np.ndarray, table: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(proba))
     factors = table.reshape(-1)
     for i in range(len(proba)):
-        flat, total = np.ascontiguousarray(proba[i]).reshape(-1), 0.0
+        flat, total = _cells(proba, i), 0.0
         for cell in range(len(flat)):
             total += factors[cell] * flat[cell]
         sums[i] = total

@@ -72,10 +72,12 @@ class StudyReport(Report):
         members = sorted(self.members, key=lambda entry: -entry.mean[self.scoring[0]])
         yield self._table(f"Members, {folds}", "member", [(entry.title, entry) for entry in members])
         yield self._table("Rules over all members", "rule", [(str(entry.rule), entry) for entry in self.rules])
-        best = [(entry.title, entry) for entry in self.combinations[:SHOWN_COMBINATIONS]]
-        yield self._table(
-            f"Best of {len(self.combinations):,} combinations (flattered by being picked)", "combination", best
-        )
+        leaders: dict[tuple[str, ...], Entry] = {}
+        for entry in self.combinations:
+            leaders.setdefault(tuple(entry.members), entry)
+        best = [(entry.title, entry) for entry in leaders.values()][:SHOWN_COMBINATIONS]
+        title = f"Best sets of members, each under its best rule (flattered: picked from {len(self.combinations):,})"
+        yield self._table(title, "combination", best)
         spread = self.variance
         rows = [
             [str(size), number(measured), number(ideal)]

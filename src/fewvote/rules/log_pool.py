@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fewvote.profile import Block, Labelled
 from fewvote.profile.kernels import sum_products, weighted_total
@@ -50,9 +51,9 @@ class LogPool(TrainedRule):
             return total[0] + pull * ((point - start) ** 2).sum() / 2, total[1:] + pull * (point - start)
 
         bounds = [(0, None)] * n_members + [(None, None)] * n_classes
-        best = minimize(
-            loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 300, "ftol": 1e-8}
-        ).x
+        options = {"maxiter": 300, "ftol": 1e-8}
+        with threadpool_limits(1, "blas"):  # its idle threads would spin against ours
+            best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         self.weights_, self.intercepts_ = best[:n_members], best[n_members:]
 
     def _support(self, block: Block) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import row_neg_log_loss
@@ -38,7 +39,8 @@ class Stacking(TrainedRule):
         else:
             features = data.profile.blocks.stack(self._features)
         if self.estimator is None:
-            self.coefficients_, self.intercepts_ = _tuned_logistic(features, data)
+            with threadpool_limits(1, "blas"):  # on products this small, its threads cost more than they save
+                self.coefficients_, self.intercepts_ = _tuned_logistic(features, data)
         else:
             options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
             self.estimator_ = clone(self.estimator).fit(features, data.y, **options)
@@ -47,6 +49,8 @@ class Stacking(TrainedRule):
         features, support = self._features(block), np.zeros((block.n_rows, block.n_classes))
         if self.estimator is None:
             return softmax(features @ self.coefficients_ + self.intercepts_)
+        if block.n_rows == 0:
+            return support
         if hasattr(self.estimator_, "predict_proba"):
             support[:, self.estimator_.classes_] = self.estimator_.predict_proba(features)
         else:

@@ -25,7 +25,7 @@ def default_members(columns: Columns, n_rows: int) -> dict[str, Any]:
     scaled = make_column_transformer((one_hot, coded), remainder=numbers)
     return {
         "logistic": make_pipeline(scaled, LogisticRegression(max_iter=2000)),
-        "naive_bayes": make_pipeline(scaled, GaussianNB(var_smoothing=1e-2)),
+        "naive_bayes": make_pipeline(scaled, GaussianNB(var_smoothing=0.1)),  # or rare categories would veto
         "neighbours": make_pipeline(scaled, KNeighborsClassifier(max(1, min(10, n_rows // 5)), weights="distance")),
         "tree": DecisionTreeClassifier(min_samples_leaf=5),
         "forest": RandomForestClassifier(50),
