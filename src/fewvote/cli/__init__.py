@@ -2,7 +2,7 @@
 
 import typer
 
-from fewvote.cli import predict, shrink, study
+from fewvote.cli import export, predict, shrink, study
 from fewvote.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (shrink.shrink, study.study, predict.predict):
+for command in (shrink.shrink, study.study, predict.predict, export.export):
     app.command()(reporting_errors(command))
 
 

@@ -46,6 +46,20 @@ class SmallModel(ABC):
         """Write the model file, atomically."""
         write_bytes(path, self.as_forest().to_bytes())
 
+    def to_onnx(self, path: Any) -> None:
+        """Write an ONNX model, atomically: float32 rows `X` go in, and `label` and `probabilities` come out."""
+        from fewvote.io.onnx_export import to_onnx
+
+        small = self.as_forest()
+        write_bytes(path, to_onnx(small.forest, small.classes_, small.columns.names, small.columns.categories))
+
+    def to_c(self, path: Any, name: str | None = None) -> None:
+        """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
+        from fewvote.io.c_export import prefix_for, to_c
+
+        small, prefix = self.as_forest(), prefix_for(path) if name is None else name
+        write_bytes(path, to_c(small.forest, small.classes_, small.columns.names, small.columns.categories, prefix))
+
     @property
     def n_bytes_(self) -> int:
         """The size of the model file, or of the pickle of a model that has none."""

@@ -1,0 +1,36 @@
+"""fewvote export"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewvote.cli import options as shared
+
+
+def export(
+    model: Annotated[Path, Argument(help="A .fewvote file saved by shrink.", show_default=False)],
+    out: Annotated[Path, Argument(help="An .onnx file, or an .h file for C.", show_default=False)],
+    name: Annotated[str | None, Option(help="What the C names start with. Default: the name of OUT.")] = None,
+) -> None:
+    """Write a saved model as ONNX or as one C99 header."""
+    suffix = out.suffix.lower()
+    if suffix not in (".onnx", ".h"):
+        raise ValueError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")
+    if name is not None and suffix != ".h":
+        raise ValueError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
+    shared.check_outputs([out], [model])
+
+    from fewvote.io.pickles import is_pickle
+    from fewvote.models.load import load
+    from fewvote.models.small import SmallModel
+
+    if is_pickle(model) or model.suffix.lower() == ".skops":
+        raise ValueError(f"{model} is not a .fewvote file. Make one with `fewvote shrink --model`, and export that.")
+    small = load(model)
+    if not isinstance(small, SmallModel):
+        raise ValueError(f"{model} holds a {type(small).__name__}, but only trees saved by shrink can be exported.")
+    if suffix == ".h":
+        small.to_c(out, name)
+    else:
+        small.to_onnx(out)

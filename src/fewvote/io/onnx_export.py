@@ -1,0 +1,118 @@
+"""A flat forest as an ONNX model."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from fewvote.forest.flat import LEAF, FlatForest
+from fewvote.io.export_labels import plain_labels
+from fewvote.runtime.extras import require
+
+OPSETS = {"": 17, "ai.onnx.ml": 3}  # onnx's own defaults are newer than runtimes accept
+IR_VERSION = 8
+MAX_BYTES = 2**31 - 1  # of a protocol buffer
+
+
+def to_onnx(
+    forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]]
+) -> bytes:
+    """Float32 rows `X` go in; `label` and `probabilities` come out."""
+    onnx = require("onnx", extra="onnx")
+    helper, node = onnx.helper, onnx.helper.make_node
+    labels, sum_type = plain_labels(classes), _sum_type(forest)
+
+    def tensor(name: str, dtype: Any, *shape: int) -> Any:
+        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *shape])
+
+    def cast(source: str, result: str, dtype: Any) -> Any:
+        return node("Cast", [source], [result], to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    constants: dict[str, Any]
+    if forest.softmax:
+        constants = {"scale": float(forest.scale)}
+        normalising = [node("Mul", ["scores", "scale"], ["logits"]), node("Softmax", ["logits"], ["shares"], axis=1)]
+    else:
+        constants = {"class_axis": np.array([1], np.int64), "zero": 0.0, "even": 1 / forest.n_classes}
+        normalising = [
+            node("ReduceSum", ["scores", "class_axis"], ["total"]),
+            node("Div", ["scores", "total"], ["ratios"]),
+            node("Greater", ["total", "zero"], ["has_votes"]),
+            node("Where", ["has_votes", "ratios", "even"], ["shares"]),
+        ]
+    constants["classes"] = labels
+    graph = helper.make_graph(
+        [
+            cast("X", "values", sum_type),
+            sum_of_leaves(forest, sum_type, "values", "sums"),
+            cast("sums", "scores", np.float64),
+            *normalising,
+            cast("shares", "probabilities", np.float32),
+            node("ArgMax", ["sums"], ["best"], axis=1, keepdims=0),
+            node("Gather", ["classes", "best"], ["label"]),
+        ],
+        "forest",
+        [tensor("X", np.float32, forest.n_features)],
+        [tensor("label", labels.dtype), tensor("probabilities", np.float32, forest.n_classes)],
+        [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
+    metadata = {"classes": labels.tolist(), "columns": names, "categories": categories}
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    return model.SerializeToString()
+
+
+def sum_of_leaves(forest: FlatForest, dtype: Any, source: str, result: str) -> Any:
+    """A regressor with one target a class, because ONNX Runtime's classifier misreads two classes' weights."""
+    onnx = require("onnx", extra="onnx")
+    weights = forest.values[forest.leaf_rows]
+    stated = weights != 0
+    stated[0, 0] = True  # an attribute cannot be empty
+    _check_size(forest.n_nodes, int(stated.sum()))
+    leaves, targets = np.nonzero(stated)
+
+    is_split = forest.features != LEAF
+    trees = np.repeat(np.arange(forest.n_trees), forest.tree_sizes.astype(np.int64))
+    ids = np.arange(forest.n_nodes) - forest.roots[trees]
+    left, missing_left = np.zeros((2, forest.n_nodes), np.int64)
+    thresholds = np.zeros(forest.n_nodes, dtype)
+    left[is_split], missing_left[is_split] = ids[forest.left_children], forest.missing_left
+    thresholds[is_split] = forest.thresholds
+    lists = {
+        "nodes_treeids": trees,
+        "nodes_nodeids": ids,
+        "nodes_modes": np.where(is_split, "BRANCH_LEQ", "LEAF"),
+        "nodes_featureids": forest.features * is_split,
+        "nodes_truenodeids": left,
+        "nodes_falsenodeids": left + is_split,
+        "nodes_missing_value_tracks_true": missing_left,
+        "target_treeids": trees[~is_split][leaves],
+        "target_nodeids": ids[~is_split][leaves],
+        "target_ids": targets,
+    }
+    return onnx.helper.make_node(
+        "TreeEnsembleRegressor",
+        [source],
+        [result],
+        domain="ai.onnx.ml",
+        n_targets=forest.n_classes,
+        nodes_values_as_tensor=onnx.numpy_helper.from_array(thresholds),
+        target_weights_as_tensor=onnx.numpy_helper.from_array(weights[stated].astype(dtype)),
+        **{name: values.tolist() for name, values in lists.items()},
+    )
+
+
+def _sum_type(forest: FlatForest) -> type:
+    """The runtime adds leaves in the type of its input, and float32 is exact only for small whole numbers."""
+    largest_sum = forest.n_trees * np.abs(forest.values, dtype=np.float64).max()
+    return np.float32 if forest.values.dtype.kind == "i" and largest_sum <= 2**24 else np.float64
+
+
+def _check_size(n_nodes: int, n_weights: int) -> None:
+    most_bytes = 44 * n_nodes + 20 * n_weights
+    if most_bytes > MAX_BYTES:
+        raise ValueError(
+            f"An ONNX file holds 2 GiB at most, too little for {n_nodes:,} nodes and {n_weights:,} leaf values. "
+            "Shrink the model further."
+        )
