@@ -76,12 +76,17 @@ def _tuned_logistic(features: Any, data: Labelled) -> tuple[np.ndarray, np.ndarr
     for strength in STRENGTHS:
         score = 0.0
         for model, train, test in parts:
-            coefficients, intercepts = _fit(model.set_params(C=strength), train, y[~test], weights[~test], n_classes)
+            coefficients, intercepts = _fit(_penalised(model, strength), train, y[~test], weights[~test], n_classes)
             score += row_neg_log_loss(softmax(features[test] @ coefficients + intercepts), y[test]) @ weights[test]
         if score <= best_score:
             break
         best, best_score = strength, score
-    return _fit(LogisticRegression(C=best, max_iter=500), features, y, weights, n_classes)
+    return _fit(_penalised(LogisticRegression(max_iter=500), best), features, y, weights, n_classes)
+
+
+def _penalised(model: Any, strength: float) -> Any:
+    """scikit-learn 1.10 replaces C by its inverse, alpha."""
+    return model.set_params(alpha=1 / strength) if hasattr(model, "alpha") else model.set_params(C=strength)
 
 
 def _fit(
