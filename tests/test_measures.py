@@ -81,7 +81,7 @@ def test_confusion_and_its_scores_agree_with_scikit_learn():
         rows = {"y_true": Y[own], "y_pred": VOTES[i, own], "sample_weight": WEIGHTS[own]}
         assert_allclose(matrices[i], metrics.confusion_matrix(**rows))
         assert_allclose(measures.accuracy(matrices)[i], metrics.accuracy_score(**rows))
-        assert_allclose(scores[i], metrics.precision_recall_fscore_support(**rows)[:3])
+        assert_allclose(scores[i], metrics.precision_recall_fscore_support(**rows, average=None)[:3])
 
 
 def test_a_class_that_never_occurs_scores_zero():
