@@ -7,6 +7,7 @@ import numpy as np
 
 from fewvote.forest import walk
 from fewvote.profile.block import lazy
+from fewvote.runtime.lanes import padded
 from fewvote.runtime.threads import thread_map
 
 LEAF = -1
@@ -84,13 +85,11 @@ class FlatForest:
         nodes[is_split, walk.NEXT], nodes[is_split, walk.INPUT] = self.left_children, slots
         nodes[is_split, walk.LIMIT] = np.minimum(self.thresholds, np.finfo(np.float32).max).view(np.uint32)
         nodes[~is_split, walk.VALUE] = self.leaf_rows
-        return (
-            inputs,
-            nodes.reshape(-1),
-            self.roots,
-            self.values.astype(np.float64) * self.scale,
-            self.softmax,
-        )
+        values = np.zeros((len(self.values), 2 if self.n_classes == 2 else padded(self.n_classes)))
+        values[:, : self.n_classes] = self.values
+        lone = np.where(np.count_nonzero(values, axis=1) == 1, np.abs(values).argmax(axis=1), -1)
+        lone = lone if np.mean(lone[self.leaf_rows] >= 0) > 0.9 else lone[:0]
+        return inputs, nodes.reshape(-1), self.roots, values, lone, float(self.scale * self.softmax)
 
     def _check(self) -> None:
         """Kernels check no bounds, so nothing reaches them that could point outside an array."""
@@ -109,6 +108,25 @@ class FlatForest:
         _require(0 <= self.leaf_rows.min() <= self.leaf_rows.max() < len(values), "leaf index")
         _require(0 < self.scale < 1e30 and -1e30 < float(values.min()) <= float(values.max()) < 1e30, "leaf value")
         _require(self.softmax or values.min() >= 0, "leaf share")
+
+
+def breadth_first(children: np.ndarray) -> np.ndarray:
+    """A tree's nodes, level by level. `children` has two for each node, negative for a leaf."""
+    levels = [np.zeros(1, np.intp)]
+    while len(levels[-1]):
+        below = children[levels[-1]].ravel()
+        levels.append(below[below >= 0])
+    return np.concatenate(levels)
+
+
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place in a table of the distinct ones, and that table, in order of first use."""
+    # A fingerprint sorts faster than whole rows do; rows that only seem equal keep their own place.
+    fingerprints = np.einsum("nk,k->n", values, np.random.default_rng(0).random(values.shape[1]))
+    _, first, groups = np.unique(fingerprints, return_index=True, return_inverse=True)
+    twins = np.where((values == values[first[groups]]).all(axis=1), first[groups], np.arange(len(values)))
+    kept, rows = np.unique(twins, return_inverse=True)
+    return rows, values[kept]
 
 
 def _require(condition: Any, what: str) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewvote.runtime.jit import inline, kernel
+from fewvote.runtime.lanes import WIDTH, add_to
 
 NEXT, INPUT, LIMIT, VALUE = range(4)  # a node's four words
 BLOCK_CELLS = 2**16  # a block's inputs and scores stay in the second-level cache
@@ -41,42 +42,62 @@ def _descend(nodes: np.ndarray, x: np.ndarray, width: int, root: int, leaves: np
 
 
 @kernel
+def _add_leaves(
+    nodes: np.ndarray, leaves: np.ndarray, values: np.ndarray, lone: np.ndarray, scores: np.ndarray
+) -> None:
+    """`lone` gives for each row of `values` its only class, or -1; it is empty unless most rows have one."""
+    width = scores.shape[1]
+    for row in range(len(leaves)):
+        leaf = nodes[u(leaves[row]) * u(4) + u(VALUE)]
+        if width == 2:
+            scores[row, 0], scores[row, 1] = scores[row, 0] + values[leaf, 0], scores[row, 1] + values[leaf, 1]
+        elif len(lone) and lone[leaf] >= 0:
+            scores[row, u(lone[leaf])] += values[leaf, u(lone[leaf])]
+        else:
+            for lane in range(0, width, WIDTH):
+                add_to(scores, row * width + lane, values, np.int64(leaf) * width + lane)
+
+
+@kernel
+def _finish(scores: np.ndarray, logit_scale: float, proba: np.ndarray) -> None:
+    n_classes = proba.shape[1]
+    for row in range(len(proba)):
+        top, total = scores[row, 0], 0.0
+        for k in range(n_classes):
+            top = max(top, scores[row, k])
+        for k in range(n_classes):
+            proba[row, k] = np.exp(logit_scale * (scores[row, k] - top)) if logit_scale else scores[row, k]
+            total += proba[row, k]
+        share = 1 / total
+        for k in range(n_classes):
+            proba[row, k] = proba[row, k] * share if total > 0 else 1 / n_classes
+
+
+@kernel
 def predict(
     X: np.ndarray,
     inputs: np.ndarray,
     nodes: np.ndarray,
     roots: np.ndarray,
     values: np.ndarray,
-    softmax: bool,
+    lone: np.ndarray,
+    logit_scale: float,
     proba: np.ndarray,
 ) -> bool:
-    """Fill `proba`; return False if a tested value is infinite."""
-    width, n_classes = max(len(inputs), 1), values.shape[1]
-    block = min(len(X), max(BLOCK_CELLS // (width + 2 * n_classes) // 8 * 8, 64))
+    """Fill `proba`; return False if a tested value is infinite. A `logit_scale` of 0 means that leaves hold shares."""
+    width = max(len(inputs), 1)
+    block = min(len(X), max(BLOCK_CELLS // (width + 2 * values.shape[1]) // 8 * 8, 64))
     x, leaves, finite = np.zeros(block * width, np.float32), np.empty(block, np.uint32), True
     for start in range(0, len(X), max(block, 1)):
-        scores = proba[start : start + block]
-        for row in range(len(scores)):
+        count = min(block, len(X) - start)
+        for row in range(count):
             for slot in range(len(inputs)):
-                value = X[start + row, u(inputs[slot] >> 1)]
+                value = X[u(start + row), u(inputs[slot] >> 1)]
                 finite &= abs(value) != np.inf
                 x[u(row * width + slot)] = np.inf if value != value and inputs[slot] & 1 else value
-            for k in range(n_classes):
-                scores[row, k] = 0
+        scores = np.zeros((count, values.shape[1]), values.dtype)
         for root in roots:
-            _descend(nodes, x, width, root, leaves[: len(scores)])
-            for row in range(len(scores)):
-                leaf = nodes[u(leaves[row]) * u(4) + u(VALUE)]
-                for k in range(n_classes):
-                    scores[row, k] += values[leaf, k]
-        for row in range(len(scores)):
-            top, total = scores[row, 0], 0.0
-            for k in range(n_classes):
-                top = max(top, scores[row, k])
-            for k in range(n_classes):
-                if softmax:
-                    scores[row, k] = np.exp(scores[row, k] - top)
-                total += scores[row, k]
-            for k in range(n_classes):
-                scores[row, k] = scores[row, k] / total if total > 0 else 1 / n_classes
+            _descend(nodes, x, width, root, leaves[:count])
+            _add_leaves(nodes, leaves[:count], values, lone, scores)
+        _finish(scores, logit_scale, proba[start : start + count])
     return finite

@@ -7,10 +7,12 @@ from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
 from fewvote.jobs.shrinking.figures import Gauge, summary
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.regrown import REFIT, Regrown, can_refit
 from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallModel
+from fewvote.pool import Pool
 from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
 from fewvote.report.shrink import ShrinkReport
@@ -46,6 +48,9 @@ def shrink(
     `validation` is `(X, y)` or `(X, y, sample_weight)` of rows that it never saw: the only source of the
     report's accuracy. `validation_rows="held_out"` skips the test that they are new.
 
+    `method="auto"` replaces a forest with new, small trees that it teaches ("refit"), and keeps the best whole
+    members of any other ensemble. A pruner's name, or "first", keeps whole members.
+
     `max_members`, `max_nodes` and `max_bytes` (of the saved file) are hard limits. `max_drop` finds the
     smallest model whose `scoring` on the validation rows is within that much of the original's. With no
     limit it is 0.005, or without validation rows the limit is 1/25 of the size.
@@ -69,31 +74,34 @@ def shrink(
         gauge = None
         if validation is not None:
             gauge = Gauge(original, original.validation_rows(validation, known_new), scorer, random_state)
+        method = _best_method(original.pool) if method == "auto" else method
         if not limits.given and max_drop is None:
-            limits, max_drop = (_default_limits(original), None) if gauge is None else (limits, DEFAULT_DROP)
-        candidates = _candidates(original, method, scorer, random_state)
+            limits, max_drop = (_default_limits(original, method), None) if gauge is None else (limits, DEFAULT_DROP)
+        candidates = (
+            Regrown(original, random_state) if method == REFIT else WholeMembers(original, method, scorer, random_state)
+        )
         if gauge is None or max_drop is None:
             choice = as_given(candidates.largest(limits), gauge)
         else:
             choice = smallest_within(max_drop, candidates.ladder(limits), limits, gauge)
         if rows == "auto" and not original.seen.trained and not original.pool.trusted:
             choice.notes.append("The rows that chose the members were taken as held out; only trees can be tested.")
-        choice.model.report_ = _report(original, choice, candidates.method, scorer, gauge)
+        choice.model.report_ = _report(original, choice, method, scorer, gauge)
         return choice.model
 
 
 def check_method(method: str) -> None:
-    look_up(method, {"auto": None, FIRST: None, **methods()}, "method")
+    look_up(method, {"auto": None, REFIT: None, FIRST: None, **methods()}, "method")
 
 
-def _default_limits(original: Original) -> Limits:
-    return Limits(members=max(1, round(original.n_members_ / DEFAULT_FACTOR)))
+def _default_limits(original: Original, method: str) -> Limits:
+    if method == REFIT:
+        return Limits(nodes=max(1, (original.n_nodes_ or 0) // DEFAULT_FACTOR))
+    return Limits(members=max(1, original.n_members_ // DEFAULT_FACTOR))
 
 
-def _candidates(original: Original, method: str, scorer: Scorer, random_state: Any) -> WholeMembers:
-    if method == "auto":
-        method = FIRST if original.pool.ordered else "individual_contribution"
-    return WholeMembers(original, method, scorer, random_state)
+def _best_method(pool: Pool) -> str:
+    return REFIT if can_refit(pool) else FIRST if pool.ordered else "individual_contribution"
 
 
 def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gauge: Gauge | None) -> ShrinkReport:
@@ -102,6 +110,6 @@ def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gau
     if gauge is not None and choice.proba is not None:
         before.quality, after.quality = gauge.quality(gauge.original_proba), gauge.quality(choice.proba)
         report.validation_rows = len(choice.proba)
-        report.random_accuracy = gauge.random_score(choice.model, gauge.accuracy)
-        report.curve = [gauge.point(trial.model, trial.proba) for trial in choice.trials]
+        report.random_accuracy = gauge.random_score(choice.model, gauge.accuracy, by_nodes=method == REFIT)
+        report.curve = [gauge.point(trial.model, trial.proba, by_nodes=method == REFIT) for trial in choice.trials]
     return report

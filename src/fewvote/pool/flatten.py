@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fewvote.forest.flat import LEAF, FlatForest
+from fewvote.forest.flat import LEAF, FlatForest, breadth_first, distinct_rows
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
 from fewvote.rules import Mean, Rule, Samme
+from fewvote.runtime.threads import thread_map
 
 
 def count_nodes(pool: Pool) -> int | None:
@@ -16,27 +17,37 @@ def flatten(pool: Pool, rule: Rule) -> FlatForest | None:
     """None if the members are not trees, or the rule is not a sum over their leaves."""
     if not pool.trusted or not isinstance(rule, Mean | Samme):
         return None
+    return flatten_trees(pool, rule)
+
+
+def flatten_trees(pool: Pool, rule: Mean | Samme) -> FlatForest:
     n_classes, boosted = len(pool.classes), isinstance(rule, Samme)
     weights = np.ones(len(pool.members)) if rule.weights is None else np.asarray(rule.weights)
-    trees = [_flat_tree(member, n_classes, pool.hard or boosted) for member in pool.members]
-    features, thresholds, missing_left, leaves = (np.concatenate(part) for part in zip(*trees, strict=True))
-    sizes = np.array([len(tree[0]) for tree in trees])
-    leaves *= np.repeat(weights / weights.max(), sizes // 2 + 1)[:, None]
-    _, first, leaf_rows = np.unique(leaves.view(f"V{8 * n_classes}")[:, 0], return_index=True, return_inverse=True)
-    scale = weights.max() / weights.sum() * n_classes / max(n_classes - 1, 1) ** 2 if boosted else 1.0
-    n_features = pool.parent.n_features_in_
-    return FlatForest(sizes, features, thresholds, missing_left, leaf_rows, leaves[first], scale, boosted, n_features)
+
+    def flat_tree(i: int) -> tuple[np.ndarray, ...]:
+        *splits, leaves = _flat_tree(pool.members[i], n_classes, pool.hard)
+        return *splits, *distinct_rows(leaves * (weights[i] / weights.max()))
+
+    features, thresholds, missing_left, own_rows, tables = zip(*thread_map(flat_tree, range(len(weights))), strict=True)
+    shared_rows, values = distinct_rows(np.concatenate(tables))
+    starts = np.cumsum([0] + [len(table) for table in tables[:-1]])
+    return FlatForest(
+        np.array([len(tree) for tree in features]),
+        np.concatenate(features),
+        np.concatenate(thresholds),
+        np.concatenate(missing_left),
+        np.concatenate([shared_rows[start + rows] for start, rows in zip(starts, own_rows, strict=True)]),
+        values,
+        float(weights.max() / weights.sum() * n_classes / max(n_classes - 1, 1) ** 2) if boosted else 1.0,
+        boosted,
+        int(pool.parent.n_features_in_),
+    )
 
 
 def _flat_tree(member: Member, n_classes: int, hard: bool) -> tuple[np.ndarray, ...]:
     tree = member.model.tree_
-    children = np.c_[tree.children_left, tree.children_right]
-    levels = [np.zeros(1, np.intp)]
-    while len(levels[-1]):
-        below = children[levels[-1]].ravel()
-        levels.append(below[below >= 0])
-    order = np.concatenate(levels)
-    is_split = children[order, 0] >= 0
+    order = breadth_first(np.c_[tree.children_left, tree.children_right])
+    is_split = tree.children_left[order] >= 0
     splits, shares = order[is_split], tree.value[order[~is_split], 0]
     features = np.full(len(order), LEAF, np.int32)
     features[is_split] = tree.feature[splits] if member.features is None else member.features[tree.feature[splits]]

@@ -8,6 +8,7 @@ import numpy as np
 from fewvote.jobs.shrinking.figures import Gauge
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Rows
+from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.models.small import SmallModel
 from fewvote.runtime.progress import track
@@ -61,8 +62,7 @@ class Judge:
     def __init__(self, rows: Rows, scorer: Scorer, original_proba: np.ndarray, max_drop: float) -> None:
         self.rows, self.scorer, self.original_proba, self.max_drop = rows, scorer, original_proba, max_drop
         y = rows.data.y
-        self.folds = np.empty(len(y), np.intp)
-        self.folds[np.argsort(y, kind="stable")] = np.arange(len(y)) % FOLDS
+        self.folds = stratified_folds(y, FOLDS, 0)
 
     def try_in_turn(self, ladder: Iterable[SmallModel]) -> list[Trial]:
         """Climb until the whole set and each fold's complement have found a model that passes."""
@@ -94,7 +94,15 @@ class Judge:
         if len(y) < 2:
             return False
         drop = self.scorer(before, y, weights) - self.scorer(after, y, weights)
-        if drop > self.max_drop + 1e-12:
+        if drop > self.max_drop + 1e-12 or _loses_a_rare_class(before, after, y):
             return False
         noise = np.linalg.norm(self.scorer.errors(before, y, weights) - self.scorer.errors(after, y, weights))
         return bool(drop + CAUTION * noise <= self.max_drop + 1e-12)
+
+
+def _loses_a_rare_class(before: np.ndarray, after: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a rare class's recall falls by more than its sampling error, which an overall score would hide."""
+    rows = np.bincount(y)
+    was, now = (np.bincount(y, proba.argmax(axis=1) == y) for proba in (before, after))
+    rare, share = rows < len(y) / (2 * before.shape[1]), (was + 1) / (rows + 2)
+    return bool((rare & (was - now > np.maximum(1.5 * np.sqrt(rows * share * (1 - share)), 0.03 * rows))).any())

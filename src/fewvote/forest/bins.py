@@ -1,0 +1,49 @@
+"""Columns cut into a few ranges, so that splits can be found from histograms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewvote.runtime.threads import thread_map
+
+MOST_BINS = 128
+MOST_ROWS = 50_000  # that the edges are taken from
+
+
+@dataclass
+class Bins:
+    """A column's bin b holds the values above edge b - 1 and up to edge b; one more bin holds NaN."""
+
+    columns: np.ndarray
+    edges: list[np.ndarray]
+
+    @classmethod
+    def of(cls, values: np.ndarray, columns: np.ndarray) -> "Bins":
+        """`values` holds just these columns."""
+        return cls(columns, [_edges(column) for column in values[:: -(-len(values) // MOST_ROWS)].T])
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each column's bins begin in a histogram, and where the last ends."""
+        return np.cumsum([0] + [len(edges) + 2 for edges in self.edges])
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        def place_column(j: int) -> np.ndarray:
+            # NaN sorts after infinity.
+            return np.searchsorted(np.append(self.edges[j], np.float32(np.inf)), values[:, j]).astype(np.uint8)
+
+        return np.stack(list(thread_map(place_column, range(len(self.edges)))), axis=1)
+
+    def threshold(self, column: int, last_left: int) -> float:
+        return self.edges[column][last_left] if last_left < len(self.edges[column]) else np.inf
+
+
+def _edges(column: np.ndarray) -> np.ndarray:
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    below = np.arange(len(values) - 1)
+    if len(values) > MOST_BINS:
+        # One very common value, such as zero, must not use up the bins.
+        mass = np.minimum(counts, len(column) / MOST_BINS).cumsum()
+        below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MOST_BINS) * mass[-1] / MOST_BINS))
+    middle = values[below] / 2 + values[below + 1] / 2
+    return np.where(middle < values[below + 1], middle, values[below])

@@ -1,0 +1,113 @@
+"""Eight float32 numbers as one value in kernels, for loops too short for the compiler to vectorise.
+
+Numba's cache does not notice changes here: after one, delete the __pycache__ folders.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, overload, register_model
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+intrinsic: Any = _intrinsic
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+lanes = Lanes()
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def padded(n: int) -> int:
+    return -(-n // WIDTH) * WIDTH
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """From a C-ordered float32 array of any shape; `at` counts numbers from its start."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return lanes(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, args[0], args[1]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, lanes), build
+
+
+@intrinsic
+def add_to(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    """`target[at : at + 8] += source[start : start + 8]`, for flat arrays of either float type."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(target.dtype), WIDTH)
+        to = _address(context, builder, target, args[0], args[1], vector)
+        of = _address(context, builder, source, args[2], args[3], vector)
+        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, source, types.intp), build
+
+
+def _shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), places))
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, None), args[0], ir.IntType(32)(0))
+        return _shuffle(builder, first, [0] * WIDTH)
+
+    return lanes(types.float32), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        for gap in (4, 2, 1):
+            sums = builder.fadd(sums, _shuffle(builder, sums, [place ^ gap for place in range(WIDTH)]))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(lanes), build
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    return lanes(lanes, lanes), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return lanes(lanes, lanes), lambda _, builder, __, args: getattr(builder, instruction)(*args)
+
+    overload(symbol)(lambda left, right: (lambda left, right: apply(left, right)) if left == right == lanes else None)
+
+
+for _symbol, _instruction in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}.items():
+    _define(_symbol, _instruction)
