@@ -101,7 +101,7 @@ def _default_limits(original: Original, method: str) -> Limits:
 
 
 def _best_method(pool: Pool) -> str:
-    return REFIT if can_refit(pool) else FIRST if pool.ordered else "individual_contribution"
+    return REFIT if can_refit(pool) else FIRST if pool.ordered else "error_ambiguity" if pool.bagged else "brier"
 
 
 def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gauge: Gauge | None) -> ShrinkReport:

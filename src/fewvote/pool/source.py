@@ -25,7 +25,6 @@ class ModelSource(Source):
     n_classes: int
     trusted: bool
     hard: bool = False
-    in_memory = False
 
     def __post_init__(self) -> None:
         self.shape = (len(self.members), count_rows(self.X), self.n_classes)

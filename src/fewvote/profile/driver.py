@@ -23,6 +23,7 @@ class Driver:
 
     source: Source
     mask: np.ndarray | None
+    fewest_rows: int = 1  # in a block
 
     def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up the function's results: an array, or a tuple of arrays."""
@@ -57,7 +58,7 @@ class Driver:
         return list(track(thread_map(run, range(n_members)), n_members, "Scoring members"))
 
     def _results(self, function: Callable[..., Any], per_row: Sequence[Any], lean: bool) -> Iterator[tuple[slice, Any]]:
-        n_rows, step = self.source.shape[1], self.source.block_rows(lean)
+        n_rows, step = self.source.shape[1], max(self.source.block_rows(lean), self.fewest_rows)
 
         def run(start: int) -> tuple[slice, Any]:
             rows = slice(start, min(start + step, n_rows))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
 
 MOST_CELLS_IN_MEMORY = 2**26
+MOST_PAIRED_MEMBERS = 5000
 
 
 @dataclass
@@ -55,6 +56,29 @@ class Labelled:
     def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up `function(block, y, weights, *per_row)` over the row blocks."""
         return self.profile.blocks.sum(function, self.y, self.weights, *per_row, lean=lean)
+
+    def sum_pairs(self, function: Callable[..., Any]) -> Any:
+        """`sum` for results with a number a pair of members, which only large blocks make worth adding up."""
+        n_members = self.profile.n_members
+        if n_members > MOST_PAIRED_MEMBERS:
+            raise ValueError(
+                f"Methods that compare pairs take at most {MOST_PAIRED_MEMBERS:,} members, not {n_members:,}."
+            )
+        blocks = replace(
+            self.profile.blocks, fewest_rows=min(4 * n_members, 2**25 // (n_members * self.profile.n_classes))
+        )
+        return blocks.sum(function, self.y, self.weights)
+
+    def fits_in_memory(self, cells_a_row: int) -> bool:
+        return cells_a_row * len(self.y) <= MOST_CELLS_IN_MEMORY
+
+    def cached(self) -> "Labelled":
+        """For work that makes many passes: values are checked once, and models predict once if that fits in memory."""
+        source, (n_members, n_rows, n_classes) = self.profile.source, self.profile.shape
+        if source.is_plain or not self.fits_in_memory(n_members * (1 if source.hard else n_classes)):
+            self.profile.check()
+            return self
+        return self.take(np.arange(n_rows))
 
     def select(self, members: Any) -> "Labelled":
         return Labelled(self.profile.select(members), self.y, self.sample_weight)

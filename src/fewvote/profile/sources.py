@@ -14,7 +14,11 @@ LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
 class Source(ABC):
     shape: tuple[int, int, int]
     hard = False  # True when members give labels only
-    in_memory = True
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether reading a block costs nothing but looking at it."""
+        return False
 
     @abstractmethod
     def read(self, rows: slice, mask: np.ndarray | None) -> Block: ...
@@ -34,6 +38,10 @@ class ProbaSource(Source):
         self.proba, self.members, self.checked = proba, members, checked
         self.shape = (len(proba if members is None else members), proba.shape[1], proba.shape[2])
 
+    @property
+    def is_plain(self) -> bool:
+        return self.members is None
+
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         proba = self.proba[:, rows] if self.members is None else self.proba[self.members, rows]
         block = ProbaBlock(as_floats(proba), mask)
@@ -51,6 +59,10 @@ class VoteSource(Source):
     def __init__(self, votes: np.ndarray, n_classes: int) -> None:
         self.votes = votes
         self.shape = (votes.shape[0], votes.shape[1], n_classes)
+
+    @property
+    def is_plain(self) -> bool:
+        return True
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         return VoteBlock(self.votes[:, rows], self.shape[2], mask)

@@ -64,3 +64,11 @@ def check_scores(scores: Any, metric: Any) -> np.ndarray:
     if np.isnan(scores).any():
         raise ValueError(f"The metric {title} returned NaN for candidate {np.isnan(scores).argmax()}.")
     return scores
+
+
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """Scores that differ only by rounding are tied, and ties go to the lower index."""
+    order = np.argsort(scores, kind="stable")
+    ranked = scores[order]
+    steps_up = ~np.isclose(ranked[1:], ranked[:-1], rtol=1e-12, atol=0)
+    return order[np.lexsort((order, np.append(0, steps_up.cumsum())))]

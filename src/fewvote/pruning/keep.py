@@ -21,20 +21,26 @@ class Kept:
 
 
 def keep(pool: Pool, prepared: Any, data: Labelled, chosen: Any, weights: Any, rule: Any, models: list[Any]) -> Kept:
-    """Copy the chosen `models`. A member's weight is the hook's, times the parent's, times the rule's."""
+    """The chosen `models` are copied."""
     rule = pool.default_rule() if rule is None else as_rule(rule)
-    indices, weights = _merge_repeats(chosen, weights, len(pool.members))
-    weights *= pool.weights[indices]
-    if isinstance(rule, WeightedRule) and rule.weights is not None:
-        weights *= check_weights(rule.weights, len(pool.members), "The rule's weights", "members")[indices]
-    weights = check_weights(weights, len(indices), "The kept members' weight", "members") / weights.sum()
-    if isinstance(rule, WeightedRule):
-        rule.weights = weights
+    indices, weights = weigh(chosen, weights, pool.weights, rule)
     kept, mask = pool.select(indices, [deepcopy(models[i]) for i in indices]), data.profile.mask
     if rule.learns:
         profile = kept.profile(prepared, None if mask is None else ~mask[indices])
         rule.fit(profile, pool.classes[data.y], data.sample_weight)
     return Kept(kept, rule, np.array(indices), weights)
+
+
+def weigh(chosen: Any, weights: Any, parent_weights: np.ndarray, rule: Rule) -> tuple[list[int], np.ndarray]:
+    """A member's weight is the hook's, times the parent's, times the rule's. A rule that takes weights gets them."""
+    indices, weights = _merge_repeats(chosen, weights, len(parent_weights))
+    weights *= parent_weights[indices]
+    if isinstance(rule, WeightedRule) and rule.weights is not None:
+        weights *= check_weights(rule.weights, len(parent_weights), "The rule's weights", "members")[indices]
+    weights = check_weights(weights, len(indices), "The kept members' weight", "members") / weights.sum()
+    if isinstance(rule, WeightedRule):
+        rule.weights = weights
+    return indices, weights
 
 
 def _merge_repeats(indices: Any, weights: Any, n_members: int) -> tuple[list[int], np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.profile import Labelled
 from fewvote.pruning.base import BuiltInPruner, Choice, with_equal_weights
-from fewvote.pruning.hooks import check_scores, opted_in, takes_mask
+from fewvote.pruning.hooks import best_first, check_scores, opted_in, takes_mask
 from fewvote.pruning.rank_metrics import RankMetric, individual_error
 from fewvote.runtime.threads import thread_map
 
@@ -54,14 +54,6 @@ def rank_scores(data: Labelled, metric: Any, options: dict[str, Any] | None) -> 
     options |= opted_in(metric, data)
     proba, target = data.profile.proba, data.y.astype(np.intp)
     return check_scores(list(thread_map(lambda i: metric(i, proba, target, **options), range(len(proba)))), metric)
-
-
-def best_first(scores: np.ndarray) -> np.ndarray:
-    """Scores that differ only by rounding are tied, and ties go to the lower index."""
-    order = np.argsort(scores, kind="stable")
-    ranked = scores[order]
-    steps_up = ~np.isclose(ranked[1:], ranked[:-1], rtol=1e-12, atol=0)
-    return order[np.lexsort((order, np.append(0, steps_up.cumsum())))]
 
 
 def _pull_toward_mean(scores: np.ndarray, data: Labelled) -> np.ndarray:

@@ -8,6 +8,7 @@ from fewvote.measures.auc import mean_auc
 from fewvote.measures.kappa import kappa_matrix
 from fewvote.profile import Block, Labelled
 from fewvote.pruning.hooks import Metric
+from fewvote.pruning.mixture import squared
 from fewvote.runtime.checks import look_up
 
 
@@ -108,7 +109,7 @@ def reference_vector(data: Labelled, reference: str = "orthogonal") -> np.ndarra
 @RankMetric
 def error_ambiguity(data: Labelled, loss: str = "squared") -> np.ndarray:
     """The member's loss less its ambiguity; the mean is the ensemble's loss (Krogh and Vedelsby 1995)."""
-    loss_and_slope = look_up(loss, {"squared": _squared, "exponential": _exponential}, "loss")
+    loss_and_slope = look_up(loss, {"squared": squared, "exponential": _exponential}, "loss")
 
     def tangent(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         mean = block.mean()
@@ -149,11 +150,6 @@ def _cosine_to_vote(data: Labelled) -> np.ndarray:
         return block.sum_by_vote((2.0 * block.one_hot(y) - 1) * reference[:, None])
 
     return data.sum(agreement, lean=True) / data.own_weights()
-
-
-def _squared(mean: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    error = mean - truth
-    return np.einsum("nk,nk->n", error, error), 2 * error
 
 
 def _exponential(mean: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

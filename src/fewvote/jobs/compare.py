@@ -1,0 +1,108 @@
+"""Which pruning method is best for this ensemble, at which size."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from fewvote.jobs.shrinking.original import Original
+from fewvote.measures.scoring import Z95, Scorer
+from fewvote.pool.fitting import hold_out
+from fewvote.pool.seen import require_unseen
+from fewvote.profile import Labelled
+from fewvote.pruning.base import BuiltInPruner
+from fewvote.pruning.keep import weigh
+from fewvote.pruning.methods import create_pruner
+from fewvote.pruning.methods import methods as all_methods
+from fewvote.report.compare import ComparisonReport
+from fewvote.rules import Mean, Rule
+from fewvote.rules.base import as_rule
+from fewvote.runtime.checks import check_count
+from fewvote.runtime.progress import track
+from fewvote.runtime.threads import use_threads
+
+RANDOM_DRAWS = 20
+
+
+def compare_pruners(
+    estimators: Any,
+    X: Any,
+    y: Any,
+    *,
+    validation: Any = None,
+    methods: Sequence[Any] | None = None,
+    sizes: Sequence[int] = (4, 8, 16, 32),
+    scoring: Any = "accuracy",
+    sample_weight: Any = None,
+    rows: str = "auto",
+    validation_rows: str = "auto",
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> ComparisonReport:
+    """Score pruning methods at several sizes on rows that played no part in the choice.
+
+    `estimators` is a fitted ensemble or a list of fitted models; or it is None, and X is a profile. Methods are
+    names or built-in pruners (default: every name). They prune on X and are scored on `validation`, or without it,
+    on one half of X each. The members predict each row once.
+    """
+    sizes = [check_count(size, "Each size") for size in sizes]
+    names = [name for name in all_methods() if name != "random"] if methods is None else methods
+    pruners = {str(method): _as_pruner(method, random_state) for method in names}
+    default: Rule
+    with use_threads(n_jobs):
+        if estimators is None:
+            choosing, models, default, weights = Labelled.of(X, y, sample_weight), None, Mean(), None
+            scored = None if validation is None else Labelled.of(*validation)
+        else:
+            original = Original(estimators, X, y, sample_weight, rows, None)
+            pool, choosing = original.pool, original.rows.data
+            if original.seen.trained and validation is None:
+                raise ValueError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
+            choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
+            models, default, weights = pool.models, pool.default_rule(), pool.weights
+            scored = (
+                None if validation is None else original.validation_rows(validation, validation_rows == "held_out").data
+            )
+        choosing = choosing.cached()
+        if scored is None:
+            choosing, scored = (choosing.take(half) for half in hold_out(choosing.y, 0.5, random_state))
+        bench = _Bench(choosing, scored.cached(), Scorer.of(scoring, choosing.profile.classes), default, weights)
+        table = {}
+        for name, pruner in track(pruners.items(), len(pruners), "Comparing methods"):
+            choose = pruner._chooser(choosing, models)
+            table[name] = [bench.score(*choose(size), pruner.rule) for size in sizes]
+        seeds = np.random.SeedSequence(random_state).generate_state(RANDOM_DRAWS)
+        draws = [create_pruner("random", random_state=seed)._chooser(choosing, models) for seed in seeds]
+        at_random = [float(np.mean([bench.score(*draw(size)) for draw in draws])) for size in sizes]
+        everyone = np.arange(choosing.profile.n_members)
+        full = bench.proba(everyone, np.ones(len(everyone)))
+        truth = scored.y, scored.sample_weight
+        noise = Z95 * float(np.linalg.norm(bench.scorer.errors(full, *truth)))
+    notes = ["The best of many scores on the same rows is a little flattered."]
+    return ComparisonReport(
+        notes, bench.scorer.name, len(scored.y), sizes, table, at_random, bench.scorer(full, *truth), noise
+    )
+
+
+class _Bench:
+    def __init__(self, choosing: Labelled, scored: Labelled, scorer: Scorer, rule: Rule, weights: Any) -> None:
+        if choosing.profile.shape[::2] != scored.profile.shape[::2]:
+            raise ValueError(
+                f"The validation profile has shape {scored.profile.shape}, but X has {choosing.profile.shape}."
+            )
+        self.choosing, self.scored, self.scorer, self.rule = choosing, scored, scorer, rule
+        self.weights = np.ones(choosing.profile.n_members) if weights is None else weights
+
+    def proba(self, chosen: np.ndarray, weights: np.ndarray, rule: Any = None) -> np.ndarray:
+        rule, data = as_rule(rule or self.rule), self.choosing
+        indices, _ = weigh(chosen, weights, self.weights, rule)
+        rule.fit(data.profile.select(indices), data.profile.classes[data.y], data.sample_weight)
+        return rule.predict_proba(self.scored.profile.select(indices))
+
+    def score(self, chosen: np.ndarray, weights: np.ndarray, rule: Any = None) -> float:
+        return self.scorer(self.proba(chosen, weights, rule), self.scored.y, self.scored.sample_weight)
+
+
+def _as_pruner(method: Any, random_state: Any) -> BuiltInPruner:
+    return copy(method) if isinstance(method, BuiltInPruner) else create_pruner(str(method), random_state=random_state)

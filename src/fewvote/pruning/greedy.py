@@ -1,0 +1,110 @@
+"""Add members one at a time, each the best for those already chosen."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fewvote.profile import Labelled
+from fewvote.pruning.base import BuiltInPruner, Choice
+from fewvote.pruning.costs import member_costs
+from fewvote.pruning.greedy_metrics import GreedyMetric, complementariness, margin_distance, reduced_error
+from fewvote.pruning.hooks import best_first, check_scores, opted_in, takes_mask
+from fewvote.pruning.selection import Selection
+from fewvote.runtime.progress import track
+from fewvote.runtime.threads import thread_map
+
+
+class GreedyPruningClassifier(BuiltInPruner):
+    """Take `n_estimators` steps, each adding the member with the smallest `metric`.
+
+    `metric` is a greedy metric, its name, or a function `(i, ensemble_proba, selected_models, target)`.
+    With `replace` a member may recur, and its weight is its share of the picks. With `best_step` the search is
+    cut back to the step with the least loss. `costs`, a number a member or a function of one, are kept within
+    `budget`. Each step's loss is left in `scores_`.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 5,
+        metric: Any = reduced_error,
+        n_jobs: int | None = None,
+        metric_options: dict[str, Any] | None = None,
+        replace: bool = False,
+        best_step: bool = False,
+        costs: Any = None,
+        budget: float | None = None,
+        estimator: Any = None,
+        rule: Any = None,
+        validation_fraction: float = 0.25,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(estimator, rule, validation_fraction, random_state)
+        self.n_estimators = n_estimators
+        self.metric = metric
+        self.n_jobs = n_jobs
+        self.metric_options = metric_options
+        self.replace = replace
+        self.best_step = best_step
+        self.costs = costs
+        self.budget = budget
+
+    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+        search = self._search(Selection(data.cached()), self._costs(data.profile.n_members, models))
+        steps: list[tuple[int, float]] = []
+
+        def choose(size: int) -> Choice:
+            wanted = max(size - len(steps), 0)
+            steps.extend(track(islice(search, wanted), wanted, "Adding members"))
+            picks, self.scores_ = (np.array(column) for column in zip(*steps[:size], strict=True))
+            picks = picks[: best_first(self.scores_)[0] + 1] if self.best_step else picks
+            indices = np.array(list(dict.fromkeys(picks.tolist())))
+            return indices, np.bincount(picks)[indices] / len(picks)
+
+        return choose
+
+    def _search(self, selection: Selection, costs: np.ndarray) -> Iterator[tuple[int, float]]:
+        metric, options = GreedyMetric.resolve(self.metric, self.metric_options)
+        score_all = (
+            partial(metric.score_all, **options)
+            if isinstance(metric, GreedyMetric)
+            else _each_candidate(metric, options, selection.data)
+        )
+        picked = np.zeros(selection.n_members, bool)
+        while True:
+            affordable = costs[picked].sum() + costs <= (np.inf if self.budget is None else self.budget * (1 + 1e-12))
+            selection.available = np.where(picked, self.replace, affordable)
+            candidates = np.flatnonzero(selection.available)
+            if not len(candidates):
+                return
+            scores = score_all(selection)
+            best = int(candidates[best_first(scores[candidates])[0]])
+            selection.chosen.append(best)
+            picked[best] = True
+            # These two scores do not say how good the selection is, so its error does.
+            yield best, selection.error() if metric in (complementariness, margin_distance) else scores[best]
+
+    def _costs(self, n_members: int, models: list[Any] | None) -> np.ndarray:
+        if (self.costs is None) != (self.budget is None):
+            raise ValueError("costs and budget go together: give both or neither.")
+        costs = np.zeros(n_members) if self.costs is None else member_costs(self.costs, n_members, models)
+        if self.budget is not None and not self.budget >= costs.min():
+            raise ValueError(f"The budget {self.budget:g} is below the least possible, which is {costs.min():g}.")
+        return costs
+
+    def _takes_mask(self) -> bool:
+        return super()._takes_mask() and takes_mask(self.metric)
+
+
+def _each_candidate(metric: Any, options: dict[str, Any], data: Labelled) -> Callable[[Selection], np.ndarray]:
+    options, proba, target = options | opted_in(metric, data), data.profile.proba, data.y.astype(np.intp)
+
+    def score_all(selection: Selection) -> np.ndarray:
+        def score(i: int) -> Any:
+            return metric(i, proba, list(selection.chosen), target, **options) if selection.available[i] else np.inf
+
+        return check_scores(list(thread_map(score, range(len(proba)))), metric)
+
+    return score_all

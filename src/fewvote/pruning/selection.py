@@ -1,0 +1,85 @@
+"""The members that a greedy search has chosen so far, as running sums."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fewvote.profile import Labelled
+from fewvote.profile.block import lazy
+from fewvote.profile.sources import ProbaSource
+from fewvote.pruning.greedy_kernels import true_class
+
+
+class Selection:
+    def __init__(self, data: Labelled) -> None:
+        self.data, self.n_members = data, data.profile.n_members
+        self.chosen: list[int] = []
+        self.available = np.ones(self.n_members, bool)
+        self.prior = data.class_weights() / data.total_weight
+        self._sums: dict[str, tuple[int, np.ndarray]] = {}
+
+    @property
+    def total(self) -> np.ndarray:
+        """The sum of their probabilities on each row."""
+        return self._running("total", (self.data.profile.n_classes,), lambda block, y: block.total())
+
+    @property
+    def voters(self) -> np.ndarray:
+        if self.data.profile.mask is None:
+            return np.full(len(self.data.y), float(len(self.chosen)))
+        return self._running("voters", (), lambda block, y: block.voters())
+
+    @property
+    def true_total(self) -> np.ndarray:
+        """`total` for the true class alone."""
+        return self._running("true_total", (), lambda block, y: true_class(block.proba, y)[0], self.true)
+
+    @property
+    def signature(self) -> np.ndarray:
+        """On each row, those right less those wrong."""
+        return self._running("signature", (), lambda block, y: 2.0 * (block.votes[0] == y) - block.voters(), self.votes)
+
+    def mean(self, total: np.ndarray, voters: np.ndarray) -> np.ndarray:
+        """The class prior stands in where no chosen member speaks."""
+        mean = total / np.maximum(voters, 1)[:, None]
+        mean[voters == 0] = self.prior
+        return mean
+
+    def labels(self) -> np.ndarray:
+        return self.mean(self.total, self.voters).argmax(axis=1)
+
+    def error(self) -> float:
+        return float(np.average(self.labels() != self.data.y, weights=self.data.sample_weight))
+
+    @lazy
+    def own_weights(self) -> np.ndarray:
+        return self.data.own_weights()
+
+    @lazy
+    def votes(self) -> Labelled:
+        """The data for steps that need labels alone."""
+        if not self.data.fits_in_memory(cells_a_row=self.n_members // 4):
+            return self.data
+        return Labelled(self.data.profile.as_votes(), self.data.y, self.data.sample_weight)
+
+    @lazy
+    def true(self) -> Labelled:
+        """The data for steps that need only the true class's probability: that one class, if it fits in memory."""
+        data, profile = self.data, self.data.profile
+        if not data.fits_in_memory(cells_a_row=self.n_members):
+            return data
+
+        true = profile.blocks.stack(lambda block, y: true_class(block.proba, y), data.y, axis=1)
+        source = ProbaSource(true[:, :, None], checked=True)
+        return Labelled(type(profile)(source, mask=profile.mask), np.zeros_like(data.y), data.sample_weight)
+
+    def _running(
+        self, name: str, shape: tuple[int, ...], term: Callable[..., np.ndarray], data: Labelled | None = None
+    ) -> np.ndarray:
+        """A sum over the chosen members, brought up to date by reading only those added since it was last used."""
+        data = data or self.data
+        counted, total = self._sums.get(name) or (0, np.zeros((len(data.y), *shape)))
+        for i in self.chosen[counted:]:
+            total += data.profile.select([i]).blocks.stack(term, data.y)
+        self._sums[name] = len(self.chosen), total
+        return total
