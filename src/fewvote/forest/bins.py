@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.forest.flat import LEAF, FlatForest
 from fewvote.runtime.threads import thread_map
 
 MOST_BINS = 128
-MOST_ROWS = 50_000  # that the edges are taken from
+MOST_ROWS, MOST_SPLITS = 50_000, 200_000  # that the edges are taken from
 
 
 @dataclass
@@ -18,9 +19,11 @@ class Bins:
     edges: list[np.ndarray]
 
     @classmethod
-    def of(cls, values: np.ndarray, columns: np.ndarray) -> "Bins":
+    def of(cls, values: np.ndarray, columns: np.ndarray, forest: FlatForest) -> "Bins":
         """`values` holds just these columns."""
-        return cls(columns, [_edges(column) for column in values[:: -(-len(values) // MOST_ROWS)].T])
+        values, step = values[:: -(-len(values) // MOST_ROWS)], len(forest.thresholds) // MOST_SPLITS + 1
+        tested, thresholds = forest.features[forest.features != LEAF][::step], forest.thresholds[::step]
+        return cls(columns, [_edges(values[:, j], thresholds[tested == column]) for j, column in enumerate(columns)])
 
     @property
     def starts(self) -> np.ndarray:
@@ -38,12 +41,19 @@ class Bins:
         return self.edges[column][last_left] if last_left < len(self.edges[column]) else np.inf
 
 
-def _edges(column: np.ndarray) -> np.ndarray:
+def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Half follow the rows and half the forest's thresholds, which find a rare class in a column's far tail."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     below = np.arange(len(values) - 1)
     if len(values) > MOST_BINS:
-        # One very common value, such as zero, must not use up the bins.
-        mass = np.minimum(counts, len(column) / MOST_BINS).cumsum()
+        splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
+        mass = (_shares(counts) + _shares(splits)).cumsum()
         below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MOST_BINS) * mass[-1] / MOST_BINS))
     middle = values[below] / 2 + values[below + 1] / 2
     return np.where(middle < values[below + 1], middle, values[below])
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    """One very common value, such as zero, must not use up the bins."""
+    capped = np.minimum(counts, max(counts.sum() / MOST_BINS, 1))
+    return capped / max(capped.sum(), 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from fewvote.forest.bins import Bins
 from fewvote.forest.flat import FlatForest
@@ -58,7 +59,7 @@ class Lesson:
         n_used = np.clip(np.count_nonzero(teacher.importances), 1, MOST_COLUMNS)
         columns = np.argsort(-teacher.importances, kind="stable")[:n_used]
         values = _dense(X[:, columns])
-        bins = Bins.of(values, columns)
+        bins = Bins.of(values, columns, teacher.forest)
         real = bins.place(values)
 
         # Given only a few rows, lean more on the forest, and look farther from them.
@@ -109,7 +110,8 @@ def _neighbours(rows: np.ndarray, importances: np.ndarray, count: int, random: n
     # Searching within random groups keeps the time linear.
     for group in np.array_split(random.permutation(len(rows)), -(-len(rows) // NEIGHBOURHOOD)):
         search = NearestNeighbors(n_neighbors=near.shape[1], algorithm="brute").fit(ranks[group])
-        near[group] = group[search.kneighbors(return_distance=False)]
+        with threadpool_limits(1, "openmp"):  # its threads ignore n_jobs, and hang after a fork
+            near[group] = group[search.kneighbors(return_distance=False)]
     return near
 
 

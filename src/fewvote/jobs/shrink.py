@@ -7,7 +7,7 @@ from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
 from fewvote.jobs.shrinking.figures import Gauge, summary
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
-from fewvote.jobs.shrinking.regrown import REFIT, Regrown, can_refit
+from fewvote.jobs.shrinking.regrown import REFIT, Regrown, can_refit, kept_whole_trees
 from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
@@ -78,12 +78,16 @@ def shrink(
         if not limits.given and max_drop is None:
             limits, max_drop = (_default_limits(original, method), None) if gauge is None else (limits, DEFAULT_DROP)
         candidates = (
-            Regrown(original, random_state) if method == REFIT else WholeMembers(original, method, scorer, random_state)
+            Regrown(original, scorer, random_state)
+            if method == REFIT
+            else WholeMembers(original, method, scorer, random_state)
         )
         if gauge is None or max_drop is None:
             choice = as_given(candidates.largest(limits), gauge)
         else:
             choice = smallest_within(max_drop, candidates.ladder(limits), limits, gauge)
+        if method == REFIT and kept_whole_trees(choice.model) and choice.model.n_members_ < original.n_members_:
+            choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
         if rows == "auto" and not original.seen.trained and not original.pool.trusted:
             choice.notes.append("The rows that chose the members were taken as held out; only trees can be tested.")
         choice.model.report_ = _report(original, choice, method, scorer, gauge)

@@ -25,6 +25,7 @@ class Rows:
 
     @classmethod
     def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+        X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can be sliced
         prepared = pool.prepare(X)
         return cls(X, prepared, Labelled.of(pool.profile(prepared), y, sample_weight))
 
