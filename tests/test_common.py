@@ -22,7 +22,7 @@ every_pruner = pytest.mark.parametrize("pruner_class", PRUNER_CLASSES)
 
 # The checks fit hundreds of times, so they get a smaller forest than the default.
 @parametrize_with_checks(
-    [pruner_class(estimator=RandomForestClassifier(8)) for pruner_class in PRUNER_CLASSES],
+    [pruner_class(estimator=RandomForestClassifier(4), n_estimators=3) for pruner_class in PRUNER_CLASSES],
     expected_failed_checks=lambda pruner: WAIVED,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -43,7 +43,8 @@ def test_scikit_learn_checks_of_fusion(estimator, check):
 
 
 def test_the_checks_reach_the_built_in_pruners():
-    assert {fv.RankPruningClassifier, fv.RandomPruningClassifier} <= set(PRUNER_CLASSES)
+    families = {pruner_class.__name__.removesuffix("PruningClassifier") for pruner_class in PRUNER_CLASSES}
+    assert families >= {"Rank", "Random", "Greedy", "Cluster", "MIQP", "Prox"}
     assert not any(get_tags(pruner_class())._skip_test for pruner_class in PRUNER_CLASSES)
 
 

@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from fewvote.jobs.shrinking.original import Original
 from fewvote.measures.scoring import Z95, Scorer
@@ -18,7 +19,7 @@ from fewvote.pruning.methods import methods as all_methods
 from fewvote.report.compare import ComparisonReport
 from fewvote.rules import Mean, Rule
 from fewvote.rules.base import as_rule
-from fewvote.runtime.checks import check_count
+from fewvote.runtime.checks import check_count, look_up
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
 
@@ -47,8 +48,10 @@ def compare_pruners(
     on one half of X each. The members predict each row once.
     """
     sizes = [check_count(size, "Each size") for size in sizes]
-    names = [name for name in all_methods() if name != "random"] if methods is None else methods
-    pruners = {str(method): _as_pruner(method, random_state) for method in names}
+    pruners = _pruners(methods, random_state)
+    if not sizes or not pruners:
+        raise ValueError("Give at least one method and at least one size.")
+    known_new = look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")
     default: Rule
     with use_threads(n_jobs):
         if estimators is None:
@@ -61,9 +64,7 @@ def compare_pruners(
                 raise ValueError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
             choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
-            scored = (
-                None if validation is None else original.validation_rows(validation, validation_rows == "held_out").data
-            )
+            scored = None if validation is None else original.validation_rows(validation, known_new).data
         choosing = choosing.cached()
         if scored is None:
             choosing, scored = (choosing.take(half) for half in hold_out(choosing.y, 0.5, random_state))
@@ -72,7 +73,7 @@ def compare_pruners(
         for name, pruner in track(pruners.items(), len(pruners), "Comparing methods"):
             choose = pruner._chooser(choosing, models)
             table[name] = [bench.score(*choose(size), pruner.rule) for size in sizes]
-        seeds = np.random.SeedSequence(random_state).generate_state(RANDOM_DRAWS)
+        seeds = check_random_state(random_state).randint(2**31 - 1, size=RANDOM_DRAWS)
         draws = [create_pruner("random", random_state=seed)._chooser(choosing, models) for seed in seeds]
         at_random = [float(np.mean([bench.score(*draw(size)) for draw in draws])) for size in sizes]
         everyone = np.arange(choosing.profile.n_members)
@@ -89,7 +90,8 @@ class _Bench:
     def __init__(self, choosing: Labelled, scored: Labelled, scorer: Scorer, rule: Rule, weights: Any) -> None:
         if choosing.profile.shape[::2] != scored.profile.shape[::2]:
             raise ValueError(
-                f"The validation profile has shape {scored.profile.shape}, but X has {choosing.profile.shape}."
+                f"The validation profile has shape {scored.profile.shape}, but X has {choosing.profile.shape}; "
+                "both need the same members and classes."
             )
         self.choosing, self.scored, self.scorer, self.rule = choosing, scored, scorer, rule
         self.weights = np.ones(choosing.profile.n_members) if weights is None else weights
@@ -104,5 +106,20 @@ class _Bench:
         return self.scorer(self.proba(chosen, weights, rule), self.scored.y, self.scored.sample_weight)
 
 
+def _pruners(methods: Any, random_state: Any) -> dict[str, BuiltInPruner]:
+    if methods is None:
+        methods = [name for name in all_methods() if name != "random"]
+    if isinstance(methods, str | BuiltInPruner):
+        raise TypeError(f"methods must be a list, such as [{methods!r}].")
+    pruners = {" ".join(str(method).split()): _as_pruner(method, random_state) for method in methods}
+    if len(pruners) < len(methods):
+        raise ValueError("Two of the methods have the same name; give each once.")
+    return pruners
+
+
 def _as_pruner(method: Any, random_state: Any) -> BuiltInPruner:
-    return copy(method) if isinstance(method, BuiltInPruner) else create_pruner(str(method), random_state=random_state)
+    if isinstance(method, str):
+        return create_pruner(method, random_state=random_state)
+    if getattr(type(method), "prune_", None) is not BuiltInPruner.prune_:
+        raise TypeError(f"A method is a name or a built-in pruner, which may have your metric, not {method!r}.")
+    return copy(method).set_params(random_state=random_state if method.random_state is None else method.random_state)

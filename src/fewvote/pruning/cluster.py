@@ -96,11 +96,7 @@ class ClusterPruningClassifier(BuiltInPruner):
         cluster_options, selector_options = dict(self.cluster_options or {}), dict(self.selector_options or {})
         data = data.cached()
         self.scores_ = rank_scores(data, individual_error, None)
-        # The built-in functions need only Euclidean distances.
-        euclidean = all(
-            options.get("metric", "euclidean") == "euclidean" for options in (cluster_options, selector_options)
-        )
-        if euclidean and cluster in CLUSTERINGS.values() and select in SELECTORS.values():
+        if self._needs_only_distances():
             points = embedded(data, self.cluster_mode)
         else:
             data = data.sample()
@@ -122,7 +118,8 @@ class ClusterPruningClassifier(BuiltInPruner):
             if select is cluster_accuracy:
                 picked = _least_in_each(self.labels_, self.scores_)
             else:
-                picked = np.asarray(select(points, self.labels_, data.y.astype(np.intp), **selector_options)).tolist()
+                picked = select(points, self.labels_, data.y.astype(np.intp), **selector_options)
+                picked = _check_picks(picked, size, len(points))
             return with_equal_weights(list(dict.fromkeys([*picked, *best_first(self.scores_).tolist()]))[:size])
 
         return choose
@@ -134,12 +131,25 @@ class ClusterPruningClassifier(BuiltInPruner):
             select if callable(select) else look_up(select, SELECTORS, "selector"),
         )
 
+    def _needs_only_distances(self) -> bool:
+        """True of the built-in functions, unless they are given another distance than the Euclidean."""
+        cluster, select = self._functions()
+        metrics = [(own or {}).get("metric", "euclidean") for own in (self.cluster_options, self.selector_options)]
+        return metrics == ["euclidean"] * 2 and cluster in CLUSTERINGS.values() and select in SELECTORS.values()
+
     def _takes_mask(self) -> bool:
         cluster, select = self._functions()
-        built_in = cluster in CLUSTERINGS.values() and select in SELECTORS.values()
-        return super()._takes_mask() and (
-            built_in or (takes_mask(cluster) and (select in SELECTORS.values() or takes_mask(select)))
+        opt_in = takes_mask(cluster) and (select in SELECTORS.values() or takes_mask(select))
+        return super()._takes_mask() and (opt_in or self._needs_only_distances())
+
+
+def _check_picks(picked: Any, size: int, n_members: int) -> list[int]:
+    picks = np.asarray(picked)
+    if picks.ndim != 1 or len(picks) > size or picks.dtype.kind not in "iu" or not set(picks) <= set(range(n_members)):
+        raise ValueError(
+            f"select_estimators must return up to {size} of the indices 0 to {n_members - 1}, not {picked!r}."
         )
+    return picks.tolist()
 
 
 def _least_in_each(assignments: Any, scores: np.ndarray) -> list[int]:

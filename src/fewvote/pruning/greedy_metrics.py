@@ -112,6 +112,8 @@ def margin_distance(selection: Selection, p: float = 0.075) -> np.ndarray:
         gap, step = p - signature / selection.n_members, (2.0 * block.one_hot(y) - 1) / selection.n_members
         return np.sum(weights * gap**2) + block.sum_by_vote(weights[:, None] * step * (step - 2 * gap[:, None]))
 
+    if not -1 <= p <= 1:
+        raise ValueError(f"p must lie between -1 and 1, as margins do, not {p}.")
     return selection.votes.sum(distance, selection.signature, lean=True)
 
 

@@ -52,7 +52,7 @@ def _shares(data: Labelled) -> np.ndarray:
     shares = pair_shares(data)
     unknown = np.isnan(shares[0])
     if unknown.all():
-        raise ValueError("No member votes on any row.")
+        raise ValueError("No member votes on any row. Out of bag, one sample is too few: give more rows.")
     if unknown.any():
         shares[:, unknown] = shares[:, ~unknown].mean(axis=1)[:, None]
     return shares

@@ -9,7 +9,7 @@ from fewvote.profile import Labelled
 from fewvote.pruning import mixture
 from fewvote.pruning.base import BuiltInPruner, Choice
 from fewvote.pruning.costs import member_costs, node_regularizer
-from fewvote.runtime.checks import check_count, look_up
+from fewvote.runtime.checks import look_up
 
 LOSSES = {
     **dict.fromkeys(["squared", "mse"], mixture.squared),
@@ -72,8 +72,10 @@ class ProxPruningClassifier(BuiltInPruner):
             {"None": "none"} | {name: name for name in ("hard-L0", "L0", "L1", "none")},
             "ensemble_regularizer",
         )
-        if not (self.l_reg >= 0 and strength >= 0):
-            raise ValueError(f"l_reg and l_ensemble_reg must not be negative, but are {self.l_reg} and {strength}.")
+        if not (0 <= self.l_reg < np.inf and 0 <= strength < np.inf):
+            raise ValueError(f"l_reg and l_ensemble_reg must be finite and not negative: {self.l_reg}, {strength}.")
+        if kind == "hard-L0" and strength % 1:
+            raise ValueError(f'With "hard-L0", l_ensemble_reg must be a whole number of members, not {strength}.')
         costs, data = np.zeros(n_members), data.cached()
         if self.l_reg and self.regularizer is not None:
             costs = self.l_reg * member_costs(self.regularizer, n_members, models)
@@ -98,7 +100,7 @@ class ProxPruningClassifier(BuiltInPruner):
                     members, weights, _ = path[-1]
                     path.append(fit(members, weights, strength / (1 + n_members * weights)))
             elif kind != "none":
-                least = 1 if kind == "L0" else check_count(int(strength), "l_ensemble_reg") if strength else size
+                least = 1 if kind == "L0" else int(strength) or size
                 while len(path[-1][0]) > least:
                     path.append(thin(*path[-1][:2], least))
             best = min(path, key=lambda point: point[2] + strength * len(point[0])) if kind == "L0" else path[-1]
