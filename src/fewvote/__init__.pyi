@@ -2,9 +2,11 @@ from . import measures as measures
 from . import owa as owa
 from . import rules as rules
 from .fusion import FusionClassifier as FusionClassifier
+from .jobs.blend import blend as blend
 from .jobs.compare import compare_pruners as compare_pruners
 from .jobs.shrink import shrink as shrink
 from .jobs.study import study as study
+from .models.files import read_predictions as read_predictions
 from .models.load import load as load
 from .profile.profile import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier

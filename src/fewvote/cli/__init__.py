@@ -2,7 +2,7 @@
 
 import typer
 
-from fewvote.cli import export, predict, shrink, study
+from fewvote.cli import blend, export, predict, shrink, study
 from fewvote.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -11,7 +11,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (shrink.shrink, study.study, predict.predict, export.export):
+app.command()(reporting_errors(shrink.shrink))
+app.command(cls=blend.BlendCommand)(reporting_errors(blend.blend))
+for command in (study.study, predict.predict, export.export):
     app.command()(reporting_errors(command))
 
 

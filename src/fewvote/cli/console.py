@@ -30,13 +30,13 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show(report: Any, as_json: bool) -> None:
+def show(report: Any, as_json: bool, to_stderr: bool = False) -> None:
     if as_json:
         print(json.dumps(report.to_dict()))
     else:
         from rich.console import Console
 
-        Console(width=None if sys.stdout.isatty() else 110).print(report)
+        Console(stderr=to_stderr, width=None if sys.stdout.isatty() else 110).print(report)
 
 
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:

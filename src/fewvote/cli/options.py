@@ -17,6 +17,16 @@ Encoding = Annotated[str, _reading(help="Such as cp1252 or utf-16. Default: utf-
 SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: detected.")]
 Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
 
+
+def _predictions(help: str) -> Any:
+    return Option(help=f"{help} Default: detected.", rich_help_panel="Reading predictions", show_default=False)
+
+
+Layout = Annotated[str | None, _predictions("files (one a member), wide (a column a member) or long (a line a vote).")]
+Key = Annotated[str | None, _predictions("The id columns, such as query,document.")]
+Classes = Annotated[str | None, _predictions("The classes in the order of their columns, such as no,yes.")]
+Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
+
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Threads to use. Default: all cores.", show_default=False)]
@@ -31,3 +41,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
         if out.exists() and any(out.samefile(source) for source in sources):
             raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]

@@ -6,17 +6,26 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewvote.cli import options as shared
+from fewvote.cli.console import say
 
 
 def predict(
     model: Annotated[Path, Argument(help="A file saved by fewvote.", show_default=False)],
-    data: Annotated[list[Path], Argument(help="CSV or Parquet tables.", show_default=False)],
-    proba: Annotated[bool, Option("--proba", help="Also write each class's probability.")] = False,
+    data: Annotated[
+        list[Path], Argument(help="Tables of rows, or for a blend, the kept members' predictions.", show_default=False)
+    ],
+    proba: Annotated[
+        bool, Option("--proba", help="Also write each class's probability, as a blend always does.")
+    ] = False,
     target: Annotated[
         str | None, Option(help="A column of labels to ignore, if the model has no column names.")
     ] = None,
     out: Annotated[Path | None, Option(help="A .csv, .tsv or .parquet file. Default: CSV on stdout.")] = None,
     trust_pickle: shared.TrustPickle = False,
+    layout: shared.Layout = None,
+    key: shared.Key = None,
+    classes: shared.Classes = None,
+    values: shared.Values = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = "utf-8",
@@ -28,10 +37,18 @@ def predict(
 
     from fewvote.io.output import write_table
     from fewvote.io.pickles import is_pickle, read_estimator
+    from fewvote.io.predictions import PredictionFormat
     from fewvote.io.tables import TableFormat
-    from fewvote.models.batches import predict_tables
+    from fewvote.models.batches import blend_files, predict_tables
+    from fewvote.models.blend import Blend
     from fewvote.models.load import load
 
     small = read_estimator(model, trust_pickle) if is_pickle(model) else load(model)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    write_table(predict_tables(small, data, table_format, target, proba), out)
+    if isinstance(small, Blend):
+        file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
+        columns, notes = blend_files(small, data, file_format)
+        say(" ".join(notes))
+        write_table([columns], out)
+    else:
+        write_table(predict_tables(small, data, table_format, target, proba), out)

@@ -36,6 +36,11 @@ def write_table(batches: Iterable[Batch], path: Path | None) -> None:
         raise ValueError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
 
 
+def is_table(path: Path) -> bool:
+    """Whether the name asks for a table."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix in {*_SEPARATORS, ".parquet"} - {""}
+
+
 def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     name = path.name.lower()
     separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)

@@ -12,7 +12,7 @@ from fewvote.measures.folds import stratified_folds
 
 Z95 = 1.959964
 SMALLEST_PROBABILITY = 1e-15
-GROUPS = 20  # of the jackknife
+PARTS = 20  # of the jackknife
 
 Weights = np.ndarray | None
 
@@ -87,24 +87,27 @@ class Scorer:
             raise ValueError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
         return score
 
-    def errors(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None) -> np.ndarray:
-        """Terms whose norm is the score's standard error. Two models' terms subtract to those of their gap."""
+    def errors(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None) -> np.ndarray:
+        """Terms whose norm is the score's standard error. Two models' terms subtract to those of their gap.
+
+        Rows with the same code in `groups` are not taken to be independent.
+        """
         if self.by_row is not None:
             values, shares = self.by_row(proba, y), 1 / len(y) if weights is None else weights / weights.sum()
-            return (values - np.average(values, weights=weights)) * shares
-        n_groups = min(GROUPS, len(y))
-        groups = stratified_folds(y, n_groups, 0)
+            terms = (values - np.average(values, weights=weights)) * shares
+            return terms if groups is None else np.bincount(groups, terms)
+        parts = stratified_folds(y, PARTS, 0) if groups is None else np.unique(groups, return_inverse=True)[1] % PARTS
+        rest = [parts != part for part in np.unique(parts) if (parts != part).any()] or [parts >= 0]
         left_out = np.array(
-            [
-                self.function(proba[rows], y[rows], None if weights is None else weights[rows])
-                for rows in (groups != group for group in range(n_groups))
-            ]
+            [self.function(proba[rows], y[rows], None if weights is None else weights[rows]) for rows in rest]
         )
-        return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt((n_groups - 1) / n_groups)
+        return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt(1 - 1 / len(rest))
 
-    def interval(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None) -> tuple[float, float]:
+    def interval(
+        self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None
+    ) -> tuple[float, float]:
         score = self(proba, y, weights)
-        if self.name == "accuracy":
+        if self.name == "accuracy" and groups is None:
             return wilson_interval(score, effective_rows(len(y), weights))
-        half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights)))
+        half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups)))
         return score - half, score + half

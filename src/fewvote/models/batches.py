@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewvote.io.output import Batch
+from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
 from fewvote.io.roles import is_id, may_be_id
 from fewvote.io.tables import TableFormat, read_batches
+from fewvote.models.blend import Blend
 from fewvote.models.small import SmallModel
 from fewvote.models.table_input import features_for
 from fewvote.runtime.progress import track
@@ -33,6 +35,16 @@ def predict_tables(
         yield {name: table.text(name) for name in ids} | prediction_columns(
             model.predict_proba(X), model.classes_, with_proba
         )
+
+
+def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> tuple[Batch, list[str]]:
+    """The blended predictions, and notes on what was read."""
+    found = read_predictions(paths, None, file_format, model.names_, model.classes_)
+    return blend_columns(model, found), found.notes
+
+
+def blend_columns(model: Blend, found: Predictions) -> Batch:
+    return found.ids | prediction_columns(model.predict_proba(found.profile), model.classes_, with_proba=True)
 
 
 def prediction_columns(proba: np.ndarray, classes: np.ndarray, with_proba: bool) -> Batch:

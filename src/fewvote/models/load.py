@@ -3,9 +3,10 @@
 from typing import Any
 
 from fewvote.io.model_file import unpack
+from fewvote.models.blend import Blend
 from fewvote.models.small import SmallForest
 
-KINDS: dict[str, Any] = {"forest": SmallForest}
+KINDS: dict[str, Any] = {"forest": SmallForest, "blend": Blend}
 
 
 def load(path: Any) -> Any:

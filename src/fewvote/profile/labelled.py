@@ -90,12 +90,15 @@ class Labelled:
 
     def sample(self) -> "Labelled":
         """All rows, or a seeded sample of them if they are too many for a method that needs them in memory."""
-        n_members, n_rows, n_classes = self.profile.shape
-        most = max(MOST_CELLS_IN_MEMORY // (n_members * n_classes), 1)
-        if n_rows <= most:
-            return self
-        warnings.warn(
-            f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}.",
-            stacklevel=2,
-        )
-        return self.take(np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))
+        kept = self.sampled_rows(len(self.y))
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def sampled_rows(self, n_rows: int) -> np.ndarray:
+        """Which of that many rows `sample` would keep."""
+        most = max(MOST_CELLS_IN_MEMORY // (self.profile.n_members * self.profile.n_classes), 1)
+        kept = np.full(n_rows, n_rows <= most)
+        if n_rows > most:
+            message = f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}."
+            warnings.warn(message, stacklevel=3)
+            kept[np.random.default_rng(0).choice(n_rows, most, replace=False)] = True
+        return kept

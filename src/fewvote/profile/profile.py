@@ -9,9 +9,10 @@ import numpy as np
 
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
-from fewvote.profile.labels import as_labels, check_classes, distinct, encode, is_missing
+from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
 from fewvote.profile.scales import to_probabilities
-from fewvote.profile.sources import ProbaSource, Source, VoteSource
+from fewvote.profile.sources import ProbaSource, ReorderedSource, Source, VoteSource
+from fewvote.runtime.checks import preview
 
 MAX_MEMBERS = 100_000
 AXES = "(n_members, n_samples, n_classes)"
@@ -29,7 +30,7 @@ class DecisionProfile:
     def __init__(self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None) -> None:
         self.source = proba if isinstance(proba, Source) else _source_of(proba)
         self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
-        self.named = names is not None
+        self.has_classes, self.named = classes is not None, names is not None
         self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
         self.mask = None if mask is None else _as_mask(mask)
         self._check_shapes()
@@ -65,6 +66,11 @@ class DecisionProfile:
         """From a list of fitted models or a fitted ensemble. Rows are predicted as they are needed."""
         pool = import_module("fewvote.pool").as_pool(models, classes)  # a higher layer, and slow to import
         return pool.profile(pool.prepare(X))
+
+    @classmethod
+    def from_files(cls, paths: Any, **options: Any) -> "DecisionProfile":
+        """From files or folders of predictions or votes. The options are those of `read_predictions`."""
+        return import_module("fewvote.models.files").read_predictions(paths, **options).profile
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -118,6 +124,22 @@ class DecisionProfile:
         values = values if np.array_equal(wanted, rows) else values.take(order, axis=1)
         source = VoteSource(values, self.n_classes) if hard else ProbaSource(values, checked=True)
         return self._with(source, None if self.mask is None else self.mask.take(rows, axis=1))
+
+    def with_classes(self, classes: np.ndarray) -> "DecisionProfile":
+        """The profile over these classes: its own in any order, or for votes, more.
+
+        Unlabelled columns take them as they come.
+        """
+        if self.classes.tolist() == classes.tolist() or (not self.has_classes and self.n_classes == len(classes)):
+            source = self.source
+        else:
+            codes = find_codes(self.classes, classes)
+            if (codes < 0).any() or (len(codes) < len(classes) and not self.source.hard):
+                raise ValueError(f"The profile has the classes {preview(self.classes)}, not {preview(classes)}.")
+            source = ReorderedSource(self.source, codes, len(classes))
+        other = self._with(source, self.mask)
+        other.classes = classes
+        return other
 
     def as_votes(self) -> "DecisionProfile":
         """The members' labels alone, for work that passes over them many times."""

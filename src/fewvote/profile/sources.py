@@ -71,6 +71,23 @@ class VoteSource(Source):
         return VoteSource(self.votes[list(members)], self.shape[2])
 
 
+class ReorderedSource(Source):
+    """Another source, with its class k moved to place `codes[k]`."""
+
+    def __init__(self, source: Source, codes: np.ndarray, n_classes: int) -> None:
+        self.source, self.codes, self.hard = source, codes, source.hard
+        self.shape = (source.shape[0], source.shape[1], n_classes)
+
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block:
+        block = self.source.read(rows, mask)
+        if self.hard:
+            return VoteBlock(self.codes[block.votes], self.shape[2], mask)
+        return ProbaBlock(block.proba.take(self.codes.argsort(), axis=2), mask)
+
+    def select(self, members: Sequence[int]) -> Source:
+        return ReorderedSource(self.source.select(members), self.codes, self.shape[2])
+
+
 def as_floats(proba: np.ndarray) -> np.ndarray:
     """Native float32 or float64, each member's rows contiguous, copying only if need be."""
     proba = np.asarray(proba, np.float32 if proba.dtype.kind == "f" and proba.itemsize <= 4 else np.float64)

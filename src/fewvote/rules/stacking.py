@@ -21,11 +21,13 @@ FOLDS = 3
 class Stacking(TrainedRule):
     """A scikit-learn classifier on the flattened profile; by default a cross-validated logistic regression.
 
-    An absent member is a vote of all zeros. `drop_first` leaves out the first of two classes, as
+    `penalty` sets that regression's ridge, instead of tuning it. An absent member is a vote of all zeros.
+    `drop_first` leaves out the first of two classes, as
     scikit-learn's StackingClassifier does.
     """
 
     estimator: Any = None
+    penalty: float | None = None
     drop_first: bool = False
     takes_out_of_bag = False
 
@@ -40,7 +42,7 @@ class Stacking(TrainedRule):
             features = data.profile.blocks.stack(self._features)
         if self.estimator is None:
             with threadpool_limits(1, "blas"):  # on products this small, its threads cost more than they save
-                self.coefficients_, self.intercepts_ = _tuned_logistic(features, data)
+                self.coefficients_, self.intercepts_ = _logistic(features, data, self.penalty)
         else:
             options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
             self.estimator_ = clone(self.estimator).fit(features, data.y, **options)
@@ -62,7 +64,18 @@ class Stacking(TrainedRule):
         return proba.transpose(1, 0, 2).reshape(block.n_rows, block.n_members * proba.shape[2])
 
 
-def _tuned_logistic(features: Any, data: Labelled) -> tuple[np.ndarray, np.ndarray]:
+def _logistic(features: Any, data: Labelled, penalty: float | None) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.linear_model import LogisticRegression
+
+    if penalty is not None and not penalty > 0:
+        raise ValueError(f"penalty must be above 0, not {penalty}.")
+    model = _penalised(
+        LogisticRegression(max_iter=500), _best_strength(features, data) if penalty is None else 1 / penalty
+    )
+    return _fit(model, features, data.y, np.array(data.weights), data.profile.n_classes)
+
+
+def _best_strength(features: Any, data: Labelled) -> float:
     """Weaken the penalty step by step, each fit starting from the last, until the held-out loss turns up."""
     from sklearn.linear_model import LogisticRegression
 
@@ -81,7 +94,7 @@ def _tuned_logistic(features: Any, data: Labelled) -> tuple[np.ndarray, np.ndarr
         if score <= best_score:
             break
         best, best_score = strength, score
-    return _fit(_penalised(LogisticRegression(max_iter=500), best), features, y, weights, n_classes)
+    return best
 
 
 def _penalised(model: Any, strength: float) -> Any:

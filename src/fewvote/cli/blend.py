@@ -1,0 +1,103 @@
+"""fewvote blend"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+from typer.core import TyperCommand
+
+from fewvote.cli import options as shared
+from fewvote.cli.console import say, show
+
+
+class BlendCommand(TyperCommand):
+    """Lets --apply take all the paths that follow it, as a shell's wildcard gives them."""
+
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        spelled: list[str] = []
+        for arg in args:
+            follows_a_path = spelled[-2:-1] == ["--apply"] and not arg.startswith("-")
+            spelled += ["--apply", arg] if follows_a_path else [arg]
+        return super().parse_args(ctx, spelled)
+
+
+def blend(
+    predictions: Annotated[list[Path], Argument(help="Files or folders of held-out predictions.", show_default=False)],
+    truth: Annotated[Path | None, Option(help="The true labels. Default: a column of the predictions, if any.")] = None,
+    target: Annotated[str | None, Option(help="The column that holds the truth.")] = None,
+    scoring: Annotated[
+        str | None, Option(help="A scikit-learn scorer. Default: neg_log_loss, or accuracy for votes.")
+    ] = None,
+    max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
+    folds: Annotated[str, Option(help="A number of folds, or the column that gives each row's.")] = "5",
+    groups: Annotated[str | None, Option(help="A column of groups that each stay in one fold.")] = None,
+    weights: Annotated[str | None, Option(help="A column of row weights.")] = None,
+    apply: Annotated[list[Path] | None, Option(help="New predictions of the kept members, to blend.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .fewvote file for the blend, or a .csv or .parquet file for what it predicts.")
+    ] = None,
+    save: Annotated[
+        Path | None, Option(help="A .fewvote file for the blend, when --out takes its predictions.")
+    ] = None,
+    as_json: shared.Json = False,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    layout: shared.Layout = None,
+    key: shared.Key = None,
+    classes: shared.Classes = None,
+    values: shared.Values = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = "utf-8",
+    skip_rows: shared.SkipRows = None,
+    header: shared.Header = None,
+) -> None:
+    """Find the best small combination of some models' predictions or some judges' votes."""
+    shared.check_outputs([out, save], [*predictions, truth, *(apply or ())])
+
+    from fewvote.io.output import is_table, write_table
+    from fewvote.io.predictions import PredictionFormat, read_predictions
+    from fewvote.io.tables import TableFormat
+    from fewvote.jobs import blend as job
+    from fewvote.models.batches import blend_columns, blend_files
+
+    table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
+    if out and save and table_out is None:
+        raise ValueError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
+    if apply and as_json and table_out is None:
+        raise ValueError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
+    extra = [name for name in (None if folds.isdigit() else folds, groups, weights) if name]
+    found = read_predictions(predictions, truth, file_format, extra=extra)
+    say(found.notes[0])
+    best = job.blend(
+        found.profile,
+        found.y,
+        scoring=scoring,
+        max_members=max_members,
+        cv=int(folds) if folds.isdigit() else found.extra[folds].astype(str),
+        groups=groups and found.extra[groups],
+        sample_weight=weights and _numbers(found.extra[weights], weights),
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    best.report_.notes[:0] = found.notes
+    if apply:
+        columns, notes = blend_files(best, apply, file_format)
+        best.report_.notes += [f"Applied: {note}" for note in notes]
+        write_table([columns], table_out)
+    elif table_out is not None:
+        write_table([blend_columns(best, found)], table_out)
+    if model_out is not None:
+        best.save(model_out)
+    show(best.report_, as_json, to_stderr=bool(apply) and table_out is None)
+    for path in filter(None, (table_out, model_out)):
+        say(f"Saved {path}.")
+
+
+def _numbers(cells: list[str | None], column: str) -> list[float]:
+    try:
+        return [float("0" if cell is None else cell.replace(",", ".")) for cell in cells]
+    except ValueError as error:
+        raise ValueError(f"The --weights column {column!r} must hold numbers ({error}).") from error

@@ -1,0 +1,152 @@
+"""From many members' outputs to the best small combination, honestly scored."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from fewvote.jobs.blending.members import influence, originals, own_figures
+from fewvote.jobs.blending.recipes import Recipe, plain
+from fewvote.jobs.blending.search import Outcome, make_folds, search
+from fewvote.measures import accuracy, confusion_matrices, pairwise
+from fewvote.measures.scoring import Z95, Scorer
+from fewvote.measures.variety import diversity_of
+from fewvote.models.blend import Blend
+from fewvote.profile import DecisionProfile, Labelled, as_profile
+from fewvote.profile.labels import as_target, is_missing
+from fewvote.pruning.greedy import GreedyPruningClassifier
+from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
+from fewvote.rules import DawidSkene, Mean, Rule
+from fewvote.runtime.checks import check_count, check_weights
+from fewvote.runtime.threads import use_threads
+
+FEWEST_ROWS = 10
+MOST_COMPARED_MEMBERS = 500
+
+
+def blend(
+    profile: Any,
+    y: Any = None,
+    *,
+    scoring: Any = None,
+    max_members: int | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Blend:
+    """Choose members and a rule together, by cross-validation, preferring the simpler where scores are within noise.
+
+    The profile must hold held-out or out-of-fold outputs. In y, None or NaN marks a row with no truth; with no y,
+    votes are combined by Dawid-Skene and probabilities by their mean. `scoring` is a scikit-learn scorer's name
+    or a function `(y_true, proba)`; greater is better, and the default is "neg_log_loss", or for votes "accuracy".
+    `cv` is a number of folds, a fold for each row, or a splitter. Rows of one of the `groups` stay in one fold.
+    """
+    with use_threads(n_jobs):
+        profile = as_profile(profile).check()
+        most = profile.n_members if max_members is None else check_count(max_members, "max_members")
+        twins = originals(profile)
+        if y is None:
+            recipe = _without_truth(profile, most, sample_weight)
+            report = _describe(profile, recipe, twins, ["With no truth to compare with, nothing was measured."])
+        else:
+            data, scored = _rows_with_truth(profile, y, sample_weight)
+            scorer = Scorer.of(scoring or ("accuracy" if profile.source.hard else "neg_log_loss"), profile.classes)
+            group_codes = None if groups is None else _group_codes(groups, scored)
+            folds = make_folds(cv, data.y, group_codes, scored, random_state)
+            distinct = np.unique(twins)
+            outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, group_codes)
+            recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
+            report = _describe(profile, recipe, twins, _notes(profile, scored, outcome, folds))
+            _measure(report, data, scorer, outcome, group_codes)
+    model = Blend.of(profile, recipe.members, recipe.rule)
+    model.report_ = report
+    return model
+
+
+def _without_truth(profile: DecisionProfile, most: int, sample_weight: Any) -> Recipe:
+    def fitted(members: np.ndarray) -> Recipe:
+        rule: Rule = DawidSkene() if profile.source.hard else Mean()
+        rule.fit(profile.select(members.tolist()), None, sample_weight)
+        return Recipe(f"{rule.name.replace('_', '-')} of {len(members)}", members, rule, len(members))
+
+    everyone = fitted(np.arange(profile.n_members))
+    if most >= profile.n_members:
+        return everyone
+    consensus = everyone.rule.predict(profile)
+    return fitted(GreedyPruningClassifier(most, "brier").prune_(profile, consensus, sample_weight=sample_weight)[0])
+
+
+def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tuple[Labelled, np.ndarray]:
+    y = as_target(y)
+    scored = ~is_missing(y)
+    data = Labelled.of(profile, y if scored.all() else np.where(scored, y, profile.classes[0]), sample_weight)
+    if sample_weight is not None:
+        scored &= check_weights(sample_weight, len(y), "sample_weight", "rows") > 0
+    if scored.sum() < FEWEST_ROWS or len(np.unique(data.y[scored])) < 2:
+        raise ValueError(
+            f"Choosing a blend needs at least {FEWEST_ROWS} rows with a truth, of two classes or more; "
+            f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
+        )
+    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()))
+    return data if scored.all() else data.take(np.flatnonzero(scored)), scored
+
+
+def _group_codes(groups: Any, scored: np.ndarray) -> np.ndarray:
+    groups = as_target(groups)
+    if groups.shape != scored.shape or is_missing(groups[scored]).any():
+        raise ValueError(f"groups must give a group for each of the {len(scored)} rows.")
+    return np.unique(groups[scored], return_inverse=True)[1]
+
+
+def _notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds: np.ndarray) -> list[str]:
+    how = (
+        "nested cross-validation"
+        if outcome.nested
+        else "cross-validation, each scored by the recipe that the others chose"
+    )
+    notes = [f"The estimate covers the whole choice: {folds.max() + 1} folds of {how}."]
+    if not scored.all():
+        notes.append(f"{(~scored).sum():,} of {len(scored):,} rows were left unscored.")
+    if profile.mask is not None and (silent := (~profile.mask.any(axis=0)).sum()):
+        notes.append(f"No member votes on {silent:,} rows.")
+    return notes
+
+
+def _describe(profile: DecisionProfile, recipe: Recipe, twins: np.ndarray, notes: list[str]) -> BlendReport:
+    weights = np.zeros(profile.n_members)
+    weights[recipe.members] = influence(recipe.rule, len(recipe.members))
+    kept = np.isin(np.arange(profile.n_members), recipe.members)
+    members = [
+        MemberEntry(name, bool(kept[i]), weights[i], None if twins[i] == i else profile.names[twins[i]])
+        for i, name in enumerate(profile.names)
+    ]
+    return BlendReport(notes, recipe.rule.name, profile.n_samples, profile.classes, members)
+
+
+def _measure(report: BlendReport, data: Labelled, scorer: Scorer, outcome: Outcome, groups: np.ndarray | None) -> None:
+    truth, y = (data.y, data.sample_weight), data.profile.classes[data.y]
+    errors = scorer.errors(outcome.proba, *truth, groups)
+
+    def estimate(title: str, proba: np.ndarray) -> Estimate:
+        noise = Z95 * float(np.linalg.norm(errors - scorer.errors(proba, *truth, groups)))
+        return Estimate(title, scorer(proba, *truth), scorer.interval(proba, *truth, groups), noise)
+
+    baseline = plain(data.profile)
+    report.scoring, report.scored_rows = scorer.name, len(data.y)
+    report.estimate = estimate("blend", outcome.proba)
+    report.best_member = estimate("best single member", outcome.out_of_fold[0])
+    report.plain = estimate(baseline.title, baseline.predict_proba(data.profile))
+    report.tried = [
+        Tried(recipe.title, len(recipe.members), scorer(proba, *truth), recipe is outcome.recipe)
+        for recipe, proba in zip(outcome.tried, outcome.out_of_fold, strict=True)
+    ]
+    for entry, figures in zip(report.members, own_figures(data, scorer), strict=True):
+        entry.rows, entry.score, entry.useless = figures
+    if data.profile.n_members <= MOST_COMPARED_MEMBERS:
+        with suppress(ValueError):  # there may be no two members on any row
+            report.diversity = diversity_of(data)
+            report.disagreement = pairwise(data.profile, y, "disagreement", data.sample_weight)
+            report.kappa = pairwise(data.profile, y, "kappa", data.sample_weight)
+    report.errors = 1 - accuracy(confusion_matrices(data.profile, y, data.sample_weight))

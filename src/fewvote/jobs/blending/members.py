@@ -1,0 +1,52 @@
+"""What the report of `blend` says about each member."""
+
+import numpy as np
+
+from fewvote.measures.auc import mean_auc
+from fewvote.measures.scoring import Scorer
+from fewvote.profile import Block, DecisionProfile, Labelled
+from fewvote.rules import Rule
+
+FEWEST_ROWS = 20  # on fewer, members agree or fail by luck
+
+
+def originals(profile: DecisionProfile) -> np.ndarray:
+    """For each member, the first one with the same outputs on the same rows: itself, unless it is a duplicate."""
+    directions = np.random.default_rng(0).standard_normal((2, profile.n_classes))
+    signs = np.random.default_rng(1).standard_normal(profile.n_samples)
+
+    def fingerprint(block: Block, signs: np.ndarray) -> np.ndarray:
+        tables = (signs[:, None] * directions[0], np.cos(100 * signs)[:, None] * directions[1])
+        return np.array([*map(block.sum_by_proba, tables), block.sum_own(np.ones(block.n_rows))]).T
+
+    prints = profile.blocks.sum(fingerprint, signs, lean=True)
+    _, first, groups = np.unique(prints.round(8), axis=0, return_index=True, return_inverse=True)
+    return np.where(prints[:, 2] >= FEWEST_ROWS, first[groups.ravel()], np.arange(profile.n_members))
+
+
+def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]:
+    """For each member: its rows, its score on them, and whether it is no better than chance there."""
+
+    def figures(block: Block, y: np.ndarray, weights: np.ndarray | None) -> tuple[int, float, bool]:
+        own = np.flatnonzero(block.present[0] if weights is None else block.present[0] & (weights > 0))
+        if len(own) < 2 or y[own].min() == y[own].max():
+            return len(own), np.nan, False
+        proba, truth = block.proba[0, own], (y[own], None if weights is None else weights[own])
+        useless = len(own) >= FEWEST_ROWS and mean_auc(proba, *truth) < 0.5 + len(own) ** -0.5
+        return len(own), scorer(proba, *truth), bool(useless)
+
+    return data.profile.blocks.each_member(figures, data.y, data.sample_weight)
+
+
+def influence(rule: Rule, n_members: int) -> np.ndarray:
+    """Shares that sum to 1: the rule's weights, or how far each member's vote can move the logits."""
+    state = vars(rule)
+    if "coefficients_" in state or "log_chances_" in state:
+        tables = state["coefficients_" if "coefficients_" in state else "log_chances_"]
+        tables = tables.reshape(n_members, -1, tables.shape[-1])
+        tables = tables - tables.mean(axis=2, keepdims=True)
+        weights = np.linalg.norm(tables - tables.mean(axis=1, keepdims=True), axis=(1, 2))
+    else:
+        weights = state.get("weights_", state.get("weights"))
+    weights = np.ones(n_members) if weights is None or not np.any(weights) else np.asarray(weights)
+    return weights / np.abs(weights).sum()

@@ -1,0 +1,112 @@
+"""The ways to choose members and a rule that `blend` tries. Each sees only the rows that it is given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewvote.measures.scoring import Scorer
+from fewvote.profile import DecisionProfile, Labelled
+from fewvote.pruning.greedy import GreedyPruningClassifier
+from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, Rule, Stacking, WeightedMajority
+
+SIZES = (2, 4, 8, 16, 32)
+VOTER_SIZES = (3, 7, 15, 31, 63)
+GREEDY_STEPS = 25
+STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
+VOTE_PENALTIES = (100, 10, 1)
+
+
+@dataclass
+class Recipe:
+    title: str
+    members: np.ndarray
+    rule: Rule
+    size: int  # the most members that it may use, whichever rows it is given
+
+    def predict_proba(self, profile: DecisionProfile) -> np.ndarray:
+        return self.rule.predict_proba(profile.select(self.members.tolist()))
+
+
+def best_member(data: Labelled, scorer: Scorer) -> Recipe:
+    def score(i: int) -> float:
+        return scorer(Mean().predict_proba(data.profile.select([i])), data.y, data.sample_weight)
+
+    greedy = {"neg_log_loss": "log_loss", "accuracy": "reduced_error"}.get(scorer.name)
+    best = _greedy(data, greedy, 1)[0] if greedy else np.array([max(range(data.profile.n_members), key=score)])
+    return Recipe("best member", best, Mean(), 1)
+
+
+def plain(profile: DecisionProfile) -> Recipe:
+    rule = Majority() if profile.source.hard else Mean()
+    return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members)
+
+
+def recipes(data: Labelled, scorer: Scorer, most: int, n_rows: int) -> list[Recipe]:
+    """The same titles for any part of the `n_rows` rows, simplest first: by size, then by how much the rule learns."""
+    found = [best_member(data, scorer), plain(data.profile)]
+    family = _for_votes if data.profile.source.hard else _for_probabilities
+    found += family(data, most, n_rows)
+    if scorer.name.startswith(("balanced", "f1", "recall")):
+        # These scores care about rare classes as much as common ones.
+        weights = data.weights / data.class_weights()[data.y]
+        balanced = Labelled(data.profile, data.y, weights * data.total_weight / weights.sum())
+        found += [
+            replace(recipe, title=f"balanced {recipe.title}")
+            for recipe in family(balanced, most, n_rows)
+            if recipe.rule.learns
+        ]
+    return sorted(found, key=lambda recipe: recipe.size)
+
+
+def _for_probabilities(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
+    sizes = _sizes(SIZES, min(most, SIZES[-1]))
+    choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True)._chooser(data, None)
+    steps = [choose(step) for step in range(1, GREEDY_STEPS + 1)]
+    for size in sizes if most > 1 else ():
+        members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
+        yield Recipe(f"weighted mean of up to {size}", members, Mean(weights), size)
+    shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if most > 8 else 16))[0]
+    pool = _fitted("", shortlist, LogPool(), data)
+    for size in reversed([size for size in sizes if size > 1]):
+        # Each size drops the lightest members of the one above.
+        weights = vars(pool.rule)["weights_"]
+        heaviest = np.argsort(-weights, kind="stable")[: np.clip(np.count_nonzero(weights), 1, size)]
+        pool = pool if len(heaviest) == len(pool.members) else _fitted("", pool.members[heaviest], LogPool(), data)
+        yield replace(pool, title=f"log pool of up to {size}", size=size)
+    yield _fitted("log pool of 1", shortlist[:1], LogPool(), data)
+    if (size := _stackable(data, min(most, 8), n_rows)) > 1:
+        yield _fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
+
+
+def _for_votes(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
+    n_members, sizes = data.profile.n_members, _sizes(VOTER_SIZES, most)
+    ranked = max((size for size in sizes if size < n_members), default=0)
+    order = _greedy(data, "brier", ranked)[0] if ranked else np.zeros(0, np.intp)
+    stacked = _stackable(data, most, n_rows)
+    for size in sizes:
+        members = order[:size] if size < n_members else np.arange(n_members)
+        for rule in (Majority(), WeightedMajority(), NaiveBayes()):
+            if size < n_members or rule.learns:
+                yield _fitted(f"{rule.name.replace('_', ' ')} of {size}", members, rule, data)
+        if size in [size for size in sizes if size <= stacked][-2:]:
+            for penalty in VOTE_PENALTIES:
+                yield _fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
+
+
+def _sizes(steps: tuple[int, ...], most: int) -> list[int]:
+    return [*(size for size in steps if size < 0.8 * most), most]
+
+
+def _stackable(data: Labelled, most: int, n_rows: int) -> int:
+    n_classes = data.profile.n_classes
+    return min(most, int(STACKING_WORK / (n_rows * n_classes * (1 if data.profile.source.hard else n_classes))))
+
+
+def _greedy(data: Labelled, metric: str, size: int) -> tuple[np.ndarray, np.ndarray]:
+    return GreedyPruningClassifier(metric=metric)._chooser(data, None)(size)
+
+
+def _fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:
+    rule.fit(data.profile.select(members.tolist()), data.profile.classes[data.y], data.sample_weight)
+    return Recipe(title, members, rule, len(members))

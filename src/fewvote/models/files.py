@@ -1,0 +1,34 @@
+"""Prediction files, with their options as keywords."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fewvote.io import predictions
+from fewvote.io.tables import TableFormat
+
+
+def read_predictions(
+    paths: Any,
+    truth: Any = None,
+    *,
+    layout: str | None = None,
+    key: str | Sequence[str] | None = None,
+    target: str | None = None,
+    classes: Sequence[Any] | None = None,
+    values: str | None = None,
+    **table_options: Any,
+) -> predictions.Predictions:
+    """Read files or folders into a `profile`, with the truth `y` and the `ids` in the same row order.
+
+    The options are those of `fewvote blend`. `notes` says what was understood; anything left out is also warned of.
+    """
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
+    key, labels = [key] if isinstance(key, str) else key, None if classes is None else [str(label) for label in classes]
+    file_format = predictions.PredictionFormat(TableFormat(**table_options), layout, key, target, labels, values)
+    found = predictions.read_predictions([Path(path) for path in paths], truth and Path(truth), file_format)
+    for note in found.notes[1:]:
+        warnings.warn(note, stacklevel=2)
+    return found

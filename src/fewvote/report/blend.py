@@ -1,0 +1,111 @@
+"""The report of `blend`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewvote.report.base import Report, Section
+from fewvote.report.formats import number, plural, span
+
+
+@dataclass
+class Estimate:
+    title: str
+    score: float
+    interval: tuple[float, float]
+    noise: float  # a smaller gap to the blend's score could be luck, at 95%
+
+
+@dataclass
+class MemberEntry:
+    name: str
+    kept: bool
+    weight: float
+    duplicate_of: str | None
+    rows: int | None = None
+    score: float | None = None
+    useless: bool = False
+
+    @property
+    def remark(self) -> str:
+        return f"duplicate of {self.duplicate_of}" if self.duplicate_of else "no better than chance" * self.useless
+
+
+@dataclass
+class Tried:
+    title: str
+    members: int
+    score: float
+    chosen: bool
+
+
+@dataclass(repr=False)
+class BlendReport(Report):
+    rule: str
+    n_rows: int
+    classes: np.ndarray
+    members: list[MemberEntry]
+    scoring: str | None = None
+    scored_rows: int = 0
+    estimate: Estimate | None = None
+    best_member: Estimate | None = None
+    plain: Estimate | None = None
+    tried: list[Tried] = field(default_factory=list)
+    diversity: dict[str, float] = field(default_factory=dict)
+    errors: np.ndarray | None = None  # each member's, on its own rows
+    disagreement: np.ndarray | None = None
+    kappa: np.ndarray | None = None
+
+    @property
+    def headline(self) -> str:
+        kept = sum(member.kept for member in self.members)
+        decision = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
+        decision += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
+        if self.estimate is None or self.best_member is None:
+            return f"{decision}; nothing was measured."
+        score, single = self.estimate.score, self.best_member
+        expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
+        return f"{decision}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
+
+    def sections(self) -> Iterator[Section]:
+        if self.estimate and self.best_member and self.plain:
+            rows = [
+                [
+                    side.title,
+                    number(side.score),
+                    span(side.interval, ".4f"),
+                    "" if side is self.estimate else self._against(side) + " it",
+                ]
+                for side in (self.estimate, self.best_member, self.plain)
+            ]
+            yield Section(
+                f"Expected on new rows, from {self.scored_rows:,}",
+                ["", str(self.scoring), "95% interval", "the blend is"],
+                rows,
+            )
+        ranked = sorted(
+            self.members, key=lambda m: (-m.kept, -m.weight, not m.remark, -np.nan_to_num(m.score or 0, nan=-np.inf))
+        )
+        rows = [
+            [m.name, number(m.weight if m.kept else None, ".3f"), number(m.score), number(m.rows, ","), m.remark]
+            for m in ranked
+        ]
+        yield Section("Members", ["member", "weight", "own score", "rows", "remark"], rows)
+        if self.tried:
+            rows = [
+                [tried.title, str(tried.members), number(tried.score), "chosen" * tried.chosen] for tried in self.tried
+            ]
+            yield Section(
+                "Recipes tried, simplest first (the best of these scores is flattered)",
+                ["recipe", "members", str(self.scoring), ""],
+                rows,
+            )
+        if self.diversity:
+            yield Section(
+                "Diversity", ["measure", "value"], [[name, number(value)] for name, value in self.diversity.items()]
+            )
+
+    def _against(self, other: Estimate) -> str:
+        gap = (self.estimate.score if self.estimate else other.score) - other.score
+        return "within noise of" if abs(gap) <= other.noise else "better than" if gap > 0 else "worse than"
