@@ -4,6 +4,7 @@ import difflib
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,9 @@ class Table:
         self.names = names
         self.has_header = has_header
         self.n_rows = len(places)
-        self._cells, self._places, self._unit = cells, places, unit
+        self.decimal = cells.decimal
+        self.place = partial(_place, path, unit, places)  # may be kept without keeping the cells
+        self._cells = cells
         self._positions = {name: j for j, name in enumerate(names)}
         if len(self._positions) < len(names):
             name, count = Counter(names).most_common(1)[0]
@@ -33,10 +36,6 @@ class Table:
                 f"{path} has {count} columns named {name!r}. Give each its own name, "
                 "or pass --no-header if the first row is data."
             )
-
-    def place(self, row: int) -> str:
-        """Where the row with this index is in the file, as an editor would count."""
-        return f"{self.path}, {self._unit} {self._places[row]}"
 
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
@@ -53,16 +52,16 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing."""
-        return not self._parse(name)[1].any()
+        return not self.parse(name)[1].any()
 
     def is_boolean(self, name: str) -> bool:
         """Whether the column holds true or false, and nothing else but gaps."""
-        words = {word.casefold() for word in self._words(name)[0] if word not in MISSING_NUMBER}
+        words = {word.casefold() for word in self.words(name)[0] if word not in MISSING_NUMBER}
         return bool(words) and words <= _TRUTH.keys()
 
     def numbers(self, name: str) -> np.ndarray:
         """The column as float64, with NaN where it is missing. A column of true and false is 1 and 0."""
-        values, strays = self._parse(name)
+        values, strays = self.parse(name)
         if not strays.any():
             return values
         if self.is_boolean(name):
@@ -75,12 +74,12 @@ class Table:
 
     def read_as(self, name: str, meaning: Callable[[str], object]) -> np.ndarray:
         """The column as an object array of what each cell's spelling means."""
-        words, codes = self._words(name)
+        words, codes = self.words(name)
         return np.array([meaning(word) for word in words], dtype=object)[codes]
 
     def labels(self, name: str) -> np.ndarray:
         """The column as int64 if all its cells are plainly integers, and as strings otherwise."""
-        words, codes = self._words(name)
+        words, codes = self.words(name)
         # NA is a gap among numbers, but may be a class among words.
         markers = MISSING_NUMBER if self.is_numeric(name) and set(words) - MISSING_NUMBER else MISSING_TEXT
         missing = np.array([word in markers for word in words])[codes]
@@ -89,12 +88,12 @@ class Table:
                 f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
                 f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
             )
-        integers = [to_integer(word, self._cells.decimal) for word in words]
+        integers = [to_integer(word, self.decimal) for word in words]
         return (np.array(words) if None in integers else np.array(integers, dtype=np.int64))[codes]
 
     def features(self, name: str) -> np.ndarray:
         """The column as numbers or as text. A column of numbers with a few slips in it is an error."""
-        values, strays = self._parse(name)
+        values, strays = self.parse(name)
         if strays.any():
             if self._is_meant_as_numbers(name, values, strays):
                 raise self._not_a_number(name, strays)
@@ -103,24 +102,25 @@ class Table:
             raise ValueError(f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty.")
         return values
 
-    def _words(self, name: str) -> tuple[list[str], np.ndarray]:
+    def words(self, name: str) -> tuple[list[str], np.ndarray]:
+        """The column's distinct spellings, and each row's index into them."""
         column = self._positions[self.find(name)]
         if self._cells.types[column].endswith("]") or self._cells.types[column].startswith(("STRUCT", "MAP")):
             raise ValueError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
         return self._cells.words(column)
 
-    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+    def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as numbers, and a mask of the cells that are neither numbers nor missing."""
         values, strays = self._cells.plain_numbers(self._positions[self.find(name)])
         if strays.any():
-            words, codes = self._words(name)
-            parsed = [to_number(word, self._cells.decimal) for word in words]
+            words, codes = self.words(name)
+            parsed = [to_number(word, self.decimal) for word in words]
             values = np.array([math.nan if number is None else number for number in parsed])[codes]
             strays = np.array([number is None for number in parsed])[codes]
         return values, strays
 
     def _is_meant_as_numbers(self, name: str, values: np.ndarray, strays: np.ndarray) -> bool:
-        words, codes = self._words(name)
+        words, codes = self.words(name)
         stray_codes = np.flatnonzero(np.bincount(codes[strays]))
         if all(resembles_number(words[code]) for code in stray_codes):
             return True
@@ -131,7 +131,7 @@ class Table:
         return bool(n_numbers >= 3 * n_strays and n_strays < 5 * len(stray_codes))
 
     def _cite(self, name: str, rows: np.ndarray) -> str:
-        words, codes = self._words(name)
+        words, codes = self.words(name)
         row = int(rows.argmax())
         return f"{self.place(row)}: {words[codes[row]][:60]!r} in column {name!r}"
 
@@ -139,8 +139,13 @@ class Table:
         return ValueError(
             f"{self._cite(name, strays)} is not a number ({strays.sum()} of {self.n_rows} rows). Write plain "
             f"numbers with no units or thousands marks, or leave the cell empty. The decimal mark was taken "
-            f"to be {self._cells.decimal!r}; --decimal changes it."
+            f"to be {self.decimal!r}; --decimal changes it."
         )
+
+
+def _place(path: Path, unit: str, places: Sequence[int], row: int) -> str:
+    """Where the row with this index is in the file, as an editor would count."""
+    return f"{path}, {unit} {places[row]}"
 
 
 def _folded(name: str) -> str:

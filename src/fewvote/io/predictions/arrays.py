@@ -1,0 +1,69 @@
+"""Read predictions and truth from NumPy's .npy files."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.sheet import Output, Sheet, has_fractions, sums_to_one
+from fewvote.io.predictions.words import Words
+
+
+def is_array(path: Path) -> bool:
+    return path.name.lower().endswith((".npy", ".npy.gz"))
+
+
+def read_array_truth(path: Path) -> Sheet:
+    labels = _load(path)
+    if labels.shape[1:] not in ((), (1,)) or has_fractions(labels):
+        raise ValueError(f"{path} holds {labels.dtype} with shape {labels.shape}, but the truth is one label a row.")
+    sheet = _sheet(path, len(labels))
+    sheet.truth = Words.of_array(labels.ravel())
+    return sheet
+
+
+def read_array(path: Path, name: str, hints: Hints) -> Sheet:
+    array, format = _load(path), hints.format
+    array = array[:, None] if array.ndim == 1 else array
+    is_numeric = array.dtype.kind in "biuf"
+    if array.ndim > 3 or (not is_numeric and (array.ndim == 3 or format.values not in (None, "labels"))):
+        raise ValueError(
+            f"{path} holds {array.dtype} with shape {array.shape}. Save labels as (rows,), and "
+            "probabilities as (rows,), (rows, classes) or (members, rows, classes)."
+        )
+    parts: list[Words | np.ndarray]
+    if array.ndim == 3:
+        parts = list(array)
+    elif format.values != "labels" and is_numeric and (format.values or has_fractions(array) or sums_to_one(array)):
+        parts = list(array.T[:, :, None]) if format.layout == "wide" else [array]
+    elif array.shape[1] == 1 or format.layout == "wide":
+        parts = [Words.of_array(column) for column in array.T]
+    else:
+        raise ValueError(
+            f"{path} holds labels with shape {array.shape}. If that is (rows, members), pass --layout wide; "
+            "if they are scores, pass --values."
+        )
+    sheet = _sheet(path, array.shape[-2])
+    if len(parts) == 1:
+        sheet.outputs = [Output(name, parts[0])]
+    else:
+        sheet.layout = "wide"
+        sheet.outputs = [Output(str(i) if hints.is_alone else f"{name}/{i}", part) for i, part in enumerate(parts)]
+    return sheet
+
+
+def _sheet(path: Path, n_rows: int) -> Sheet:
+    return Sheet(path, n_rows, lambda row: f"{path}, index {row}")
+
+
+def _load(path: Path) -> np.ndarray:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise ValueError(f"Cannot read {path} as an array of numbers or strings: {error}") from error
+    if not array.ndim or not array.size:
+        raise ValueError(f"{path} is empty: its shape is {array.shape}.")
+    return array

@@ -1,0 +1,116 @@
+"""Settle the classes, and which column of probabilities is which class."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from fewvote.io.predictions.headings import is_class_prefix, is_probability
+from fewvote.io.predictions.sheet import Output, Sheet
+from fewvote.io.predictions.words import Words, meaning
+from fewvote.io.spelling import to_integer
+from fewvote.profile.labels import MAX_CLASSES
+from fewvote.runtime.checks import preview
+
+
+class Classes:
+    """The class labels, and the position of each however it is spelled."""
+
+    def __init__(self, labels: np.ndarray, is_given: bool) -> None:
+        self.labels, self.is_given = labels, is_given
+        self.code_of = {meaning(str(label)): k for k, label in enumerate(labels.tolist())}
+        if len(self.code_of) < len(labels):
+            raise ValueError(f"The classes {preview(labels, 12)} hold duplicates. Check --classes.")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __str__(self) -> str:
+        return preview(self.labels, 12)
+
+    def order(self, sheet: Sheet, output: Output, width: int) -> list[int]:
+        """The column of each class. A lone column counts as the second of two, the first being its complement."""
+        if max(width, 2) != len(self):
+            raise ValueError(
+                f"{sheet.path} has {width} column(s) of probabilities for {output.name!r}, but there are "
+                f"{len(self)} classes: {self}. Check --classes, --layout and --values."
+            )
+        if output.columns is None:
+            return list(range(len(self)))
+        if width == 1:
+            return [1, 0] if self._named_class(output.columns[0]) == 0 else [0, 1]
+        names = [meaning(name) for name in _without_affixes(output.columns, self.code_of)]
+        if set(names) == set(self.code_of):
+            return [names.index(name) for name in self.code_of]
+        if self.is_given and names == [str(k) for k in range(width)]:
+            return list(range(width))
+        raise ValueError(
+            f"{sheet.path} has the class columns {preview(output.columns, 12)}, but the classes are {self}. "
+            "Rename the columns or, if they are numbered from 0, list their classes with --classes."
+        )
+
+    def _named_class(self, heading: str) -> int | None:
+        """The class in a heading such as proba_no."""
+        heading = heading.removesuffix(")")
+        for cut in range(len(heading)):
+            if (not cut or is_probability(heading[:cut])) and meaning(heading[cut:]) in self.code_of:
+                return self.code_of[meaning(heading[cut:])]
+        return None
+
+
+def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] | None) -> Classes:
+    """The classes that are given, or else those of the class columns, of the truth, or of the votes."""
+    if given is not None:
+        return Classes(_typed([str(label).strip() for label in given]), is_given=True)
+    outputs = [output for sheet in sheets for output in sheet.outputs]
+    known = _spellings(truths or [output.values for output in outputs if isinstance(output.values, Words)])
+    widths = [max(output.values.shape[1], 2) for output in outputs if isinstance(output.values, np.ndarray)]
+    headed = [output.columns for output in outputs if len(output.columns or ()) > 1]
+    labels = list(known.values())
+    if headed:
+        labels = [known.get(meaning(name), name) for name in _without_affixes(headed[0] or [], known)]
+    elif widths and len(known) != widths[0]:
+        numbered = [str(k) for k in range(widths[0])]
+        if not known or 2 * len(known.keys() & numbered) > len(known):
+            labels = numbered
+    if not 1 < len(labels) <= MAX_CLASSES:
+        raise ValueError(
+            f"The {'truth' if truths else 'predictions'} for {sheets[0].path} gave {len(labels):,} class(es): "
+            f"{preview(labels)}. List the classes with --classes, or check --target and --key."
+        )
+    return Classes(np.sort(_typed(labels)), is_given=False)
+
+
+def _spellings(columns: Iterable[Words]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for words in columns:
+        for value, word in sorted(zip(words.meanings, words.spellings, strict=True)):
+            if value:
+                found.setdefault(value, word if value in ("true", "false") else value)
+    return found
+
+
+def _typed(labels: list[str]) -> np.ndarray:
+    integers = [to_integer(label, ".") for label in labels]
+    return np.array(labels) if None in integers else np.array(integers, np.int64)
+
+
+def _common_start(words: list[str]) -> str:
+    return words[0][: len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))))]
+
+
+def _without_affixes(headings: list[str], known: Iterable[str]) -> list[str]:
+    """The classes in headings such as proba_cat and proba_dog: those that fit the known labels best."""
+    prefix, suffix = _common_start(headings), _common_start([heading[::-1] for heading in headings])[::-1]
+
+    def cut(start: int, end: int) -> list[str]:
+        return [heading[start : len(heading) - end] for heading in headings]
+
+    cuts = [cut(start, end) for start in range(len(prefix) + 1) for end in range(len(suffix) + 1)]
+    starts = [mark.end() for mark in re.finditer(r"[_ .:(=]", prefix) if is_class_prefix(prefix[: mark.end()])]
+    usual = cut(max(starts, default=0), suffix.endswith(")") and "(" in prefix)
+    numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+", name) for name in names)]
+    known = set(known)
+    options = [*([] if starts or not is_class_prefix(prefix) else numbered[:1]), usual, *cuts]
+    return max(options, key=lambda names: len(known.intersection(map(meaning, names))))

@@ -1,0 +1,41 @@
+"""What is known about prediction files before they are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fewvote.io.tables import TableFormat
+
+LAYOUTS = ("files", "wide", "long")
+VALUES = ("probabilities", "labels", "logits")
+
+
+@dataclass(frozen=True)
+class PredictionFormat:
+    """What the user says about the files. None means that it is worked out; an empty `key` joins by position."""
+
+    table: TableFormat = field(default_factory=TableFormat)
+    layout: str | None = None
+    key: Sequence[str] | None = None
+    target: str | None = None
+    classes: Sequence[str] | None = None
+    values: str | None = None
+
+    def __post_init__(self) -> None:
+        for option, value, choices in ("layout", self.layout, LAYOUTS), ("values", self.values, VALUES):
+            if value not in (None, *choices):
+                raise ValueError(f"--{option} takes one of {', '.join(choices)}, not {value!r}.")
+        for option, names in ("key", self.key), ("classes", self.classes):
+            if isinstance(names, str):
+                raise TypeError(f"{option} takes a list of names, such as [{names!r}].")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """The format, and what else helps to tell the columns of one file apart."""
+
+    format: PredictionFormat
+    extra: Sequence[str] = ()
+    members: Sequence[str] | None = None  # those to look for inside the file
+    is_alone: bool = True  # no other prediction file is read
+    truth_key: Sequence[str] = ()
+    truth_column: str | None = None

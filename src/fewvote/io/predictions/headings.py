@@ -1,0 +1,28 @@
+"""What the usual headings in prediction files stand for."""
+
+import re
+from collections.abc import Callable
+
+from fewvote.io.roles import is_id, may_be_id
+
+
+def _heading(pattern: str) -> Callable[[str], bool]:
+    """A test that ignores case, spaces and punctuation."""
+    return lambda name: bool(re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold())))
+
+
+is_index = _heading(r"|unnamed\d+|index|level0")
+is_item = _heading(r"(item|task|question|example|instance|sample)(id)?|qid|docid|filename")
+is_voter = _heading(r"(voter|worker|annotator|rater|judge|labell?er|coder|model|member)(id|name)?")
+is_truth = _heading(r"(y|label|class)?(true|truth|actual|gold|groundtruth)(y|labels?|class)?|targets?|y|ytest|gt")
+is_label = _heading(r"labels?|class")  # the truth beside a prediction, and a vote when alone
+is_prediction = _heading(r"y?(pred|preds|predict|predicted|predictions?|hat)(label|class)?|vote|answer|verdict")
+is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|probabilities)")
+is_aside = _heading(r"confidence|(sample)?weights?|groups?|split|time|timestamp|date|reason|reasoning|explanation")
+is_class_prefix = _heading(
+    r"(p|probs?|probas?|probability|pred|predicted|prediction|class|label|target|score|logit|y)+"
+)
+
+
+def names_an_id(name: str) -> bool:
+    return (is_id(name) or may_be_id(name) or is_item(name) or is_index(name)) and not is_voter(name)

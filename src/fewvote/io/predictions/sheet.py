@@ -1,0 +1,52 @@
+"""What one file holds, before it is joined to the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from fewvote.io.predictions.words import Words
+
+ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
+
+
+@dataclass
+class Output:
+    """One member's predictions or, with `voters`, those of a different member on each line."""
+
+    name: str
+    values: Words | np.ndarray  # votes, or scores with shape (n_rows, n_columns)
+    columns: list[str] | None = None  # the scores' headings
+    voters: Words | None = None
+
+
+@dataclass
+class Sheet:
+    path: Path
+    n_rows: int
+    place: Callable[[int], str]
+    layout: str = "files"
+    header: list[str] | None = None
+    key: dict[str, Words] = field(default_factory=dict)
+    outputs: list[Output] = field(default_factory=list)
+    truth: Words | None = None
+    truth_column: str | None = None
+    extra: dict[str, Words] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
+    rows: np.ndarray = field(init=False)  # each line's row in the profile, or -1; set by the join
+
+    def cite(self, line: int) -> str:
+        """The place of a line, with its id."""
+        ids = " ".join(words.spelling(line) for words in self.key.values())
+        return self.place(line) + (f" (id {ids!r})" if ids else "")
+
+
+def has_fractions(numbers: np.ndarray) -> bool:
+    return numbers.dtype.kind == "f" and bool((np.floor(numbers) < numbers).any())
+
+
+def sums_to_one(scores: np.ndarray) -> bool:
+    """Whether these look like one member's class columns. A few faulty rows are reported later."""
+    fits = np.abs(scores.sum(axis=1) - 1) <= ROUNDING
+    return scores.shape[1] > 1 and bool(fits.mean() > 0.9 if has_fractions(scores) else fits.all())

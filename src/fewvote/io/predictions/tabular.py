@@ -1,0 +1,137 @@
+"""Read a table of predictions: one member's, a column for each member, or a line for each vote."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from fewvote.io.predictions import headings
+from fewvote.io.predictions.columns import Columns
+from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.names import match_names
+from fewvote.io.predictions.sheet import Output, Sheet, sums_to_one
+from fewvote.io.predictions.truth import find_truth_column, follows_scores
+from fewvote.io.predictions.voters import find_voter_column
+from fewvote.io.tables import read_table
+from fewvote.runtime.checks import preview
+
+
+def read_tabular(path: Path, name: str, hints: Hints) -> Sheet:
+    columns = Columns(read_table(path, hints.format.table), hints)
+    sheet, voter = columns.sheet(), find_voter_column(columns)
+    if voter is not None:
+        columns.take([voter])
+    wanted = set(match_names(hints.members or (), columns.free).values()) if voter is None else set()
+    target = columns.find(hints.format.target)
+    sheet.key = columns.take_key(wanted | {target or "\0"}, is_long=voter is not None)
+    aside = [column for column in columns.free if column not in wanted and _is_aside(columns, column)]
+    sheet.unused = columns.take(aside if len(aside) < len(columns.free) else [])
+    if not columns.free:
+        raise ValueError(f"{path} has no column of predictions among {preview(columns.table.names)}. Check --key.")
+    if (truth := find_truth_column(columns)) is not None and truth not in wanted:
+        columns.take([truth])
+        sheet.truth_column, sheet.truth = truth, columns.words(truth)
+
+    if voter is not None or hints.format.layout == "long":
+        sheet.layout, sheet.outputs = "long", [_one_member(columns, name)]
+        sheet.outputs[0].voters = None if voter is None else columns.words(voter)
+    elif wanted or _is_wide(columns):
+        sheet.layout, sheet.outputs = "wide", _many_members(columns)
+    else:
+        sheet.outputs = [_one_member(columns, name)]
+    sheet.unused += [column for column in columns.free if not headings.is_prediction(column)]
+
+    values = sheet.outputs[0].values
+    is_doubtful = sheet.layout != "wide" and truth != target and headings.is_label(truth or "")
+    if is_doubtful and sheet.truth and isinstance(values, np.ndarray) and follows_scores(sheet.truth, values):
+        sheet.truth = sheet.truth_column = None
+    return sheet
+
+
+def _is_aside(columns: Columns, name: str) -> bool:
+    if headings.is_aside(name):  # unless it is a class, among the probabilities of others
+        return not (columns.is_score(name) and sums_to_one(_scores(columns, columns.named(columns.is_score))))
+    return headings.is_voter(name) and not columns.is_score(name) and columns.count([name]) == 1
+
+
+def _score_columns(columns: Columns) -> list[str]:
+    """The columns of probabilities or logits, with those that happen to hold whole numbers only."""
+    values, table = columns.hints.format.values, columns.table
+    if values == "labels":
+        return []
+    scores = columns.named(lambda name: columns.is_score(name) or headings.is_probability(name))
+    numeric = columns.named(lambda name: name in scores or table.is_numeric(name))
+    numeric = [name for name in numeric if name in scores or not headings.is_prediction(name)] or numeric
+    if values == "logits":
+        return numeric
+    bounded = [name for name in numeric if name in scores or np.isin(table.numbers(name), (0, 1)).all()]
+    if len(bounded) > len(scores) > 1 and sums_to_one(_scores(columns, scores)):
+        return [name for name in bounded if name in scores or not table.numbers(name).any()]
+    if bounded and sums_to_one(_scores(columns, bounded)):
+        return bounded
+    return scores or (numeric if values else [])
+
+
+def _scores(columns: Columns, names: list[str]) -> np.ndarray:
+    return np.stack([columns.table.numbers(name) for name in names], axis=1)
+
+
+def _is_wide(columns: Columns) -> bool:
+    hints = columns.hints
+    if hints.format.layout or not hints.is_alone or len(columns.free) == 1:
+        return hints.format.layout == "wide"
+    scores = _score_columns(columns)
+    if len(scores) < 2:
+        return not any(map(headings.is_prediction, columns.free)) or not scores
+    if _group(columns, scores):
+        return True
+    if hints.format.values == "logits":
+        raise ValueError(
+            f"The columns of {columns.table.path} could be classes or members. Pass --layout files or --layout wide."
+        )
+    return not sums_to_one(_scores(columns, scores))
+
+
+def _group(columns: Columns, names: list[str]) -> dict[str, dict[str, str]]:
+    """For headings such as forest_cat, forest_dog, knn_cat and knn_dog, each member's column for each class."""
+    for n_words in 1, 2, 3:
+        groups: dict[str, dict[str, str]] = defaultdict(dict)
+        for name in names:
+            if parts := re.fullmatch(rf"(.+)[_.: ]([^_.: ]+(?:[_.: ][^_.: ]+){{{n_words - 1}}})", name):
+                groups[parts[1]][parts[2]] = name
+        is_whole = sum(map(len, groups.values())) == len(names) and len(set(map(frozenset, groups.values()))) == 1
+        is_several = len(groups) > 1 or bool(match_names(columns.hints.members or (), list(groups)))
+        if is_whole and is_several and all(sums_to_one(_scores(columns, [*g.values()])) for g in groups.values()):
+            return groups
+    return {}
+
+
+def _many_members(columns: Columns) -> list[Output]:
+    members = columns.hints.members
+    if wanted := list(match_names(members or (), columns.free).values()):
+        columns.free = wanted
+    scores = _score_columns(columns) if not wanted or columns.hints.format.values else columns.named(columns.is_score)
+    if not wanted and (groups := _group(columns, scores)):
+        columns.take(scores)
+        return [Output(name, _scores(columns, [*group.values()]), [*group]) for name, group in groups.items()]
+    return [
+        Output(name, _scores(columns, [name]) if name in scores else columns.words(name))
+        for name in columns.take(columns.free)
+    ]
+
+
+def _one_member(columns: Columns, name: str) -> Output:
+    table = columns.table
+    if scores := _score_columns(columns):
+        columns.take(scores)
+        return Output(name, _scores(columns, scores), scores if table.has_header else None)
+    votes = columns.named(headings.is_prediction) or columns.free
+    if len(votes) > 1:
+        raise ValueError(
+            f"{table.path} has several columns of labels: {preview(votes)}. Name the ids with --key and the truth "
+            "with --target, or pass --layout wide if each is a member."
+        )
+    if headings.is_truth(votes[0]) and not re.match("target|y$", votes[0], re.IGNORECASE):
+        raise ValueError(f"{table.path} holds the truth, {votes[0]!r}, and no prediction. Pass it as --truth.")
+    return Output(name, columns.words(columns.take(votes)[0]))
