@@ -4,6 +4,7 @@ import typer
 
 from fewvote.cli import blend, export, predict, shrink, study
 from fewvote.cli.console import reporting_errors
+from fewvote.cli.stopping import stopping_promptly
 
 app = typer.Typer(
     help="Keep the few members of a classifier ensemble that matter, and combine them well.",
@@ -18,4 +19,5 @@ for command in (study.study, predict.predict, export.export):
 
 
 def main() -> None:
-    app()
+    with stopping_promptly():
+        app()

@@ -1,5 +1,6 @@
 """fewvote blend"""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -96,7 +97,7 @@ def blend(
         say(f"Saved {path}.")
 
 
-def _numbers(cells: list[str | None], column: str) -> list[float]:
+def _numbers(cells: Iterable[str | None], column: str) -> list[float]:
     try:
         return [float("0" if cell is None else cell.replace(",", ".")) for cell in cells]
     except ValueError as error:

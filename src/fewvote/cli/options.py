@@ -30,6 +30,7 @@ Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Threads to use. Default: all cores.", show_default=False)]
+Scheduler = Annotated[str | None, Option(help="Fit models on the Dask cluster at this address.", show_default=False)]
 TrustPickle = Annotated[bool, Option("--trust-pickle", help="Open a pickle or joblib file, which runs its code.")]
 
 

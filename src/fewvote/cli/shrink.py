@@ -32,6 +32,7 @@ def shrink(
     trust_pickle: shared.TrustPickle = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = "utf-8",
@@ -51,11 +52,12 @@ def shrink(
     from fewvote.jobs import shrink as job
     from fewvote.jobs.datasets import read_dataset
     from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
+    from fewvote.runtime.cluster import on_scheduler
     from fewvote.runtime.threads import use_threads
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    with use_threads(jobs):
+    with use_threads(jobs), on_scheduler(scheduler):
         if model is None:
             dataset = read_dataset(data, target, example, table_format)
             arguments = for_new_forest(dataset, validation, table_format, trees, seed)

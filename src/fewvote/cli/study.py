@@ -21,6 +21,7 @@ def study(
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = "utf-8",
@@ -31,20 +32,22 @@ def study(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
     from fewvote.jobs.datasets import read_dataset
+    from fewvote.runtime.cluster import on_scheduler
 
     dataset = read_dataset(data, target, example, TableFormat(separator, decimal, encoding, skip_rows, header))
-    result = job.study(
-        None,
-        dataset.X,
-        dataset.y,
-        rules=rule or job.FIXED_RULES,
-        trained=trained,
-        scoring=scoring or job.SCORES,
-        n_folds=folds,
-        n_repeats=repeats,
-        columns=dataset.columns,
-        n_jobs=jobs,
-        random_state=seed,
-    )
+    with on_scheduler(scheduler):
+        result = job.study(
+            None,
+            dataset.X,
+            dataset.y,
+            rules=rule or job.FIXED_RULES,
+            trained=trained,
+            scoring=scoring or job.SCORES,
+            n_folds=folds,
+            n_repeats=repeats,
+            columns=dataset.columns,
+            n_jobs=jobs,
+            random_state=seed,
+        )
     result.report_.notes += dataset.notes
     show(result.report_, as_json)

@@ -90,7 +90,7 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
             f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
         )
     scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()))
-    return data if scored.all() else data.take(np.flatnonzero(scored)), scored
+    return data if scored.all() and not profile.source.is_remote else data.take(np.flatnonzero(scored)), scored
 
 
 def _group_codes(groups: Any, scored: np.ndarray) -> np.ndarray:
@@ -109,7 +109,7 @@ def _notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds
     notes = [f"The estimate covers the whole choice: {folds.max() + 1} folds of {how}."]
     if not scored.all():
         notes.append(f"{(~scored).sum():,} of {len(scored):,} rows were left unscored.")
-    if profile.mask is not None and (silent := (~profile.mask.any(axis=0)).sum()):
+    if profile.mask is not None and (silent := int((~profile.mask.any(axis=0)).sum())):
         notes.append(f"No member votes on {silent:,} rows.")
     return notes
 

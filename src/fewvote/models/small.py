@@ -13,8 +13,9 @@ from fewvote.forest.flat import FlatForest
 from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack, write_bytes
 from fewvote.models.columns import Columns
 from fewvote.profile.labels import check_classes
+from fewvote.runtime.cluster import Chunks, is_dask
 
-SPARSE_CELLS = 2**24  # sparse rows are made dense this many cells at a time
+BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
 
 
 class SmallModel(ABC):
@@ -35,6 +36,8 @@ class SmallModel(ABC):
         """The model as trees alone, which is what files can hold, or an error that says what else it needs."""
 
     def predict(self, X: Any) -> np.ndarray:
+        if is_dask(X):
+            return Chunks.of(X).map(self.predict).as_array((), self.classes_.dtype)
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -92,11 +95,13 @@ class SmallForest(SmallModel):
         self.n_members_, self.n_nodes_ = forest.n_trees, forest.n_nodes
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        if is_dask(X):
+            return Chunks.of(X).map(self.predict_proba).as_array(self.classes_.shape, np.float64)
         for transformer in self.transformers:
             X = transformer.transform(X)
-        if not hasattr(X, "tocsr"):
+        if not hasattr(X, "tocsr") and not (isinstance(X, np.ndarray) and X.size > BLOCK_CELLS):
             return self.forest.predict_proba(self.columns.encode(X))
-        X, step = X.tocsr(), max(1, SPARSE_CELLS // self.columns.count)
+        X, step = X.tocsr() if hasattr(X, "tocsr") else X, max(1, BLOCK_CELLS // self.columns.count)
         parts = (self.columns.encode(X[start : start + step]) for start in range(0, max(X.shape[0], 1), step))
         return np.concatenate([self.forest.predict_proba(part) for part in parts])
 

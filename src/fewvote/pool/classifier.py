@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewvote.pool.lazy import layout_of
 from fewvote.pool.pool import Pool
 from fewvote.profile import DecisionProfile
 from fewvote.rules import Rule
@@ -37,5 +38,5 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
     def _profile(self, X: Any) -> DecisionProfile:
         check_is_fitted(self)
         if self._pool.parent is None:  # a parent checks the columns itself
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, layout_of(X), reset=False, skip_check_array=True)
         return self._pool.profile(self._pool.prepare(X))

@@ -33,7 +33,7 @@ class CopiesPool(Pool):
     def trusted(self) -> bool:
         return all(member.is_tree for member in self.members)
 
-    def prepare(self, X: Any) -> Any:
+    def _prepare(self, X: Any) -> Any:
         X = self.transform(X)
         options: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
         if self.trusted:

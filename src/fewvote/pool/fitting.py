@@ -15,17 +15,21 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
 from fewvote.pool.ensembles import as_pool, unwrap
+from fewvote.pool.lazy import sampled
 from fewvote.pool.loose import thaw
 from fewvote.pool.rows import count_rows, take_rows
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
 from fewvote.runtime.checks import check_weights
+from fewvote.runtime.cluster import is_dask, joblib_workers
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_count
 
 
 def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
     """Check what `fit` was given. X is left for the members to judge, so data frames and text pass."""
+    if is_dask(X):  # scikit-learn fits in memory
+        X, y, sample_weight = sampled(X, y, sample_weight)
     y = as_target(y if y is None else column_or_1d(y, warn=True))
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
@@ -132,7 +136,7 @@ def _for_each_fit(
     )
     n_tasks = len(splits) * len(members)
     with threadpool_limits(max(1, thread_count() // n_tasks), "blas"):  # the fits share the cores
-        results = Parallel(thread_count(), prefer="threads", return_as="generator")(tasks)
+        results = Parallel(joblib_workers(), prefer="threads", return_as="generator")(tasks)
         flat = iter(list(track(results, n_tasks, "Fitting members")))
     return [{name: next(flat) for name in members} for _ in splits]
 

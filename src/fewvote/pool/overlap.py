@@ -9,6 +9,7 @@ from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
 
 SCREENED_TREES, TESTED_TREES = 6, 64
+MOST_ROWS = 200_000
 FALSE_ALARM = 3e-4  # nominal; the approximation behind it errs on the safe side
 
 
@@ -22,6 +23,7 @@ def _share_rows_with_training(pool: Pool, X: Any) -> bool:
     The gap between two samples' shares at a split has a known variance, whatever the labels and however
     many duplicates the population holds. Rows in both samples shrink it.
     """
+    X = X[:: -(-X.shape[0] // MOST_ROWS)]
     everyone = np.ones((X.shape[0], 1))
     screen = np.concatenate([_split_gaps(member, X, everyone) for member in pool.members[:SCREENED_TREES]])
     if len(screen) > 200 and np.mean(screen**2) > 0.9:

@@ -13,10 +13,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
+from fewvote.pool.lazy import is_lazy, prepared_lazily
 from fewvote.pool.member import Member
 from fewvote.pool.source import ModelSource
 from fewvote.profile import DecisionProfile
+from fewvote.profile.sources import Source
 from fewvote.rules import Majority, Mean, Rule
+from fewvote.runtime.cluster import Chunks
 
 
 @dataclass
@@ -51,14 +54,24 @@ class Pool:
         return X
 
     def prepare(self, X: Any) -> Any:
-        """The rows as the members see them."""
+        """The rows as the members see them. Rows on disk or on Dask's workers stay there."""
+        return prepared_lazily(X, self._prepare) if is_lazy(X) else self._prepare(X)
+
+    def _prepare(self, X: Any) -> Any:
         X = self.transform(X)
         if issparse(X):
             return X.tocsr()
         return X if hasattr(X, "__getitem__") else np.asarray(X)
 
     def profile(self, prepared: Any, in_bag: np.ndarray | None = None) -> DecisionProfile:
-        source = ModelSource(self.members, prepared, len(self.classes), self.trusted, self.hard)
+        remote = isinstance(prepared, Chunks)
+        source: Source = ModelSource(
+            self.members, [] if remote else prepared, len(self.classes), self.trusted, self.hard
+        )
+        if remote:
+            from fewvote.profile.chunked import ChunkedSource
+
+            source = ChunkedSource(source, prepared)
         names = [member.name for member in self.members]
         profile = DecisionProfile(source, self.classes, names, None if in_bag is None else ~in_bag)
         profile.out_of_bag = in_bag is not None

@@ -1,9 +1,12 @@
 """Rows of whatever the members take: arrays, sparse matrices, data frames or lists."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 from narwhals.dependencies import is_into_dataframe
+from scipy.sparse import issparse, vstack
 
 
 def count_rows(X: Any) -> int:
@@ -16,3 +19,9 @@ def take_rows(X: Any, rows: Any) -> Any:
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
         return [X[row] for row in rows]
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def join_rows(parts: Sequence[Any]) -> Any:
+    if is_into_dataframe(parts[0]):
+        return nw.concat([nw.from_native(part, eager_only=True) for part in parts]).to_native()
+    return vstack(parts, "csr") if issparse(parts[0]) else np.concatenate(parts)

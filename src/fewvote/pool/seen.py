@@ -10,12 +10,15 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from fewvote.pool.ensembles import kind_of, unwrap
+from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
 from fewvote.pool.overlap import hold_training_rows
 from fewvote.pool.pool import Pool
 from fewvote.runtime.checks import look_up
+from fewvote.runtime.cluster import Chunks
 
 REPLAYED_TREES = 8
+TESTED_ROWS = 100_000
 
 
 class SeenRowsError(ValueError):
@@ -33,6 +36,8 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
     look_up(rows, dict.fromkeys(["auto", "train", "held_out"]), "value of rows")
     if rows == "held_out":
         return Seen(trained=False)
+    if isinstance(prepared, Chunks | MappedRows):
+        return _which_lazy_rows(pool, prepared, y, rows)
     in_bag = _replay_bags(pool, prepared, y) if pool.bagged else None
     if in_bag is not None and (rows == "train" or not _has_rows_appended(in_bag)):
         return Seen(True, None if in_bag.all(axis=1).any() else in_bag)
@@ -48,6 +53,15 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
                 'ensemble with its training set as it was fitted. If these rows are new, say rows="held_out".'
             )
     return Seen(trained=False)
+
+
+def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
+    """Rows that could be the training set fit in memory, as that did. Of any more, a sample is tested."""
+    n_trained = max((member.model.tree_.n_node_samples[0] for member in pool.members if member.is_tree), default=0)
+    step = -(-len(y) // max(3 * n_trained, TESTED_ROWS))
+    wanted = np.arange(0, len(y), step)
+    seen = which_rows(pool, gather(prepared, wanted), y[wanted], rows)
+    return seen if step == 1 else Seen(seen.trained)
 
 
 def require_unseen(seen: Seen) -> np.ndarray | None:

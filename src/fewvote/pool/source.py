@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.pool.lazy import MappedRows
 from fewvote.pool.member import Member
 from fewvote.pool.rows import count_rows, take_rows
 from fewvote.profile import Block
@@ -35,6 +36,9 @@ class ModelSource(Source):
     def select(self, members: Sequence[int]) -> Source:
         return replace(self, members=[self.members[i] for i in members])
 
+    def over(self, chunk: Any, first_row: int) -> Source:
+        return replace(self, X=chunk)
+
     def block_rows(self, lean: bool) -> int:
         # Large blocks keep each model in the cache while it predicts, and make few calls.
         numbers = 1 if lean and (self.trusted or self.hard) else self.n_classes
@@ -47,7 +51,8 @@ class ModelBlock(Block):
     def __init__(self, source: ModelSource, rows: slice, mask: np.ndarray | None) -> None:
         super().__init__((len(source.members), rows.stop - rows.start, source.n_classes), mask)
         self.source, self.hard, self.first_row = source, source.hard, rows.start
-        self.X = source.X if self.n_rows == source.shape[1] else take_rows(source.X, rows)
+        whole = self.n_rows == source.shape[1] and not isinstance(source.X, MappedRows)
+        self.X = source.X if whole else take_rows(source.X, rows)
 
     @lazy
     def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:

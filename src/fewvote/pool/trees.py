@@ -15,7 +15,7 @@ class TreePool(Pool):
     def trusted(self) -> bool:
         return True
 
-    def prepare(self, X: Any) -> Any:
+    def _prepare(self, X: Any) -> Any:
         finite = "allow-nan" if not issparse(X) and get_tags(self.models[0]).input_tags.allow_nan else True
         options = {"dtype": np.float32, "order": "C", "accept_sparse": "csr", "accept_large_sparse": False}
         return validate_data(self.models[0], X, reset=False, ensure_all_finite=finite, **options)

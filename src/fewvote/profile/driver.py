@@ -23,7 +23,7 @@ class Driver:
 
     source: Source
     mask: np.ndarray | None
-    fewest_rows: int = 1  # in a block
+    block_rows: int | None = None  # if not the source's own choice
 
     def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up the function's results: an array, or a tuple of arrays."""
@@ -44,6 +44,14 @@ class Driver:
             stacked.swapaxes(0, axis)[rows] = result.swapaxes(0, axis)
         return stacked
 
+    def rows(self, function: Callable[..., Any], *per_row: Any) -> Any:
+        """`stack`, with the result left where the profile is: on Dask, a lazy array."""
+        return self.stack(function, *per_row)
+
+    def hold(self, array: Any) -> Any:
+        """Keep an array made by `rows` from being worked out again at each use."""
+        return array
+
     def each(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
         return [result for _, result in self._results(function, per_row, False)]
 
@@ -58,7 +66,7 @@ class Driver:
         return list(track(thread_map(run, range(n_members)), n_members, "Scoring members"))
 
     def _results(self, function: Callable[..., Any], per_row: Sequence[Any], lean: bool) -> Iterator[tuple[slice, Any]]:
-        n_rows, step = self.source.shape[1], max(self.source.block_rows(lean), self.fewest_rows)
+        n_rows, step = self.source.shape[1], self.block_rows or self.source.block_rows(lean)
 
         def run(start: int) -> tuple[slice, Any]:
             rows = slice(start, min(start + step, n_rows))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
+from fewvote.runtime.cluster import is_dask
 
 MOST_CELLS_IN_MEMORY = 2**26
+MOST_CACHED_CELLS = 2**25
 MOST_PAIRED_MEMBERS = 5000
 
 
@@ -51,7 +53,9 @@ class Labelled:
         """For each member, the total weight of the rows that it speaks on."""
         if self.profile.mask is None:
             return np.full(self.profile.n_members, self.total_weight)
-        return np.array([self.weights[own].sum() for own in self.profile.mask])
+        if is_dask(self.profile.mask):
+            return self.sum(lambda block, y, weights: block.sum_own(weights))
+        return np.array([self.weights.sum(where=own) for own in self.profile.mask])
 
     def sum(self, function: Callable[..., Any], *per_row: Any, lean: bool = False) -> Any:
         """Add up `function(block, y, weights, *per_row)` over the row blocks."""
@@ -64,13 +68,14 @@ class Labelled:
             raise ValueError(
                 f"Methods that compare pairs take at most {MOST_PAIRED_MEMBERS:,} members, not {n_members:,}."
             )
-        blocks = replace(
-            self.profile.blocks, fewest_rows=min(4 * n_members, 2**25 // (n_members * self.profile.n_classes))
-        )
+        blocks, n_classes = self.profile.blocks, self.profile.n_classes
+        rows = max(blocks.source.block_rows(lean=False), min(4 * n_members, 2**24 // (n_members * n_classes)))
+        blocks.block_rows = blocks.block_rows or rows
         return blocks.sum(function, self.y, self.weights)
 
     def fits_in_memory(self, cells_a_row: int) -> bool:
-        return cells_a_row * len(self.y) <= MOST_CELLS_IN_MEMORY
+        """Whether a copy with this many numbers a row is worth keeping. Nothing is copied from Dask's workers."""
+        return not self.profile.source.is_remote and cells_a_row * len(self.y) <= MOST_CACHED_CELLS
 
     def cached(self) -> "Labelled":
         """For work that makes many passes: values are checked once, and models predict once if that fits in memory."""
@@ -79,6 +84,12 @@ class Labelled:
             self.profile.check()
             return self
         return self.take(np.arange(n_rows))
+
+    def as_votes(self) -> "Labelled":
+        """For many passes that need labels alone: those are worked out once, if they fit in memory."""
+        if not self.fits_in_memory(cells_a_row=self.profile.n_members // 2):
+            return self
+        return Labelled(self.profile.as_votes(), self.y, self.sample_weight)
 
     def select(self, members: Any) -> "Labelled":
         return Labelled(self.profile.select(members), self.y, self.sample_weight)

@@ -11,10 +11,12 @@ from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
 from fewvote.profile.scales import to_probabilities
-from fewvote.profile.sources import ProbaSource, ReorderedSource, Source, VoteSource
-from fewvote.runtime.checks import preview
+from fewvote.profile.sources import ProbaSource, ReorderedSource, Source, VoteSource, is_mapped
+from fewvote.runtime.checks import check_count, preview
+from fewvote.runtime.cluster import Chunks, is_dask
 
 MAX_MEMBERS = 100_000
+MAX_DENSE_BYTES = 8e9
 AXES = "(n_members, n_samples, n_classes)"
 
 
@@ -23,20 +25,28 @@ class DecisionProfile:
 
     `classes` labels the last axis (default 0, 1, ...) and `names` the first. `mask[i, row]` is False
     where member `i` may not speak on that row; whatever `proba` holds there is ignored.
+
+    `proba` may be a memory map, a list of one a member, or a Dask array. Those are read and checked a block of rows
+    at a time, as they are used; `block_rows` overrides the size of a block.
     """
 
     out_of_bag = False  # True when the mask hides training rows, and so will be gone at prediction
 
-    def __init__(self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None) -> None:
+    def __init__(
+        self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None, block_rows: int | None = None
+    ) -> None:
         self.source = proba if isinstance(proba, Source) else _source_of(proba)
         self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
         self.has_classes, self.named = classes is not None, names is not None
         self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
-        self.mask = None if mask is None else _as_mask(mask)
+        self.mask = (
+            None if mask is None else mask.astype(bool) if is_dask(mask) and self.source.is_remote else _as_mask(mask)
+        )
         self._check_shapes()
-        if self.mask is not None and self.mask.all():
+        self.block_rows = None if block_rows is None else check_count(block_rows, "block_rows")
+        if isinstance(self.mask, np.ndarray) and self.mask.all():
             self.mask = None
-        if not isinstance(proba, Source):
+        if self.source is not proba and isinstance(self.source, ProbaSource) and not self.source.is_mapped:
             self.check()
 
     @classmethod
@@ -90,18 +100,31 @@ class DecisionProfile:
 
     @property
     def blocks(self) -> Driver:
-        return Driver(self.source, self.mask)
+        if self.source.is_remote:
+            from fewvote.profile.chunked import DaskDriver
+
+            return DaskDriver(self.source, self.mask, self.block_rows)  # type: ignore[arg-type]
+        return Driver(self.source, self.mask, self.block_rows)
 
     @property
     def proba(self) -> np.ndarray:
         """The whole profile as one array, zero where masked."""
-        if isinstance(self.source, ProbaSource) and self.source.members is None and self.mask is None:
-            return self.check().source.proba  # type: ignore[attr-defined]
+        source = self.source
+        if (
+            isinstance(source, ProbaSource)
+            and source.is_plain
+            and isinstance(source.proba, np.ndarray)
+            and self.mask is None
+        ):
+            self.check()
+            return source.proba
+        self._check_size(8 * self.n_classes)
         return self.blocks.stack(lambda block: block.proba, axis=1)
 
     @lazy
     def votes(self) -> np.ndarray:
         """Each member's class code on each row, -1 where masked."""
+        self._check_size(2)
         return self.blocks.stack(lambda block: block.votes, lean=True, axis=1)
 
     def select(self, members: Sequence[int]) -> "DecisionProfile":
@@ -123,7 +146,7 @@ class DecisionProfile:
         values = np.concatenate(parts, axis=1)
         values = values if np.array_equal(wanted, rows) else values.take(order, axis=1)
         source = VoteSource(values, self.n_classes) if hard else ProbaSource(values, checked=True)
-        return self._with(source, None if self.mask is None else self.mask.take(rows, axis=1))
+        return self._with(source, None if self.mask is None else np.ascontiguousarray(self.mask[:, rows]))
 
     def with_classes(self, classes: np.ndarray) -> "DecisionProfile":
         """The profile over these classes: its own in any order, or for votes, more.
@@ -161,6 +184,14 @@ class DecisionProfile:
         vars(other).pop("votes", None)
         return other
 
+    def _check_size(self, bytes_a_vote: int) -> None:
+        needed = self.n_members * self.n_samples * bytes_a_vote
+        if needed > MAX_DENSE_BYTES:
+            raise ValueError(
+                f"This needs the whole profile in memory, up to {needed / 1e9:,.1f} GB; the limit is "
+                f"{MAX_DENSE_BYTES / 1e9:.0f} GB. Use a built-in method, which reads it in blocks, or fewer rows."
+            )
+
     def _check_shapes(self) -> None:
         if not 0 < self.n_members <= MAX_MEMBERS:
             raise ValueError(f"There are {self.n_members:,} members; the limit is 1 to {MAX_MEMBERS:,}.")
@@ -186,12 +217,24 @@ def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
 def _source_of(proba: Any) -> Source:
     if isinstance(proba, list | tuple) and len(shapes := {np.shape(member) for member in proba}) > 1:
         raise ValueError(f"The members' outputs differ in shape: {sorted(shapes)}.")
-    proba = np.asarray(proba)
+    if (
+        isinstance(proba, list | tuple)
+        and proba
+        and all(is_mapped(member) and member.ndim == 2 and member.dtype.kind in "biuf" for member in proba)
+    ):
+        return ProbaSource([np.asarray(member) for member in proba])
+    proba = proba if is_dask(proba) else np.asarray(proba)
     if proba.ndim != 3 or proba.dtype.kind not in "biuf":
         raise ValueError(
             f"A profile is a 3-D array of numbers, {AXES}, not {proba.dtype} with shape {proba.shape}. "
             "For hard votes, use DecisionProfile.from_labels."
         )
+    if len(proba) == 0:
+        raise ValueError("There are no members: the profile is empty.")
+    if is_dask(proba):
+        from fewvote.profile.chunked import ChunkedSource
+
+        return ChunkedSource(ProbaSource(np.empty((len(proba), 0, proba.shape[2]))), Chunks.of(proba, axis=1))
     return ProbaSource(proba)
 
 

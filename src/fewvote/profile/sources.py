@@ -2,6 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from mmap import mmap
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +17,7 @@ LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
 class Source(ABC):
     shape: tuple[int, int, int]
     hard = False  # True when members give labels only
+    is_remote = False  # True when the rows are on Dask's workers
 
     @property
     def is_plain(self) -> bool:
@@ -26,31 +30,55 @@ class Source(ABC):
     @abstractmethod
     def select(self, members: Sequence[int]) -> "Source": ...
 
+    def over(self, chunk: Any, first_row: int) -> "Source":
+        """The same members on another run of rows."""
+        raise NotImplementedError
+
     def block_rows(self, lean: bool) -> int:
         n_members, _, n_classes = self.shape
         return max(64, CACHE_CELLS // (max(n_members, 8) * n_classes) // 64 * 64)
 
 
+@dataclass
 class ProbaSource(Source):
-    """A 3-D array, or some of its members. Each block is checked when it is first read."""
+    """A 3-D array or a list of 2-D ones, or some of their members. Each block is checked when it is first read."""
 
-    def __init__(self, proba: np.ndarray, members: Sequence[int] | None = None, checked: bool = False) -> None:
-        self.proba, self.members, self.checked = proba, members, checked
-        self.shape = (len(proba if members is None else members), proba.shape[1], proba.shape[2])
+    proba: Any
+    members: Sequence[int] | None = None
+    checked: bool = False
+    first_row: int = 0
+
+    def __post_init__(self) -> None:
+        n_rows, n_classes = self.proba[0].shape
+        self.shape = (len(self.proba if self.members is None else self.members), n_rows, n_classes)
+        self.is_mapped = is_mapped(self.proba[0])
 
     @property
     def is_plain(self) -> bool:
         return self.members is None
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
-        proba = self.proba[:, rows] if self.members is None else self.proba[self.members, rows]
+        members = range(len(self.proba)) if self.members is None else self.members
+        if len(members) == 1:
+            proba = self.proba[members[0]][None, rows]
+        elif isinstance(self.proba, list):
+            proba = np.stack([self.proba[i][rows] for i in members])
+        else:
+            proba = self.proba[:, rows] if self.members is None else self.proba[members, rows]
         block = ProbaBlock(as_floats(proba), mask)
         if not self.checked:
-            check_probabilities(block.proba, range(len(proba)) if self.members is None else self.members, rows.start)
+            check_probabilities(block.proba, members, self.first_row + rows.start)
         return block
 
     def select(self, members: Sequence[int]) -> Source:
-        return ProbaSource(self.proba, [i if self.members is None else self.members[i] for i in members], self.checked)
+        return replace(self, members=[i if self.members is None else self.members[i] for i in members])
+
+    def over(self, chunk: Any, first_row: int) -> Source:
+        return replace(self, proba=np.asarray(chunk), first_row=first_row)
+
+    def block_rows(self, lean: bool) -> int:
+        # A disk is quick only in long reads, and each member's rows are a read of their own.
+        return max(super().block_rows(lean), min(1024, 8 * super().block_rows(lean)) if self.is_mapped else 0)
 
 
 class VoteSource(Source):
@@ -86,6 +114,11 @@ class ReorderedSource(Source):
 
     def select(self, members: Sequence[int]) -> Source:
         return ReorderedSource(self.source.select(members), self.codes, self.shape[2])
+
+
+def is_mapped(array: Any) -> bool:
+    """Whether the array is a file mapped into memory, or a view of one."""
+    return isinstance(array, np.ndarray) and (isinstance(array.base, mmap) or is_mapped(array.base))
 
 
 def as_floats(proba: np.ndarray) -> np.ndarray:

@@ -52,12 +52,12 @@ class Rule:
 
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Supports scaled to sum to 1. The winner of a tie is ahead by a rounding error."""
-        return self._checked(profile).blocks.stack(self._proba)
+        return self._checked(profile).blocks.rows(self._proba)
 
     def predict(self, profile: Any) -> np.ndarray:
         profile = self._checked(profile)
-        codes = profile.blocks.stack(lambda block: self._proba(block).argmax(axis=1))
-        return profile.classes[codes]
+        classes = profile.classes
+        return profile.blocks.rows(lambda block: classes[self._proba(block).argmax(axis=1)])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -75,7 +75,7 @@ class Rule:
         return as_profile(profile)
 
     def _supports(self, profile: Any) -> np.ndarray:
-        return self._checked(profile).blocks.stack(lambda block: self._support(block).astype(np.float64, copy=False))
+        return self._checked(profile).blocks.rows(lambda block: self._support(block).astype(np.float64, copy=False))
 
     def _proba(self, block: Block) -> np.ndarray:
         return decide(self._support(block), block, self.logarithmic)

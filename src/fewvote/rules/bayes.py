@@ -70,7 +70,7 @@ class DawidSkene(NaiveBayes):
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
         profile = as_profile(profile)
-        data = Labelled.of(profile.as_votes(), np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight)
+        data = Labelled.of(profile, np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight).as_votes()
         belief, previous = Block.counts, np.inf
         for _ in range(check_count(self.max_iter, "max_iter")):
             confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)

@@ -15,6 +15,7 @@ class BehaviorKnowledgeSpace(TrainedRule):
     takes_out_of_bag = False
 
     def _learn(self, data: Labelled) -> None:
+        data = data.sample()
         votes, n_classes = data.profile.votes.T, data.profile.n_classes
         _, first, cells = np.unique(_keys(votes), return_index=True, return_inverse=True)
         self.patterns_ = np.ascontiguousarray(votes[first])

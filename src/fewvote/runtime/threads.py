@@ -51,7 +51,7 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not waiting, cancel_futures=True)  # after Ctrl-C or an error, do not wait
 
 
 @cache

@@ -15,7 +15,7 @@ from fewvote.models.table_input import features_for, holds_text, labels_for
 from fewvote.pool import as_pool
 from fewvote.pool.fitting import hold_out
 from fewvote.runtime.progress import track
-from fewvote.runtime.threads import thread_count
+from fewvote.runtime.cluster import joblib_workers
 
 HELD_OUT = 0.25
 TREES_A_STEP = 32
@@ -31,7 +31,7 @@ def for_new_forest(
         X, y, held_out = X[train], y[train], (X[test], y[test])
     else:
         held_out = _labelled(read_table(validation, table_format), dataset.target, columns, False, np.unique(y))
-    forest = RandomForestClassifier(n_jobs=thread_count(), random_state=seed, warm_start=True)
+    forest = RandomForestClassifier(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
     for size in track(sizes, len(sizes), "Training the forest"):
         forest.set_params(n_estimators=size).fit(X, y)
