@@ -2,15 +2,17 @@
 
     python benchmarks/pruners.py [steps] [pypruning] [autogluon] [swaps] [accuracy --data FOLDER]
 
-Every time is a ratio of two measurements made side by side, with each side's default threads.
+Every time is a ratio of two measurements made side by side, with default threads unless stated.
 A peer is timed only where it can be imported. FOLDER holds the tables as NAME.csv.gz, with a column `label`.
 """
 
 import argparse
 import importlib
 import importlib.util
+import time
+import timeit
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations, product
 from pathlib import Path
@@ -32,6 +34,7 @@ from fewvote.pruning.pair_metrics import PairMetric
 TABLES = ["letter", "magic", "optdigits", "phoneme", "satimage", "spambase"]
 SIZES = (8, 16, 32)
 SEEDS = range(3)
+SLOW_IN_PEER = {"neg_auc", "drep"}
 
 Rows = Iterator[list[str]]
 
@@ -43,16 +46,20 @@ def importable(package: str) -> bool:
     return found
 
 
+def processor_time(run: Callable[[], object]) -> float:
+    return min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))
+
+
 def steps() -> None:
     def rows(proba: np.ndarray, target: np.ndarray) -> Rows:
         for metric in (name for name in GreedyMetric.known if name != "neg_auc"):
-            prune = partial(fv.GreedyPruningClassifier(KEPT, metric).prune_, proba, target)
-            ratio = best_time(prune, 2) / KEPT / best_time(proba.sum)
+            prune = partial(fv.GreedyPruningClassifier(KEPT, metric, n_jobs=1).prune_, proba, target)
+            ratio = processor_time(prune) / KEPT / processor_time(proba.sum)
             yield [metric, f"{ratio:.2f}x", f"2x {verdict(ratio <= 2)}"]
 
     for shape in [(256, 20_000, 10), (256, 100_000, 2)]:
         title = "A greedy step, with its share of the set-up, against proba.sum(), {} x {:,} x {}".format(*shape)
-        print_table(title, ["Metric", "Time", "At most"], rows(*make_pool(*shape)))
+        print_table(title, ["Metric", "Processor time, one thread", "At most"], rows(*make_pool(*shape)))
 
 
 def pypruning() -> None:
@@ -61,15 +68,17 @@ def pypruning() -> None:
         module = importlib.import_module("PyPruning.GreedyPruningClassifier")
         for metric in (name for name in GreedyMetric.known if hasattr(module, name)):
             ours = partial(fv.GreedyPruningClassifier(KEPT, metric).prune_, proba, target)
-            theirs = partial(module.GreedyPruningClassifier(KEPT, getattr(module, metric)).prune_, proba, target)
-            our_time, their_time = best_time(ours, 2 if metric == "neg_auc" else 20), best_time(theirs, 1, False)
-            if their_time < 1:
-                their_time = best_time(theirs, 2, False)
-            times = [f"{seconds * 1000:,.1f} ms" for seconds in (our_time, their_time)]
-            yield [metric, *times, f"{their_time / our_time:,.0f}x", f"20x {verdict(their_time >= 20 * our_time)}"]
+            theirs = partial(module.GreedyPruningClassifier, KEPT, getattr(module, metric))
+            our_time, repeats = best_time(ours, 2 if metric == "neg_auc" else 20), 1 if metric in SLOW_IN_PEER else 3
+            ratios = [
+                best_time(partial(pruner.prune_, proba, target), repeats, False) / our_time
+                for pruner in (theirs(), theirs(n_jobs=1))
+            ]
+            speed_ups = [f"{ratio:,.0f}x" for ratio in ratios]
+            yield [metric, f"{our_time * 1000:,.1f} ms", *speed_ups, f"20x {verdict(min(ratios) >= 20)}"]
 
     if importable("PyPruning"):
-        header = ["Metric", "fewvote", "PyPruning", "Speed-up", "At least"]
+        header = ["Metric", "fewvote", "Over PyPruning's 8 threads", "Over its one thread", "At least"]
         print_table("Keeping 16 of 128 x 2,000 x 6", header, rows(*make_pool(128, 2_000, 6)))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from fewvote.profile import Labelled
 from fewvote.pruning.base import BuiltInPruner, Choice
 from fewvote.pruning.costs import member_costs
-from fewvote.pruning.greedy_metrics import GreedyMetric, complementariness, margin_distance, reduced_error
-from fewvote.pruning.hooks import best_first, check_scores, opted_in, takes_mask
+from fewvote.pruning.greedy_metrics import GreedyMetric, complementariness, margin_distance, neg_auc, reduced_error
+from fewvote.pruning.hooks import check_scores, opted_in, takes_mask
 from fewvote.pruning.selection import Selection
 from fewvote.runtime.progress import track
-from fewvote.runtime.threads import thread_map
+from fewvote.runtime.threads import thread_map, use_threads
+
+FEWEST_THREADED_CELLS = 2**23  # below this, starting threads costs more than a step
 
 
 class GreedyPruningClassifier(BuiltInPruner):
@@ -59,7 +62,7 @@ class GreedyPruningClassifier(BuiltInPruner):
             wanted = max(size - len(steps), 0)
             steps.extend(track(islice(search, wanted), wanted, "Adding members"))
             picks, self.scores_ = (np.array(column) for column in zip(*steps[:size], strict=True))
-            picks = picks[: best_first(self.scores_)[0] + 1] if self.best_step else picks
+            picks = picks[: _first_least(self.scores_) + 1] if self.best_step else picks
             indices = np.array(list(dict.fromkeys(picks.tolist())))
             return indices, np.bincount(picks)[indices] / len(picks)
 
@@ -72,6 +75,8 @@ class GreedyPruningClassifier(BuiltInPruner):
             if isinstance(metric, GreedyMetric)
             else _each_candidate(metric, options, selection.data)
         )
+        small = prod(selection.data.profile.shape) < FEWEST_THREADED_CELLS
+        quick = small and isinstance(metric, GreedyMetric) and metric is not neg_auc
         picked = np.zeros(selection.n_members, bool)
         while True:
             affordable = costs[picked].sum() + costs <= (np.inf if self.budget is None else self.budget * (1 + 1e-12))
@@ -79,8 +84,9 @@ class GreedyPruningClassifier(BuiltInPruner):
             candidates = np.flatnonzero(selection.available)
             if not len(candidates):
                 return
-            scores = score_all(selection)
-            best = int(candidates[best_first(scores[candidates])[0]])
+            with use_threads(1 if quick else None):
+                scores = score_all(selection)
+            best = int(candidates[_first_least(scores[candidates])])
             selection.chosen.append(best)
             picked[best] = True
             # These two scores do not say how good the selection is, so its error does.
@@ -96,6 +102,12 @@ class GreedyPruningClassifier(BuiltInPruner):
 
     def _takes_mask(self) -> bool:
         return super()._takes_mask() and takes_mask(self.metric)
+
+
+def _first_least(scores: np.ndarray) -> int:
+    """Scores that differ only by rounding are tied."""
+    least = scores.min()
+    return int(np.argmax(scores <= least * (1 + 1e-12 * np.sign(least))))
 
 
 def _each_candidate(metric: Any, options: dict[str, Any], data: Labelled) -> Callable[[Selection], np.ndarray]:

@@ -4,37 +4,52 @@ import numpy as np
 
 from fewvote.runtime.jit import inline, kernel, summing_kernel
 
+TIE = 1e-9  # sums this close are tied, and the first class wins
 RUN = 16  # probabilities of at least 1e-15 can be multiplied this many at a time
 
 
 @inline
-def _wrong(flat: np.ndarray, leads: np.ndarray, y: np.ndarray, n_classes: int, weights: np.ndarray) -> float:
-    wrong = 0.0
+def _open_rows(total: np.ndarray, reach: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that one more member could leave wrong, and how far each class is ahead of the true one there."""
+    rows, leads, count = np.empty(len(y), np.uint64), np.empty(total.shape), 0
     for row in range(len(y)):
-        start = np.uint64(row * n_classes)
-        rival = flat[start] + leads[start]
-        for k in range(1, n_classes):
-            value = flat[start + np.uint64(k)] + leads[start + np.uint64(k)]
+        at_risk = False
+        for k in range(total.shape[1]):
+            leads[count, k] = total[row, k] - total[row, y[row]] + (TIE if k < y[row] else -TIE)
+            at_risk |= (k != y[row]) & (leads[count, k] + reach[row, k] > -TIE)
+        rows[count] = row
+        count += at_risk
+    return rows[:count], leads.reshape(-1)
+
+
+@inline
+def _wrong(
+    flat: np.ndarray, rows: np.ndarray, leads: np.ndarray, y: np.ndarray, n_classes: np.uint64, weights: np.ndarray
+) -> float:
+    wrong = 0.0
+    for place in range(np.uint64(len(rows))):
+        row = rows[place]
+        start, lead = row * n_classes, np.uint64(place) * n_classes
+        rival = flat[start] + leads[lead]
+        for k in range(np.uint64(1), n_classes):
+            value = flat[start + k] + leads[lead + k]
             rival = value if value > rival else rival
-        true = (
-            (flat[start + np.uint64(1)] if y[row] else flat[start])
-            if n_classes == 2
-            else flat[start + np.uint64(y[row])]
-        )
-        wrong += weights[row] if rival > true else 0.0
+        wrong += weights[row] * (rival > flat[start + np.uint64(y[row])])
     return wrong
 
 
 @summing_kernel
-def wrong_rows(proba: np.ndarray, leads: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`leads` is how far each class is ahead of the true one. `weights` has one row, or one a member."""
-    sums = np.empty(len(proba))
+def wrong_rows(
+    proba: np.ndarray, total: np.ndarray, reach: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """`weights` has one row, or one a member."""
+    sums, (rows, leads) = np.empty(len(proba)), _open_rows(total, reach, y)
     for i in range(len(proba)):
         flat, own = np.ascontiguousarray(proba[i]).reshape(-1), weights[i % len(weights)]
-        if proba.shape[2] == 2:  # a constant stride lets the compiler vectorise
-            sums[i] = _wrong(flat, leads.reshape(-1), y, 2, own)
+        if proba.shape[2] == 2:  # a constant stride lets the compiler unroll
+            sums[i] = _wrong(flat, rows, leads, y, np.uint64(2), own)
         else:
-            sums[i] = _wrong(flat, leads.reshape(-1), y, proba.shape[2], own)
+            sums[i] = _wrong(flat, rows, leads, y, np.uint64(proba.shape[2]), own)
     return sums
 
 

@@ -12,8 +12,6 @@ from fewvote.pruning import greedy_kernels as kernels
 from fewvote.pruning.hooks import Metric, best_first
 from fewvote.pruning.selection import Selection
 
-TIE = 1e-9  # sums this close are tied, and the first class wins
-
 
 class GreedyMetric(Metric):
     known: ClassVar[dict[str, Any]] = {}
@@ -100,7 +98,7 @@ def complementariness(selection: Selection) -> np.ndarray:
         return block.sum_by_vote(block.one_hot(y) * (weights * wrong)[:, None])
 
     if not selection.chosen:
-        return reduced_error.score_all(selection)
+        return _errors_alone(selection)
     return -selection.votes.sum(rescued, selection.labels() != selection.data.y, lean=True)
 
 
@@ -127,7 +125,7 @@ def drep(selection: Selection, rho: float = 0.25) -> np.ndarray:
     if not 0 < rho <= 1:
         raise ValueError(f"rho must be above 0 and at most 1, not {rho}.")
     if not selection.chosen:
-        return reduced_error.score_all(selection)
+        return _errors_alone(selection)
     own, remaining = selection.own_weights, np.flatnonzero(selection.available)
     agreed = np.divide(
         selection.votes.sum(agreement, selection.labels(), lean=True), own, out=np.ones_like(own), where=own > 0
@@ -139,12 +137,22 @@ def drep(selection: Selection, rho: float = 0.25) -> np.ndarray:
 
 
 def _errors(selection: Selection, candidates: Labelled) -> np.ndarray:
-    def wrong(block: Block, y: np.ndarray, weights: np.ndarray, total: np.ndarray, voters: np.ndarray) -> np.ndarray:
-        rows = np.arange(block.n_rows)
-        leads = total - total[rows, y][:, None] + np.where(np.arange(block.n_classes) < y[:, None], TIE, -TIE)
+    def wrong(
+        block: Block, y: np.ndarray, weights: np.ndarray, total: np.ndarray, voters: np.ndarray, reach: np.ndarray
+    ) -> np.ndarray:
         if block.mask is None:
-            return kernels.wrong_rows(block.proba, leads, y, np.array(weights)[None])
+            return kernels.wrong_rows(block.proba, total, reach, y, np.array(weights)[None])
         now = (selection.mean(total, voters).argmax(axis=1) != y) * weights
-        return kernels.wrong_rows(block.proba, leads, y, block.mask * weights) + now.sum() - block.sum_own(now)
+        return kernels.wrong_rows(block.proba, total, reach, y, block.mask * weights) + now.sum() - block.sum_own(now)
 
-    return candidates.sum(wrong, selection.total, selection.voters) / candidates.total_weight
+    return candidates.sum(wrong, selection.total, selection.voters, selection.reach) / candidates.total_weight
+
+
+def _errors_alone(selection: Selection) -> np.ndarray:
+    """`_errors` before any member is chosen, from the labels."""
+
+    def wrong(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        by_prior = (y != selection.prior.argmax()) * weights
+        return block.sum_by_vote(~block.one_hot(y) * weights[:, None]) + (by_prior.sum() - block.sum_own(by_prior))
+
+    return selection.votes.sum(wrong, lean=True) / selection.data.total_weight

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewvote.profile import Labelled
+from fewvote.profile import Block, Labelled
 from fewvote.profile.block import lazy
+from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import ProbaSource
 from fewvote.pruning.greedy_kernels import true_class
 
@@ -46,7 +47,7 @@ class Selection:
         return mean
 
     def labels(self) -> np.ndarray:
-        return self.mean(self.total, self.voters).argmax(axis=1)
+        return np.where(self.voters > 0, top_class(self.total[None])[0], self.prior.argmax())
 
     def error(self) -> float:
         return float(np.average(self.labels() != self.data.y, weights=self.data.sample_weight))
@@ -54,6 +55,16 @@ class Selection:
     @lazy
     def own_weights(self) -> np.ndarray:
         return self.data.own_weights()
+
+    @lazy
+    def reach(self) -> np.ndarray:
+        """A bound on what any one member adds to each class's lead over the true class, on each row."""
+
+        def bound(block: Block, y: np.ndarray) -> np.ndarray:
+            least_true = block.proba.min(axis=0)[np.arange(len(y)), y]
+            return np.subtract(block.proba.max(axis=0), least_true[:, None], dtype=np.float64)
+
+        return self.data.profile.blocks.stack(bound, self.data.y)
 
     @lazy
     def votes(self) -> Labelled:
