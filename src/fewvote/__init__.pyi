@@ -1,5 +1,6 @@
 from . import measures as measures
 from . import owa as owa
+from . import plot as plot
 from . import rules as rules
 from .fusion import FusionClassifier as FusionClassifier
 from .jobs.blend import blend as blend

@@ -40,6 +40,7 @@ def blend(
     save: Annotated[
         Path | None, Option(help="A .fewvote file for the blend, when --out takes its predictions.")
     ] = None,
+    page: shared.Page = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
@@ -54,7 +55,7 @@ def blend(
     header: shared.Header = None,
 ) -> None:
     """Find the best small combination of some models' predictions or some judges' votes."""
-    shared.check_outputs([out, save], [*predictions, truth, *(apply or ())])
+    shared.check_outputs([out, save, page], [*predictions, truth, *(apply or ())])
 
     from fewvote.io.output import is_table, write_table
     from fewvote.io.predictions import PredictionFormat, read_predictions
@@ -92,7 +93,7 @@ def blend(
         write_table([blend_columns(best, found)], table_out)
     if model_out is not None:
         best.save(model_out)
-    show(best.report_, as_json, to_stderr=bool(apply) and table_out is None)
+    show(best.report_, as_json, page, to_stderr=bool(apply) and table_out is None)
     for path in filter(None, (table_out, model_out)):
         say(f"Saved {path}.")
 

@@ -7,12 +7,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
 
-from fewvote.report.formats import printable
 from fewvote.runtime import progress
+from fewvote.runtime.text import printable
 
 # The library's messages name its keywords; here they are options.
 AS_OPTIONS = {
@@ -30,7 +31,10 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show(report: Any, as_json: bool, to_stderr: bool = False) -> None:
+def show(report: Any, as_json: bool, page: Path | None, to_stderr: bool = False) -> None:
+    if page is not None:
+        report.to_html(page)
+        say(f"Saved {page}.")
     if as_json:
         print(json.dumps(report.to_dict()))
     else:

@@ -28,6 +28,7 @@ Classes = Annotated[str | None, _predictions("The classes in the order of their 
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
 
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+Page = Annotated[Path | None, Option("--report", help="Also write the report as this HTML page.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Threads to use. Default: all cores.", show_default=False)]
 Scheduler = Annotated[str | None, Option(help="Fit models on the Dask cluster at this address.", show_default=False)]
@@ -37,7 +38,10 @@ TrustPickle = Annotated[bool, Option("--trust-pickle", help="Open a pickle or jo
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Fail before the work, not after it."""
     sources = [path for path in inputs if path is not None and path.exists()]
-    for out in filter(None, outputs):
+    targets = list(filter(None, outputs))
+    if len({out.resolve() for out in targets}) < len(targets):
+        raise ValueError("Two outputs have the same name, and one would overwrite the other.")
+    for out in targets:
         if out.is_dir() or not out.parent.is_dir():
             raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
         if out.exists() and any(out.samefile(source) for source in sources):

@@ -28,6 +28,7 @@ def shrink(
     rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
     validation_rows: Annotated[str, Option(help="held_out skips the test that --validation is new.")] = "auto",
     out: Annotated[Path | None, Option(help="Save the small model here, such as small.fewvote.")] = None,
+    page: shared.Page = None,
     as_json: shared.Json = False,
     trust_pickle: shared.TrustPickle = False,
     seed: shared.Seed = 0,
@@ -40,7 +41,7 @@ def shrink(
     header: shared.Header = None,
 ) -> None:
     """Make a forest small, and show what that costs."""
-    shared.check_outputs([out], [data, model, validation])
+    shared.check_outputs([out, page], [data, model, validation])
     if model is not None and example is not None:
         raise ValueError("--example trains its own forest, so it cannot go with --model.")
     if model is None and rows != "auto":
@@ -85,7 +86,7 @@ def shrink(
         small.report_.notes += dataset.notes
     if out is not None:
         write_pickle(small, out) if is_pickle(out) else small.save(out)
-    show(small.report_, as_json)
+    show(small.report_, as_json, page)
     say("Nothing was saved: add --out small.fewvote to keep the model." if out is None else f"Saved {out}.")
 
 

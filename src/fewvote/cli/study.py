@@ -18,6 +18,7 @@ def study(
     scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
+    page: shared.Page = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
@@ -29,6 +30,8 @@ def study(
     header: shared.Header = None,
 ) -> None:
     """Compare five classifiers, and every way to combine them."""
+    shared.check_outputs([page], [data])
+
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
     from fewvote.jobs.datasets import read_dataset
@@ -50,4 +53,4 @@ def study(
             random_state=seed,
         )
     result.report_.notes += dataset.notes
-    show(result.report_, as_json)
+    show(result.report_, as_json, page)

@@ -31,3 +31,8 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: str | Path, content: bytes) -> None:
+    with atomic_path(Path(path)) as draft:
+        draft.write_bytes(content)

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.io.atomic import atomic_path
-
 FORMAT_VERSION = 1
 MAX_BYTES = 2**31  # unpacked
 MAX_MANIFEST_BYTES = 2**26
@@ -31,11 +29,6 @@ def pack(manifest: dict[str, Any], arrays: Arrays) -> bytes:
         for name, content in (("manifest.json", text), ("arrays", data)):
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # undated, so saves are identical
     return packed.getvalue()
-
-
-def write_bytes(path: Any, content: bytes) -> None:
-    with atomic_path(Path(path)) as draft:
-        draft.write_bytes(content)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from fewvote.pool.fitting import is_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport
+from fewvote.rules import OWA
 from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
@@ -106,6 +107,9 @@ def study(
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
             confusion=confusion_matrices(profiles[0], y, sample_weight),
+            example_row=(row := int(profiles[0].proba.var(axis=0).sum(axis=1).argmax())),
+            example_profile=profiles[0].proba[:, row],
+            owa_weights=OWA().fit(profiles[0], y, sample_weight).weights_,
         )
     return Study(report, profiles)
 

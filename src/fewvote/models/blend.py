@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack, write_bytes
+from fewvote.io.atomic import write_bytes
+from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
 from fewvote.profile import DecisionProfile, as_profile
 from fewvote.profile.labels import check_classes
 from fewvote.rules.base import RULES, Rule

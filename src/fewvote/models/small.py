@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fewvote.forest.flat import FlatForest
-from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack, write_bytes
+from fewvote.io.atomic import write_bytes
+from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
 from fewvote.models.columns import Columns
 from fewvote.profile.labels import check_classes
 from fewvote.runtime.cluster import Chunks, is_dask

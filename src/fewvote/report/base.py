@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
 from io import StringIO
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+
+from fewvote.io.atomic import write_bytes
 
 
 @dataclass
@@ -17,6 +20,7 @@ class Section:
 
 @dataclass(repr=False)
 class Report:
+    job: ClassVar[str]
     notes: list[str]
 
     @property
@@ -29,6 +33,16 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON types; what the command line prints under `--json`."""
         return {"headline": self.headline, **_plain(self)}
+
+    def to_html(self, path: Any = None) -> str:
+        """One page that opens offline. It is also written to `path`, if given."""
+        page = import_module("fewvote.report.html").render(self, whole_page=True)  # slow to import
+        if path is not None:
+            write_bytes(path, page.encode())
+        return page
+
+    def _repr_html_(self) -> str:
+        return import_module("fewvote.report.html").render(self, whole_page=False)
 
     def __rich__(self) -> Any:
         from fewvote.report.terminal import render

@@ -42,6 +42,7 @@ class Tried:
 
 @dataclass(repr=False)
 class BlendReport(Report):
+    job = "blend"
     rule: str
     n_rows: int
     classes: np.ndarray

@@ -5,11 +5,6 @@ from math import isnan
 BLANK = "-"
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that a user's text cannot steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 def number(value: float | None, spec: str = ".4f") -> str:
     return BLANK if value is None or isnan(value) else format(value, spec)
 

@@ -42,6 +42,7 @@ class CurvePoint:
 
 @dataclass(repr=False)
 class ShrinkReport(Report):
+    job = "shrink"
     method: str
     scoring: str
     classes: np.ndarray

@@ -35,6 +35,7 @@ class Verdict:
 
 @dataclass(repr=False)
 class StudyReport(Report):
+    job = "study"
     scoring: list[str]
     n_rows: int
     n_folds: int
@@ -47,6 +48,9 @@ class StudyReport(Report):
     diversity: dict[str, float]
     disagreement: np.ndarray
     confusion: np.ndarray
+    example_row: int
+    example_profile: np.ndarray  # members by classes
+    owa_weights: np.ndarray
 
     @property
     def headline(self) -> str:

@@ -1,0 +1,18 @@
+"""The reports' pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+from fewvote.plot.curves import rule_scores, size_curve, vote_variance
+from fewvote.plot.grids import confusion, decision_profile, diversity_matrix
+from fewvote.plot.members import kappa_error, member_ranks, member_weights, owa_weights
+
+__all__ = [
+    "confusion",
+    "decision_profile",
+    "diversity_matrix",
+    "kappa_error",
+    "member_ranks",
+    "member_weights",
+    "owa_weights",
+    "rule_scores",
+    "size_curve",
+    "vote_variance",
+]

@@ -1,0 +1,62 @@
+"""Scores against size, rule and number of members."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from fewvote.measures import VoteVariance
+from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
+
+
+def size_curve(report: Any, ax: Axes | None = None) -> Axes:
+    """Score against size from a report of `shrink`, with its 95% band, the original and a random choice."""
+    if not report.curve:
+        raise ValueError("This report has no scores to draw: shrink was given no validation rows.")
+    unit = "nodes" if report.before.nodes else "members"
+    ax = axes(ax, unit, report.scoring)
+    sizes, scores = [getattr(point, unit) for point in report.curve], [point.score for point in report.curve]
+    low, high = np.array([point.interval for point in report.curve]).T
+    if len(sizes) > 1:
+        ax.fill_between(sizes, low, high, color=BLUE, alpha=0.15, linewidth=0)
+    else:
+        ax.vlines(sizes, low, high, color=BLUE, alpha=0.3, linewidth=6)
+    ax.plot(sizes, scores, "o-", color=BLUE, markersize=4, label="small model")
+    ax.plot(
+        sizes, [point.random_score for point in report.curve], "s--", color=GREY, markersize=3, label="random members"
+    )
+    whole = report.before.quality.score
+    ax.axhline(whole, color=INK, linewidth=0.8, linestyle=":")
+    ax.plot(getattr(report.before, unit), whole, "D", color=INK, label="original")
+    ax.axvline(getattr(report.after, unit), color=ORANGE, linewidth=1.2, label="kept")
+    ax.set_xscale("log")
+    decades = np.log10(getattr(report.before, unit) / min(sizes))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2 else (1, 2, 5)))
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    ax.legend(fontsize=9, framealpha=0.8, edgecolor="none")
+    return ax
+
+
+def rule_scores(report: Any, ax: Axes | None = None) -> Axes:
+    """Each rule over all members, from a report of `study`: the mean score and one standard deviation."""
+    score, entries = report.scoring[0], report.rules[::-1]
+    ax = axes(ax, f"{score}, mean ± standard deviation")
+    means, spreads = [entry.mean[score] for entry in entries], [entry.variance[score] ** 0.5 for entry in entries]
+    ax.errorbar(means, range(len(entries)), xerr=spreads, fmt="o", color=BLUE, markersize=4, linewidth=1)
+    ax.axvline(max(entry.mean[score] for entry in report.members), color=ORANGE, linewidth=1.2, label="best member")
+    name_ticks(ax.yaxis, [entry.rule for entry in entries], most=24)
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.legend(fontsize=9, frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return ax
+
+
+def vote_variance(variance: VoteVariance, ax: Axes | None = None) -> Axes:
+    """The variance of the mean vote against the number of members, from `measures.vote_variance`."""
+    ax, marker = axes(ax, "members, L", "variance of the mean vote"), "o" if len(variance.sizes) <= 30 else ""
+    ax.plot(variance.sizes, variance.variance, color=BLUE, marker=marker, markersize=4, label="measured")
+    ax.plot(variance.sizes, variance.independent, "--", color=GREY, label="if independent (1/L)")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.set_ylim(bottom=0)
+    ax.legend(fontsize=9, frameon=False)
+    return ax

@@ -1,0 +1,39 @@
+"""Reports as one page that needs nothing else."""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from fewvote.plot.style import SIZE
+from fewvote.report.pictures import pictures
+from fewvote.runtime.text import printable
+
+SVG = {"svg.fonttype": "none", "svg.hashsalt": "fewvote", "text.usetex": False}
+
+
+def render(report: Any, whole_page: bool) -> str:
+    environment = Environment(
+        loader=PackageLoader("fewvote.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["printable"] = printable
+    return environment.get_template("page.html.jinja").render(
+        report=report,
+        sections=list(report.sections()),
+        pictures=[(caption, _as_svg(draw)) for caption, draw in pictures(report)],
+        whole_page=whole_page,
+    )
+
+
+def _as_svg(draw: Callable[..., Any]) -> str:
+    figure, svg = Figure(SIZE, layout="constrained"), BytesIO()
+    with rc_context(SVG), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
+        draw(ax=figure.subplots())
+        figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return b64encode(svg.getvalue()).decode()
