@@ -40,7 +40,7 @@ class Classes:
             return list(range(len(self)))
         if width == 1:
             return [1, 0] if self._named_class(output.columns[0]) == 0 else [0, 1]
-        names = [meaning(name) for name in _without_affixes(output.columns, self.code_of)]
+        names = [meaning(name) for name in without_affixes(output.columns, self.code_of)]
         if set(names) == set(self.code_of):
             return [names.index(name) for name in self.code_of]
         if self.is_given and names == [str(k) for k in range(width)]:
@@ -69,7 +69,7 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
     headed = [output.columns for output in outputs if len(output.columns or ()) > 1]
     labels = list(known.values())
     if headed:
-        labels = [known.get(meaning(name), name) for name in _without_affixes(headed[0] or [], known)]
+        labels = [known.get(meaning(name), name) for name in without_affixes(headed[0] or [], known)]
     elif widths and len(known) != widths[0]:
         numbered = [str(k) for k in range(widths[0])]
         if not known or 2 * len(known.keys() & numbered) > len(known):
@@ -100,7 +100,7 @@ def _common_start(words: list[str]) -> str:
     return words[0][: len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))))]
 
 
-def _without_affixes(headings: list[str], known: Iterable[str]) -> list[str]:
+def without_affixes(headings: list[str], known: Iterable[str]) -> list[str]:
     """The classes in headings such as proba_cat and proba_dog: those that fit the known labels best."""
     prefix, suffix = _common_start(headings), _common_start([heading[::-1] for heading in headings])[::-1]
 

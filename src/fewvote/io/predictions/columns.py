@@ -60,7 +60,7 @@ class Columns:
     def count(self, names: Iterable[str]) -> int:
         return count_distinct(self.words(name).codes for name in names)
 
-    def take_key(self, spared: Iterable[str], is_long: bool = False) -> dict[str, Words]:
+    def take_key(self, spared: Iterable[str | None], is_long: bool = False) -> dict[str, Words]:
         """The columns that identify a row, which are never among `spared`."""
         given, spared = self.hints.format.key, set(spared)
         ids = self.named(lambda name: headings.names_an_id(name) and name not in spared)
@@ -73,7 +73,7 @@ class Columns:
         self.take([*key, *ids, *self.extra.values()])
         return {name: self.words(name) for name in key}
 
-    def _choose_key(self, ids: list[str], spared: set[str], is_long: bool) -> list[str]:
+    def _choose_key(self, ids: list[str], spared: set[str | None], is_long: bool) -> list[str]:
         n_rows = self.table.n_rows
         plain = [name for name in ids if is_id(name)]
         for key in plain, ids:

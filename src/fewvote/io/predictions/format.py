@@ -39,3 +39,4 @@ class Hints:
     is_alone: bool = True  # no other prediction file is read
     truth_key: Sequence[str] = ()
     truth_column: str | None = None
+    truth_labels: set[str] = field(default_factory=set)

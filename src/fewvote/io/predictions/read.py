@@ -50,9 +50,10 @@ def read_predictions(
     files = find_files([paths] if isinstance(paths, str | Path) else paths)
     hints = Hints(format, extra, members)
     truth_sheet = None if truth is None else read_truth(Path(truth), hints)
-    if truth_sheet is not None:
+    if truth_sheet and truth_sheet.truth:
+        labels = truth_sheet.truth.vocabulary
         key = [name for name in truth_sheet.key if not is_index(name)]
-        hints = replace(hints, truth_key=key, truth_column=truth_sheet.truth_column)
+        hints = replace(hints, truth_key=key, truth_column=truth_sheet.truth_column, truth_labels=labels)
         files = _without_truth(files, truth_sheet, format)
     if not files:
         raise ValueError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
@@ -87,7 +88,8 @@ def _without_truth(files: list[Path], truth: Sheet, format: PredictionFormat) ->
 def _read_sheets(files: list[Path], hints: Hints) -> list[Sheet]:
     members, layout = hints.members, hints.format.layout
     matches = match_files(members, files) if members and layout in (None, "files") else {}
-    if members and matches:
+    # A lone file may hold all the members, whatever its name or folder.
+    if members and matches and (len(files) > 1 or len(members) == 1):
         if missing := [member for member in members if member not in matches]:
             raise ValueError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
         member_of = {file: member for member, file in matches.items()}

@@ -49,4 +49,4 @@ def has_fractions(numbers: np.ndarray) -> bool:
 def sums_to_one(scores: np.ndarray) -> bool:
     """Whether these look like one member's class columns. A few faulty rows are reported later."""
     fits = np.abs(scores.sum(axis=1) - 1) <= ROUNDING
-    return scores.shape[1] > 1 and bool(fits.mean() > 0.9 if has_fractions(scores) else fits.all())
+    return scores.shape[1] > 1 and bool(fits.mean() > 0.5 if has_fractions(scores) else fits.all())

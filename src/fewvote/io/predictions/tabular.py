@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from fewvote.io.predictions import headings
+from fewvote.io.predictions.classes import without_affixes
 from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.names import match_names
 from fewvote.io.predictions.sheet import Output, Sheet, sums_to_one
 from fewvote.io.predictions.truth import find_truth_column, follows_scores
 from fewvote.io.predictions.voters import find_voter_column
+from fewvote.io.predictions.words import meaning
 from fewvote.io.tables import read_table
 from fewvote.runtime.checks import preview
 
@@ -24,7 +26,7 @@ def read_tabular(path: Path, name: str, hints: Hints) -> Sheet:
         columns.take([voter])
     wanted = set(match_names(hints.members or (), columns.free).values()) if voter is None else set()
     target = columns.find(hints.format.target)
-    sheet.key = columns.take_key(wanted | {target or "\0"}, is_long=voter is not None)
+    sheet.key = columns.take_key([*wanted, target], is_long=voter is not None)
     aside = [column for column in columns.free if column not in wanted and _is_aside(columns, column)]
     sheet.unused = columns.take(aside if len(aside) < len(columns.free) else [])
     if not columns.free:
@@ -90,7 +92,9 @@ def _is_wide(columns: Columns) -> bool:
         raise ValueError(
             f"The columns of {columns.table.path} could be classes or members. Pass --layout files or --layout wide."
         )
-    return not sums_to_one(_scores(columns, scores))
+    # Class columns with faulty rows must be refused, and not pass for members.
+    are_classes = hints.truth_labels == {meaning(name) for name in without_affixes(scores, hints.truth_labels)}
+    return not are_classes and not sums_to_one(_scores(columns, scores))
 
 
 def _group(columns: Columns, names: list[str]) -> dict[str, dict[str, str]]:
