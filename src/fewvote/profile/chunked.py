@@ -56,6 +56,10 @@ class DaskDriver(Driver):
         results = Chunks(self._tasks("stack", function, per_row), self.source.chunks.lengths)
         return results.as_array(example.shape[1:], example.dtype)
 
+    def filled(self, shape: tuple[int, ...], value: float) -> Any:
+        chunks = (tuple(self.source.chunks.lengths), *shape)
+        return da.full((self.source.shape[1], *shape), value, dtype=np.float64, chunks=chunks)
+
     def hold(self, array: Any) -> Any:
         return array.persist()
 

@@ -48,6 +48,10 @@ class Driver:
         """`stack`, with the result left where the profile is: on Dask, a lazy array."""
         return self.stack(function, *per_row)
 
+    def filled(self, shape: tuple[int, ...], value: float) -> Any:
+        """An array with this shape for each row, where `rows` would leave one."""
+        return np.full((self.source.shape[1], *shape), value, np.float64)
+
     def hold(self, array: Any) -> Any:
         """Keep an array made by `rows` from being worked out again at each use."""
         return array

@@ -146,7 +146,7 @@ class DecisionProfile:
         values = np.concatenate(parts, axis=1)
         values = values if np.array_equal(wanted, rows) else values.take(order, axis=1)
         source = VoteSource(values, self.n_classes) if hard else ProbaSource(values, checked=True)
-        return self._with(source, None if self.mask is None else np.ascontiguousarray(self.mask[:, rows]))
+        return self._with(source, None if self.mask is None else np.ascontiguousarray(self.mask[:, np.asarray(rows)]))
 
     def with_classes(self, classes: np.ndarray) -> "DecisionProfile":
         """The profile over these classes: its own in any order, or for votes, more.

@@ -1,6 +1,7 @@
 """The members that a greedy search has chosen so far, as running sums."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fewvote.profile.block import lazy
 from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import ProbaSource
 from fewvote.pruning.greedy_kernels import true_class
+from fewvote.runtime.cluster import is_dask
 
 
 class Selection:
@@ -27,7 +29,7 @@ class Selection:
     @property
     def voters(self) -> np.ndarray:
         if self.data.profile.mask is None:
-            return np.full(len(self.data.y), float(len(self.chosen)))
+            return self.data.profile.blocks.filled((), len(self.chosen))
         return self._running("voters", (), lambda block, y: block.voters())
 
     @property
@@ -47,7 +49,9 @@ class Selection:
         return mean
 
     def labels(self) -> np.ndarray:
-        return np.where(self.voters > 0, top_class(self.total[None])[0], self.prior.argmax())
+        total = self.total
+        leaders = total.argmax(axis=1).astype(np.int16) if is_dask(total) else top_class(total[None])[0]
+        return np.where(self.voters > 0, leaders, self.prior.argmax())
 
     def error(self) -> float:
         return float(np.average(self.labels() != self.data.y, weights=self.data.sample_weight))
@@ -64,14 +68,13 @@ class Selection:
             least_true = block.proba.min(axis=0)[np.arange(len(y)), y]
             return np.subtract(block.proba.max(axis=0), least_true[:, None], dtype=np.float64)
 
-        return self.data.profile.blocks.stack(bound, self.data.y)
+        blocks = self.data.profile.blocks
+        return blocks.hold(blocks.rows(bound, self.data.y))
 
     @lazy
     def votes(self) -> Labelled:
         """The data for steps that need labels alone."""
-        if not self.data.fits_in_memory(cells_a_row=self.n_members // 4):
-            return self.data
-        return Labelled(self.data.profile.as_votes(), self.data.y, self.data.sample_weight)
+        return self.data.as_votes()
 
     @lazy
     def true(self) -> Labelled:
@@ -89,8 +92,14 @@ class Selection:
     ) -> np.ndarray:
         """A sum over the chosen members, brought up to date by reading only those added since it was last used."""
         data = data or self.data
-        counted, total = self._sums.get(name) or (0, np.zeros((len(data.y), *shape)))
+        blocks = data.profile.blocks
+        counted, total = self._sums.get(name) or (0, blocks.filled(shape, 0))
         for i in self.chosen[counted:]:
-            total += data.profile.select([i]).blocks.stack(term, data.y)
-        self._sums[name] = len(self.chosen), total
-        return total
+            total += data.profile.select([i]).blocks.rows(term, data.y)
+        if name not in self._sums or counted < len(self.chosen):
+            self._sums[name] = len(self.chosen), blocks.hold(total)
+        return self._sums[name][1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A metric's function for one block takes this much of the selection to Dask's workers."""
+        return {"n_members": self.n_members, "prior": self.prior}
