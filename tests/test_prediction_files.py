@@ -175,6 +175,7 @@ def test_options_settle_what_the_numbers_are(read):
         ({"a": A.replace("0.2", "0.7")}, "a.csv, line 3.*sum to 1.5.*--layout wide"),
         ({"a": np.array([[2.5, -1], [0, 1]])}, "a.npy, index 0: 2.5.*--values"),
         ({"a": np.array([{}])}, "Cannot read .*a.npy"),
+        ({"a": "id,cat,dog|1,,0.1|2,,0.8"}, "a.csv: column 'cat' is empty"),
         ({"a": A, "b": ""}, "b.csv is empty"),
         ({"a": A, "truth": TRUTH + "|4,fox"}, "truth.csv, line 5.*'fox' matches none of the classes"),
         ({"a": A, "truth": TRUTH + "|1,dog"}, "truth.csv, line 5.*another truth"),

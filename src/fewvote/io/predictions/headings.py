@@ -18,7 +18,9 @@ is_truth = _heading(r"(y|label|class)?(true|truth|actual|gold|groundtruth)(y|lab
 is_label = _heading(r"labels?|class")  # the truth beside a prediction, and a vote when alone
 is_prediction = _heading(r"y?(pred|preds|predict|predicted|predictions?|hat)(label|class)?|vote|answer|verdict")
 is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|probabilities)")
-is_aside = _heading(r"confidence|(sample)?weights?|groups?|split|time|timestamp|date|reason|reasoning|explanation")
+is_aside = _heading(
+    r"confidence|(sample)?weights?|groups?|split|time(stamp)?|date|reason(ing)?|explanation|(remark|note|comment)s?"
+)
 is_class_prefix = _heading(
     r"(p|probs?|probas?|probability|pred|predicted|prediction|class|label|target|score|logit|y)+"
 )

@@ -119,6 +119,8 @@ def _many_members(columns: Columns) -> list[Output]:
     if not wanted and (groups := _group(columns, scores)):
         columns.take(scores)
         return [Output(name, _scores(columns, [*group.values()]), [*group]) for name, group in groups.items()]
+    if scores and (empty := columns.named(lambda name: name not in scores and not columns.words(name).vocabulary)):
+        raise ValueError(f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in or remove it.")
     return [
         Output(name, _scores(columns, [name]) if name in scores else columns.words(name))
         for name in columns.take(columns.free)
