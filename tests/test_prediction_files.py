@@ -202,3 +202,15 @@ def test_bad_input_is_named_with_its_place(read, files, message):
 def test_a_path_that_does_not_exist():
     with pytest.raises(ValueError, match="nowhere does not exist"):
         read_predictions([Path("nowhere")])
+
+
+@pytest.mark.parametrize("one_file", [True, False])
+def test_large_arrays_stay_on_disk(tmp_path, monkeypatch, one_file):
+    monkeypatch.setattr("fewvote.io.predictions.arrays.MOST_LOADED_BYTES", 0)
+    monkeypatch.setattr("fewvote.io.predictions.assemble.MOST_COPIED_BYTES", 0)
+    proba = np.random.default_rng(0).dirichlet(np.ones(3), (4, 50))
+    for name, array in [("all", proba)] if one_file else enumerate(proba):
+        np.save(tmp_path / f"{name}.npy", array)
+    profile = read_predictions([tmp_path]).profile
+    assert profile.source.is_mapped
+    np.testing.assert_array_equal(profile.proba, proba)

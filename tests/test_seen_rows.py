@@ -6,15 +6,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_iris, make_blobs
+from sklearn.datasets import load_iris, make_blobs, make_classification
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
     ExtraTreesClassifier,
+    GradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
@@ -225,3 +229,22 @@ def test_fit_holds_rows_out_for_a_metric_that_takes_no_mask(forest, split):
 
     pruner = fv.RankPruningClassifier(metric=error, estimator=clone(forest), random_state=0)
     assert pruner.fit(split.X, split.y).scores_.min() > 0.25
+
+
+@pytest.mark.parametrize(
+    "model",
+    [KNeighborsClassifier(), make_pipeline(StandardScaler(), SVC()), GradientBoostingClassifier(n_estimators=10)],
+)
+def test_other_models_recognise_their_training_rows(model):
+    X, y = make_classification(400, random_state=0)
+    members = [model.fit(X[:200], y[:200]), GaussianNB().fit(X[:200], y[:200])]
+    assert fv.RankPruningClassifier(1).prune(X[200:], y[200:], members).rows_ == "held_out"
+    with pytest.raises(ValueError, match="held-out"):
+        fv.RankPruningClassifier(1).prune(X[:200], y[:200], members)
+
+
+def test_duplicates_in_the_population_do_not_alarm_nearest_neighbours():
+    random = np.random.default_rng(0)
+    X, y = random.integers(2, size=(600, 8)), random.integers(2, size=600)
+    members = [KNeighborsClassifier(k).fit(X[:256], y[:256]) for k in (1, 3)]
+    assert fv.RankPruningClassifier(1).prune(X[256:], y[256:], members).rows_ == "held_out"

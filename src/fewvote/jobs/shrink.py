@@ -89,7 +89,7 @@ def shrink(
         if method == REFIT and kept_whole_trees(choice.model) and choice.model.n_members_ < original.n_members_:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
         if rows == "auto" and not original.seen.trained and not original.pool.trusted:
-            choice.notes.append("The rows that chose the members were taken as held out; only trees can be tested.")
+            choice.notes.append("The rows that chose the members were taken as held out; not all models can be tested.")
         choice.model.report_ = _report(original, choice, method, scorer, gauge)
         return choice.model
 

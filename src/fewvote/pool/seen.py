@@ -14,6 +14,7 @@ from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
 from fewvote.pool.overlap import hold_training_rows
 from fewvote.pool.pool import Pool
+from fewvote.pool.traces import fills_leaves_exactly, leaves_traces, shows_traces
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.cluster import Chunks
 
@@ -52,7 +53,14 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
                 "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "
                 'ensemble with its training set as it was fitted. If these rows are new, say rows="held_out".'
             )
-    return Seen(trained=False)
+    return Seen(trained=not pool.bagged and any(_recognises(member, prepared) for member in pool.members))
+
+
+def _recognises(member: Member, X: Any) -> bool:
+    steps, model = unwrap(member.model)
+    if not leaves_traces(model):
+        return False
+    return shows_traces(model, Pool([member], member.codes, np.ones(1), steps=steps).transform(member.columns(X)))
 
 
 def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
@@ -104,12 +112,9 @@ def _has_rows_appended(in_bag: np.ndarray) -> bool:
 
 def _grew_from(member: Member, X: Any) -> bool:
     tree, X = member.model.tree_, member.columns(X)
-    if X.shape[0] != tree.n_node_samples[0]:
+    if not fills_leaves_exactly(tree, X):
         return False
-    nodes, is_leaf = tree.apply(X), tree.children_left < 0
-    if not np.array_equal(np.bincount(nodes, minlength=tree.node_count)[is_leaf], tree.n_node_samples[is_leaf]):
-        return False
-    if is_leaf[0] or member.model.splitter != "best" or not isinstance(X, np.ndarray):
+    if tree.node_count == 1 or member.model.splitter != "best" or not isinstance(X, np.ndarray):
         return True
     # On an easy problem new rows can fill the leaves alike, but the root's cut lies midway between training values.
     values, cut = X[:, tree.feature[0]].astype(np.float64), tree.threshold[0]

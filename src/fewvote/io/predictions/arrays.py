@@ -10,6 +10,8 @@ from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.sheet import Output, Sheet, has_fractions, sums_to_one
 from fewvote.io.predictions.words import Words
 
+MOST_LOADED_BYTES = 2**20  # a larger file is mapped into memory
+
 
 def is_array(path: Path) -> bool:
     return path.name.lower().endswith((".npy", ".npy.gz"))
@@ -60,8 +62,14 @@ def _sheet(path: Path, n_rows: int) -> Sheet:
 
 def _load(path: Path) -> np.ndarray:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+        elif path.stat().st_size > MOST_LOADED_BYTES:
+            array = np.lib.format.open_memmap(path, "r")
+        else:
+            with path.open("rb") as plain:
+                array = np.lib.format.read_array(plain, allow_pickle=False)
     except (OSError, ValueError, EOFError, zlib.error) as error:
         raise ValueError(f"Cannot read {path} as an array of numbers or strings: {error}") from error
     if not array.ndim or not array.size:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from fewvote.io.predictions.sheet import ROUNDING, Output, Sheet
 from fewvote.io.predictions.words import Words
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
-from fewvote.profile.sources import LARGEST_PROBABILITY, VoteSource
+from fewvote.profile.sources import LARGEST_PROBABILITY, VoteSource, is_mapped
 from fewvote.runtime.checks import preview
 
+MOST_COPIED_BYTES = 2**28
 _ABSENT, _STRAY = -1, -2
 
 
@@ -50,6 +52,9 @@ def assemble(
 ) -> DecisionProfile:
     outputs = [(sheet, output) for sheet in sheets for output in sheet.outputs]
     scores = [output.values for _, output in outputs if isinstance(output.values, np.ndarray)]
+    if _can_stay_on_disk([output.values for _, output in outputs], len(classes), values):
+        by_name = {output.name: output.values for _, output in outputs}
+        return DecisionProfile([by_name[member] for member in members], classes.labels, members)
     is_single = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in scores)
     proba = np.zeros((len(members), n_rows, len(classes) if scores else 0), np.float32 if is_single else np.float64)
     votes = np.full((len(members), n_rows), _ABSENT, np.int16)
@@ -91,6 +96,12 @@ def assemble(
         proba[cast] = votes[cast][:, None] == np.arange(len(classes))
         notes.append(f"Members that give labels, read as probabilities of 0 and 1: {cast.any(axis=1).sum():,}.")
     return DecisionProfile(proba, classes.labels, members, mask | cast)
+
+
+def _can_stay_on_disk(arrays: list[Any], n_classes: int, values: str | None) -> bool:
+    """Whether these are mapped probabilities, too many to copy, that need no change."""
+    plain = values is None and all(is_mapped(array) and array.shape[1] == n_classes for array in arrays)
+    return plain and sum(array.nbytes for array in arrays) > MOST_COPIED_BYTES
 
 
 def _voters(sheet: Sheet) -> list[str]:

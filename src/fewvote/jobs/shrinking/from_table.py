@@ -14,8 +14,8 @@ from fewvote.models.columns import Columns
 from fewvote.models.table_input import features_for, holds_text, labels_for
 from fewvote.pool import as_pool
 from fewvote.pool.fitting import hold_out
-from fewvote.runtime.progress import track
 from fewvote.runtime.cluster import joblib_workers
+from fewvote.runtime.progress import track
 
 HELD_OUT = 0.25
 TREES_A_STEP = 32

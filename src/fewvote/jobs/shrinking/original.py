@@ -11,6 +11,7 @@ from fewvote.models.columns import Columns
 from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled_size
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.flatten import count_nodes, flatten
+from fewvote.pool.lazy import sampled
 from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
@@ -25,6 +26,7 @@ class Rows:
 
     @classmethod
     def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+        X, y, sample_weight = sampled(X, y, sample_weight)
         X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can be sliced
         prepared = pool.prepare(X)
         return cls(X, prepared, Labelled.of(pool.profile(prepared), y, sample_weight))

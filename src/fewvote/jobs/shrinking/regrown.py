@@ -69,6 +69,7 @@ class Regrown:
                 yield self._or_whole_trees(self._fill_bytes(size, limits.bytes, limits), limits)
                 return
             yield self._or_whole_trees(model, limits)
+        yield from (model for model in self.first_trees.ladder(limits) if (model.n_nodes_ or 0) > sizes[0])
 
     def _allows_first(self, n_trees: int, limits: Limits) -> bool:
         n_nodes = self.running_nodes[n_trees - 1]
