@@ -1,14 +1,16 @@
 """fewvote blend"""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 from typer.core import TyperCommand
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
+
+if TYPE_CHECKING:
+    from fewvote.io.predictions import Predictions
 
 
 class BlendCommand(TyperCommand):
@@ -66,6 +68,8 @@ def blend(
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
     if out and save and table_out is None:
         raise ValueError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
+    if save and is_table(save):
+        raise ValueError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
     if apply and as_json and table_out is None:
         raise ValueError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
@@ -78,9 +82,9 @@ def blend(
         found.y,
         scoring=scoring,
         max_members=max_members,
-        cv=int(folds) if folds.isdigit() else found.extra[folds].astype(str),
-        groups=groups and found.extra[groups],
-        sample_weight=weights and _numbers(found.extra[weights], weights),
+        cv=int(folds) if folds.isdigit() else _column(found, folds, "--folds"),
+        groups=_column(found, groups, "--groups") if groups else None,
+        sample_weight=_weights(found, weights, decimal) if weights else None,
         n_jobs=jobs,
         random_state=seed,
     )
@@ -98,8 +102,21 @@ def blend(
         say(f"Saved {path}.")
 
 
-def _numbers(cells: Iterable[str | None], column: str) -> list[float]:
+def _column(found: "Predictions", name: str, option: str) -> list[str]:
+    """Only the rows that have no truth, and so are not scored, may lack a value."""
+    cells = found.extra[name]
+    for row, cell in enumerate(cells):
+        if cell is None and (found.y is None or found.y[row] is not None):
+            place = ", ".join(f"{key or 'index'} {ids[row]}" for key, ids in found.ids.items()) or f"row {row + 1}"
+            raise ValueError(f"The {option} column {name!r} has no value for {place}. Fill it in.")
+    return ["0" if cell is None else cell for cell in cells]
+
+
+def _weights(found: "Predictions", name: str, decimal: str | None) -> list[float]:
+    cells = _column(found, name, "--weights")
     try:
-        return [float("0" if cell is None else cell.replace(",", ".")) for cell in cells]
+        return [float(cell.replace(decimal or ".", ".")) for cell in cells]
     except ValueError as error:
-        raise ValueError(f"The --weights column {column!r} must hold numbers ({error}).") from error
+        raise ValueError(
+            f"The --weights column {name!r} must hold numbers ({error}). For decimal commas, add --decimal ','."
+        ) from error

@@ -47,14 +47,18 @@ def blend(
         profile = as_profile(profile).check()
         most = profile.n_members if max_members is None else check_count(max_members, "max_members")
         twins = originals(profile)
+        if sample_weight is not None:
+            sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
+            # Penalties and smoothing count in rows, so the weights' unit must not matter.
+            sample_weight = sample_weight / sample_weight[sample_weight > 0].mean()
         if y is None:
             recipe = _without_truth(profile, most, sample_weight)
             report = _describe(profile, recipe, twins, ["With no truth to compare with, nothing was measured."])
         else:
             data, scored = _rows_with_truth(profile, y, sample_weight)
-            scorer = Scorer.of(scoring or ("accuracy" if profile.source.hard else "neg_log_loss"), profile.classes)
+            scorer = _scorer(scoring, data)
             group_codes = None if groups is None else _group_codes(groups, scored)
-            folds = make_folds(cv, data.y, group_codes, scored, random_state)
+            folds = make_folds(5 if cv is None else cv, data.y, group_codes, scored, random_state)
             distinct = np.unique(twins)
             outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, group_codes)
             recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
@@ -83,7 +87,7 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
     scored = ~is_missing(y)
     data = Labelled.of(profile, y if scored.all() else np.where(scored, y, profile.classes[0]), sample_weight)
     if sample_weight is not None:
-        scored &= check_weights(sample_weight, len(y), "sample_weight", "rows") > 0
+        scored &= sample_weight > 0
     if scored.sum() < FEWEST_ROWS or len(np.unique(data.y[scored])) < 2:
         raise ValueError(
             f"Choosing a blend needs at least {FEWEST_ROWS} rows with a truth, of two classes or more; "
@@ -91,6 +95,17 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
         )
     scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()))
     return data if scored.all() and not profile.source.is_remote else data.take(np.flatnonzero(scored)), scored
+
+
+def _scorer(scoring: Any, data: Labelled) -> Scorer:
+    profile = data.profile
+    scorer = Scorer.of(scoring or ("accuracy" if profile.source.hard else "neg_log_loss"), profile.classes)
+    if callable(scoring):
+        right = np.full((len(data.y), profile.n_classes), 0.1 / profile.n_classes)
+        right[np.arange(len(data.y)), data.y] += 0.9
+        if scorer(right, data.y, data.sample_weight) < scorer(np.roll(right, 1, axis=1), data.y, data.sample_weight):
+            raise ValueError(f"{scorer.name} scores wrong answers above right ones. Greater must be better: negate it.")
+    return scorer
 
 
 def _group_codes(groups: Any, scored: np.ndarray) -> np.ndarray:

@@ -5,13 +5,14 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.model_selection import PredefinedSplit
 from threadpoolctl import threadpool_limits
 
 from fewvote.jobs.blending.recipes import Recipe, recipes
 from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
+from fewvote.profile.labels import as_labels, is_missing
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_map
@@ -72,20 +73,18 @@ def search(data: Labelled, scorer: Scorer, most: int, folds: np.ndarray, groups:
 def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.ndarray, random_state: Any) -> np.ndarray:
     """A fold for each row that has a truth. `cv` is a number of folds, a fold a row, a splitter, or splits."""
     if np.isscalar(cv):
-        n_folds = min(check_count(cv, "cv", least=2), len(y) if groups is None else groups.max() + 1)
-        if groups is None or n_folds < 2:
+        n_folds = check_count(cv, "The number of folds (cv)", least=2)
+        if groups is None:
             folds = stratified_folds(y, n_folds, random_state)
         else:
-            folds = _from_splits(
-                StratifiedGroupKFold(n_folds, shuffle=True, random_state=random_state).split(y, y, groups), len(y)
-            )
-    elif hasattr(cv, "split"):
+            folds = stratified_folds(_strata(y, groups), n_folds, random_state)[groups]
+    elif hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         folds = _from_splits(cv.split(y, y, groups), len(y))
     else:
-        given = list(cv)
-        folds = _from_splits(given, len(scored)) if isinstance(given[0], tuple | list) else np.asarray(given)
-        if folds.shape != scored.shape:
-            raise ValueError(f"cv gives folds for {len(folds)} rows, but there are {len(scored)}.")
+        given = list(cv.split() if isinstance(cv, PredefinedSplit) else cv)
+        folds = _from_splits(given, len(scored)) if given and isinstance(given[0], tuple | list) else as_labels(given)
+        if folds.shape != scored.shape or is_missing(folds[scored]).any():
+            raise ValueError(f"cv must give a fold for each of the {len(scored)} rows.")
         folds = folds[scored]
     names, folds = np.unique(folds, return_inverse=True)
     if not 2 <= len(names) <= MOST_FOLDS:
@@ -93,6 +92,13 @@ def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.nda
     if groups is not None and len(np.unique(groups * len(names) + folds)) > groups.max() + 1:
         raise ValueError("The folds split a group, so its rows would help to choose the model that scores them.")
     return folds
+
+
+def _strata(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Ranks the groups by their commonest class and then by size, so that folds dealt in that order are alike."""
+    counts = np.zeros((groups.max() + 1, y.max() + 1), np.intp)
+    np.add.at(counts, (groups, y), 1)
+    return counts.argmax(axis=1) * len(y) + counts.sum(axis=1)
 
 
 def _from_splits(splits: Any, n_rows: int) -> np.ndarray:

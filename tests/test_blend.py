@@ -1,0 +1,370 @@
+"""`blend`, the model that it returns, and its commands."""
+
+import json
+import shlex
+from copy import deepcopy
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn.metrics import get_scorer, log_loss
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleSplit
+from typer.testing import CliRunner
+
+import fewvote as fv
+from fewvote.cli import app
+from fewvote.jobs.blending.search import make_folds
+from fewvote.measures.foreign import Replay
+from fewvote.models.blend import LAYOUTS, Blend
+from fewvote.rules.base import RULES
+
+CLASSES = np.array(["ant", "bee", "cat"])
+NAMES = ["a", "b", "c", "d", "e"]
+GOOD = ["b", "c", "e"]
+
+
+def members(skills=(0, 1.5, 1.5, 0, 1.5), n_rows=300, n_classes=3, seed=0):
+    """Members with independent errors, and the truth. A skill of 0 is noise."""
+    random = np.random.default_rng(seed)
+    y = random.integers(n_classes, size=n_rows)
+    noise = random.standard_normal((len(skills), n_rows, n_classes))
+    return softmax(np.multiply.outer(skills, np.eye(n_classes)[y]) + noise, axis=2), y
+
+
+PROBA, CODES = members()
+PROFILE, Y = fv.DecisionProfile(PROBA, CLASSES, NAMES), CLASSES[CODES]
+VOTES = fv.DecisionProfile.from_labels(CLASSES[PROBA.argmax(axis=2)], CLASSES, NAMES)
+HALVES = np.arange(len(Y)) % 2
+
+
+def quick(profile=PROFILE, y=Y, **options):
+    """Two folds need no nesting, and so far fewer fits."""
+    return fv.blend(profile, y, **{"cv": 2} | options)
+
+
+def assert_same(one, other):
+    assert one.members_ == other.members_
+    assert one.report_.estimate.score == pytest.approx(other.report_.estimate.score, abs=1e-6)
+    assert_allclose(one.predict_proba(PROFILE), other.predict_proba(PROFILE), atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def best():
+    return fv.blend(PROFILE, Y)
+
+
+def test_noise_is_reported_as_chance():
+    reported, flattered = [], []
+    for seed in range(8):
+        proba, y = members([0] * 15, 100, 2, seed)
+        found = fv.blend(proba, y, scoring="accuracy", cv=3, max_members=4)
+        reported.append(found.report_.estimate.score)
+        flattered.append(np.mean(found.predict(proba) == y))
+    assert np.mean(reported) == pytest.approx(0.5, abs=0.04)
+    assert np.mean(flattered) > 0.57
+
+
+def test_finds_the_good_members_and_its_estimate_holds_on_new_rows(best):
+    report, (proba, y) = best.report_, members(n_rows=20_000, seed=1)
+    assert best.members_ == GOOD
+    assert report.estimate.interval[0] < -log_loss(y, best.predict_proba(proba)) < report.estimate.interval[1]
+    assert report.estimate.score > max(report.best_member.score, report.plain.score)
+    assert report.plain.score == pytest.approx(-log_loss(Y, PROBA.mean(axis=0)))
+    assert sum(member.weight for member in report.members) == pytest.approx(1)
+    assert "Keep 3 of 5 members" in report.headline
+    assert "better than the best single" in report.headline
+
+
+def test_finds_the_good_voters():
+    found = quick(VOTES)
+    assert set(GOOD) <= set(found.members_)
+    assert found.report_.scoring == "accuracy"
+    assert_array_equal(found.predict(PROFILE), found.predict(VOTES))
+
+
+def test_prefers_one_member_when_the_others_add_nothing():
+    proba, y = members([0, 0, 5, 0])
+    found = quick(proba, y, scoring="accuracy")
+    assert (found.members_, found.rule_.name) == ([2], "mean")
+
+
+@pytest.mark.parametrize("profile", [PROFILE, VOTES], ids=["probabilities", "votes"])
+@pytest.mark.parametrize("most", [1, 2])
+@pytest.mark.parametrize("y", [Y, None], ids=["truth", "none"])
+def test_max_members(profile, most, y):
+    kept = quick(profile, y, max_members=most).members_
+    assert 1 <= len(kept) <= most
+    assert y is None or set(kept) <= set(GOOD)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["neg_log_loss", "accuracy", "roc_auc", "balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef"]
+)
+def test_scores_are_those_of_scikit_learn(scoring):
+    proba, y = members([1, 0, 1], 120, 2)
+    report, replay = quick(proba, y, scoring=scoring, max_members=2).report_, Replay()
+    replay.classes_ = np.arange(2)
+    assert report.scoring == scoring
+    assert report.plain.score == pytest.approx(get_scorer(scoring)(replay, proba.mean(axis=0), y))
+    assert report.estimate.interval[0] < report.estimate.score < report.estimate.interval[1]
+
+
+def test_a_users_function_gets_labels_and_steers_the_choice():
+    def bees_found(y_true, proba):
+        return proba[y_true == "bee", 1].mean()
+
+    always_bee = np.broadcast_to([0.0, 1, 0], (1, *PROBA.shape[1:]))
+    found = quick(fv.DecisionProfile(np.r_[PROBA, always_bee], CLASSES), scoring=bees_found)
+    assert (found.members_, found.report_.scoring, found.report_.estimate.score) == ([5], "bees_found", 1)
+
+
+def test_folds_may_be_given_in_any_form():
+    y = np.where(np.arange(len(Y)) % 7, Y, None)
+    by_row = quick(y=y, cv=HALVES)
+    for cv in (np.array(["x", "y"])[HALVES], PredefinedSplit(HALVES), PredefinedSplit(HALVES).split()):
+        assert_same(quick(y=y, cv=cv), by_row)
+    assert_same(quick(cv=KFold(2)), quick(cv=np.arange(len(Y)) >= len(Y) / 2))
+
+
+@pytest.mark.parametrize("cv", [4, GroupKFold(4)])
+def test_groups_stay_whole_in_folds_of_like_size(cv):
+    groups = np.arange(len(Y)) // 5
+    folds = make_folds(cv, CODES, groups, np.ones(len(Y), bool), 0)
+    assert (folds.reshape(-1, 5) == folds[::5, None]).all()
+    assert np.bincount(folds).tolist() == [75] * 4
+
+
+def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval():
+    rows = np.arange(60).repeat(9)
+    apart, grouped = (quick(PROFILE.take(rows), Y[rows], groups=groups).report_.plain for groups in (None, rows))
+    assert np.ptp(grouped.interval) == pytest.approx(3 * np.ptp(apart.interval))
+
+
+def test_weights_decide_whatever_their_unit():
+    right, wrong = PROBA[1], PROBA[0]
+    specialists = np.array([np.where(HALVES[:, None] == half, right, wrong) for half in (0, 1)])
+    for half in (0, 1):
+        weights = np.where(half == HALVES, 50, 1)
+        assert quick(specialists, CODES, sample_weight=weights, max_members=1).members_ == [half]
+    assert_same(quick(sample_weight=weights), quick(sample_weight=weights / 1e6))
+
+
+def test_rows_with_no_truth_or_no_weight_are_left_out_and_counted():
+    known = np.arange(len(Y)) % 3 > 0
+    expected = quick(PROFILE.take(np.flatnonzero(known)), Y[known])
+    for found in (quick(y=np.where(known, Y, None)), quick(sample_weight=known)):
+        assert_same(found, expected)
+        assert "100 of 300 rows were left unscored." in found.report_.notes
+    assert quick(PROBA, np.where(known, CODES, np.nan)).report_.scored_rows == 200
+
+
+def test_with_no_truth_nothing_is_measured():
+    mean, votes = fv.blend(PROFILE), fv.blend(VOTES)
+    assert_allclose(mean.predict_proba(PROFILE), PROBA.mean(axis=0))
+    assert_allclose(votes.predict_proba(VOTES), fv.rules.DawidSkene().fit(VOTES).predict_proba(VOTES))
+    for report in (mean.report_, votes.report_):
+        assert report.estimate is None
+        assert "nothing was measured" in str(report)
+
+
+def test_duplicates_and_useless_members_are_named():
+    found = quick(fv.DecisionProfile(PROBA[[0, 1, 1, 2]], CLASSES, ["noise", "first", "copy", "other"]))
+    assert [member.remark for member in found.report_.members] == [
+        "no better than chance",
+        "",
+        "duplicate of first",
+        "",
+    ]
+    assert found.members_ == ["first", "other"]
+
+
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "roc_auc"])
+@pytest.mark.parametrize("votes", [False, True])
+def test_a_class_with_one_row_and_a_class_with_none(scoring, votes):
+    proba, y = members([2, 2, 2], 120, 4)
+    y = np.r_[2, y[1:] % 2]
+    profile = fv.DecisionProfile.from_labels(proba.argmax(axis=2)) if votes else proba
+    found = quick(profile, y, scoring=scoring, groups=np.arange(120) // 2)
+    assert np.isfinite(found.report_.estimate.interval).all()
+    assert_allclose(found.predict_proba(profile).sum(axis=1), 1)
+
+
+def test_voters_who_mostly_abstain():
+    proba, y = members([2] * 12)
+    labels = np.where(np.random.default_rng(0).random((12, len(y))) < 0.25, proba.argmax(axis=2), np.nan)
+    report = quick(fv.DecisionProfile.from_labels(labels), y).report_
+    assert report.estimate.score > report.best_member.score + 0.2
+    assert f"No member votes on {np.isnan(labels).all(axis=0).sum()} rows." in report.notes
+
+
+@pytest.mark.parametrize("profile", [PROFILE, VOTES], ids=["probabilities", "votes"])
+def test_one_member(profile):
+    found = quick(profile.select([1]))
+    assert found.members_ == ["b"]
+    assert np.mean(found.predict(profile) == CLASSES[PROBA[1].argmax(axis=1)]) > 0.9
+
+
+def test_threads_do_not_change_the_result(best):
+    for n_jobs in (1, 3):
+        assert fv.blend(PROFILE, Y, n_jobs=n_jobs).report_.to_dict() == best.report_.to_dict()
+
+
+def test_new_predictions_are_matched_by_name_or_else_by_position(best):
+    swapped = fv.DecisionProfile(PROBA[:, :, [2, 0, 1]], CLASSES[[2, 0, 1]], NAMES)
+    for given in (PROFILE.select([4, 3, 2, 1, 0]), swapped.select([2, 4, 1]), PROBA, PROBA[[1, 2, 4]]):
+        assert_allclose(best.predict_proba(given), best.predict_proba(PROFILE))
+        assert_array_equal(best.predict(given), best.predict(PROFILE))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (PROFILE.select([0, 1, 2]), "lacks members .* 'e'"),
+        (PROBA[:4], "all 5 or the 3"),
+        (VOTES, "given labels"),
+        (fv.DecisionProfile(PROBA, ["ant", "bee", "dog"], NAMES), "classes"),
+    ],
+)
+def test_new_predictions_that_do_not_fit(best, given, message):
+    with pytest.raises(ValueError, match=message):
+        best.predict(given)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_rule_survives_sorting_its_members_and_saving(name, tmp_path):
+    profile, chosen = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES, np.array([4, 0, 2])
+    options = {"mean": {"weights": np.array([0.6, 0.1, 0.3])}, "stacking": {"penalty": 1}}.get(name, {})
+    rule = RULES[name](**options).fit(profile.select(chosen), Y)
+    model = Blend.of(profile, chosen, deepcopy(rule))
+    model.save(tmp_path / "blend.fewvote")
+    loaded = fv.load(tmp_path / "blend.fewvote")
+    assert loaded.members_ == ["a", "c", "e"]
+    assert_allclose(model.predict_proba(profile), rule.predict_proba(profile.select(chosen)), atol=1e-6)
+    assert_array_equal(loaded.predict_proba(profile), model.predict_proba(profile))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("weights_", [1, np.nan]), ("weights_", [1.0]), ("intercepts_", [0, np.inf, 0])]
+)
+def test_a_file_with_impossible_numbers_is_refused(name, values, tmp_path):
+    model = Blend.of(PROFILE, np.array([1, 2]), fv.rules.LogPool().fit(PROFILE.select([1, 2]), Y))
+    setattr(model.rule_, name, np.array(values))
+    model.save(tmp_path / "blend.fewvote")
+    with pytest.raises(ValueError, match="impossible"):
+        fv.load(tmp_path / "blend.fewvote")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"y": Y[1:]}, "lengths differ"),
+        ({"y": np.r_[["dog"], Y[1:]]}, "unknown labels .*dog"),
+        ({"y": ["ant"] * 300}, "two classes"),
+        ({"y": [*Y[:5], *[None] * 295]}, "at least 10 rows"),
+        ({"profile": np.where(PROBA > 0.9, np.nan, PROBA), "y": CODES}, "NaN"),
+        ({"max_members": 0}, "max_members"),
+        ({"scoring": "acuracy"}, "Did you mean accuracy"),
+        ({"scoring": log_loss}, "negate it"),
+        ({"cv": 1}, "at least 2"),
+        ({"cv": []}, "a fold for each"),
+        ({"cv": np.where(HALVES, 1, np.nan)}, "a fold for each"),
+        ({"cv": ShuffleSplit(random_state=0)}, "exactly one test fold"),
+        ({"cv": HALVES, "groups": np.arange(300) // 2}, "split a group"),
+        ({"groups": np.zeros(300)}, "2 to 50 folds"),
+        ({"groups": HALVES[1:]}, "a group for each"),
+        ({"sample_weight": -HALVES}, "negative"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(ValueError, match=message):
+        quick(**options)
+
+
+def run(command, exit_code=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def write_members(folder, names, rows):
+    Path(folder).mkdir()
+    for name in names:
+        table = pd.DataFrame(PROBA[NAMES.index(name)], columns=CLASSES).rename_axis("id")
+        table.iloc[rows].to_csv(f"{folder}/{name}.csv")
+
+
+BLEND = "blend oof --truth truth.csv --folds 2"
+NEW_ROWS = [7, 250, 3, 41]
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    """truth.csv, beside the folders oof, of all the members, and new, of the good ones."""
+    monkeypatch.chdir(tmp_path)
+    write_members("oof", NAMES, slice(None))
+    write_members("new", GOOD, NEW_ROWS)
+    table = pd.DataFrame({"label": Y, "part": HALVES, "site": np.arange(300) // 4 * 2 + HALVES, "w": 0.5 + HALVES})
+    table.rename_axis("id")[::-1].to_csv("truth.csv")
+    return table.rename_axis("id")
+
+
+def test_the_commands_apply_save_and_predict_in_the_users_row_order(truth):
+    report = json.loads(run(f"{BLEND} --apply new --out new.csv --save blend.fewvote --json").stdout)
+    expected, written = quick(), pd.read_csv("new.csv")
+    assert report["estimate"]["score"] == pytest.approx(expected.report_.estimate.score, abs=1e-5)
+    assert list(written) == ["id", "prediction", "proba_ant", "proba_bee", "proba_cat"]
+    assert written["id"].tolist() == NEW_ROWS
+    assert_array_equal(written["prediction"], expected.predict(PROFILE)[NEW_ROWS])
+    assert_allclose(written.iloc[:, 2:], expected.predict_proba(PROFILE)[NEW_ROWS], atol=1e-4)
+    assert run("predict blend.fewvote new/e.csv new/b.csv new/c.csv").stdout == Path("new.csv").read_text()
+    assert "'c'" in run("predict blend.fewvote new/e.csv new/b.csv", 2).stderr
+
+
+def test_applying_to_stdout_moves_the_report_to_stderr(truth):
+    result = run(f"{BLEND} --apply new/b.csv new/c.csv new/e.csv --out blend.fewvote")
+    assert pd.read_csv(StringIO(result.stdout))["id"].tolist() == NEW_ROWS
+    assert "Keep 3 of 5" in result.stderr
+    assert fv.load("blend.fewvote").members_ == GOOD
+
+
+def test_the_command_takes_folds_groups_and_weights_from_columns(truth):
+    report = json.loads(run("blend oof --truth truth.csv --folds part --groups site --weights w --json").stdout)
+    expected = quick(cv=truth["part"], groups=truth["site"], sample_weight=truth["w"]).report_.estimate
+    assert_allclose(report["estimate"]["interval"], expected.interval, atol=1e-4)
+
+
+@pytest.mark.parametrize("option", ["--weights", "--groups", "--folds"])
+def test_only_a_row_with_no_truth_may_lack_a_weight_group_or_fold(truth, option):
+    truth.loc[17, "w"] = np.nan
+    truth.to_csv("truth.csv")
+    assert f"{option} column 'w' has no value for id 17" in run(f"{BLEND} {option} w", 2).stderr
+    truth.drop(17).to_csv("truth.csv")
+    assert json.loads(run(f"{BLEND} {option} w --json").stdout)["scored_rows"] == 299
+
+
+def test_votes_with_no_truth_give_a_label_for_each_item(truth):
+    votes = pd.DataFrame(CLASSES[VOTES.votes.T], columns=NAMES).rename_axis("id")
+    votes.loc[5] = None
+    votes.to_csv("votes.csv")
+    assert "nothing was measured" in run("blend votes.csv --out labels.csv --save blend.fewvote").stdout
+    assert np.mean(pd.read_csv("labels.csv")["prediction"] == Y) > np.mean(votes["b"] == Y)
+    assert "is a guess: 1." in run("predict blend.fewvote votes.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--apply new --json", "both write to stdout"),
+        ("--out a.fewvote --save b.fewvote", "--out takes the predictions"),
+        ("--save a.csv", "--save takes the blend"),
+        ("--out truth.csv", "truth.csv"),
+        ("--weights nothing", "no column 'nothing'"),
+        ("--max-members 0", "--max-members"),
+    ],
+)
+def test_bad_options(truth, options, message):
+    assert message in run(f"{BLEND} {options}", 2).stderr
