@@ -484,3 +484,12 @@ def test_what_is_no_pool_is_refused(make_pool, cause, split):
     pool = make_pool(split.X, split.y)
     with pytest.raises((TypeError, ValueError), match=cause):
         keep(3, pool, split.X_new, split.y_new)
+
+
+def test_stacking_that_also_reads_the_features_is_refused_by_name():
+    X, y = np.random.default_rng(0).random((120, 3)), np.arange(120) % 2
+    members = [(f"c{c}", LogisticRegression(tol=c)) for c in (1e-2, 1e-3)]
+    stack = StackingClassifier(members, passthrough=True).fit(X[:60], y[:60])
+    with pytest.raises(ValueError, match="passthrough"):
+        fv.RankPruningClassifier(1).prune(X[60:], y[60:], stack)
+    assert len(fv.RankPruningClassifier(1, rule="stacking").prune(X[60:], y[60:], stack).estimators_) == 1

@@ -146,6 +146,11 @@ class VotingPool(Pool):
 
 class StackingPool(VotingPool):
     def default_rule(self) -> Rule:
+        if self.parent.passthrough:
+            raise ValueError(
+                "This StackingClassifier has passthrough=True, but a rule sees only the members' outputs, not X. "
+                'To prune it without them, give a pruner rule="stacking".'
+            )
         return Stacking(self.parent.final_estimator_, drop_first=True)
 
     def _express(self, rule: Any) -> Any:

@@ -5,7 +5,6 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -23,7 +22,8 @@ from fewvote.pruning.hooks import opted_in
 from fewvote.pruning.keep import keep
 from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, names_argument
-from fewvote.runtime.threads import thread_count, use_threads
+from fewvote.runtime.cluster import on_workers
+from fewvote.runtime.threads import use_threads
 
 Choice = tuple[np.ndarray, np.ndarray]
 
@@ -103,7 +103,7 @@ class PruningClassifier(PoolClassifier):
         train = test = np.arange(len(y))
         if not out_of_bag:
             train, test = hold_out(y, self.validation_fraction, self.random_state)
-        with use_threads(self.n_jobs), parallel_config("threading", n_jobs=thread_count()):
+        with use_threads(self.n_jobs), on_workers():
             pool = as_pool(fit_model(clone(model), X, y, sample_weight, train, self.random_state))
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)

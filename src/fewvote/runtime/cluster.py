@@ -1,7 +1,8 @@
 """Dask collections and clusters. Nothing here imports Dask until it meets one."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,11 +59,33 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
+@contextmanager
+def allowing_large_graphs() -> Iterator[None]:
+    """Labels and models travel in the graph, so that the scheduler can send them again if a worker dies."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def compute(tasks: list[Any]) -> list[Any]:
+    import dask
+
+    with allowing_large_graphs():
+        return list(dask.compute(*tasks))
+
+
 def joblib_workers() -> int:
     """The n_jobs for joblib: all the workers of a backend that the user has set up, or else our threads."""
     from joblib import effective_n_jobs
 
     return max(effective_n_jobs(None), thread_count())
+
+
+def on_workers() -> AbstractContextManager[Any]:
+    """Let an ensemble fit its members on the user's joblib backend, or else on our threads."""
+    from joblib import effective_n_jobs, parallel_config
+
+    return nullcontext() if effective_n_jobs(None) > 1 else parallel_config("threading", n_jobs=thread_count())
 
 
 @contextmanager
@@ -77,5 +100,10 @@ def on_scheduler(address: str | None) -> Iterator[None]:
         client = require("distributed", extra="dask").Client(address, timeout=CONNECT_SECONDS)
     except OSError as error:
         raise ValueError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
-    with client, parallel_config("dask", n_jobs=-1):
-        yield
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise ValueError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from error
+        with parallel_config("dask", n_jobs=-1):
+            yield
