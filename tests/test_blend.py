@@ -58,14 +58,16 @@ def best():
 
 
 def test_noise_is_reported_as_chance():
-    reported, flattered = [], []
+    reported, flattered, widening = [], [], []
     for seed in range(8):
         proba, y = members([0] * 15, 100, 2, seed)
         found = fv.blend(proba, y, scoring="accuracy", cv=3, max_members=4)
         reported.append(found.report_.estimate.score)
+        widening.append(np.ptp(found.report_.estimate.interval) / np.ptp(found.report_.plain.interval))
         flattered.append(np.mean(found.predict(proba) == y))
     assert np.mean(reported) == pytest.approx(0.5, abs=0.04)
     assert np.mean(flattered) > 0.57
+    assert np.mean(widening) > 1.2  # a choice that changes with the rows is less certain than a fixed rule
 
 
 def test_finds_the_good_members_and_its_estimate_holds_on_new_rows(best):
@@ -102,7 +104,7 @@ def test_max_members(profile, most, y):
 
 
 @pytest.mark.parametrize(
-    "scoring", ["neg_log_loss", "accuracy", "roc_auc", "balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef"]
+    "scoring", ["neg_log_loss", "accuracy", "roc_auc", "balanced_accuracy", "f1", "f1_macro", "neg_brier_score"]
 )
 def test_scores_are_those_of_scikit_learn(scoring):
     proba, y = members([1, 0, 1], 120, 2)

@@ -1,6 +1,7 @@
 """From many members' outputs to the best small combination, honestly scored."""
 
 from contextlib import suppress
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from fewvote.jobs.blending.members import influence, originals, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, make_folds, search
 from fewvote.measures import accuracy, confusion_matrices, pairwise
-from fewvote.measures.scoring import Z95, Scorer
+from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
 from fewvote.measures.variety import diversity_of
 from fewvote.models.blend import Blend
 from fewvote.profile import DecisionProfile, Labelled, as_profile
@@ -22,6 +23,7 @@ from fewvote.runtime.threads import use_threads
 
 FEWEST_ROWS = 10
 MOST_COMPARED_MEMBERS = 500
+SCORE_RANGES = {"neg_log_loss": (-np.inf, 0.0)} | dict.fromkeys(["accuracy", "roc_auc", *CONFUSION_SCORES], (0.0, 1.0))
 
 
 def blend(
@@ -63,7 +65,7 @@ def blend(
             outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, group_codes)
             recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
             report = _describe(profile, recipe, twins, _notes(profile, scored, outcome, folds))
-            _measure(report, data, scorer, outcome, group_codes)
+            _measure(report, data, scorer, outcome, recipe.predict_proba(data.profile), group_codes)
     model = Blend.of(profile, recipe.members, recipe.rule)
     model.report_ = report
     return model
@@ -140,17 +142,33 @@ def _describe(profile: DecisionProfile, recipe: Recipe, twins: np.ndarray, notes
     return BlendReport(notes, recipe.rule.name, profile.n_samples, profile.classes, members)
 
 
-def _measure(report: BlendReport, data: Labelled, scorer: Scorer, outcome: Outcome, groups: np.ndarray | None) -> None:
+def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:
+    score, (low, high) = estimate.score, estimate.interval
+    least, most = SCORE_RANGES.get(scorer.name, (-np.inf, np.inf))
+    return max(least, score - hypot(score - low, margin)), min(most, score + hypot(high - score, margin))
+
+
+def _measure(
+    report: BlendReport,
+    data: Labelled,
+    scorer: Scorer,
+    outcome: Outcome,
+    refitted: np.ndarray,
+    groups: np.ndarray | None,
+) -> None:
     truth, y = (data.y, data.sample_weight), data.profile.classes[data.y]
     errors = scorer.errors(outcome.proba, *truth, groups)
+    # Folds train on each other's rows, so their scores vary together, the more so the more a refit changes them.
+    drift = float(np.linalg.norm(errors - scorer.errors(refitted, *truth, groups)))
 
     def estimate(title: str, proba: np.ndarray) -> Estimate:
-        noise = Z95 * float(np.linalg.norm(errors - scorer.errors(proba, *truth, groups)))
+        noise = Z95 * hypot(np.linalg.norm(errors - scorer.errors(proba, *truth, groups)), drift)
         return Estimate(title, scorer(proba, *truth), scorer.interval(proba, *truth, groups), noise)
 
     baseline = plain(data.profile)
     report.scoring, report.scored_rows = scorer.name, len(data.y)
     report.estimate = estimate("blend", outcome.proba)
+    report.estimate.interval = _widened(report.estimate, Z95 * drift, scorer)
     report.best_member = estimate("best single member", outcome.out_of_fold[0])
     report.plain = estimate(baseline.title, baseline.predict_proba(data.profile))
     report.tried = [
