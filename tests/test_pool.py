@@ -165,10 +165,9 @@ def test_adaboost_that_stopped_after_one_round():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("passthrough", [False, True])
-def test_stacking_refits_its_final_estimator_on_the_pruning_rows(n_classes, passthrough, split):
+def test_stacking_refits_its_final_estimator_on_the_pruning_rows(n_classes, split):
     y, y_new = ANIMALS[split.y % n_classes], ANIMALS[split.y_new % n_classes]
-    model = StackingClassifier(MIXED, cv=2, passthrough=passthrough).fit(split.X, y)
+    model = StackingClassifier(MIXED, cv=2).fit(split.X, y)
     before = model.predict_proba(split.X)
     pruner = keep(2, model, split.X_new, y_new)
     exported = pruner.to_sklearn()

@@ -7,8 +7,11 @@ from .jobs.blend import blend as blend
 from .jobs.compare import compare_pruners as compare_pruners
 from .jobs.shrink import shrink as shrink
 from .jobs.study import study as study
+from .models.blend import Blend as Blend
+from .models.columns import Columns as Columns
 from .models.files import read_predictions as read_predictions
 from .models.load import load as load
+from .models.small import SmallModel as SmallModel
 from .profile.profile import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier
 from .pruning.cluster import ClusterPruningClassifier as ClusterPruningClassifier
@@ -21,6 +24,7 @@ from .pruning.cluster import random_selector as random_selector
 from .pruning.costs import avg_path_len_regularizer as avg_path_len_regularizer
 from .pruning.costs import node_regularizer as node_regularizer
 from .pruning.greedy import GreedyPruningClassifier as GreedyPruningClassifier
+from .pruning.greedy_metrics import GreedyMetric as GreedyMetric
 from .pruning.greedy_metrics import brier as brier
 from .pruning.greedy_metrics import complementariness as complementariness
 from .pruning.greedy_metrics import drep as drep
@@ -29,12 +33,14 @@ from .pruning.greedy_metrics import margin_distance as margin_distance
 from .pruning.greedy_metrics import neg_auc as neg_auc
 from .pruning.greedy_metrics import reduced_error as reduced_error
 from .pruning.methods import create_pruner as create_pruner
+from .pruning.pair_metrics import PairMetric as PairMetric
 from .pruning.pair_metrics import combined as combined
 from .pruning.pair_metrics import combined_error as combined_error
 from .pruning.proximal import ProxPruningClassifier as ProxPruningClassifier
 from .pruning.quadratic import MIQPPruningClassifier as MIQPPruningClassifier
 from .pruning.random import RandomPruningClassifier as RandomPruningClassifier
 from .pruning.rank import RankPruningClassifier as RankPruningClassifier
+from .pruning.rank_metrics import RankMetric as RankMetric
 from .pruning.rank_metrics import error_ambiguity as error_ambiguity
 from .pruning.rank_metrics import individual_contribution as individual_contribution
 from .pruning.rank_metrics import individual_error as individual_error

@@ -1,6 +1,6 @@
 """Rules that combine a profile's members into one decision."""
 
-from fewvote.rules.base import Rule
+from fewvote.rules.base import Rule, TrainedRule
 from fewvote.rules.bayes import DawidSkene, NaiveBayes, WeightedMajority
 from fewvote.rules.knowledge import BehaviorKnowledgeSpace
 from fewvote.rules.linear import BayesianAverage, Borda, Majority, Mean, Samme
@@ -30,6 +30,7 @@ __all__ = [
     "Rule",
     "Samme",
     "Stacking",
+    "TrainedRule",
     "TrimmedMean",
     "WeightedMajority",
 ]
