@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from fewvote.pool.rows import count_rows, join_rows, take_rows
 from fewvote.profile.labels import as_target
 from fewvote.profile.sources import is_mapped
-from fewvote.runtime.cluster import Chunks, is_dask
+from fewvote.runtime.cluster import Chunks, compute, is_dask
 
 MOST_CELLS = 2**24  # a smaller memory map is simply read
 MOST_SAMPLED_CELLS = 2**26
@@ -50,14 +51,14 @@ def gather(rows: Any, wanted: np.ndarray) -> Any:
     ends = np.cumsum(rows.lengths)
     shares = np.split(wanted, np.searchsorted(wanted, ends[:-1]))
     places = zip(rows.parts, shares, ends - rows.lengths, strict=True)
-    return join_rows(
-        dask.compute(*(dask.delayed(take_rows)(part, own - start) for part, own, start in places if len(own)))
-    )
+    return join_rows(compute([dask.delayed(take_rows)(part, own - start) for part, own, start in places if len(own)]))
 
 
 def layout_of(X: Any) -> Any:
-    """Something in memory with X's columns."""
-    return gather(X, np.zeros(1, np.intp)) if is_dask(X) else X
+    """Something in memory with X's columns. Nothing is computed."""
+    if not is_dask(X):
+        return X
+    return np.empty((0, *X.shape[1:]), X.dtype) if hasattr(X, "chunks") else X._meta
 
 
 def sampled(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
@@ -67,7 +68,7 @@ def sampled(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     rows, y = Chunks.of(X) if is_dask(X) else X, as_target(y)
     if count_rows(rows) != len(y):
         raise ValueError(f"The lengths differ: X has {count_rows(rows)} rows and y has {len(y)}.")
-    wanted, most = np.arange(len(y)), max(MOST_SAMPLED_CELLS // layout_of(X).shape[-1], 1)
+    wanted, most = np.arange(len(y)), max(MOST_SAMPLED_CELLS // prod(layout_of(X).shape[1:]), 1)
     if len(y) > most:
         warnings.warn(
             f"This needs its rows in memory, so it uses a seeded sample of {most:,} of the {len(y):,}.", stacklevel=2

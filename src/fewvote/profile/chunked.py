@@ -1,6 +1,5 @@
 """A profile in chunks of rows on Dask's workers. Dask only schedules: each task runs the local driver."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -11,13 +10,15 @@ import dask
 import dask.array as da
 import numpy as np
 
-from fewvote.profile.block import Block, ProbaBlock, VoteBlock
+from fewvote.profile.block import Block, ProbaBlock
 from fewvote.profile.driver import Driver, add
-from fewvote.profile.sources import Source
-from fewvote.runtime.cluster import Chunks, call, is_dask
+from fewvote.profile.sources import Source, holding, values_of
+from fewvote.runtime.cluster import Chunks, allowing_large_graphs, call, compute, is_dask
 from fewvote.runtime.threads import use_threads
 
 FAN_IN = 8  # results added up in one task
+GATHERED_CELLS = 2**24  # whole members that one task takes, unless a single one is larger
+GATHERINGS = 64  # such tasks in one graph
 
 
 class ChunkedSource(Source):
@@ -35,6 +36,9 @@ class ChunkedSource(Source):
     def select(self, members: Sequence[int]) -> Source:
         return ChunkedSource(self.template.select(members), self.chunks)
 
+    def reordered(self, codes: np.ndarray, n_classes: int) -> Source:
+        return ChunkedSource(self.template.reordered(codes, n_classes), self.chunks)
+
 
 @dataclass
 class DaskDriver(Driver):
@@ -44,10 +48,10 @@ class DaskDriver(Driver):
         tasks = self._tasks("sum", function, per_row, lean=lean)
         while len(tasks) > 1:  # a fixed tree, so the result does not depend on who finishes first
             tasks = [dask.delayed(reduce)(add, tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
-        return _compute(tasks)[0]
+        return compute(tasks)[0]
 
     def stack(self, function: Callable[..., Any], *per_row: Any, lean: bool = False, axis: int = 0) -> Any:
-        return np.concatenate(_compute(self._tasks("stack", function, per_row, lean=lean, axis=axis)), axis)
+        return np.concatenate(compute(self._tasks("stack", function, per_row, lean=lean, axis=axis)), axis)
 
     def rows(self, function: Callable[..., Any], *per_row: Any) -> Any:
         n_members, _, n_classes = self.source.shape
@@ -61,26 +65,26 @@ class DaskDriver(Driver):
         return da.full((self.source.shape[1], *shape), value, dtype=np.float64, chunks=chunks)
 
     def hold(self, array: Any) -> Any:
-        return array.persist()
+        with allowing_large_graphs():
+            return array.persist()
 
     def each(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
-        return [result for results in _compute(self._tasks("each", function, per_row)) for result in results]
+        return [result for results in compute(self._tasks("each", function, per_row)) for result in results]
 
     def each_member(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
         """A few members at a time, since each gathers all its rows on one worker."""
-        whole = [dask.delayed(array, traverse=False) if not is_dask(array) else array for array in per_row]
-        n_members, _, n_classes = self.source.shape
-        results: list[Any] = []
-        for first in range(0, n_members, 4 * FAN_IN):
-            tasks = []
-            for i in range(first, min(first + 4 * FAN_IN, n_members)):
-                mask = None if self.mask is None else self.mask[i : i + 1]
-                parts = DaskDriver(ChunkedSource(self.source.template.select([i]), self.source.chunks), mask)._tasks(
-                    "stack", _values, (), axis=1
-                )
-                tasks.append(dask.delayed(_on_member)(function, parts, n_classes, mask, *whole))
-            results += _compute(tasks)
-        return results
+        n_members, n_rows, n_classes = self.source.shape
+        size = max(1, min(GATHERED_CELLS // (n_rows * n_classes), n_members // FAN_IN))
+        shared = [dask.delayed(value, traverse=False) for value in (function, *per_row)]
+
+        def task(first: int) -> Any:
+            group = self.select(range(first, min(first + size, n_members)))
+            parts = group._tasks("stack", values_of, (), axis=1)
+            return dask.delayed(_on_members)(parts, n_classes, group.mask, *shared)
+
+        firsts = range(0, n_members, size)
+        rounds = (firsts[i : i + GATHERINGS] for i in range(0, len(firsts), GATHERINGS))
+        return [result for some in rounds for results in compute(list(map(task, some))) for result in results]
 
     def _tasks(self, method: str, function: Callable[..., Any], per_row: Sequence[Any], **options: Any) -> list[Any]:
         chunks, template = self.source.chunks, self.source.template
@@ -94,10 +98,10 @@ def _cut(array: Any, lengths: list[int], axis: int) -> list[Any]:
     if array is None:
         return [None] * len(lengths)
     if not is_dask(array) and array.strides == (0,):  # one value repeated is not worth sending
-        return [dask.delayed(np.broadcast_to)(array[0], length) for length in lengths]
+        return [array[0]] * len(lengths)
     if not is_dask(array):
         edges = pairwise(accumulate(lengths, initial=0))
-        return [dask.delayed(array[(slice(None),) * axis + (slice(*edge),)], traverse=False) for edge in edges]
+        return [array[(slice(None),) * axis + (slice(*edge),)] for edge in edges]
     shape = [tuple(lengths) if other == axis else -1 for other in range(array.ndim)]
     return da.rechunk(array, shape).to_delayed().ravel().tolist()
 
@@ -113,21 +117,12 @@ def _on_chunk(
     mask: Any,
     *per_row: Any,
 ) -> Any:
+    source = template.over(chunk, start)
+    arrays = [array if np.ndim(array) else np.broadcast_to(array, source.shape[1]) for array in per_row]
     with use_threads(1):  # Dask has the threads
-        return getattr(Driver(template.over(chunk, start), mask, block_rows), method)(function, *per_row, **options)
+        return getattr(Driver(source, mask, block_rows), method)(function, *arrays, **options)
 
 
-def _values(block: Block) -> np.ndarray:
-    return block.votes if block.hard else block.proba
-
-
-def _on_member(function: Any, parts: list[np.ndarray], n_classes: int, mask: Any, *per_row: Any) -> Any:
-    values = np.concatenate(parts, axis=1)
-    return function(VoteBlock(values, n_classes, mask) if values.ndim == 2 else ProbaBlock(values, mask), *per_row)
-
-
-def _compute(tasks: list[Any]) -> list[Any]:
-    with warnings.catch_warnings():
-        # Labels and models travel in the graph, so that the scheduler can send them again if a worker dies.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return list(dask.compute(*tasks))
+def _on_members(parts: list[np.ndarray], n_classes: int, mask: Any, function: Any, *per_row: Any) -> list[Any]:
+    with use_threads(1):
+        return Driver(holding(np.concatenate(parts, axis=1), n_classes), mask).each_member(function, *per_row)

@@ -4,12 +4,12 @@ Blocks have a fixed size and are combined in order, so results do not depend on 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from fewvote.profile.sources import Source
+from fewvote.profile.sources import ProbaSource, Source, holding, values_of
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_map
 
@@ -61,13 +61,20 @@ class Driver:
 
     def each_member(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
         """Call the function on blocks of one member and all rows, for scores that are not sums over rows."""
-        n_members, n_rows, _ = self.source.shape
+        n_members, n_rows, n_classes = self.source.shape
 
         def run(i: int) -> Any:
-            mask = None if self.mask is None else self.mask[i : i + 1]
-            return function(self.source.select([i]).read(slice(0, n_rows), mask), *per_row)
+            member = self.select(range(i, i + 1))
+            source = member.source
+            if not isinstance(source, ProbaSource):  # a model's input may be far larger than its output
+                source = holding(member.stack(values_of, axis=1), n_classes)
+            return function(source.read(slice(0, n_rows), member.mask), *per_row)
 
         return list(track(thread_map(run, range(n_members)), n_members, "Scoring members"))
+
+    def select(self, members: range) -> Self:
+        mask = None if self.mask is None else self.mask[members.start : members.stop]
+        return replace(self, source=self.source.select(members), mask=mask)
 
     def _results(self, function: Callable[..., Any], per_row: Sequence[Any], lean: bool) -> Iterator[tuple[slice, Any]]:
         n_rows, step = self.source.shape[1], self.block_rows or self.source.block_rows(lean)

@@ -11,7 +11,7 @@ from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
 from fewvote.profile.scales import to_probabilities
-from fewvote.profile.sources import ProbaSource, ReorderedSource, Source, VoteSource, is_mapped
+from fewvote.profile.sources import ProbaSource, Source, VoteSource, holding, is_mapped, values_of
 from fewvote.runtime.checks import check_count, preview
 from fewvote.runtime.cluster import Chunks, is_dask
 
@@ -39,9 +39,7 @@ class DecisionProfile:
         self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
         self.has_classes, self.named = classes is not None, names is not None
         self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
-        self.mask = (
-            None if mask is None else mask.astype(bool) if is_dask(mask) and self.source.is_remote else _as_mask(mask)
-        )
+        self.mask = None if mask is None else _as_mask(mask, self.source.is_remote)
         self._check_shapes()
         self.block_rows = None if block_rows is None else check_count(block_rows, "block_rows")
         if isinstance(self.mask, np.ndarray) and self.mask.all():
@@ -139,13 +137,10 @@ class DecisionProfile:
         wanted, order = np.unique(rows, return_inverse=True)
         chosen = np.zeros(self.n_samples, bool)
         chosen[wanted] = True
-        hard = self.source.hard
-        parts = self.blocks.each(
-            lambda block, own: (block.votes if hard else block.proba).compress(own, axis=1), chosen
-        )
+        parts = self.blocks.each(lambda block, own: values_of(block).compress(own, axis=1), chosen)
         values = np.concatenate(parts, axis=1)
         values = values if np.array_equal(wanted, rows) else values.take(order, axis=1)
-        source = VoteSource(values, self.n_classes) if hard else ProbaSource(values, checked=True)
+        source = holding(values, self.n_classes)
         return self._with(source, None if self.mask is None else np.ascontiguousarray(self.mask[:, np.asarray(rows)]))
 
     def with_classes(self, classes: np.ndarray) -> "DecisionProfile":
@@ -159,7 +154,7 @@ class DecisionProfile:
             codes = find_codes(self.classes, classes)
             if (codes < 0).any() or (len(codes) < len(classes) and not self.source.hard):
                 raise ValueError(f"The profile has the classes {preview(self.classes)}, not {preview(classes)}.")
-            source = ReorderedSource(self.source, codes, len(classes))
+            source = self.source.reordered(codes, len(classes))
         other = self._with(source, self.mask)
         other.classes = classes
         return other
@@ -170,9 +165,10 @@ class DecisionProfile:
 
     def check(self) -> "DecisionProfile":
         """Look at every value now, instead of when a block is first used."""
-        if isinstance(self.source, ProbaSource) and not self.source.checked:
+        source = getattr(self.source, "template", self.source)
+        if isinstance(source, ProbaSource) and not source.checked:
             self.blocks.sum(lambda block: 0)
-            self.source.checked = True
+            source.checked = True
         return self
 
     def __repr__(self) -> str:
@@ -223,6 +219,8 @@ def _source_of(proba: Any) -> Source:
         and all(is_mapped(member) and member.ndim == 2 and member.dtype.kind in "biuf" for member in proba)
     ):
         return ProbaSource([np.asarray(member) for member in proba])
+    if isinstance(proba, list | tuple) and any(map(is_dask, proba)):
+        proba = np.stack(proba)  # stays lazy
     proba = proba if is_dask(proba) else np.asarray(proba)
     if proba.ndim != 3 or proba.dtype.kind not in "biuf":
         raise ValueError(
@@ -238,7 +236,9 @@ def _source_of(proba: Any) -> Source:
     return ProbaSource(proba)
 
 
-def _as_mask(mask: Any) -> np.ndarray:
+def _as_mask(mask: Any, may_be_lazy: bool = False) -> np.ndarray:
+    if may_be_lazy and is_dask(mask):
+        return mask if mask.dtype == bool else mask.map_blocks(_as_mask, dtype=bool)
     mask = np.asarray(mask)
     if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
         raise ValueError("The mask must hold only True and False.")

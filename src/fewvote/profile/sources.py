@@ -34,6 +34,9 @@ class Source(ABC):
         """The same members on another run of rows."""
         raise NotImplementedError
 
+    def reordered(self, codes: np.ndarray, n_classes: int) -> "Source":
+        return ReorderedSource(self, codes, n_classes)
+
     def block_rows(self, lean: bool) -> int:
         n_members, _, n_classes = self.shape
         return max(64, CACHE_CELLS // (max(n_members, 8) * n_classes) // 64 * 64)
@@ -114,6 +117,18 @@ class ReorderedSource(Source):
 
     def select(self, members: Sequence[int]) -> Source:
         return ReorderedSource(self.source.select(members), self.codes, self.shape[2])
+
+    def over(self, chunk: Any, first_row: int) -> Source:
+        return ReorderedSource(self.source.over(chunk, first_row), self.codes, self.shape[2])
+
+
+def values_of(block: Block) -> np.ndarray:
+    return block.votes if block.hard else block.proba
+
+
+def holding(values: np.ndarray, n_classes: int) -> Source:
+    """A source of what `values_of` gave."""
+    return VoteSource(values, n_classes) if values.ndim == 2 else ProbaSource(values, checked=True)
 
 
 def is_mapped(array: Any) -> bool:

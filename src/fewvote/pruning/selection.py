@@ -10,7 +10,7 @@ from fewvote.profile.block import lazy
 from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import ProbaSource
 from fewvote.pruning.greedy_kernels import true_class
-from fewvote.runtime.cluster import is_dask
+from fewvote.runtime.cluster import allowing_large_graphs, is_dask
 
 
 class Selection:
@@ -54,7 +54,8 @@ class Selection:
         return np.where(self.voters > 0, leaders, self.prior.argmax())
 
     def error(self) -> float:
-        return float(np.average(self.labels() != self.data.y, weights=self.data.sample_weight))
+        with allowing_large_graphs():
+            return float(np.average(self.labels() != self.data.y, weights=self.data.sample_weight))
 
     @lazy
     def own_weights(self) -> np.ndarray:

@@ -50,8 +50,9 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+        pool.shutdown()
     finally:
-        pool.shutdown(wait=not waiting, cancel_futures=True)  # after Ctrl-C or an error, do not wait
+        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C or an error, do not wait
 
 
 @cache
