@@ -15,7 +15,7 @@ import duckdb
 from fewvote.io.cells import Cells
 from fewvote.io.database import connect, literal, one_file, reason
 from fewvote.io.layout import Layout, Record, TableFormat, check_width
-from fewvote.io.records import read_records
+from fewvote.io.records import chunks, read_records
 from fewvote.io.table import Table
 
 __all__ = ["Table", "TableFormat", "read_batches", "read_table"]
@@ -47,6 +47,8 @@ def read_batches(path: str | Path, format: TableFormat = _DETECT, rows: int | No
         raise ValueError(f"{path} is damaged or cut off: {error}.") from error
     except csv.Error as error:
         raise ValueError(f"{path} has a quoted cell that does not end. Check its quotes and --separator.") from error
+    except duckdb.OutOfMemoryException as error:
+        raise ValueError(f"{path} does not fit in memory. Keep fewer of its columns or rows.") from error
     except duckdb.Error as error:
         raise ValueError(f"Cannot read {path}, which may be damaged or cut off: {reason(error)}") from error
     except OSError as error:
@@ -80,9 +82,11 @@ def _load_text(path: Path, layout: Layout, records: Iterator[Record]) -> Table:
     with tempfile.TemporaryDirectory() as folder:
         regular, longest = Path(folder, "rows.csv"), 0
         with regular.open("w", encoding="utf-8", newline="", buffering=1 << 20) as file:
-            for number, line in records:
-                line_numbers.append(number)
-                longest = max(longest, file.write(line))
+            for chunk in chunks(records, layout.width):
+                numbers, lines = zip(*chunk, strict=True)
+                line_numbers.extend(numbers)
+                longest = max(longest, *map(len, lines))
+                file.write("".join(lines))
         connection.execute(
             f"""CREATE TEMP TABLE cells AS FROM read_csv(
                 {one_file(regular)}, columns = {{{columns}}}, delim = {literal(layout.separator)},
