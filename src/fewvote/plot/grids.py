@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from fewvote.plot.style import INK, axes, name_ticks
 from fewvote.profile import as_profile
 
+MOST_NAMED = 14
 MOST_WRITTEN = 10  # rows or columns, for the cells to show their numbers
 
 
@@ -30,11 +31,14 @@ def diversity_matrix(
 
 
 def decision_profile(profile: Any, row: int = 0, ax: Axes | None = None) -> Axes:
-    """What each member says about one row. Absent members are blank."""
+    """What each member says about one row. Absent members are blank. Of many classes, the likeliest are shown."""
     profile = as_profile(profile)
     one = profile.take(np.array([range(profile.n_samples)[row]]))
     values = one.proba[:, 0] if one.mask is None else np.where(one.mask, one.proba[:, 0], np.nan)
-    return _grid(axes(ax, "class"), values, profile.names, profile.classes.tolist(), "probability", 1, values, ".2f")
+    shown = np.sort(np.argsort(-np.nansum(values, axis=0), kind="stable")[:MOST_NAMED])
+    title = "class" if len(shown) == profile.n_classes else f"the {len(shown)} likeliest of {profile.n_classes} classes"
+    values, classes = values[:, shown], profile.classes[shown].tolist()
+    return _grid(axes(ax, title), values, profile.names, classes, "probability", 1, values, ".2f")
 
 
 def _grid(
@@ -49,8 +53,8 @@ def _grid(
 ) -> Axes:
     image = ax.imshow(colours, "Blues", aspect="auto", interpolation="nearest", vmin=0 if top else None, vmax=top)
     ax.figure.colorbar(image, ax=ax, label=label, fraction=0.05, pad=0.03).outline.set_visible(False)
-    name_ticks(ax.yaxis, rows, most=14, longest=16)
-    name_ticks(ax.xaxis, columns, most=14, longest=12)
+    name_ticks(ax.yaxis, rows, most=MOST_NAMED, longest=16)
+    name_ticks(ax.xaxis, columns, most=MOST_NAMED, longest=12)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     written = [format(value, spec) for value in numbers.ravel()] if max(colours.shape) <= MOST_WRITTEN else []

@@ -32,7 +32,7 @@ def member_ranks(
         name_ticks(ax.yaxis, order.tolist() if names is None else [names[i] for i in order], MOST_NAMED)
     ax.set_ylim(len(order) * 1.02 + 0.3 * (not named) - 0.5 * named, -0.5 - 0.02 * len(order))
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    if len(kept):
+    if is_kept.any() and not is_kept.all():
         ax.legend(fontsize=9, frameon=False)
     return ax
 

@@ -1,5 +1,6 @@
 """What all pictures share."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,21 @@ def plain(name: Any, longest: int = LONGEST_NAME) -> str:
 def name_ticks(axis: Axis, names: Sequence[Any], most: int = 16, longest: int = LONGEST_NAME) -> None:
     """Label every place, or evenly spaced ones if there are too many to read."""
     places = range(0, len(names), -(-len(names) // most))
-    labels = [plain(names[place], longest) for place in places]
+    labels = [plain(name, longest) for name in _telling_parts([str(names[place]) for place in places], longest)]
     crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 30  # type: ignore[attr-defined]
     axis.set_ticks(places, labels, fontsize=9, rotation=90 if crowded else 0)
+
+
+def _telling_parts(names: list[str], longest: int) -> list[str]:
+    """Long names without the words that all of them start or end with, so that they still differ when cut short."""
+    if len(set(names)) < 2 or max(map(len, names)) <= longest:
+        return names
+    words = [re.findall(r"[^\W_]+[\W_]*|[\W_]+", name) for name in names]
+    head = _count_shared([parts[:-1] for parts in words])
+    tail = _count_shared([parts[:head:-1] for parts in words])
+    return ["…" * (head > 0) + "".join(parts[head : len(parts) - tail]) + "…" * (tail > 0) for parts in words]
+
+
+def _count_shared(lists: list[list[str]]) -> int:
+    """How many first words all the lists have in common."""
+    return [*(len(set(words)) == 1 for words in zip(*lists, strict=False)), False].index(False)

@@ -11,6 +11,7 @@ from fewvote.report.formats import number
 
 @dataclass(repr=False)
 class ComparisonReport(Report):
+    job = "compare_pruners"
     scoring: str
     n_rows: int
     sizes: list[int]

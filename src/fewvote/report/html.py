@@ -4,6 +4,7 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
+from threading import Lock
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
@@ -15,6 +16,7 @@ from fewvote.report.pictures import pictures
 from fewvote.runtime.text import printable
 
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "fewvote", "text.usetex": False}
+_drawing = Lock()  # Matplotlib's settings and the warning filters belong to the whole process
 
 
 def render(report: Any, whole_page: bool) -> str:
@@ -32,7 +34,7 @@ def render(report: Any, whole_page: bool) -> str:
 
 def _as_svg(draw: Callable[..., Any]) -> str:
     figure, svg = Figure(SIZE, layout="constrained"), BytesIO()
-    with rc_context(SVG), warnings.catch_warnings():  # type: ignore[arg-type]
+    with _drawing, rc_context(SVG), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         draw(ax=figure.subplots())
         figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
