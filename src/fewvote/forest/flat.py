@@ -95,6 +95,7 @@ class FlatForest:
         """Kernels check no bounds, so nothing reaches them that could point outside an array."""
         sizes, features, values = self.tree_sizes, self.features, self.values
         _require(all(a.ndim == 1 and a.dtype.kind in "iu" for a in (sizes, features, self.leaf_rows)), "index type")
+        _require(isinstance(self.softmax, bool) and isinstance(self.n_features, int), "setting")
         _require(self.thresholds.dtype == np.float32 and self.missing_left.dtype == bool, "split type")
         _require(len(sizes) and 0 < sizes.min() <= sizes.max() <= len(features) == sizes.sum(), "tree size")
         _require(LEAF <= features.min() <= features.max() < self.n_features, "column index")

@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,6 +16,8 @@ import numpy as np
 FORMAT_VERSION = 1
 MAX_BYTES = 2**31  # unpacked
 MAX_MANIFEST_BYTES = 2**26
+_ARRAY_TYPE = re.compile(r"[<|][biuf][1248]")
+_LABEL_TYPE = re.compile(r"U|object|bool|(u?int|float)(8|16|32|64)")
 
 Arrays = dict[str, np.ndarray]
 
@@ -44,9 +48,11 @@ def unpack(path: Any) -> Iterator[tuple[dict[str, Any], Arrays]]:
             if manifest["fewvote"] != FORMAT_VERSION:
                 raise ValueError(f"its format version is {manifest['fewvote']!r}, which needs a newer fewvote")
             yield manifest, _split(data, manifest["arrays"])
+        except MemoryError as error:
+            raise ValueError(f"Cannot load {path}: it unpacks to more than the memory that is free.") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise ValueError(f"Cannot load {path}: it is cut off, damaged or not a fewvote model file.") from error
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             raise ValueError(f"Cannot load {path}: it is damaged or not a fewvote model file ({error}).") from error
 
 
@@ -60,9 +66,11 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 def _split(data: bytes, layout: dict[str, Any]) -> Arrays:
     arrays, start = {}, 0
     for name, (dtype, shape) in layout.items():
-        dtype, count = np.dtype(str(dtype)), np.prod(shape, dtype=object)
-        if dtype.kind not in "biuf" or min(shape, default=0) < 0 or count * dtype.itemsize > len(data) - start:
-            raise ValueError(f"the stated size or type of {name} is impossible")
+        if not _ARRAY_TYPE.fullmatch(dtype) or len(shape) > 3 or not all(type(n) is int and n >= 0 for n in shape):
+            raise ValueError(f"the stated shape or type of {name!r} is impossible")
+        dtype, count = np.dtype(dtype), math.prod(shape)
+        if count * dtype.itemsize > len(data) - start:
+            raise ValueError(f"the stated size of {name!r} is impossible")
         raw = np.frombuffer(data, dtype, count, start).reshape(shape)
         arrays[name] = raw.view(np.uint8) != 0 if dtype.kind == "b" else raw.astype(dtype.newbyteorder("="))
         start += raw.nbytes
@@ -73,7 +81,7 @@ def _split(data: bytes, layout: dict[str, Any]) -> Arrays:
 
 def _narrowed(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in "iu":
-        array = array.astype(np.min_scalar_type(min(int(array.min(initial=-1)), -1 - int(array.max(initial=0)))))
+        array = array.astype(np.min_scalar_type(min(int(array.min(initial=0)), -1 - int(array.max(initial=0)))))
     return array.astype(array.dtype.newbyteorder("<"), copy=False)
 
 
@@ -92,11 +100,11 @@ def classes_to_json(classes: np.ndarray) -> dict[str, Any]:
 
 
 def classes_from_json(saved: dict[str, Any]) -> np.ndarray:
-    dtype = np.dtype(str(saved["dtype"]))
-    if (
-        dtype.kind not in "biufUO"
-        or dtype.itemsize > 8
-        or not all(isinstance(label, str | int | float) for label in saved["labels"])
-    ):
+    labels, dtype = saved["labels"], saved["dtype"]
+    if not _LABEL_TYPE.fullmatch(dtype) or not all(isinstance(label, str | int | float) for label in labels):
         raise ValueError("its class labels have an impossible type")
-    return np.array(saved["labels"], dtype)
+    # NumPy gives every label the room of the longest.
+    if len(labels) * max(len(str(label)) for label in labels) > MAX_MANIFEST_BYTES:
+        raise ValueError("its class labels are impossibly long")
+    with np.errstate(over="raise"):
+        return np.array(labels, dtype)

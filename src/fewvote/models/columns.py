@@ -28,6 +28,7 @@ class Columns:
         if not (
             type(self.count) is int
             and named
+            and all(isinstance(words, list) for words in [self.names or [], *self.categories.values()])
             and set(self.categories) <= set(self.names or ())
             and all(isinstance(text, str) for text in texts)
         ):
