@@ -1,6 +1,8 @@
 """The in-memory DuckDB that parses and writes tables, and quoting for its SQL."""
 
+import ctypes
 import glob
+import os
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +18,17 @@ def _database() -> duckdb.DuckDBPyConnection:
             "temp_directory": "",
         }
     )
+
+
+def _abandon_database() -> None:
+    """A forked child lacks the threads of its parent's database, and would crash on closing it. So it never does."""
+    if _database.cache_info().currsize:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_database()))
+        _database.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_database)
 
 
 def connect() -> duckdb.DuckDBPyConnection:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewvote.runtime.checks import preview
 
-MAX_CLASSES = 30_000  # a vote is a 16-bit integer
+MAX_CLASSES = 2_000  # reports and some rules hold tables of classes by classes, 32 MB each at this size
 
 
 def as_labels(labels: Any) -> np.ndarray:
