@@ -109,9 +109,7 @@ def test_any_part_of_the_manifest_altered(path):
     assert 0.5 < np.mean(refusals) < 1
 
 
-def test_altered_arrays(path, request):
-    if path.stem == "probabilities":
-        request.applymarker(pytest.mark.xfail(raises=RuntimeWarning, reason="absurd log pools load, and predict NaN"))
+def test_altered_arrays(path):
     dice, refusals = random.Random(0), []
     with unpack(path) as contents:
         manifest, arrays = contents

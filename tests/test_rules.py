@@ -408,3 +408,10 @@ def test_a_trained_rule_holds_to_what_it_learned(name):
     ):
         with pytest.raises(ValueError, match=cause):
             rule.predict(other)
+
+
+@pytest.mark.parametrize("rule", [rules.NaiveBayes, rules.DawidSkene, rules.DecisionTemplates])
+def test_tables_of_classes_by_classes_that_would_not_fit_are_refused(rule):
+    votes = np.random.default_rng(0).integers(2000, size=(100, 20))
+    with pytest.raises(ValueError, match=r"needs 3\.2 GB"):
+        rule().fit(DecisionProfile.from_labels(votes, range(2000)), votes[0])

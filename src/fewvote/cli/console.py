@@ -56,7 +56,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
         except BrokenPipeError:  # the reader, such as head, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (ValueError, TypeError, OSError, ImportError) as error:
+        except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
             say(f"Error: {_explain(error)}")
             raise typer.Exit(2) from error
         finally:
@@ -66,6 +66,8 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'Cannot write'}: {error.strerror}."
     message = " ".join(str(error).splitlines())

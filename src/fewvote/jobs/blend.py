@@ -9,13 +9,14 @@ import numpy as np
 from fewvote.jobs.blending.members import influence, originals, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, make_folds, search
-from fewvote.measures import accuracy, confusion_matrices, pairwise
+from fewvote.measures import pairwise
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
 from fewvote.measures.variety import diversity_of
 from fewvote.models.blend import Blend
 from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.profile.labels import as_target, is_missing
 from fewvote.pruning.greedy import GreedyPruningClassifier
+from fewvote.pruning.rank_metrics import individual_error
 from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
 from fewvote.rules import DawidSkene, Mean, Rule
 from fewvote.runtime.checks import check_count, check_weights
@@ -182,4 +183,4 @@ def _measure(
             report.diversity = diversity_of(data)
             report.disagreement = pairwise(data.profile, y, "disagreement", data.sample_weight)
             report.kappa = pairwise(data.profile, y, "kappa", data.sample_weight)
-    report.errors = 1 - accuracy(confusion_matrices(data.profile, y, data.sample_weight))
+    report.errors = individual_error.of(data)

@@ -11,6 +11,7 @@ from sklearn import datasets
 from fewvote.io.tables import TableFormat, read_table
 from fewvote.models.columns import Columns
 from fewvote.models.table_input import features_for
+from fewvote.profile.labels import MAX_CLASSES
 from fewvote.runtime.checks import look_up, preview
 
 EXAMPLES = {
@@ -53,7 +54,7 @@ def _check_classes(y: np.ndarray, title: str) -> None:
     classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError(f"{title} holds only one class, {preview(classes)}.")
-    if len(classes) > max(20, len(y) / 2) or len(classes) > 2000:
+    if len(classes) > max(20, len(y) / 2) or len(classes) > MAX_CLASSES:
         raise ValueError(
             f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target."
         )

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.profile import Block, Labelled
+from fewvote.profile import Block, DecisionProfile, Labelled
 from fewvote.runtime.jit import kernel
+
+MOST_TABLE_CELLS = 2**26
 
 
 def confusion_matrices(profile: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
     """Every member's matrix, on its own rows: shape `(n_members, n_classes, n_classes)`."""
-    return Labelled.of(profile, y, sample_weight).sum(tally_confusion, lean=True)
+    data = Labelled.of(profile, y, sample_weight)
+    check_class_tables(data.profile)
+    return data.sum(tally_confusion, lean=True)
 
 
 def accuracy(matrices: Any) -> np.ndarray:
@@ -30,6 +34,17 @@ def recall(matrices: Any) -> np.ndarray:
 def f1(matrices: Any) -> np.ndarray:
     """For each class."""
     return _share(2 * _hits(matrices), np.sum(matrices, axis=-2) + np.sum(matrices, axis=-1))
+
+
+def check_class_tables(profile: DecisionProfile) -> None:
+    """Refuse work that keeps a classes by classes table for each member, if those would not fit in memory."""
+    cells = profile.n_members * profile.n_classes**2
+    if cells > MOST_TABLE_CELLS:
+        raise ValueError(
+            f"A table of {profile.n_classes:,} x {profile.n_classes:,} classes for {profile.n_members:,} members "
+            f"needs {8 * cells / 1e9:.1f} GB; the limit is {8 * MOST_TABLE_CELLS / 1e9:.1f} GB. "
+            "Use fewer members, or a rule such as weighted_majority or log_pool."
+        )
 
 
 def tally_confusion(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

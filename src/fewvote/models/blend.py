@@ -77,7 +77,9 @@ class Blend:
         lengths = {"m": len(indices), "c": len(classes), "x": len(indices) * len(classes)}
         for name, axes in layout.items():
             values = arrays[name].astype(np.float64)
-            sound = np.abs(values) < 1e100 if axes[-1] == "m" or axes[0] == "x" else values < 1e100
+            # Logs of chances may be minus infinity, though not all of them.
+            is_log = axes[-1] == "c" and axes[0] != "x"
+            sound = (values < 1e30) & ((values > -1e30).any() if is_log else values > -1e30)
             if values.shape != tuple(lengths[axis] for axis in axes) or not sound.all():
                 raise ValueError(f"the rule's {name} is impossible")
             setattr(rule, name, values)

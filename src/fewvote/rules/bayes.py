@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewvote.measures.confusion import tally_confusion
+from fewvote.measures.confusion import check_class_tables, tally_confusion
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.sources import VoteSource
 from fewvote.rules.base import TrainedRule
@@ -40,6 +40,7 @@ class NaiveBayes(TrainedRule):
         return rule._remember(DecisionProfile(no_rows, classes, names))
 
     def _learn(self, data: Labelled) -> None:
+        check_class_tables(data.profile)
         self._set(data.sum(tally_confusion, lean=True), data.class_weights())
 
     def _set(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
@@ -71,6 +72,7 @@ class DawidSkene(NaiveBayes):
         """`y` is ignored."""
         profile = as_profile(profile)
         data = Labelled.of(profile, np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight).as_votes()
+        check_class_tables(profile)
         belief, previous = Block.counts, np.inf
         for _ in range(check_count(self.max_iter, "max_iter")):
             confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)

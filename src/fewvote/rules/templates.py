@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.measures.confusion import check_class_tables
 from fewvote.profile import Block, Labelled
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.power import log_product
@@ -17,6 +18,7 @@ class TemplateRule(TrainedRule, abstract=True):
             by_class = block.one_hot(y).T * weights
             return by_class @ block.proba, block.present @ by_class.T
 
+        check_class_tables(data.profile)
         totals, counts = data.sum(sums)
         blank = np.full_like(totals, 1 / data.profile.n_classes)
         means = np.divide(totals, counts[:, :, None], out=blank, where=counts[:, :, None] > 0)
