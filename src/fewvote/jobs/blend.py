@@ -22,6 +22,7 @@ from fewvote.rules import DawidSkene, Mean, Rule
 from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
 
+RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
 FEWEST_ROWS = 10
 MOST_COMPARED_MEMBERS = 500
 SCORE_RANGES = {"neg_log_loss": (-np.inf, 0.0)} | dict.fromkeys(["accuracy", "roc_auc", *CONFUSION_SCORES], (0.0, 1.0))
@@ -96,7 +97,7 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
             f"Choosing a blend needs at least {FEWEST_ROWS} rows with a truth, of two classes or more; "
             f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
         )
-    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()))
+    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), least_members=RECIPE_OUTPUTS)
     return data if scored.all() and not profile.source.is_remote else data.take(np.flatnonzero(scored)), scored
 
 

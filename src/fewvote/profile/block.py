@@ -1,13 +1,12 @@
 """One block of rows of a profile: what every kernel is given."""
 
+from collections.abc import Callable
 from functools import cached_property as _locking_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewvote.profile import kernels
-
-ABSENT = -1
 
 if TYPE_CHECKING:
     lazy = _locking_property
@@ -25,7 +24,7 @@ else:
 class Block:
     """Probabilities and votes of all members on some rows, each computed when first asked for.
 
-    Where a member is absent its probabilities are zero and its vote is `ABSENT`.
+    Where a member is absent its probabilities are zero and its vote is -1.
     """
 
     hard = False  # True when members give labels only
@@ -55,10 +54,11 @@ class Block:
 
     def voters(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The number, or the total weight, of members present on each row."""
-        weights = self._or_ones(weights)
         if self.mask is None:
-            return np.full(self.n_rows, weights.sum())
-        return kernels.weighted_total(self.mask[:, :, None], weights)[:, 0]
+            return np.full(self.n_rows, self._or_ones(weights).sum())
+        if weights is None:
+            return self.mask.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.float64)
+        return np.einsum("m,mn->n", weights, self.mask)
 
     def counts(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Votes for each class on each row."""
@@ -82,6 +82,12 @@ class Block:
         voters = self._or_ones(weights).sum() if self.mask is None else self.voters(weights)[:, None]
         total /= np.where(voters > 0, voters, 1)
         return total
+
+    def extreme(self, least: bool) -> np.ndarray:
+        """The least or the greatest probability among the members present; zero on a row with none."""
+        if not least or self.mask is None:
+            return self.proba.min(axis=0) if least else self.proba.max(axis=0)
+        return np.where(self.mask[:, :, None], self.proba, 2).min(axis=0) * (self.voters() > 0)[:, None]
 
     def sum_own(self, values: np.ndarray) -> np.ndarray:
         """For each member, the sum of `values[row]` over its own rows."""
@@ -109,9 +115,36 @@ class Block:
 
 
 class ProbaBlock(Block):
-    def __init__(self, proba: np.ndarray, mask: np.ndarray | None = None) -> None:
+    """`check` raises if the values are not probabilities. Quick reductions check them in passing instead."""
+
+    def __init__(
+        self, proba: np.ndarray, mask: np.ndarray | None = None, check: Callable[[np.ndarray], None] | None = None
+    ) -> None:
         super().__init__(proba.shape, mask)
-        self.proba = proba if mask is None else np.where(mask[:, :, None], proba, 0)
+        self._values, self._check = proba, check
+
+    def _read_proba(self) -> np.ndarray:
+        proba = self._values if self.mask is None else np.where(self.mask[:, :, None], self._values, 0)
+        if self._check is not None:
+            self._check(proba)
+        return proba
+
+    def total(self, weights: np.ndarray | None = None) -> np.ndarray:
+        if self.mask is None:
+            total, valid = kernels.checked_total(self._values, self._or_ones(weights))
+            if valid:
+                self._check = None
+                return total
+        return super().total(weights)
+
+    def extreme(self, least: bool) -> np.ndarray:
+        if self.mask is None:
+            dtype = self._values.dtype
+            best, top = kernels.extreme_bits(self._values.view(f"u{dtype.itemsize}"), least)
+            if top <= dtype.type(kernels.LARGEST_PROBABILITY).view(best.dtype):
+                self._check = None
+                return best.view(dtype)
+        return super().extreme(least)
 
 
 class VoteBlock(Block):

@@ -1,8 +1,12 @@
 """The loops behind a block. A member's rows are contiguous, so `ascontiguousarray` copies nothing."""
 
+from typing import Any
+
 import numpy as np
 
 from fewvote.runtime.jit import inline, kernel, summing_kernel
+
+LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
 
 
 @inline
@@ -70,20 +74,52 @@ def sum_by_vote(votes: np.ndarray, table: np.ndarray) -> np.ndarray:
     return sums
 
 
-@kernel
 def weighted_total(proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total = np.zeros(proba.shape[1] * proba.shape[2])
-    grouped = len(proba) // 4 * 4
-    for i in range(0, grouped, 4):  # four members a pass, which spares most trips to the total
-        a, b, c, d = _cells(proba, i), _cells(proba, i + 1), _cells(proba, i + 2), _cells(proba, i + 3)
-        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+    return checked_total(proba, weights)[0]
+
+
+@inline
+def _is_probability(value: Any) -> Any:
+    return (value >= 0) & (value <= np.float32(LARGEST_PROBABILITY))
+
+
+@kernel
+def checked_total(proba: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The weighted sum of the members, and whether all values are probabilities, which costs no second pass."""
+    total, valid, last = np.zeros(proba.shape[1] * proba.shape[2]), True, len(proba) - 1
+    for i in range(0, len(proba), 4):  # four members a pass spare most trips to the total
+        a, b, c, d = (
+            _cells(proba, i),
+            _cells(proba, min(i + 1, last)),
+            _cells(proba, min(i + 2, last)),
+            _cells(proba, min(i + 3, last)),
+        )
+        wa, wb = weights[i], weights[i + 1] if i + 1 <= last else 0.0
+        wc, wd = weights[i + 2] if i + 2 <= last else 0.0, weights[i + 3] if i + 3 <= last else 0.0
         for cell in range(len(total)):
-            total[cell] = total[cell] + wa * a[cell] + wb * b[cell] + wc * c[cell] + wd * d[cell]
-    for i in range(grouped, len(proba)):
-        flat, weight = _cells(proba, i), weights[i]
-        for cell in range(len(total)):
-            total[cell] += weight * flat[cell]
-    return total.reshape(proba.shape[1:])
+            p, q, r, s = a[cell], b[cell], c[cell], d[cell]
+            total[cell] = total[cell] + wa * p + wb * q + wc * r + wd * s
+            valid &= _is_probability(p) & _is_probability(q) & _is_probability(r) & _is_probability(s)
+    return total.reshape(proba.shape[1:]), valid
+
+
+@kernel
+def extreme_bits(bits: np.ndarray, least: bool) -> tuple[np.ndarray, int]:
+    """The least or greatest across the members, and the greatest of all. Probabilities sort as their bits do."""
+    best, top, last = np.zeros(bits.shape[1] * bits.shape[2], bits.dtype), bits.dtype.type(0), len(bits) - 1
+    for i in range(0, len(bits), 4):
+        a, b, c, d = (
+            _cells(bits, i),
+            _cells(bits, min(i + 1, last)),
+            _cells(bits, min(i + 2, last)),
+            _cells(bits, min(i + 3, last)),
+        )
+        for cell in range(len(best)):
+            high, low = max(a[cell], b[cell], c[cell], d[cell]), min(a[cell], b[cell], c[cell], d[cell])
+            value = low if least else high
+            best[cell] = value if i == 0 else min(best[cell], value) if least else max(best[cell], value)
+            top = max(top, high)
+    return best.reshape(bits.shape[1:]), top
 
 
 @summing_kernel

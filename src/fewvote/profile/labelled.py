@@ -104,9 +104,9 @@ class Labelled:
         kept = self.sampled_rows(len(self.y))
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
-    def sampled_rows(self, n_rows: int) -> np.ndarray:
-        """Which of that many rows `sample` would keep."""
-        most = max(MOST_CELLS_IN_MEMORY // (self.profile.n_members * self.profile.n_classes), 1)
+    def sampled_rows(self, n_rows: int, least_members: int = 1) -> np.ndarray:
+        """Which of that many rows `sample` would keep, for work that is never lighter than for `least_members`."""
+        most = max(MOST_CELLS_IN_MEMORY // (max(self.profile.n_members, least_members) * self.profile.n_classes), 1)
         kept = np.full(n_rows, n_rows <= most)
         if n_rows > most:
             message = f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}."

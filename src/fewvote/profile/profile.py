@@ -167,7 +167,7 @@ class DecisionProfile:
         """Look at every value now, instead of when a block is first used."""
         source = getattr(self.source, "template", self.source)
         if isinstance(source, ProbaSource) and not source.checked:
-            self.blocks.sum(lambda block: 0)
+            self.blocks.sum(lambda block: block.proba.size)
             source.checked = True
         return self
 

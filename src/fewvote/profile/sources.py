@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from mmap import mmap
 from typing import Any
 
 import numpy as np
 
 from fewvote.profile.block import Block, ProbaBlock, VoteBlock
+from fewvote.profile.kernels import LARGEST_PROBABILITY
 
 CACHE_CELLS = 2**20  # a block of this many numbers stays in the processor's cache between passes
-LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
 
 
 class Source(ABC):
@@ -68,10 +69,8 @@ class ProbaSource(Source):
             proba = np.stack([self.proba[i][rows] for i in members])
         else:
             proba = self.proba[:, rows] if self.members is None else self.proba[members, rows]
-        block = ProbaBlock(as_floats(proba), mask)
-        if not self.checked:
-            check_probabilities(block.proba, members, self.first_row + rows.start)
-        return block
+        check = partial(check_probabilities, members=members, first_row=self.first_row + rows.start)
+        return ProbaBlock(as_floats(proba), mask, None if self.checked else check)
 
     def select(self, members: Sequence[int]) -> Source:
         return replace(self, members=[i if self.members is None else self.members[i] for i in members])

@@ -44,7 +44,8 @@ def neg_auc(selection: Selection) -> np.ndarray:
     """Minus the ROC AUC of the mean of the chosen members and this one."""
 
     def auc(block: Block, y: np.ndarray, weights: Any, total: np.ndarray, voters: np.ndarray) -> float:
-        return mean_auc(selection.mean(total + block.proba[0], voters + block.present[0]), y, weights)
+        joined = total + block.proba[0]
+        return mean_auc(selection.mean(joined, voters + block.present[0], out=joined), y, weights)
 
     data = selection.data
     if np.count_nonzero(selection.prior) < 2:

@@ -42,9 +42,9 @@ class Selection:
         """On each row, those right less those wrong."""
         return self._running("signature", (), lambda block, y: 2.0 * (block.votes[0] == y) - block.voters(), self.votes)
 
-    def mean(self, total: np.ndarray, voters: np.ndarray) -> np.ndarray:
+    def mean(self, total: np.ndarray, voters: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """The class prior stands in where no chosen member speaks."""
-        mean = total / np.maximum(voters, 1)[:, None]
+        mean = np.divide(total, np.maximum(voters, 1)[:, None], out=out)
         mean[voters == 0] = self.prior
         return mean
 

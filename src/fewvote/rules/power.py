@@ -16,9 +16,7 @@ class Minimum(Rule):
     """The least probability that any member gives."""
 
     def _support(self, block: Block) -> np.ndarray:
-        if block.mask is None:
-            return block.proba.min(axis=0)
-        return _ones_where_absent(block).min(axis=0) * (block.voters() > 0)[:, None]
+        return block.extreme(least=True)
 
 
 @dataclass(eq=False)
@@ -26,7 +24,7 @@ class Maximum(Rule):
     """The greatest probability that any member gives."""
 
     def _support(self, block: Block) -> np.ndarray:
-        return block.proba.max(axis=0)
+        return block.extreme(least=False)
 
 
 @dataclass(eq=False)
@@ -53,7 +51,7 @@ class PowerMean(Rule):
         voters = block.voters()[:, None]
         if self.a == 0:
             return np.exp(Product()._support(block) / np.maximum(voters, 1)) * (voters > 0)
-        extreme = (Maximum() if self.a > 0 else Minimum())._support(block).astype(np.float64)
+        extreme = block.extreme(least=self.a < 0).astype(np.float64)
         if np.isinf(self.a):
             return extreme
         # Relative to the extreme no power overflows, and expm1 keeps the digits as a nears 0.

@@ -11,9 +11,10 @@ from fewvote.io.predictions.join import scatter
 from fewvote.io.predictions.names import match_names
 from fewvote.io.predictions.sheet import ROUNDING, Output, Sheet
 from fewvote.io.predictions.words import Words
+from fewvote.profile.kernels import LARGEST_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
-from fewvote.profile.sources import LARGEST_PROBABILITY, VoteSource, is_mapped
+from fewvote.profile.sources import VoteSource, is_mapped
 from fewvote.runtime.checks import preview
 
 MOST_COPIED_BYTES = 2**28
