@@ -125,17 +125,45 @@ def test_pipeline_gets_its_columns_as_it_knows_them(table, imputed):
         (f"{TRAIN} --max-size 10", "--max-size 10 is below the least possible"),
         (f"{TRAIN} --validation data.csv", "--validation-rows held_out"),
         (f"{TRAIN} --rows train", "Without --model"),
-        (f"{TRAIN} --model old.csv", "--trust-pickle"),
+        ("shrink data.csv --target y --model old.csv", "--trust-pickle"),
+        (f"{TRAIN} --model old.csv", "--trees is the size of a new forest"),
+        (f"{TRAIN} --validation-rows held_out", "Without --validation"),
         (f"{TRAIN} --model old.csv --example iris", "cannot go with --model"),
         ("predict data.csv data.csv", "not a fewvote model"),
     ],
 )
 def test_bad_input_names_the_cause_and_spares_the_output(command, cause):
-    for name in ("old.csv", "out.csv"):
+    out = "out.fewvote" if command.startswith("shrink") else "out.csv"
+    for name in ("old.csv", out):
         Path(name).write_text("old")
-    result = run(f"{command} --out out.csv", 2)
+    result = run(f"{command} --out {out}", 2)
     assert cause in result.stderr
-    assert (result.stdout, Path("out.csv").read_text()) == ("", "old")
+    assert (result.stdout, Path(out).read_text()) == ("", "old")
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{TRAIN} --out m.onnx", "fewvote export"),
+        (f"{TRAIN} --out m.H", "fewvote export"),
+        (f"{TRAIN} --out m.csv.gz", "another format"),
+        ("blend data.csv --out m.xlsx", "another format"),
+        ("blend data.csv --save m.pkl", "another format"),
+    ],
+)
+def test_a_model_is_not_saved_under_another_formats_name(command, cause):
+    assert cause in run(command, 2).stderr
+    assert not list(Path().glob("m.*"))
+
+
+@pytest.mark.parametrize("out", ["votes/a.csv", "votes/new.csv", "votes/../votes/a.csv"])
+def test_no_table_is_written_into_a_folder_of_inputs(table, out):
+    Path("votes").mkdir()
+    for name in "abc":
+        table[["y"]].to_csv(f"votes/{name}.csv", index=False)
+    before = Path("votes/a.csv").read_text()
+    assert "is inside votes" in run(f"blend votes --out {out}", 2).stderr
+    assert (len(list(Path("votes").iterdir())), Path("votes/a.csv").read_text()) == (3, before)
 
 
 def test_missing_column_in_a_later_file_spares_the_output(table):

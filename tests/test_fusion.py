@@ -183,3 +183,11 @@ def test_what_needs_data_says_so(fitted, split):
 def test_fit_reports_bad_input(fusion, cause, split):
     with pytest.raises(ValueError, match=cause):
         fusion.fit(split.X, split.y, np.ones(len(split.y)))
+
+
+def test_a_rule_that_learns_without_truth_takes_row_weights(split):
+    models = [clone(model).fit(split.X, split.y) for _, model in MEMBERS]
+    kept = np.arange(400) < 100
+    weighted = fv.FusionClassifier(models, "dawid_skene").fit(split.X_new, sample_weight=kept)
+    subset = fv.FusionClassifier(models, "dawid_skene").fit(split.X_new[kept])
+    assert_allclose(weighted.predict_proba(split.X), subset.predict_proba(split.X), atol=1e-6)

@@ -138,3 +138,13 @@ def test_bad_comparisons_are_refused(options, error, message):
     pool = make_pool()
     with pytest.raises(error, match=message):
         fv.compare_pruners(None, pool.proba, pool.target, **options)
+
+
+def test_comparison_matches_members_and_classes_by_name():
+    pool, names = make_pool(6, 60), list("abcdef")
+    y = np.array(["x", "y", "z"])[pool.target]
+    profile = fv.DecisionProfile(pool.proba, ["x", "y", "z"], names)
+    turned = fv.DecisionProfile(pool.proba[::-1, :, ::-1], ["z", "y", "x"], names[::-1])
+    options = {"methods": ["individual_error"], "sizes": [1, 2], "scoring": "neg_log_loss"}
+    same, other = (fv.compare_pruners(None, profile, y, validation=(one, y), **options) for one in (profile, turned))
+    assert_allclose(other.scores["individual_error"], same.scores["individual_error"])

@@ -404,7 +404,7 @@ def test_a_trained_rule_holds_to_what_it_learned(name):
         (proba[:3], "given 3 members"),
         (proba[:, :, :2], "and 2 classes"),
         (DecisionProfile(proba, classes=[0, 1, 5]), "learned the classes"),
-        (DecisionProfile(proba, names=list("abcz")), "learned the members"),
+        (DecisionProfile(proba, names=list("abcz")), "has the members"),
     ):
         with pytest.raises(ValueError, match=cause):
             rule.predict(other)

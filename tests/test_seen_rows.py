@@ -13,11 +13,13 @@ from sklearn.ensemble import (
     ExtraTreesClassifier,
     GradientBoostingClassifier,
     RandomForestClassifier,
+    VotingClassifier,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -248,3 +250,20 @@ def test_duplicates_in_the_population_do_not_alarm_nearest_neighbours():
     X, y = random.integers(2, size=(600, 8)), random.integers(2, size=600)
     members = [KNeighborsClassifier(k).fit(X[:256], y[:256]) for k in (1, 3)]
     assert fv.RankPruningClassifier(1).prune(X[256:], y[256:], members).rows_ == "held_out"
+
+
+def test_a_frozen_forest_at_the_end_of_a_pipeline_is_pruned_out_of_bag(forest, split):
+    pruner = fv.RankPruningClassifier(3, estimator=make_pipeline(FunctionTransformer(), FrozenEstimator(forest)))
+    expected = fv.RankPruningClassifier(3).prune(split.X, split.y, forest).indices_
+    assert_array_equal(pruner.fit(split.X, split.y).indices_, expected)
+    assert pruner.fit(split.X_new[:100], split.y_new[:100]).rows_ == "held_out"
+
+
+def test_a_frozen_voter_is_not_judged_on_its_training_rows(forest, split):
+    voting = VotingClassifier([("forest", FrozenEstimator(forest)), ("bayes", GaussianNB())], voting="soft")
+    pruner = fv.RankPruningClassifier(1, estimator=voting, random_state=0)
+    with pytest.raises(ValueError, match="held-out rows"):
+        pruner.fit(split.X, split.y)
+    assert len(pruner.fit(split.X_new, split.y_new).estimators_) == 1
+    with pytest.raises(ValueError, match="frozen"):
+        fv.study([voting, GaussianNB()], split.X, split.y)

@@ -6,11 +6,19 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
 from fewvote.pruning.methods import methods
@@ -137,3 +145,32 @@ def test_bad_options(shrink, options, cause):
 def test_score_does_not_broadcast_labels(shrink, split):
     with pytest.raises(ValueError, match="inconsistent numbers"):
         shrink(False, max_members=2).score(split.X_new, split.y_new[:1])
+
+
+@pytest.mark.parametrize("limit", ["nodes", "bytes"])
+def test_a_member_too_large_on_its_own_is_left_out(split, limit):
+    stumps = [DecisionTreeClassifier(max_depth=1, max_features=2, random_state=seed) for seed in range(3)]
+    models = [model.fit(split.X, split.y) for model in [DecisionTreeClassifier(random_state=0), *stumps]]
+    options = {"method": "individual_error", "rows": "held_out"}
+    most = getattr(fv.shrink(stumps, split.X_new, split.y_new, max_members=3, **options), f"n_{limit}_")
+    small = fv.shrink(models, split.X_new, split.y_new, **{f"max_{limit}": most + 5}, **options)
+    assert (small.n_members_, small.n_nodes_) == (3, 9)
+    with pytest.raises(ValueError, match="which is 3 nodes"):
+        fv.shrink(models, split.X_new, split.y_new, max_nodes=2, **options)
+
+
+def test_a_stack_that_ends_in_a_model_without_probabilities(split):
+    members = [("bayes", GaussianNB()), ("linear", LogisticRegression())]
+    stack = StackingClassifier(members, LinearSVC()).fit(split.X, split.y)
+    validation = split.X_new[200:], split.y_new[200:]
+    small = fv.shrink(stack, split.X_new[:200], split.y_new[:200], validation=validation, max_members=1)
+    assert small.report_.before.quality.accuracy == pytest.approx(stack.score(*validation))
+
+
+def test_a_list_of_trees_goes_in_a_model_file(split, make_frame, tmp_path):
+    X, X_new, labels = make_frame(split.X), make_frame(split.X_new), np.array(["a", "b", "c"])
+    lacks_a = DecisionTreeClassifier().fit(make_frame(split.X[split.y > 0]), labels[split.y[split.y > 0]])
+    trees = [lacks_a, DecisionTreeClassifier(max_depth=3).fit(X, labels[split.y])]
+    fv.shrink(trees, X_new, labels[split.y_new], max_members=2).save(tmp_path / "trees.fewvote")
+    expected = fv.FusionClassifier(trees).predict_proba(X_new)
+    assert_allclose(fv.load(tmp_path / "trees.fewvote").predict_proba(X_new), expected, atol=1e-6)

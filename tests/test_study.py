@@ -111,3 +111,8 @@ def test_the_command(tmp_path, split):
     refused = CliRunner().invoke(app, [*command, "--rule", "medain"])
     assert (refused.exit_code, refused.stdout) == (2, "")
     assert "Did you mean median" in refused.stderr
+
+
+def test_a_frame_with_numbered_columns_and_text(split):
+    frame = pd.DataFrame({0: split.X[:, 0], 1: np.array(["a", "b", "c"])[split.y]})
+    assert fv.study(None, frame, split.y, **QUICK).report_.members[0].mean["accuracy"] == 1

@@ -32,9 +32,7 @@ def read(tmp_path):
 
 @pytest.fixture
 def column(read):
-    return lambda *cells, **options: read(
-        "id;x\n" + "".join(f"r{i};{c}\n" for i, c in enumerate(cells)), **options
-    )
+    return lambda *cells, **options: read("id;x\n" + "".join(f"r{i};{c}\n" for i, c in enumerate(cells)), **options)
 
 
 def assert_clean(table):
@@ -109,9 +107,7 @@ def test_a_refusal_names_the_cause(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize(
-    "options", [{"separator": "ab"}, {"decimal": ";"}, {"skip_rows": -1}, {"encoding": "x"}]
-)
+@pytest.mark.parametrize("options", [{"separator": "ab"}, {"decimal": ";"}, {"skip_rows": -1}, {"encoding": "x"}])
 def test_bad_options_are_named(read, options):
     with pytest.raises(ValueError, match="--" + next(iter(options)).replace("_", "-")):
         read(CLEAN, **options)
@@ -195,9 +191,7 @@ def test_a_missing_label_has_a_place(column, gap):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet"])
 def test_a_wide_table_comes_back_in_batches(tmp_path, suffix):
     rng = np.random.default_rng(0)
-    columns = {
-        f"x'{j}": rng.choice([f"a{j}", 'b,"'], 25) if j % 7 == 0 else rng.random(25) for j in range(70)
-    }
+    columns = {f"x'{j}": rng.choice([f"a{j}", 'b,"'], 25) if j % 7 == 0 else rng.random(25) for j in range(70)}
     path = tmp_path / f"it's[1]*{suffix}"
     write_table([{name: cells[rows] for name, cells in columns.items()} for rows in np.s_[:9, 9:]], path)
     (tmp_path / f"it's1{suffix}").write_text("decoy")
@@ -254,9 +248,7 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("new", 0o640)
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("no/out.csv", "does not exist"), ("out.xlsx", "which format")]
-)
+@pytest.mark.parametrize(("name", "message"), [("no/out.csv", "does not exist"), ("out.xlsx", "which format")])
 def test_bad_output_paths(tmp_path, name, message):
     with pytest.raises(ValueError, match=message):
         write_table([{"x": np.arange(3)}], tmp_path / name)

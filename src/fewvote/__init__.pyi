@@ -9,8 +9,8 @@ from .jobs.shrink import shrink as shrink
 from .jobs.study import study as study
 from .models.blend import Blend as Blend
 from .models.columns import Columns as Columns
-from .models.files import read_predictions as read_predictions
 from .models.load import load as load
+from .models.prediction_files import read_predictions as read_predictions
 from .models.small import SmallModel as SmallModel
 from .profile.profile import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier

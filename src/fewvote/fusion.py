@@ -50,7 +50,7 @@ class FusionClassifier(PoolClassifier):
                         raise NotFittedError(
                             f"The {rule.name} rule is not fitted: it learns from data, so call fit(X, y)."
                         )
-                    rule.fit(pool.profile(pool.prepare(X)))
+                    rule.fit(pool.profile(pool.prepare(X)), None, sample_weight)
             else:
                 X, y, sample_weight = training_data(self, X, y, sample_weight)
                 everything = np.arange(len(y))

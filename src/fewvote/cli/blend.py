@@ -70,6 +70,7 @@ def blend(
         raise ValueError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
     if save and is_table(save):
         raise ValueError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
+    shared.check_model_output(model_out)
     if apply and as_json and table_out is None:
         raise ValueError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
@@ -113,10 +114,13 @@ def _column(found: "Predictions", name: str, option: str) -> list[str]:
 
 
 def _weights(found: "Predictions", name: str, decimal: str | None) -> list[float]:
+    from fewvote.io.spelling import find_decimal, to_number
+
     cells = _column(found, name, "--weights")
-    try:
-        return [float(cell.replace(decimal or ".", ".")) for cell in cells]
-    except ValueError as error:
-        raise ValueError(
-            f"The --weights column {name!r} must hold numbers ({error}). For decimal commas, add --decimal ','."
-        ) from error
+    decimal = decimal or find_decimal(cells)
+    weights = []
+    for cell in cells:
+        if (weight := to_number(cell, decimal)) is None:
+            raise ValueError(f"The --weights column {name!r} must hold numbers, not {cell!r}. Check --decimal.")
+        weights.append(weight)
+    return weights

@@ -6,6 +6,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from fewvote.io.pickles import PICKLE_SUFFIXES
+
+OTHER_FORMATS = {".csv", ".tsv", ".txt", ".parquet", ".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
+
 
 def _reading(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="Reading tables", show_default=False)
@@ -46,6 +50,20 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
         if out.exists() and any(out.samefile(source) for source in sources):
             raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+        for folder in (source for source in sources if source.resolve() in out.resolve().parents):
+            from fewvote.io.output import is_table
+
+            if is_table(out):
+                raise ValueError(f"{out} is inside {folder}, whose tables are all read as input. Write it elsewhere.")
+
+
+def check_model_output(out: Path | None, takes_pickle: bool = False) -> None:
+    """Refuse a name that promises another format."""
+    suffixes = set() if out is None else {suffix.lower() for suffix in out.suffixes[-2:]}
+    if suffixes & {".onnx", ".h", ".c"}:
+        raise ValueError(f"Cannot save the model as {out}. Save a .fewvote file; `fewvote export` converts trees.")
+    if suffixes & OTHER_FORMATS or (suffixes & set(PICKLE_SUFFIXES) and not takes_pickle):
+        raise ValueError(f"Cannot save the model as {out}, which names another format. End the name in .fewvote.")
 
 
 def names(text: str | None) -> list[str] | None:

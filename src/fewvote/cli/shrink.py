@@ -9,6 +9,7 @@ from typer import Argument, Option
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
 
+TREES = 256
 UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -24,7 +25,7 @@ def shrink(
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
     max_drop: Annotated[float | None, Option(help="The score to give up at most. Default: 0.005.")] = None,
     scoring: Annotated[str, Option(help="The scikit-learn scorer that --max-drop watches.")] = "accuracy",
-    trees: Annotated[int, Option(min=1, help="Trees in the forest that is trained without --model.")] = 256,
+    trees: Annotated[int | None, Option(min=1, help=f"Trees to train without --model. Default: {TREES}.")] = None,
     rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
     validation_rows: Annotated[str, Option(help="held_out skips the test that --validation is new.")] = "auto",
     out: Annotated[Path | None, Option(help="Save the small model here, such as small.fewvote.")] = None,
@@ -42,10 +43,15 @@ def shrink(
 ) -> None:
     """Make a forest small, and show what that costs."""
     shared.check_outputs([out, page], [data, model, validation])
+    shared.check_model_output(out, takes_pickle=True)
     if model is not None and example is not None:
         raise ValueError("--example trains its own forest, so it cannot go with --model.")
     if model is None and rows != "auto":
         raise ValueError("--rows says what DATA is to --model. Without --model, leave it out.")
+    if model is not None and trees is not None:
+        raise ValueError("--trees is the size of a new forest. To limit what is kept of --model, use --max-members.")
+    if validation is None and validation_rows != "auto":
+        raise ValueError("--validation-rows says what --validation is. Without --validation, leave it out.")
     max_bytes = None if max_size is None else _parse_size(max_size)
 
     from fewvote.io.pickles import is_pickle, read_estimator, write_pickle
@@ -61,7 +67,7 @@ def shrink(
     with use_threads(jobs), on_scheduler(scheduler):
         if model is None:
             dataset = read_dataset(data, target, example, table_format)
-            arguments = for_new_forest(dataset, validation, table_format, trees, seed)
+            arguments = for_new_forest(dataset, validation, table_format, trees or TREES, seed)
         elif data is None or target is None:
             raise ValueError("With --model, give its DATA and name the column of labels with --target.")
         else:

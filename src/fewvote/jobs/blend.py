@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.jobs.blending.members import influence, originals, own_figures
+from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, make_folds, search
 from fewvote.measures import pairwise
@@ -50,7 +50,7 @@ def blend(
     with use_threads(n_jobs):
         profile = as_profile(profile).check()
         most = profile.n_members if max_members is None else check_count(max_members, "max_members")
-        twins = originals(profile)
+        twins = first_twins(profile)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
             # Penalties and smoothing count in rows, so the weights' unit must not matter.

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.pool.fitting import hold_out
 from fewvote.pool.seen import require_unseen
-from fewvote.profile import Labelled
+from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.pruning.base import BuiltInPruner
 from fewvote.pruning.keep import weigh
 from fewvote.pruning.methods import create_pruner
@@ -19,7 +19,7 @@ from fewvote.pruning.methods import methods as all_methods
 from fewvote.report.compare import ComparisonReport
 from fewvote.rules import Mean, Rule
 from fewvote.rules.base import as_rule
-from fewvote.runtime.checks import check_count, look_up
+from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
 
@@ -51,12 +51,12 @@ def compare_pruners(
     pruners = _pruners(methods, random_state)
     if not sizes or not pruners:
         raise ValueError("Give at least one method and at least one size.")
-    known_new = look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")
+    known_new = is_known_new(validation_rows)
     default: Rule
     with use_threads(n_jobs):
         if estimators is None:
             choosing, models, default, weights = Labelled.of(X, y, sample_weight), None, Mean(), None
-            scored = None if validation is None else Labelled.of(*validation)
+            scored = None if validation is None else _validation_like(choosing.profile, *validation)
         else:
             original = Original(estimators, X, y, sample_weight, rows, None)
             pool, choosing = original.pool, original.rows.data
@@ -71,10 +71,10 @@ def compare_pruners(
         bench = _Bench(choosing, scored.cached(), Scorer.of(scoring, choosing.profile.classes), default, weights)
         table = {}
         for name, pruner in track(pruners.items(), len(pruners), "Comparing methods"):
-            choose = pruner._chooser(choosing, models)
+            choose = pruner.chooser(choosing, models)
             table[name] = [bench.score(*choose(size), pruner.rule) for size in sizes]
         seeds = check_random_state(random_state).randint(2**31 - 1, size=RANDOM_DRAWS)
-        draws = [create_pruner("random", random_state=seed)._chooser(choosing, models) for seed in seeds]
+        draws = [create_pruner("random", random_state=seed).chooser(choosing, models) for seed in seeds]
         at_random = [float(np.mean([bench.score(*draw(size)) for draw in draws])) for size in sizes]
         everyone = np.arange(choosing.profile.n_members)
         full = bench.proba(everyone, np.ones(len(everyone)))
@@ -88,11 +88,6 @@ def compare_pruners(
 
 class _Bench:
     def __init__(self, choosing: Labelled, scored: Labelled, scorer: Scorer, rule: Rule, weights: Any) -> None:
-        if choosing.profile.shape[::2] != scored.profile.shape[::2]:
-            raise ValueError(
-                f"The validation profile has shape {scored.profile.shape}, but X has {choosing.profile.shape}; "
-                "both need the same members and classes."
-            )
         self.choosing, self.scored, self.scorer, self.rule = choosing, scored, scorer, rule
         self.weights = np.ones(choosing.profile.n_members) if weights is None else weights
 
@@ -104,6 +99,17 @@ class _Bench:
 
     def score(self, chosen: np.ndarray, weights: np.ndarray, rule: Any = None) -> float:
         return self.scorer(self.proba(chosen, weights, rule), self.scored.y, self.scored.sample_weight)
+
+
+def _validation_like(like: DecisionProfile, profile: Any, y: Any, sample_weight: Any = None) -> Labelled:
+    profile = as_profile(profile)
+    if profile.shape[::2] != like.shape[::2]:
+        raise ValueError(
+            f"The validation profile has shape {profile.shape}, but X has {like.shape}; "
+            "both need the same members and classes."
+        )
+    profile = profile.with_members(like.names) if like.named else profile
+    return Labelled.of(profile.with_classes(like.classes), y, sample_weight)
 
 
 def _pruners(methods: Any, random_state: Any) -> dict[str, BuiltInPruner]:

@@ -6,7 +6,7 @@ from typing import Any
 from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
 from fewvote.jobs.shrinking.figures import Gauge, summary
 from fewvote.jobs.shrinking.limits import Limits
-from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.jobs.shrinking.regrown import REFIT, Regrown, can_refit, kept_whole_trees
 from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
 from fewvote.measures.scoring import Scorer
@@ -59,7 +59,7 @@ def shrink(
     """
     method = method.__name__ if isinstance(method, Metric) else method
     check_method(method)
-    known_new = look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")
+    known_new = is_known_new(validation_rows)
     limits = Limits(max_members, max_nodes, max_bytes)
     most_drop = 1 if scoring == "accuracy" else float("inf")
     if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < most_drop):
@@ -69,7 +69,9 @@ def shrink(
     with use_threads(n_jobs):
         original = Original(model, X, y, sample_weight, rows, columns)
         if max_nodes is not None and original.n_nodes_ is None:
-            raise ValueError("max_nodes needs an ensemble of trees; use max_members or max_bytes.")
+            raise ValueError(
+                "max_nodes needs a forest, or Bagging, AdaBoost or a list of plain trees; use max_members or max_bytes."
+            )
         scorer = Scorer.of(scoring, original.pool.classes)
         gauge = None
         if validation is not None:
@@ -80,7 +82,7 @@ def shrink(
         candidates = (
             Regrown(original, scorer, random_state)
             if method == REFIT
-            else WholeMembers(original, method, scorer, random_state)
+            else WholeMembers(original, method, scorer, random_state, limits)
         )
         if gauge is None or max_drop is None:
             choice = as_given(candidates.largest(limits), gauge)

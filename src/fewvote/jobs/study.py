@@ -5,18 +5,19 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 
 from fewvote.jobs.studying.lineup import default_members, subsets
-from fewvote.jobs.studying.verdict import compare
+from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
 from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
-from fewvote.pool.fitting import is_fitted, out_of_fold, training_data
+from fewvote.pool.fitting import holds_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport
@@ -72,7 +73,7 @@ def study(
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
     members = {name: clone(model) for name, model in name_models(models).items()}
-    if len(members) < 2 or any(map(is_fitted, members.values())):
+    if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
@@ -102,7 +103,7 @@ def study(
             classes=classes,
             members=[entry for entry, _ in singles],
             combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
-            verdict=compare(*(np.array([scores for _, scores in side]) for side in (singles, combined))),
+            verdict=verdict_of(*(np.array([scores for _, scores in side]) for side in (singles, combined))),
             variance=vote_variance(profiles, y, sample_weight),
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
@@ -150,6 +151,8 @@ class _Bench:
 
 def _as_numbers(X: Any, columns: Columns | None) -> tuple[np.ndarray, Columns]:
     if is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        X = frame.rename({name: str(name) for name in frame.columns}).to_native()
         columns = Columns.of_frame(X)
         X = columns.encode(X)
     X = check_array(X, ensure_all_finite="allow-nan")

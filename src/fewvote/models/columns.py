@@ -59,8 +59,7 @@ class Columns:
         frame = nw.from_native(X, eager_only=True)
         text = [name for name, dtype in frame.schema.items() if not (dtype.is_numeric() or dtype == nw.Boolean)]
         levels = {name: {str(value).strip() for value in frame[name].drop_nulls().unique()} for name in text}
-        named = all(isinstance(name, str) for name in frame.columns)
-        return cls(len(frame.columns), frame.columns if named else None, {name: sorted(levels[name]) for name in text})
+        return cls(len(frame.columns), frame.columns, {name: sorted(levels[name]) for name in text})
 
     def names_in(self, table: "Table", target: str | None = None) -> list[str]:
         """The table's columns that feed the model, in the model's order."""

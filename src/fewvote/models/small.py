@@ -152,8 +152,8 @@ class SmallEnsemble(SmallModel):
     def as_forest(self) -> SmallForest:
         kinds = ", ".join(sorted({type(model).__name__ for model in self.pool.models}))
         raise ValueError(
-            f"Model files and exports hold the trees of a forest, Bagging or AdaBoost, not {kinds} under the "
-            f"{self.rule_.name} rule. Pickle this model instead."
+            f"Model files and exports hold the trees of a forest, Bagging, AdaBoost or a list, not {kinds} "
+            f"under the {self.rule_.name} rule. Pickle this model instead."
         )
 
 

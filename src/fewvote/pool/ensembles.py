@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Bunch, get_tags
+from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from fewvote.pool.loose import check_classifier, pool_of_models, thaw
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
+from fewvote.pool.trees import tree_rows
 from fewvote.profile.labels import encode
 from fewvote.rules import Mean, Rule, Samme, Stacking
 
@@ -35,11 +36,10 @@ class CopiesPool(Pool):
 
     def _prepare(self, X: Any) -> Any:
         X = self.transform(X)
-        options: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
         if self.trusted:
-            takes_nan = get_tags(self.members[0].model).input_tags.allow_nan and not hasattr(X, "tocsr")
-            options = {"dtype": np.float32, "ensure_all_finite": takes_nan and "allow-nan", "order": "C"}
-        return validate_data(self.parent, X, reset=False, accept_sparse="csr", accept_large_sparse=False, **options)
+            return tree_rows(X, self.parent, self.models[0])
+        options = {"dtype": None, "ensure_all_finite": False, "accept_sparse": "csr", "accept_large_sparse": False}
+        return validate_data(self.parent, X, reset=False, **options)
 
     def _rebuild_parent(self) -> Any:
         parent = copy(self.parent)
@@ -199,8 +199,6 @@ def kind_of(model: Any) -> Any:
 
 def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Pool:
     """The members of a fitted ensemble, of a Pipeline that ends in one, or of a list of fitted models."""
-    if isinstance(models, Pool):
-        return models
     if isinstance(models, list | tuple | dict | np.ndarray):
         return pool_of_models(models, classes, y)
     steps, parent = unwrap(models)

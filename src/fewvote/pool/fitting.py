@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -91,6 +92,12 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
 
 def is_fitted(model: Any) -> bool:
     return hasattr(thaw(model), "classes_")
+
+
+def holds_fitted(model: Any) -> bool:
+    """Whether a classifier in it, at any depth, is frozen, and so keeps what it learned from other rows."""
+    parts = [model, *model.get_params().values()]
+    return any(isinstance(part, FrozenEstimator) and is_fitted(part) for part in parts)
 
 
 def fit_members(

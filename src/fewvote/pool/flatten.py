@@ -40,7 +40,7 @@ def flatten_trees(pool: Pool, rule: Mean | Samme) -> FlatForest:
         values,
         float(weights.max() / weights.sum() * n_classes / max(n_classes - 1, 1) ** 2) if boosted else 1.0,
         boosted,
-        int(pool.parent.n_features_in_),
+        int((pool.models[0] if pool.parent is None else pool.parent).n_features_in_),
     )
 
 

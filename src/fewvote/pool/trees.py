@@ -16,14 +16,19 @@ class TreePool(Pool):
         return True
 
     def _prepare(self, X: Any) -> Any:
-        finite = "allow-nan" if not issparse(X) and get_tags(self.models[0]).input_tags.allow_nan else True
-        options = {"dtype": np.float32, "order": "C", "accept_sparse": "csr", "accept_large_sparse": False}
-        return validate_data(self.models[0], X, reset=False, ensure_all_finite=finite, **options)
+        return tree_rows(X, self.models[0], self.models[0])
+
+
+def tree_rows(X: Any, reader: Any, tree: Any) -> Any:
+    """X as trees like `tree` read it, checked against the columns that `reader` was fitted on."""
+    finite = "allow-nan" if not issparse(X) and get_tags(tree).input_tags.allow_nan else True
+    options = {"dtype": np.float32, "order": "C", "accept_sparse": "csr", "accept_large_sparse": False}
+    return validate_data(reader, X, reset=False, ensure_all_finite=finite, **options)
 
 
 def share_checks(pool: Pool) -> Pool:
-    """A TreePool if all members are trees that take the same rows, and otherwise the pool as it is."""
-    if not all(member.is_tree for member in pool.members):
+    """A TreePool for a list of trees that take the same rows, and otherwise the pool as it is."""
+    if pool.parent is not None or not all(member.is_tree for member in pool.members):
         return pool
     inputs = {
         (tree.n_features_in_, tuple(getattr(tree, "feature_names_in_", ())), get_tags(tree).input_tags.allow_nan)

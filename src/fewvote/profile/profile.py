@@ -78,7 +78,7 @@ class DecisionProfile:
     @classmethod
     def from_files(cls, paths: Any, **options: Any) -> "DecisionProfile":
         """From files or folders of predictions or votes. The options are those of `read_predictions`."""
-        return import_module("fewvote.models.files").read_predictions(paths, **options).profile
+        return import_module("fewvote.models.prediction_files").read_predictions(paths, **options).profile
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -158,6 +158,15 @@ class DecisionProfile:
         other = self._with(source, self.mask)
         other.classes = classes
         return other
+
+    def with_members(self, names: list[str]) -> "DecisionProfile":
+        """The profile with its members in this order. Unnamed ones stay as they come."""
+        if not self.named or self.names == names:
+            return self
+        if set(self.names) != set(names):
+            raise ValueError(f"The profile has the members {preview(self.names)}, not {preview(names)}.")
+        places = {name: place for place, name in enumerate(self.names)}
+        return self.select([places[name] for name in names])
 
     def as_votes(self) -> "DecisionProfile":
         """The members' labels alone, for work that passes over them many times."""

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
-from fewvote.pool.fitting import draws_bags, fit_model, hold_out, training_data
+from fewvote.pool.fitting import draws_bags, fit_model, hold_out, holds_fitted, is_fitted, training_data
 from fewvote.pool.rows import take_rows
 from fewvote.pool.seen import bag_matrix, require_unseen
 from fewvote.profile import Labelled
@@ -98,20 +98,22 @@ class PruningClassifier(PoolClassifier):
             return self.prune(X, y, self.estimator, sample_weight=sample_weight)
         X, y, sample_weight = training_data(self, X, y, sample_weight)
         model = RandomForestClassifier(random_state=self.random_state) if self.estimator is None else self.estimator
+        model, train = clone(model), np.arange(len(y))
+        if is_fitted(model):  # a Pipeline that ends in a frozen ensemble
+            model = fit_model(model, X, y, sample_weight, train, self.random_state)
+            return self.prune(X, y, model, sample_weight=sample_weight)
         takes_mask = self._takes_mask() and (self.rule is None or as_rule(self.rule).takes_out_of_bag)
-        out_of_bag = takes_mask and draws_bags(model)
-        train = test = np.arange(len(y))
+        out_of_bag, test = takes_mask and draws_bags(model) and not holds_fitted(model), train
         if not out_of_bag:
             train, test = hold_out(y, self.validation_fraction, self.random_state)
         with use_threads(self.n_jobs), on_workers():
-            pool = as_pool(fit_model(clone(model), X, y, sample_weight, train, self.random_state))
+            pool = as_pool(fit_model(model, X, y, sample_weight, train, self.random_state))
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)
-        return self._prune(
-            pool,
-            prepared,
-            Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test]),
-        )
+        data = Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test])
+        if holds_fitted(model):
+            require_unseen(which_rows(pool, prepared, data.y, "auto"))
+        return self._prune(pool, prepared, data)
 
     def to_sklearn(self) -> Any:
         """A plain scikit-learn model of the kept members."""
@@ -150,13 +152,13 @@ class BuiltInPruner(PruningClassifier):
         with use_threads(self.n_jobs):
             return self._choose(Labelled.of(proba, target, sample_weight, mask), None)
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         """Do the work that all sizes share, and return a function from a size to indices and weights."""
         raise NotImplementedError
 
     def _choose(self, data: Labelled, models: list[Any] | None) -> Choice:
         size = check_count(self.n_estimators, "n_estimators")
-        return self._chooser(data, models)(size)
+        return self.chooser(data, models)(size)
 
     def _run_hook(self, pool: Pool, prepared: Any, data: Labelled) -> tuple[Any, Any, list[Any]]:
         if type(self).prune_ is not BuiltInPruner.prune_:

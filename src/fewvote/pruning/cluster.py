@@ -90,7 +90,7 @@ class ClusterPruningClassifier(BuiltInPruner):
         self.selector_options = selector_options
         self.n_jobs = n_jobs
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         look_up(self.cluster_mode, MODES, "cluster_mode")
         cluster, select = self._functions()
         cluster_options, selector_options = dict(self.cluster_options or {}), dict(self.selector_options or {})

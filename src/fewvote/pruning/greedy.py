@@ -54,7 +54,7 @@ class GreedyPruningClassifier(BuiltInPruner):
         self.costs = costs
         self.budget = budget
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         search = self._search(Selection(data.cached()), self._costs(data.profile.n_members, models))
         steps: list[tuple[int, float]] = []
 

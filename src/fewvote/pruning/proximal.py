@@ -65,7 +65,7 @@ class ProxPruningClassifier(BuiltInPruner):
         self.n_estimators = n_estimators
         self.n_jobs = n_jobs
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         loss, n_members, strength = look_up(self.loss, LOSSES, "loss"), data.profile.n_members, self.l_ensemble_reg
         kind = look_up(
             str(self.ensemble_regularizer),

@@ -53,7 +53,7 @@ class MIQPPruningClassifier(BuiltInPruner):
         self.solver = solver
         self.time_limit = time_limit
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         exact = look_up(self.solver, {"swap": False, "exact": True}, "solver")
         if not self.time_limit > 0:
             raise ValueError(f"time_limit must be above 0, not {self.time_limit}.")

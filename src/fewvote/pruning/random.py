@@ -25,7 +25,7 @@ class RandomPruningClassifier(BuiltInPruner):
         self.n_estimators = n_estimators
         self.seed = seed
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         random = check_random_state(self.random_state if self.seed is None else self.seed)
         order = random.permutation(data.profile.check().n_members)
         return lambda size: with_equal_weights(order[:size])

@@ -38,7 +38,7 @@ class RankPruningClassifier(BuiltInPruner):
         self.n_jobs = n_jobs
         self.metric_options = metric_options
 
-    def _chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
+    def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         self.scores_ = rank_scores(data, self.metric, self.metric_options)
         order = best_first(self.scores_)
         return lambda size: with_equal_weights(order[:size])

@@ -135,11 +135,7 @@ class TrainedRule(Rule, abstract=True):
             given.classes = self.classes_
         if given.classes.tolist() != self.classes_.tolist():
             raise ValueError(f"{title} learned the classes {preview(self.classes_)}, not {preview(given.classes)}.")
-        if not given.named or self.names_ in (None, given.names):
-            return given
-        if set(given.names) != set(self.names_):
-            raise ValueError(f"{title} learned the members {preview(self.names_)}, not {preview(given.names)}.")
-        return given.select([given.names.index(name) for name in self.names_])
+        return given if self.names_ is None else given.with_members(self.names_)
 
 
 def as_rule(rule: Any) -> Rule:

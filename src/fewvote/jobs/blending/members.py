@@ -10,7 +10,7 @@ from fewvote.rules import Rule
 FEWEST_ROWS = 20  # on fewer, members agree or fail by luck
 
 
-def originals(profile: DecisionProfile) -> np.ndarray:
+def first_twins(profile: DecisionProfile) -> np.ndarray:
     """For each member, the first one with the same outputs on the same rows: itself, unless it is a duplicate."""
     directions = np.random.default_rng(0).standard_normal((2, profile.n_classes))
     signs = np.random.default_rng(1).standard_normal(profile.n_samples)

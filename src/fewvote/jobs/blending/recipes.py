@@ -62,7 +62,7 @@ def recipes(data: Labelled, scorer: Scorer, most: int, n_rows: int) -> list[Reci
 
 def _for_probabilities(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
     sizes = _sizes(SIZES, min(most, SIZES[-1]))
-    choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True)._chooser(data, None)
+    choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True).chooser(data, None)
     steps = [choose(step) for step in range(1, GREEDY_STEPS + 1)]
     for size in sizes if most > 1 else ():
         members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
@@ -106,7 +106,7 @@ def _stackable(data: Labelled, most: int, n_rows: int) -> int:
 
 
 def _greedy(data: Labelled, metric: str, size: int) -> tuple[np.ndarray, np.ndarray]:
-    return GreedyPruningClassifier(metric=metric)._chooser(data, None)(size)
+    return GreedyPruningClassifier(metric=metric).chooser(data, None)(size)
 
 
 def _fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:

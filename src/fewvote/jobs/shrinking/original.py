@@ -12,10 +12,13 @@ from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.flatten import count_nodes, flatten
 from fewvote.pool.lazy import sampled
+from fewvote.pool.repeats import repeats
 from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
+from fewvote.pool.trees import share_checks
 from fewvote.profile import Labelled
-from fewvote.profile.labels import as_target
+from fewvote.profile.labels import as_target, encode
 from fewvote.pruning.keep import keep
+from fewvote.runtime.checks import look_up
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Rows:
 
 class Original:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, rows: str, columns: Columns | None) -> None:
-        self.model, self.pool = model, as_pool(model, y=as_target(y))
+        self.model, self.pool = model, share_checks(as_pool(model, y=as_target(y)))
         self.rows = Rows.of(self.pool, X, y, sample_weight)
         self.seen: Seen = which_rows(self.pool, self.rows.prepared, self.rows.data.y, rows)
         self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)
@@ -48,7 +51,7 @@ class Original:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
         rows = Rows.of(self.pool, *validation)
-        if not known_new and (self._trained_on(rows) or _repeats(rows.prepared, self.rows.prepared)):
+        if not known_new and (self._trained_on(rows) or repeats(rows.prepared, self.rows.prepared)):
             raise SeenRowsError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
                 'cannot measure accuracy. Pass held-out rows; if these are new, say validation_rows="held_out".'
@@ -58,8 +61,10 @@ class Original:
     def predict_proba(self, X: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(X)
-        rule = self.pool.default_rule().set_params(weights=self.pool.weights)
-        return rule.predict_proba(self.pool.profile(self.pool.prepare(X)))
+        rule = self.pool.default_rule()
+        if rule.learns:  # a stack whose last model gives labels only
+            return np.eye(len(self.pool.classes))[encode(self.model.predict(X), self.pool.classes)]
+        return rule.set_params(weights=self.pool.weights).predict_proba(self.pool.profile(self.pool.prepare(X)))
 
     def whole(self) -> SmallModel:
         return self.with_members(np.arange(self.n_members_), np.ones(self.n_members_))
@@ -93,21 +98,5 @@ def columns_of(model: Any, pool: Pool) -> Columns:
     return Columns(count, list(names), {name: words for name, words in encoded_text(model) if name in names})
 
 
-def _repeats(rows: Any, others: Any) -> bool:
-    """Whether `rows` occur in `others` far more often than those occur twice among themselves."""
-    known, counts = np.unique(_fingerprints(others), return_counts=True)
-    expected, found = 1 - (counts == 1).sum() / counts.sum(), np.isin(_fingerprints(rows), known)
-    noise = np.sqrt(expected * (1 - expected) * (1 / len(found) + 2 / counts.sum()))
-    return bool(found.mean() > expected + 0.03 + 4 * noise and found.sum() >= 5)
-
-
-def _fingerprints(X: Any) -> np.ndarray:
-    if hasattr(X, "indptr"):
-        return np.array(
-            [
-                hash((X.indices[a:b].tobytes(), X.data[a:b].tobytes()))
-                for a, b in zip(X.indptr, X.indptr[1:], strict=False)
-            ]
-        )
-    X = np.asarray(X)
-    return np.array([hash(row.tobytes() if X.dtype.kind in "biuf" else repr(np.ravel(row).tolist())) for row in X])
+def is_known_new(validation_rows: str) -> bool:
+    return look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")

@@ -43,7 +43,7 @@ class Regrown:
                 f'method="{REFIT}" needs a random forest, extra trees or bagged trees, with no monotonic constraints.'
             )
         self.original, self.seed = original, check_random_state(random_state).randint(2**31 - 1)
-        self.first_trees = WholeMembers(original, FIRST, scorer, random_state)
+        self.first_trees = WholeMembers(original, FIRST, scorer, random_state, Limits())
         self.running_nodes = np.cumsum([model.tree_.node_count for model in original.pool.models])
         self.n_nodes = int(self.running_nodes[-1])
         self.n_trained = int(original.pool.models[0].tree_.n_node_samples[0])

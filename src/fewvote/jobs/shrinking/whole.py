@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
 from fewvote.measures.scoring import Scorer
-from fewvote.models.small import SmallModel
+from fewvote.models.small import SmallModel, pickled_size
 from fewvote.pool.seen import SeenRowsError, require_unseen
 from fewvote.profile import Labelled
 from fewvote.pruning.base import with_equal_weights
@@ -22,8 +23,9 @@ FIRST = "first"
 class WholeMembers:
     """`method` is a pruner's name, or "first" for the first members in their own order."""
 
-    def __init__(self, original: Original, method: str, scorer: Scorer, random_state: Any) -> None:
+    def __init__(self, original: Original, method: str, scorer: Scorer, random_state: Any, limits: Limits) -> None:
         self.original, self.scorer, self.method = original, scorer, method
+        self.eligible = np.arange(original.n_members_) if method == FIRST else _each_within(limits, original)
         self._choose = self._chooser(random_state)
         self._build = cache(self._build_uncached)
 
@@ -34,10 +36,10 @@ class WholeMembers:
         """Ever larger models within the limits, short of the whole ensemble."""
         most = min(self._most_members(limits), self.original.n_members_ - 1)
         sizes = np.unique(np.minimum(np.round(2 ** np.arange(0, 17, 0.5)), most).astype(int))
-        return (self._build(size) for size in sizes[sizes > 0].tolist())
+        return filter(limits.allow, map(self._build, sizes[sizes > 0].tolist()))
 
     def _most_members(self, limits: Limits) -> int:
-        most = min(limits.members or self.original.n_members_, self.original.n_members_)
+        most = min(limits.members or len(self.eligible), len(self.eligible))
         if limits.nodes or limits.bytes:
             # Doubling first avoids building large models that a small limit rules out.
             size = 1
@@ -61,19 +63,40 @@ class WholeMembers:
             profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
         except SeenRowsError as error:
             raise SeenRowsError(f'{error} Or keep the first members, unranked, with method="{FIRST}".') from None
-        return pruner._chooser(Labelled(profile, rows.data.y, rows.data.sample_weight), pool.models)
+        data = Labelled(profile.select(self.eligible.tolist()), rows.data.y, rows.data.sample_weight)
+        return pruner.chooser(data, [pool.members[i].model for i in self.eligible])
 
     def _build_uncached(self, size: int) -> SmallModel:
         original = self.original
         if size == original.n_members_:
             return original.whole()
-        chosen = original.with_members(*self._choose(size))
+        places, weights = self._choose(size)
+        chosen = original.with_members(self.eligible[places], weights)
         if self.method == FIRST or not original.pool.ordered:
             return chosen
         # Boosted members mend those before them, so the first few often beat the best few.
-        first, rows = original.with_members(*with_equal_weights(np.arange(size))), original.rows
+        first, rows = original.with_members(*with_equal_weights(self.eligible[:size])), original.rows
         return max(
             first,
             chosen,
             key=lambda model: self.scorer(model.predict_proba(rows.X), rows.data.y, rows.data.sample_weight),
         )
+
+
+def _each_within(limits: Limits, original: Original) -> np.ndarray:
+    """The members that are not too large on their own."""
+    limits, everyone = replace(limits, members=None), np.arange(original.n_members_)
+    if not limits.given:
+        return everyone
+    sizes = [
+        model.tree_.node_count if hasattr(model, "tree_") else pickled_size(model) for model in original.pool.models
+    ]
+    if limits.allow(original.with_members(*with_equal_weights(np.argsort(sizes)[-2:]))):
+        return everyone  # the two largest fit together, which spares building each
+    alone = [original.with_members(*with_equal_weights([i])) for i in everyone]
+    within = everyone[[limits.allow(model) for model in alone]]
+    if not len(within):
+        raise limits.too_tight(
+            min(alone, key=lambda model: (model.n_nodes_ or 0) if limits.bytes is None else model.n_bytes_)
+        )
+    return within

@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 from fewvote.report.study import Verdict
 
 
-def compare(members: np.ndarray, combinations: np.ndarray) -> Verdict:
+def verdict_of(members: np.ndarray, combinations: np.ndarray) -> Verdict:
     """Both are scores with shape (candidates, repeats, folds).
 
     The best of many scores is flattering, so each fold scores the candidate that the repeat's other folds chose.
