@@ -153,3 +153,13 @@ def test_labels_need_two_axes():
 def test_an_unfitted_member_is_named(forest, split):
     with pytest.raises(ValueError, match=r"1.*fitted"):
         fv.DecisionProfile.from_models([forest, DecisionTreeClassifier()], split.X_new)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 15, 16, 17, 32, 33, 100])
+def test_ties_and_signed_zeros_vote_as_arg_max_does(n_classes, dtype):
+    random = np.random.default_rng(0)
+    shares = np.array([n_classes, n_classes, 1, 1]) / (2 * n_classes + 2)
+    for n_rows in (1, 5, 200):
+        proba = random.choice(np.array([-0.0, 0.0, 0.25, 0.5], dtype), (3, n_rows, n_classes), p=shares)
+        assert_array_equal(fv.DecisionProfile(proba).votes, proba.argmax(axis=2))

@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 
@@ -19,6 +18,7 @@ from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.pool.fitting import holds_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
+from fewvote.pool.rows import is_frame
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport
 from fewvote.rules import OWA
@@ -150,7 +150,7 @@ class _Bench:
 
 
 def _as_numbers(X: Any, columns: Columns | None) -> tuple[np.ndarray, Columns]:
-    if is_into_dataframe(X):
+    if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         X = frame.rename({name: str(name) for name in frame.columns}).to_native()
         columns = Columns.of_frame(X)

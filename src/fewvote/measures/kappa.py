@@ -20,7 +20,7 @@ def kappa_matrix(data: Labelled) -> np.ndarray:
         return overlap(said, None, row_weights), counts.reshape(block.n_members, block.n_classes, -1)
 
     # counts[i, k, j] is how often i says k on the rows where j is present.
-    agreed, counts = data.sum_pairs(tally)
+    agreed, counts = data.sum_pairs(tally, of_votes=True)
     shared = counts.sum(axis=1)
     chance = np.einsum("ikj,jki->ij", counts, counts) if masked else counts[:, :, 0] @ counts[:, :, 0].T
     room = shared**2 - chance

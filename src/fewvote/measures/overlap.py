@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
-from fewvote.runtime.jit import kernel
+from fewvote.runtime.jit import intrinsic, kernel
 
 
 def overlap(left: np.ndarray, right: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
@@ -39,7 +38,7 @@ def _count_common(left: np.ndarray, right: np.ndarray, symmetric: bool) -> np.nd
         for j in range(i + 1 if symmetric else len(right)):
             first, second, count = left[i], right[j], np.uint64(0)
             for word in range(len(first)):
-                count += _count_bits(first[word] & second[word])  # type: ignore[call-arg]
+                count += _count_bits(first[word] & second[word])
             counts[i, j] = count
             if symmetric:
                 counts[j, i] = count

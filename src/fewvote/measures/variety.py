@@ -72,7 +72,7 @@ def pair_shares(data: Labelled) -> np.ndarray:
             )
         return np.array([both, overlap(right, block.mask, row_weights), overlap(block.mask, None, row_weights)])
 
-    both, first, shared = data.sum_pairs(tally)
+    both, first, shared = data.sum_pairs(tally, of_votes=True)
     counts = np.array([both, first - both, first.T - both, shared - first - first.T + both])
     return np.where(counts > 1e-12 * shared, counts, 0) / np.where(shared > 0, shared, np.nan)
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from fewvote.pool.rows import count_rows
+from fewvote.pool.rows import count_rows, is_frame
 from fewvote.profile.labels import encode
 from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import as_floats, check_probabilities
@@ -35,7 +34,7 @@ class Member:
         if self.features is not None:
             return X.take(self.features, axis=1) if isinstance(X, np.ndarray) else X[:, self.features]
         nameless = self.is_tree and not hasattr(self.model, "feature_names_in_")
-        return np.asarray(X) if nameless and is_into_dataframe(X) else X
+        return np.asarray(X) if nameless and is_frame(X) else X
 
     def outputs(self, X: Any, n_classes: int, first_row: int, trusted: bool) -> tuple[np.ndarray, np.ndarray]:
         """A table of probabilities, and each row's place in it. `trusted` rows are already checked and float32."""

@@ -9,12 +9,16 @@ from narwhals.dependencies import is_into_dataframe
 from scipy.sparse import issparse, vstack
 
 
+def is_frame(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and is_into_dataframe(X)  # narwhals is slow to say no
+
+
 def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def take_rows(X: Any, rows: Any) -> Any:
-    if is_into_dataframe(X):
+    if is_frame(X):
         return nw.from_native(X, eager_only=True)[rows].to_native()
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
         return [X[row] for row in rows]
@@ -22,6 +26,6 @@ def take_rows(X: Any, rows: Any) -> Any:
 
 
 def join_rows(parts: Sequence[Any]) -> Any:
-    if is_into_dataframe(parts[0]):
+    if is_frame(parts[0]):
         return nw.concat([nw.from_native(part, eager_only=True) for part in parts]).to_native()
     return vstack(parts, "csr") if issparse(parts[0]) else np.concatenate(parts)

@@ -11,8 +11,8 @@ from fewvote.pool.member import Member
 from fewvote.pool.rows import count_rows, take_rows
 from fewvote.profile import Block
 from fewvote.profile.block import lazy
-from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import Source
+from fewvote.profile.top import top_class
 from fewvote.runtime.jit import kernel, summing_kernel
 
 BLOCK_BYTES = 2**26

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewvote.profile import kernels
+from fewvote.profile.top import top_class
 
 if TYPE_CHECKING:
     lazy = _locking_property
@@ -37,7 +38,7 @@ class Block:
         return (self.votes[:, :, None] == np.arange(self.n_classes)).astype(np.float32)
 
     def _read_votes(self) -> np.ndarray:
-        return kernels.top_class(self.proba)
+        return top_class(self.proba)
 
     @lazy
     def proba(self) -> np.ndarray:

@@ -14,31 +14,6 @@ def _cells(proba: np.ndarray, i: int) -> np.ndarray:
     return np.ascontiguousarray(proba[i]).reshape(-1)
 
 
-@inline
-def _top_class(flat: np.ndarray, n_classes: int, votes: np.ndarray) -> None:
-    for row in range(len(votes)):
-        start = row * n_classes
-        best, top = flat[np.uint64(start)], 0
-        for k in range(1, n_classes):
-            value = flat[np.uint64(start + k)]
-            top = k if value > best else top
-            best = value if value > best else best
-        votes[row] = top
-
-
-@kernel
-def top_class(proba: np.ndarray) -> np.ndarray:
-    n_members, n_rows, n_classes = proba.shape
-    votes = np.empty((n_members, n_rows), np.int16)
-    for i in range(n_members):
-        flat = _cells(proba, i)
-        if n_classes == 2:  # a constant stride lets the compiler vectorise
-            _top_class(flat, 2, votes[i])
-        else:
-            _top_class(flat, n_classes, votes[i])
-    return votes
-
-
 @kernel
 def count_votes(votes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
     """Counts have the type of the weights, since narrow ones add faster, and shape (n_classes, n_rows)."""

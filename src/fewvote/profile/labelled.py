@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from fewvote.profile.block import Block, VoteBlock
+from fewvote.profile.driver import add
 from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
@@ -61,8 +64,11 @@ class Labelled:
         """Add up `function(block, y, weights, *per_row)` over the row blocks."""
         return self.profile.blocks.sum(function, self.y, self.weights, *per_row, lean=lean)
 
-    def sum_pairs(self, function: Callable[..., Any]) -> Any:
-        """`sum` for results with a number a pair of members, which only large blocks make worth adding up."""
+    def sum_pairs(self, function: Callable[..., Any], of_votes: bool = False) -> Any:
+        """`sum` for results with a number a pair of members, which only large blocks make worth adding up.
+
+        If the function reads only votes, models can predict still larger blocks, which it gets in parts.
+        """
         n_members = self.profile.n_members
         if n_members > MOST_PAIRED_MEMBERS:
             raise ValueError(
@@ -70,8 +76,8 @@ class Labelled:
             )
         blocks, n_classes = self.profile.blocks, self.profile.n_classes
         rows = max(blocks.source.block_rows(lean=False), min(4 * n_members, 2**24 // (n_members * n_classes)))
-        blocks.block_rows = blocks.block_rows or rows
-        return blocks.sum(function, self.y, self.weights)
+        blocks.block_rows = blocks.block_rows or max(rows, blocks.source.block_rows(lean=of_votes))
+        return blocks.sum(partial(_in_parts, function, rows) if of_votes else function, self.y, self.weights)
 
     def fits_in_memory(self, cells_a_row: int) -> bool:
         """Whether a copy with this many numbers a row is worth keeping. Nothing is copied from Dask's workers."""
@@ -113,3 +119,11 @@ class Labelled:
             warnings.warn(message, stacklevel=3)
             kept[np.random.default_rng(0).choice(n_rows, most, replace=False)] = True
         return kept
+
+
+def _in_parts(function: Callable[..., Any], step: int, block: Block, y: np.ndarray, weights: np.ndarray) -> Any:
+    def on(rows: slice) -> Any:
+        mask = None if block.mask is None else block.mask[:, rows]
+        return function(VoteBlock(block.votes[:, rows], block.n_classes, mask), y[rows], weights[rows])
+
+    return reduce(add, (on(slice(start, start + step)) for start in range(0, max(block.n_rows, 1), step)))

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewvote.profile import Block, Labelled
 from fewvote.profile.block import lazy
-from fewvote.profile.kernels import top_class
 from fewvote.profile.sources import ProbaSource
+from fewvote.profile.top import top_class
 from fewvote.pruning.greedy_kernels import true_class
 from fewvote.runtime.cluster import allowing_large_graphs, is_dask
 

@@ -10,7 +10,7 @@ from fewvote import owa
 from fewvote.profile import Block, Labelled
 from fewvote.rules.base import Rule, TrainedRule
 from fewvote.rules.simplex import least_squares_on_simplex
-from fewvote.rules.sorting import network, ordered_sum
+from fewvote.rules.sorting import ordered_sum
 from fewvote.runtime.checks import check_weights
 
 _from_orness = lru_cache(maxsize=16)(owa.from_orness)
@@ -26,7 +26,7 @@ class OrderedRule(Rule, abstract=True):
         weights = np.zeros((len(counts), block.n_members))
         for own, count in zip(weights, counts, strict=True):
             own[:count] = self._rank_weights(max(count, 1), block.n_members)[:count]
-        return ordered_sum(block.proba, network(block.n_members), weights, kinds)
+        return ordered_sum(block.proba, weights, kinds)
 
 
 @dataclass(eq=False)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from llvmlite.ir import FunctionType, VectorType
 from numba import void
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
+from numba.core.cgutils import get_or_insert_function, unpack_tuple
 
-from fewvote.runtime.jit import kernel
+from fewvote.runtime.jit import intrinsic, kernel
 
-LANES = 32  # cells sorted together; few enough that hundreds of members fit the fastest cache
-TILES = 16  # gathered together, so that each member is read in long runs
+RUN = 8  # members sorted together; two runs fit the registers
+LANES = 16  # cells sorted together; few enough that hundreds of members fit the fastest cache
+CACHE_LINE = 64
+TILES = 32  # gathered together, so that each member is read in long runs
 
 
 @lru_cache(maxsize=64)
@@ -29,32 +30,52 @@ def network(n: int) -> np.ndarray:
     return np.concatenate(pairs)
 
 
-@intrinsic
-def _exchange(typing_context: Any, tile: Any, upper: Any, lower: Any) -> Any:
-    """Leave the larger of each lane in `tile[upper]` and the smaller in `tile[lower]`.
+def _in_registers(pairs: np.ndarray) -> Any:
+    """A function of a tile and some of its runs, which sorts their rows downward by comparing these pairs.
 
-    Written in vectors, because a plain loop compiles to masked stores, which are several times slower.
+    Storing a vector costs more than comparing two, so each row is stored once, at the end.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(tile)(context, builder, args[0]).data
-        lanes = VectorType(context.get_data_type(tile.dtype), LANES)
-        rows = [builder.gep(builder.bitcast(data, lanes.as_pointer()), [place]) for place in args[1:]]
-        a, b = (builder.load(row, align=4) for row in rows)
-        for row, name in zip(rows, ("maxnum", "minnum"), strict=True):
-            name = f"llvm.{name}.v{LANES}f{tile.dtype.bitwidth}"
-            pick = get_or_insert_function(builder.module, FunctionType(lanes, [lanes, lanes]), name)
-            builder.store(builder.call(pick, [a, b], fastmath=("nnan", "nsz")), row, align=4)
+    @intrinsic
+    def apply(typing_context: Any, tile: Any, runs: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            lanes = VectorType(context.get_data_type(tile.dtype), LANES)
+            data = builder.bitcast(context.make_array(tile)(context, builder, args[0]).data, lanes.as_pointer())
+            starts = [builder.mul(run, run.type(RUN)) for run in unpack_tuple(builder, args[1])]
+            places = [builder.gep(data, [builder.add(start, start.type(i))]) for start in starts for i in range(RUN)]
+            names = (f"llvm.{name}.v{LANES}f{tile.dtype.bitwidth}" for name in ("maxnum", "minnum"))
+            picks = [get_or_insert_function(builder.module, FunctionType(lanes, [lanes] * 2), name) for name in names]
+            rows = [builder.load(place, align=4) for place in places]
+            for a, b in pairs:
+                rows[a], rows[b] = (builder.call(pick, [rows[a], rows[b]], fastmath=("nnan", "nsz")) for pick in picks)
+            for row, place in zip(rows, places, strict=True):
+                builder.store(row, place, align=4)
 
-    return void(tile, upper, lower), generate
+        return void(tile, runs), generate
+
+    return apply
+
+
+_sort_run = _in_registers(network(RUN))
+_merge_runs = _in_registers(network(2 * RUN)[2 * len(network(RUN)) :])
+
+
+def ordered_sum(proba: np.ndarray, weights: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Sort downward and weigh by `weights[kinds[row]]`. With one kind, `kinds` is not read."""
+    n_runs = -(-len(proba) // RUN)
+    return _ordered_sum(proba, n_runs, network(n_runs), weights, kinds)
 
 
 @kernel
-def ordered_sum(proba: np.ndarray, pairs: np.ndarray, weights: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Sort downward and weigh by `weights[kinds[row]]`. With one kind, `kinds` is not read."""
+def _ordered_sum(
+    proba: np.ndarray, n_runs: int, pairs: np.ndarray, weights: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """A network still sorts if its numbers are sorted runs, and each comparison is a merge. Zeros fill the last run."""
     n_members, n_rows, n_classes = proba.shape
-    n_cells = n_rows * n_classes
-    total, tiles = np.zeros(n_cells + LANES), np.zeros((TILES, n_members, LANES), proba.dtype)
+    n_cells, size = n_rows * n_classes, TILES * n_runs * RUN * LANES
+    total, space = np.zeros(n_cells + LANES), np.zeros(size + LANES, proba.dtype)
+    skipped = -np.int64(space.ctypes.data) % CACHE_LINE // space.itemsize  # a vector across two lines costs double
+    tiles = space[skipped : skipped + size].reshape(TILES, n_runs * RUN, LANES)
     for first in range(0, n_cells, TILES * LANES):
         starts = range(first, min(first + TILES * LANES, n_cells), LANES)
         for i in range(n_members):
@@ -64,8 +85,10 @@ def ordered_sum(proba: np.ndarray, pairs: np.ndarray, weights: np.ndarray, kinds
                     tiles[t, i, lane] = own[np.uint64(start + lane)]
         for t, start in enumerate(starts):
             tile, sums = tiles[t], total[start : start + LANES]
+            for run in range(n_runs):
+                _sort_run(tile, (run,))
             for pair in range(len(pairs)):
-                _exchange(tile, pairs[pair, 0], pairs[pair, 1])  # type: ignore[call-arg]
+                _merge_runs(tile, (pairs[pair, 0], pairs[pair, 1]))
             if len(weights) > 1:
                 for lane in range(min(LANES, n_cells - start)):
                     kind = kinds[(start + lane) // n_classes]

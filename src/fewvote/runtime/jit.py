@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numba
+import numba.extending
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -20,3 +21,4 @@ kernel = partial(_compile)
 # Lets sums use vector instructions. Full fastmath would break tests for NaN and infinity.
 summing_kernel = partial(_compile, fastmath={"reassoc", "contract", "nsz"})
 inline = numba.njit(inline="always")
+intrinsic: Any = numba.extending.intrinsic  # a function written in LLVM's instructions

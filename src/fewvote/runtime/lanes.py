@@ -8,12 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic as _intrinsic
 from numba.extending import models, overload, register_model
+
+from fewvote.runtime.jit import intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-intrinsic: Any = _intrinsic
 
 
 class Lanes(types.Type):
