@@ -85,16 +85,16 @@ def growth(folder, n_rows):
     profiles = [np.load(write_profile(folder, n), mmap_mode="r") for n in (n_rows // 10, n_rows)]
 
     def row(method):
-        small, large = (seconds(method, profile, repeats) for profile, repeats in zip(profiles, (3, 1), strict=True))
+        small, large = (seconds(method, profile) for profile in profiles)
         return method, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}", verdict(large <= 12 * small)
 
     header = ["Method", f"{n_rows // 10:,} rows, s", f"{n_rows:,} rows, s", "Ratio", "Target"]
     print_table("Ten times the rows; the target is at most 12 times the time", header, map(row, FAMILIES))
 
 
-def seconds(method, profile, repeats):
+def seconds(method, profile):
     y = labels(profile.shape[1])
-    return best_time(lambda: prune(method, profile, y), repeats)
+    return best_time(lambda: prune(method, profile, y), repeats=3)
 
 
 def run_command(*words):
@@ -160,7 +160,7 @@ def workers(folder, n_rows):
     for n_workers in (1, 2):
         with local_cluster(n_workers) as cluster, Client(cluster) as client:
             profile = persisted(client, path, n_rows, n_chunks=8)
-            times.append([seconds(method, profile, repeats=1) for method in methods])
+            times.append([seconds(method, profile) for method in methods])
     rows = (
         (method, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", verdict(one >= 1.7 * two))
         for method, one, two in zip(methods, *times, strict=True)

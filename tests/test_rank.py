@@ -171,7 +171,8 @@ def test_margin_diversity_takes_alpha(alpha):
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_auc_matches_scikit_learn_on_continuous_probabilities(n_classes, dtype):
+def test_auc_matches_scikit_learn_on_continuous_probabilities(n_classes, dtype, monkeypatch):
+    monkeypatch.setattr("fewvote.measures.auc.GROUP_BYTES", 100)  # as on millions of rows
     rng = np.random.default_rng(0)
     # A small concentration crowds the values near 0 and 1, where binning them would make false ties.
     proba = rng.dirichlet(np.full(n_classes, 0.05), (3, 3000)).astype(dtype)

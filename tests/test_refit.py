@@ -103,7 +103,8 @@ def test_rescale_and_add_slopes_match_numpy(rng):
     slopes = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
 
     sums, pulls = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
-    gradients.rescale(proba, targets, weights, leaves[0], factors[0], leaves[1], factors[1], sums[0], pulls)
+    changes = leaves[0], factors[0], leaves[1], factors[1]
+    gradients.rescale(proba, gradients.floors(16), targets, weights, *changes, sums[0], pulls)
     gradients.add_slopes(proba, targets, np.arange(50), weights, leaves[1], sums[1])
     assert_allclose(proba, wanted, rtol=1e-5)
     assert_allclose(pulls, np.abs(slopes).sum(axis=1), rtol=1e-5)

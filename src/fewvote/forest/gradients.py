@@ -6,14 +6,20 @@
 import numpy as np
 
 from fewvote.runtime.jit import kernel
-from fewvote.runtime.lanes import WIDTH, larger, load, spread, store, total
+from fewvote.runtime.lanes import WIDTH, larger, load, padded, spread, store, total
 
 LEAST = 1e-25  # keeps products clear of denormal numbers, which are slow
+
+
+def floors(n_classes: int) -> np.ndarray:
+    """The padding stays zero: the squares of sums of LEAST are denormal, and would slow every split search."""
+    return np.where(np.arange(padded(n_classes)) < n_classes, LEAST, 0).astype(np.float32)
 
 
 @kernel
 def rescale(
     proba: np.ndarray,
+    floors: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
     leaves: np.ndarray,
@@ -23,11 +29,11 @@ def rescale(
     sums: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
-    """Multiply each row by its leaves' factors in two trees, and normalise it.
+    """Multiply each row by its leaves' factors in two trees, normalise it, and raise it to `floors`.
 
     Add up the new gradients and curvatures by `next_leaves` in `sums`, and leave each row's influence in `pulls`.
     """
-    width, least = proba.shape[1], spread(LEAST)
+    width = proba.shape[1]
     for row in range(len(proba)):
         at, own, other, mass = row * width, leaves[row] * width, next_leaves[row] * width, spread(0)
         for lane in range(0, width, WIDTH):
@@ -36,7 +42,7 @@ def rescale(
             mass = mass + odds
         scale, weight, pull = spread(np.float32(1) / total(mass)), spread(weights[row]), spread(0)
         for lane in range(0, width, WIDTH):
-            p = larger(load(proba, at + lane) * scale, least)
+            p = larger(load(proba, at + lane) * scale, load(floors, lane))
             store(proba, at + lane, p)
             slope, curve = weight * (load(targets, at + lane) - p), weight * p * (spread(1) - p)
             store(sums, 2 * other + lane, load(sums, 2 * other + lane) + slope)

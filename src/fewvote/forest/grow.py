@@ -7,7 +7,7 @@ A histogram holds one such row for each bin of each column; a column's last bin 
 import numpy as np
 
 from fewvote.runtime.jit import kernel
-from fewvote.runtime.lanes import WIDTH, load, spread, store, total
+from fewvote.runtime.lanes import WIDTH, add_double_to, load, spread, store, total
 
 COLUMN, LAST_LEFT, MISSING_LEFT, CHILD = range(4)  # a node's fields; a leaf's CHILD is itself
 
@@ -20,11 +20,9 @@ def _tally(bins: np.ndarray, slopes: np.ndarray, rows: np.ndarray, starts: np.nd
     for place in range(len(rows)):
         row = np.uint64(rows[place])
         for lane in range(0, width, 2 * WIDTH):
-            first, second = load(slopes, rows[place] * width + lane), load(slopes, rows[place] * width + lane + WIDTH)
+            start = rows[place] * width + lane
             for column in range(bins.shape[1]):
-                at = (starts[column] + bins[row, column]) * width + lane
-                store(histogram, at, load(histogram, at) + first)
-                store(histogram, at + WIDTH, load(histogram, at + WIDTH) + second)
+                add_double_to(histogram, (starts[column] + bins[row, column]) * width + lane, slopes, start)
 
 
 @kernel

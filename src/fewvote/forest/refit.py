@@ -9,6 +9,7 @@ from fewvote.forest.flat import LEAF, FlatForest, breadth_first, distinct_rows
 from fewvote.forest.grow import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
 from fewvote.forest.lesson import Lesson
 from fewvote.profile.scales import softmax
+from fewvote.runtime.lanes import aligned_zeros
 from fewvote.runtime.progress import track
 
 TREES_A_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes
@@ -50,8 +51,8 @@ class Student:
             Tree(size, np.zeros((1, 4), np.int32), np.zeros((1, self.width), np.float32), np.zeros(n_rows, np.uint16))
             for size in sizes.tolist()
         ]
-        self.histograms = np.empty((sizes.max(), self.starts[-1], 2 * self.width), np.float32)
-        self.proba = np.zeros_like(lesson.targets)
+        self.histograms = aligned_zeros(sizes.max(), self.starts[-1], 2 * self.width)
+        self.proba, self.floors = aligned_zeros(n_rows, self.width), gradients.floors(lesson.n_classes)
         self.proba[:, : lesson.n_classes] = 1
         self.pulls, self.every_row = np.empty(n_rows, np.float32), np.arange(n_rows)
         self.pending = self.trees[0].leaves, self.trees[0].values  # a change that `proba` does not show yet
@@ -122,13 +123,13 @@ class Student:
     def _update(self, tree: Tree, change: np.ndarray) -> np.ndarray:
         """Apply the pending change and this one, and sum the gradients by the tree's leaves."""
         lesson, (leaves, pending) = self.lesson, self.pending
-        sums = np.zeros((len(tree.nodes), 2 * self.width), np.float32)
+        sums = aligned_zeros(len(tree.nodes), 2 * self.width)
         factors = leaves, np.exp(pending), tree.leaves, np.exp(change)
-        gradients.rescale(self.proba, lesson.targets, lesson.weights, *factors, sums, self.pulls)
+        gradients.rescale(self.proba, self.floors, lesson.targets, lesson.weights, *factors, sums, self.pulls)
         return sums
 
     def _sums(self, rows: np.ndarray, weights: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:
-        sums = np.zeros((n_places, 2 * self.width), np.float32)
+        sums = aligned_zeros(n_places, 2 * self.width)
         gradients.add_slopes(self.proba, self.lesson.targets, rows, weights, places, sums)
         return sums
 

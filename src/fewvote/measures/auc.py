@@ -1,8 +1,13 @@
 """Exact ROC AUC."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fewvote.runtime.jit import kernel
+
+# On many rows, a few classes at a time hold less memory, at the cost of a pass each.
+GROUP_BYTES, MOST_GROUPS = 2**24, 4
 
 
 def mean_auc(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
@@ -12,29 +17,45 @@ def mean_auc(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> fl
     if len(present) < 2:
         return np.nan
     classes = present[1:] if proba.shape[1] == 2 else present
-    keys, key_weights, lengths = _sort_keys(np.ascontiguousarray(proba).view(f"u{proba.itemsize}"), y, classes, weights)
     areas = []
-    for column, k in enumerate(classes):
-        own = keys[column, : lengths[column]]
-        if weights is None:
-            own.sort()
-            areas.append(_area(own, None, totals[k], totals.sum() - totals[k]))
-        else:
-            order = own.argsort()
-            areas.append(_area(own[order], key_weights[column, order], totals[k], totals.sum() - totals[k]))
+    for k, keys, key_weights in _sorted_keys(proba, y, classes, weights):
+        areas.append(_area(keys, key_weights, totals[k], totals.sum() - totals[k]))
     return float(np.mean(areas))
 
 
+def _sorted_keys(
+    proba: np.ndarray, y: np.ndarray, classes: np.ndarray, weights: np.ndarray | None
+) -> Iterator[tuple[int, np.ndarray, np.ndarray | None]]:
+    """Each class with its keys and their weights, which hold only until the next."""
+    bits = np.ascontiguousarray(proba).view(f"u{proba.itemsize}")
+    groups = np.array_split(classes, min(-(-bits.nbytes // GROUP_BYTES), MOST_GROUPS, len(classes)))
+    keys = np.empty((len(groups[0]), len(y)), bits.dtype)
+    key_weights = np.empty((len(keys), 0 if weights is None else len(y)))
+    for group in groups:
+        lengths = _fill_keys(bits, y, group, weights, keys, key_weights)
+        for k, own, own_weights, length in zip(group, keys, key_weights, lengths, strict=False):
+            if weights is None:
+                own[:length].sort()
+                yield k, own[:length], None
+            else:
+                order = own[:length].argsort()
+                yield k, own[order], own_weights[order]
+
+
 @kernel
-def _sort_keys(
-    bits: np.ndarray, y: np.ndarray, classes: np.ndarray, weights: np.ndarray | None
-) -> tuple[np.ndarray, ...]:
+def _fill_keys(
+    bits: np.ndarray,
+    y: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray | None,
+    keys: np.ndarray,
+    key_weights: np.ndarray,
+) -> np.ndarray:
     """A probability's bits sort as it does, and its unused sign bit makes room to mark the positives.
 
-    Zeros, which are most of what trees say, are left out.
+    Zeros, which are most of what trees say, are left out; the number of keys of each class is returned.
     """
-    keys, lengths = np.empty((len(classes), len(y)), bits.dtype), np.zeros(len(classes), np.uint64)
-    key_weights = np.empty((len(classes), 0 if weights is None else len(y)))
+    lengths = np.zeros(len(classes), np.uint64)
     for start in range(0, len(y), 512):  # a run of rows stays in the cache for all classes
         for column in range(len(classes)):
             k, length = np.uint64(classes[column]), lengths[column]
@@ -45,7 +66,7 @@ def _sort_keys(
                     key_weights[column, length] = weights[row]
                 length += np.uint64(score != 0)
             lengths[column] = length
-    return keys, key_weights, lengths
+    return lengths
 
 
 @kernel

@@ -9,10 +9,10 @@ from numba import void
 from numba.core.cgutils import get_or_insert_function, unpack_tuple
 
 from fewvote.runtime.jit import intrinsic, kernel
+from fewvote.runtime.lanes import aligned_zeros
 
 RUN = 8  # members sorted together; two runs fit the registers
 LANES = 16  # cells sorted together; few enough that hundreds of members fit the fastest cache
-CACHE_LINE = 64
 TILES = 32  # gathered together, so that each member is read in long runs
 
 
@@ -63,19 +63,18 @@ _merge_runs = _in_registers(network(2 * RUN)[2 * len(network(RUN)) :])
 def ordered_sum(proba: np.ndarray, weights: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Sort downward and weigh by `weights[kinds[row]]`. With one kind, `kinds` is not read."""
     n_runs = -(-len(proba) // RUN)
-    return _ordered_sum(proba, n_runs, network(n_runs), weights, kinds)
+    tiles = aligned_zeros(TILES, n_runs * RUN, LANES, dtype=proba.dtype)
+    return _ordered_sum(proba, network(n_runs), weights, kinds, tiles)
 
 
 @kernel
 def _ordered_sum(
-    proba: np.ndarray, n_runs: int, pairs: np.ndarray, weights: np.ndarray, kinds: np.ndarray
+    proba: np.ndarray, pairs: np.ndarray, weights: np.ndarray, kinds: np.ndarray, tiles: np.ndarray
 ) -> np.ndarray:
     """A network still sorts if its numbers are sorted runs, and each comparison is a merge. Zeros fill the last run."""
     n_members, n_rows, n_classes = proba.shape
-    n_cells, size = n_rows * n_classes, TILES * n_runs * RUN * LANES
-    total, space = np.zeros(n_cells + LANES), np.zeros(size + LANES, proba.dtype)
-    skipped = -np.int64(space.ctypes.data) % CACHE_LINE // space.itemsize  # a vector across two lines costs double
-    tiles = space[skipped : skipped + size].reshape(TILES, n_runs * RUN, LANES)
+    n_cells = n_rows * n_classes
+    total = np.zeros(n_cells + LANES)
     for first in range(0, n_cells, TILES * LANES):
         starts = range(first, min(first + TILES * LANES, n_cells), LANES)
         for i in range(n_members):
@@ -85,7 +84,7 @@ def _ordered_sum(
                     tiles[t, i, lane] = own[np.uint64(start + lane)]
         for t, start in enumerate(starts):
             tile, sums = tiles[t], total[start : start + LANES]
-            for run in range(n_runs):
+            for run in range(len(tile) // RUN):
                 _sort_run(tile, (run,))
             for pair in range(len(pairs)):
                 _merge_runs(tile, (pairs[pair, 0], pairs[pair, 1]))

@@ -4,15 +4,17 @@ Numba's cache does not notice changes here: after one, delete the __pycache__ fo
 """
 
 import operator
+from math import prod
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import models, overload, register_model
 
 from fewvote.runtime.jit import intrinsic
 
-WIDTH = 8
+WIDTH, CACHE_LINE = 8, 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -27,6 +29,13 @@ register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind,
 
 def padded(n: int) -> int:
     return -(-n // WIDTH) * WIDTH
+
+
+def aligned_zeros(*shape: int, dtype: Any = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line. NumPy's may not, and a vector across two lines costs double."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    space = np.zeros(size + CACHE_LINE, np.uint8)
+    return space[-space.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
@@ -53,18 +62,24 @@ def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     return types.void(array, types.intp, lanes), build
 
 
-@intrinsic
-def add_to(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """`target[at : at + 8] += source[start : start + 8]`, for flat arrays of either float type."""
+def _adder(count: int) -> Any:
+    @intrinsic
+    def add(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+        """`target[at : at + count] += source[start : start + count]`, for either float type, as if flat."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(context.get_data_type(target.dtype), WIDTH)
-        to = _address(context, builder, target, args[0], args[1], vector)
-        of = _address(context, builder, source, args[2], args[3], vector)
-        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
-        return context.get_dummy_value()
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = ir.VectorType(context.get_data_type(target.dtype), count)
+            to = _address(context, builder, target, args[0], args[1], vector)
+            of = _address(context, builder, source, args[2], args[3], vector)
+            builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+            return context.get_dummy_value()
 
-    return types.void(target, types.intp, source, types.intp), build
+        return types.void(target, types.intp, source, types.intp), build
+
+    return add
+
+
+add_to, add_double_to = _adder(WIDTH), _adder(2 * WIDTH)
 
 
 def _shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
