@@ -1,6 +1,7 @@
 """The commands, as a user runs them."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -188,3 +189,49 @@ def test_commands_import_only_what_they_need(command, unwanted):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted
+
+
+def write_dated(path, days, format):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    table = pd.DataFrame({"day": dates.strftime(format), "y": np.asarray(days) >= 150})
+    table.to_csv(path, index=False)
+    return table.assign(day=dates)
+
+
+@pytest.mark.parametrize("format", ["%Y-%m-%d", "%d.%m.%Y %H:%M", "%m/%d/%y", "%d/%m/%Y", "%b %d, %Y"])
+def test_dates_keep_their_order_in_any_spelling(format):
+    write_dated("dated.csv", np.arange(300), format)
+    assert "Read as dates" in run(f"shrink dated.csv --target y --trees 8 {WHOLE} --out m.fewvote").stdout
+    for spelling in (format, "%Y-%m-%dT%H:%M:%S"):  # 2024-01-11 would be late if it were read as November
+        later = write_dated("later.csv", [10, 400], spelling)
+        assert predictions("m.fewvote later.csv")["prediction"].tolist() == [False, True]
+    assert fv.load("m.fewvote").score(later, later["y"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [(["01/02/2024", "03/04/2024"], "day or month first"), (["2024-01-01", "2024-01-02", "soon"], "but has .?soon")],
+)
+def test_doubtful_dates_are_refused(cells, cause):
+    pd.DataFrame({"day": cells * 20, "y": [0, 1] * 10 * len(cells)}).to_csv("dated.csv", index=False)
+    assert re.search(cause, run("shrink dated.csv --target y", 2).stderr)
+
+
+def test_a_key_that_many_rows_share_is_a_feature(table):
+    table.rename(columns={"city": "key"}).to_csv("data.csv", index=False)
+    run(f"{TRAIN} --out m.fewvote")
+    assert "key" in fv.load("m.fewvote").columns.names
+
+
+def test_points_that_may_mark_thousands_need_the_option(table):
+    run(f"{TRAIN} --out m.fewvote")
+    table[:2].assign(size=["2.278", "236"]).to_csv("new.csv", sep=";", index=False)
+    assert "thousands mark" in run("predict m.fewvote new.csv", 2).stderr
+    assert len(predictions("m.fewvote new.csv --decimal .")) == 2
+
+
+def test_a_pickled_pipeline_keeps_to_the_size_limit(table):
+    X, y = table[["size", "flag"]], table["y"]
+    joblib.dump(make_pipeline(SimpleImputer(), RandomForestClassifier(30, random_state=0)).fit(X, y), "own.joblib")
+    run(f"shrink data.csv {OWN} --max-members 30 --max-size 6kB --out m.pkl")
+    assert 4000 < Path("m.pkl").stat().st_size <= 6000

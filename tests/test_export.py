@@ -192,6 +192,7 @@ def test_awkward_text_stays_text(language):
     assert run_c(body, language=language, flags=["-O2"]).decode() == expected
     metadata = onnx_session(small).get_modelmeta().custom_metadata_map
     assert {key: json.loads(value) for key, value in metadata.items()} == {
+        "dates": [],
         "classes": AWKWARD,
         "columns": AWKWARD,
         "categories": columns.categories,

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -191,3 +191,11 @@ def test_a_rule_that_learns_without_truth_takes_row_weights(split):
     weighted = fv.FusionClassifier(models, "dawid_skene").fit(split.X_new, sample_weight=kept)
     subset = fv.FusionClassifier(models, "dawid_skene").fit(split.X_new[kept])
     assert_allclose(weighted.predict_proba(split.X), subset.predict_proba(split.X), atol=1e-6)
+
+
+def test_a_member_votes_by_its_own_threshold(split):
+    member = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    fusion = fv.FusionClassifier([member], "majority").fit(split.X, split.y == 0)
+    assert_array_equal(fusion.predict(split.X_new), clone(member).fit(split.X, split.y == 0).predict(split.X_new))
+    with pytest.raises(ValueError, match="ignore the threshold"):
+        fv.study([member, GaussianNB()], split.X, split.y == 0)

@@ -214,3 +214,32 @@ def test_large_arrays_stay_on_disk(tmp_path, monkeypatch, one_file):
     profile = read_predictions([tmp_path]).profile
     assert profile.source.is_mapped
     np.testing.assert_array_equal(profile.proba, proba)
+
+
+@pytest.mark.parametrize("header", ["ID,CAT,DOG", "id,Proba_Cat,Proba_Dog"])
+def test_class_columns_in_another_case(read, header):
+    result = read(a=A.replace("id,cat,dog", header), b=A, truth=TRUTH)
+    close(result, [A_PROBA, A_PROBA])
+    assert result.profile.classes.tolist() == ["cat", "dog"]
+
+
+def test_votes_in_another_case_are_one_class(read):
+    profile = read(votes="id,ann,bob,cy|1,tie,Tie,tie|2,win,win,WIN|3,tie,tie,win").profile
+    assert profile.classes.tolist() == ["tie", "win"]
+    assert profile.votes.tolist() == [[0, 1, 0], [0, 1, 0], [0, 1, 1]]
+
+
+def test_a_column_of_other_text_is_no_judge(read):
+    with pytest.raises(ValueError, match=r"'topic' holds .* which no other member says"):
+        read(votes="id,ann,topic,bob|1,tie,math,tie|2,win,code,win|3,tie,math,win")
+
+
+def test_a_lone_column_that_belongs_to_the_first_class(read):
+    files = {
+        "a": "id,p|" + "|".join(f"{i},{0.9 if i % 2 else 0.2}" for i in range(60)),
+        "truth": "id,label|" + "|".join(f"{i},{'left' if i % 2 else 'stayed'}" for i in range(60)),
+    }
+    with pytest.raises(ValueError, match="--classes stayed,left"):
+        read(**files)
+    result = read(options={"classes": ["stayed", "left"]}, **files)
+    assert (result.profile.classes[result.profile.votes[0]] == result.y).all()

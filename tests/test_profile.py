@@ -1,6 +1,8 @@
 """Decision profiles, from arrays, labels and models."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -163,3 +165,11 @@ def test_ties_and_signed_zeros_vote_as_arg_max_does(n_classes, dtype):
     for n_rows in (1, 5, 200):
         proba = random.choice(np.array([-0.0, 0.0, 0.25, 0.5], dtype), (3, n_rows, n_classes), p=shares)
         assert_array_equal(fv.DecisionProfile(proba).votes, proba.argmax(axis=2))
+
+
+def test_a_frame_of_votes_names_its_members():
+    frame = pd.DataFrame({"ann": ["a", "b", None], "bob": ["b", "b", "a"]})
+    by_id = frame.set_axis(["q1", "q2", "q3"])
+    for votes in (frame, frame.T, by_id, by_id.T, pl.from_pandas(frame)):
+        profile = fv.DecisionProfile.from_labels(votes)
+        assert (profile.names, profile.votes.tolist()) == (["ann", "bob"], [[0, 1, -1], [1, 1, 0]])

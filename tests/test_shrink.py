@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 from sklearn.ensemble import (
     AdaBoostClassifier,
     ExtraTreesClassifier,
@@ -174,3 +175,20 @@ def test_a_list_of_trees_goes_in_a_model_file(split, make_frame, tmp_path):
     fv.shrink(trees, X_new, labels[split.y_new], max_members=2).save(tmp_path / "trees.fewvote")
     expected = fv.FusionClassifier(trees).predict_proba(X_new)
     assert_allclose(fv.load(tmp_path / "trees.fewvote").predict_proba(X_new), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["f1", "precision", "recall", "average_precision"])
+def test_a_score_of_one_class_needs_to_know_which(split, name):
+    y, y_new = (np.where(labels == 0, "churn", "stay") for labels in (split.y, split.y_new))
+    forest = RandomForestClassifier(8, random_state=0).fit(split.X, y)
+    options = {"validation": (split.X_new, y_new), "method": "first", "max_members": 2}
+    with pytest.raises(ValueError, match=f"{name}:churn"):
+        fv.shrink(forest, split.X, y, scoring=name, **options)
+    report = fv.shrink(forest, split.X, y, scoring=f"{name}:churn", **options).report_
+    said = forest.predict_proba(split.X_new)[:, 0] if "average" in name else forest.predict(split.X_new) == "churn"
+    assert report.before.quality.score == pytest.approx(getattr(metrics, f"{name}_score")(y_new == "churn", said))
+
+
+def test_a_model_file_is_not_named_as_a_pickle(shrink, tmp_path):
+    with pytest.raises(ValueError, match="names another format"):
+        shrink(False, max_members=1).save(tmp_path / "small.joblib")

@@ -10,12 +10,14 @@ from sklearn.utils import get_tags
 from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
+from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.fitting import fit_members, is_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
 from fewvote.pool.seen import require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
+from fewvote.rules import Majority
 from fewvote.rules.base import Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.threads import use_threads
@@ -63,6 +65,8 @@ class FusionClassifier(PoolClassifier):
                     self._train(rule, members, pool, X, y, sample_weight)
         if not rule.learns:  # report bad options now, not at the first prediction
             rule.support(np.full((len(members), 1, len(pool.classes)), 1 / len(pool.classes)))
+        if type(rule) is Majority and any(map(has_own_threshold, pool.models)):
+            pool.hard = True  # ask the members for their labels
         self.rule_ = rule
         return self._adopt(share_checks(pool))
 

@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
+from fewvote.io.suffixes import check_model_name
 
 if TYPE_CHECKING:
     from fewvote.io.predictions import Predictions
@@ -70,7 +71,8 @@ def blend(
         raise ValueError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
     if save and is_table(save):
         raise ValueError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
-    shared.check_model_output(model_out)
+    if model_out is not None:
+        check_model_name(model_out)
     if apply and as_json and table_out is None:
         raise ValueError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)

@@ -21,7 +21,7 @@ def export(
         raise ValueError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
     shared.check_outputs([out], [model])
 
-    from fewvote.io.pickles import is_pickle
+    from fewvote.io.suffixes import is_pickle
     from fewvote.models.load import load
     from fewvote.models.small import SmallModel
 

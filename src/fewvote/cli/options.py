@@ -6,10 +6,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from fewvote.io.pickles import PICKLE_SUFFIXES
-
-OTHER_FORMATS = {".csv", ".tsv", ".txt", ".parquet", ".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
-
 
 def _reading(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="Reading tables", show_default=False)
@@ -27,8 +23,8 @@ def _predictions(help: str) -> Any:
 
 
 Layout = Annotated[str | None, _predictions("files (one a member), wide (a column a member) or long (a line a vote).")]
-Key = Annotated[str | None, _predictions("The id columns, such as query,document.")]
-Classes = Annotated[str | None, _predictions("The classes in the order of their columns, such as no,yes.")]
+Key = Annotated[list[str] | None, _predictions("The id columns, such as query,document.")]
+Classes = Annotated[list[str] | None, _predictions("The classes in the order of their columns, such as no,yes.")]
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
 
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
@@ -57,14 +53,6 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
                 raise ValueError(f"{out} is inside {folder}, whose tables are all read as input. Write it elsewhere.")
 
 
-def check_model_output(out: Path | None, takes_pickle: bool = False) -> None:
-    """Refuse a name that promises another format."""
-    suffixes = set() if out is None else {suffix.lower() for suffix in out.suffixes[-2:]}
-    if suffixes & {".onnx", ".h", ".c"}:
-        raise ValueError(f"Cannot save the model as {out}. Save a .fewvote file; `fewvote export` converts trees.")
-    if suffixes & OTHER_FORMATS or (suffixes & set(PICKLE_SUFFIXES) and not takes_pickle):
-        raise ValueError(f"Cannot save the model as {out}, which names another format. End the name in .fewvote.")
-
-
-def names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
+def names(texts: list[str] | None) -> list[str] | None:
+    """From an option that takes a list with commas, and may be repeated."""
+    return None if texts is None else [name.strip() for text in texts for name in text.split(",")]

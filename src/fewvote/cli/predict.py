@@ -36,8 +36,9 @@ def predict(
     shared.check_outputs([out], [model, *data])
 
     from fewvote.io.output import write_table
-    from fewvote.io.pickles import is_pickle, read_estimator
+    from fewvote.io.pickles import read_estimator
     from fewvote.io.predictions import PredictionFormat
+    from fewvote.io.suffixes import is_pickle
     from fewvote.io.tables import TableFormat
     from fewvote.models.batches import blend_files, predict_tables
     from fewvote.models.blend import Blend

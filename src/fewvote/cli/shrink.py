@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
+from fewvote.io.suffixes import check_model_name, is_pickle
 
 TREES = 256
 UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -43,7 +44,8 @@ def shrink(
 ) -> None:
     """Make a forest small, and show what that costs."""
     shared.check_outputs([out, page], [data, model, validation])
-    shared.check_model_output(out, takes_pickle=True)
+    if out is not None and not is_pickle(out):
+        check_model_name(out)
     if model is not None and example is not None:
         raise ValueError("--example trains its own forest, so it cannot go with --model.")
     if model is None and rows != "auto":
@@ -54,7 +56,7 @@ def shrink(
         raise ValueError("--validation-rows says what --validation is. Without --validation, leave it out.")
     max_bytes = None if max_size is None else _parse_size(max_size)
 
-    from fewvote.io.pickles import is_pickle, read_estimator, write_pickle
+    from fewvote.io.pickles import read_estimator, write_pickle
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import shrink as job
     from fewvote.jobs.datasets import read_dataset
@@ -91,7 +93,7 @@ def shrink(
     if model is None:
         small.report_.notes += dataset.notes
     if out is not None:
-        write_pickle(small, out) if is_pickle(out) else small.save(out)
+        write_pickle(small.without_report(), out) if is_pickle(out) else small.save(out)
     show(small.report_, as_json, page)
     say("Nothing was saved: add --out small.fewvote to keep the model." if out is None else f"Saved {out}.")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from fewvote.io.spelling import MISSING_NUMBER, find_decimal, is_number, resembles_number
+from fewvote.io.spelling import MISSING_NUMBER, find_decimal, is_number, possible_thousands, resembles_number
 
 MAX_COLUMNS = 100_000
 _SEPARATORS = "\t;|,"  # ties go to the first: commas also turn up inside numbers and text
@@ -98,6 +98,11 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
             f"a title, pass --skip-rows {numbers[start] - 1}; if not, check --separator and --decimal."
         )
     data = body if has_header else rows[start:]
+    if format.decimal is None and separator in ";\t" and (cell := possible_thousands(chain.from_iterable(data))):
+        raise ValueError(
+            f"{path}: the point in numbers such as {cell} may be a decimal mark or a thousands mark. If it is "
+            "a decimal mark, pass --decimal '.'; if not, save the file without thousands marks."
+        )
     return Layout(
         separator,
         format.decimal or find_decimal(chain.from_iterable(data)),

@@ -15,7 +15,7 @@ MAX_BYTES = 2**31 - 1  # of a protocol buffer
 
 
 def to_onnx(
-    forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]]
+    forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]], dates: list[str]
 ) -> bytes:
     """Float32 rows `X` go in; `label` and `probabilities` come out."""
     onnx = require("onnx", extra="onnx")
@@ -58,7 +58,7 @@ def to_onnx(
     )
     opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
-    metadata = {"classes": labels.tolist(), "columns": names, "categories": categories}
+    metadata = {"classes": labels.tolist(), "columns": names, "categories": categories, "dates": dates}
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return model.SerializeToString()
 

@@ -4,13 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from fewvote.io.atomic import atomic_path
+from fewvote.io.suffixes import PICKLES
 from fewvote.runtime.extras import require
-
-PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
-
-
-def is_pickle(path: Path) -> bool:
-    return any(suffix.lower() in PICKLE_SUFFIXES for suffix in path.suffixes[-2:])
 
 
 def read_estimator(path: Path, trusted: bool) -> Any:
@@ -41,8 +36,8 @@ def write_pickle(model: Any, path: Path) -> None:
     import joblib
 
     with atomic_path(path) as draft:
-        if path.suffix.lower() in PICKLE_SUFFIXES:
-            draft.write_bytes(pickle.dumps(model))
+        if path.suffix.lower() in PICKLES:
+            draft.write_bytes(pickle.dumps(model, protocol=5))
         else:
             joblib.dump(model, draft)
 

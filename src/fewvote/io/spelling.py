@@ -55,3 +55,14 @@ def find_decimal(cells: Iterable[str]) -> str:
                 return "."
             found = ","
     return found
+
+
+def possible_thousands(cells: Iterable[str]) -> str | None:
+    """A number such as `1.234`, if every number with a point looks like that."""
+    first = None
+    for cell in cells:
+        if "." in cell and is_number(cell):
+            if not _GROUPED_THOUSANDS.fullmatch(cell):
+                return None
+            first = first or cell
+    return first

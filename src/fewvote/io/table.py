@@ -78,7 +78,7 @@ class Table:
         return np.array([meaning(word) for word in words], dtype=object)[codes]
 
     def labels(self, name: str) -> np.ndarray:
-        """The column as int64 if all its cells are plainly integers, and as strings otherwise."""
+        """The column as booleans or int64 if all its cells are plainly so, and as strings otherwise."""
         words, codes = self.words(name)
         # NA is a gap among numbers, but may be a class among words.
         markers = MISSING_NUMBER if self.is_numeric(name) and set(words) - MISSING_NUMBER else MISSING_TEXT
@@ -88,6 +88,8 @@ class Table:
                 f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
                 f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
             )
+        if all(word.casefold() in _TRUTH for word in words):
+            return self.numbers(name).astype(bool)
         integers = [to_integer(word, self.decimal) for word in words]
         return (np.array(words) if None in integers else np.array(integers, dtype=np.int64))[codes]
 

@@ -10,6 +10,7 @@ from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, make_folds, search
 from fewvote.measures import pairwise
+from fewvote.measures.positive import ONE_CLASS_SCORES
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
 from fewvote.measures.variety import diversity_of
 from fewvote.models.blend import Blend
@@ -25,7 +26,9 @@ from fewvote.runtime.threads import use_threads
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
 FEWEST_ROWS = 10
 MOST_COMPARED_MEMBERS = 500
-SCORE_RANGES = {"neg_log_loss": (-np.inf, 0.0)} | dict.fromkeys(["accuracy", "roc_auc", *CONFUSION_SCORES], (0.0, 1.0))
+SCORE_RANGES = {"neg_log_loss": (-np.inf, 0.0)} | dict.fromkeys(
+    ["accuracy", "roc_auc", *CONFUSION_SCORES, *ONE_CLASS_SCORES], (0.0, 1.0)
+)
 
 
 def blend(
@@ -146,7 +149,7 @@ def _describe(profile: DecisionProfile, recipe: Recipe, twins: np.ndarray, notes
 
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:
     score, (low, high) = estimate.score, estimate.interval
-    least, most = SCORE_RANGES.get(scorer.name, (-np.inf, np.inf))
+    least, most = SCORE_RANGES.get(scorer.name.partition(":")[0], (-np.inf, np.inf))
     return max(least, score - hypot(score - low, margin)), min(most, score + hypot(high - score, margin))
 
 

@@ -47,7 +47,7 @@ def compare_pruners(
     names or built-in pruners (default: every name). They prune on X and are scored on `validation`, or without it,
     on one half of X each. The members predict each row once.
     """
-    sizes = [check_count(size, "Each size") for size in sizes]
+    sizes = [check_count(size, "Each size") for size in np.ravel(sizes).tolist()]
     pruners = _pruners(methods, random_state)
     if not sizes or not pruners:
         raise ValueError("Give at least one method and at least one size.")

@@ -16,6 +16,7 @@ from fewvote.measures import confusion_matrices, diversity, pairwise, vote_varia
 from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
+from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.fitting import holds_fitted, out_of_fold, training_data
 from fewvote.pool.loose import name_models
 from fewvote.pool.rows import is_frame
@@ -75,6 +76,8 @@ def study(
     members = {name: clone(model) for name, model in name_models(models).items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
+    for name in (name for name, model in members.items() if has_own_threshold(model)):
+        raise ValueError(f"A study works from probabilities, and would ignore the threshold of {name}. Unwrap it.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
         raise ValueError("A study needs at least one score, but scoring is empty.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.confusion import f1, recall
 from fewvote.measures.folds import stratified_folds
+from fewvote.measures.positive import BY_CLASS, ONE_CLASS_SCORES, positive_class
 
 Z95 = 1.959964
 SMALLEST_PROBABILITY = 1e-15
@@ -34,11 +36,19 @@ def macro_f1(matrix: np.ndarray) -> float:
     return float(f1(matrix)[matrix.any(axis=0) | matrix.any(axis=1)].mean())
 
 
+def one_class_score(name: str, code: int, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
+    if name in BY_CLASS:
+        return float(BY_CLASS[name](confusion(proba.argmax(axis=1), y, proba.shape[1], weights))[code])
+    from sklearn.metrics import average_precision_score
+
+    return average_precision_score(y == code, proba[:, code], sample_weight=weights) if code in y else np.nan
+
+
 ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
 CONFUSION_SCORES: dict[str, Callable[[np.ndarray], float]] = {
     "balanced_accuracy": lambda matrix: recall(matrix)[matrix.any(axis=1)].mean(),
     "f1_macro": macro_f1,
-    "f1": lambda matrix: f1(matrix)[1] if len(matrix) == 2 else macro_f1(matrix),  # whatever the labels are called
+    "f1": macro_f1,  # of more than two classes
 }
 
 
@@ -70,6 +80,9 @@ class Scorer:
             return cls(scoring, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
         if scoring in ("roc_auc", "roc_auc_ovr"):
             return cls(scoring, mean_auc)
+        is_of_one = isinstance(scoring, str) and scoring.partition(":")[0] in ONE_CLASS_SCORES
+        if is_of_one and (scoring != "f1" or len(classes) == 2):
+            return cls(scoring, partial(one_class_score, scoring.partition(":")[0], positive_class(scoring, classes)))
         if isinstance(scoring, str) and scoring in CONFUSION_SCORES:
             of_matrix, n_classes = CONFUSION_SCORES[scoring], len(classes)
             return cls(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewvote.io.atomic import write_bytes
 from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
+from fewvote.io.suffixes import check_model_name
 from fewvote.profile import DecisionProfile, as_profile
 from fewvote.profile.labels import check_classes
 from fewvote.rules.base import RULES, Rule
@@ -65,6 +66,7 @@ class Blend:
 
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
+        check_model_name(path)
         manifest: dict[str, Any] = {"kind": "blend", "rule": self.rule_.name, "classes": classes_to_json(self.classes_)}
         manifest |= {"names": self.names_, "of": self.n_members_in_, "votes": self.takes_votes}
         arrays = {name: getattr(self.rule_, name) for name in LAYOUTS[self.rule_.name]}

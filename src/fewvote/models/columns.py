@@ -1,5 +1,6 @@
 """From the user's rows to the float32 matrix that trees read."""
 
+import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewvote.io.dates import FORMATS, find_format, to_days
 from fewvote.io.roles import is_fold, is_id, may_be_id
 from fewvote.runtime.checks import preview
 
@@ -16,11 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass
 class Columns:
-    """A model's inputs. A text column's code is its value's position in `categories`, or NaN if it has none."""
+    """A model's inputs. A text column's code is its value's position in `categories`, or NaN if it has none.
+
+    `dates` gives the format in which each column of dates was first spelled.
+    """
 
     count: int
     names: list[str] | None = None
     categories: dict[str, list[str]] = field(default_factory=dict)
+    dates: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         texts = [*(self.names or ()), *(value for values in self.categories.values() for value in values)]
@@ -29,7 +35,8 @@ class Columns:
             type(self.count) is int
             and named
             and all(isinstance(words, list) for words in [self.names or [], *self.categories.values()])
-            and set(self.categories) <= set(self.names or ())
+            and {*self.categories, *self.dates} <= set(self.names or ())
+            and all(format in FORMATS for format in self.dates.values())
             and all(isinstance(text, str) for text in texts)
         ):
             raise ValueError("the model's column names or categories are inconsistent")
@@ -37,20 +44,25 @@ class Columns:
     @classmethod
     def of_table(cls, table: "Table", target: str) -> tuple["Columns", list[str]]:
         """The feature columns of a training table, and the names of those left out as ids."""
-        names, ids, categories = [], [], {}
+        names, ids, categories, dates = [], [], {}, {}
         for name in (name for name in table.names if name != target):
-            values = table.text(name) if is_id(name) or is_fold(name) else table.features(name)
-            is_text = values.dtype == object
-            levels = set(values.tolist()) - {None} if is_text or may_be_id(name) else set()
-            if is_id(name) or is_fold(name) or len(levels) == table.n_rows:
+            if is_fold(name) or (is_id(name) and not _is_level(table, name)):
                 ids.append(name)
                 continue
-            names.append(name)
-            if is_text:
+            values = table.features(name)
+            is_text = values.dtype == object
+            levels = set(values.tolist()) - {None} if is_text or may_be_id(name) else set()
+            if is_text and (format := find_format(levels, f"{table.path}: column {name!r}")):
+                dates[name] = format
+            elif len(levels) == table.n_rows:
+                ids.append(name)
+                continue
+            elif is_text:
                 categories[name] = sorted(levels)
+            names.append(name)
         if not names:
             raise ValueError(f"{table.path} has no feature columns besides {target!r}. Check its --separator.")
-        return cls(len(names), names, categories), ids
+        return cls(len(names), names, categories, dates), ids
 
     @classmethod
     def of_frame(cls, X: Any) -> "Columns":
@@ -59,7 +71,9 @@ class Columns:
         frame = nw.from_native(X, eager_only=True)
         text = [name for name, dtype in frame.schema.items() if not (dtype.is_numeric() or dtype == nw.Boolean)]
         levels = {name: {str(value).strip() for value in frame[name].drop_nulls().unique()} for name in text}
-        return cls(len(frame.columns), frame.columns, {name: sorted(levels[name]) for name in text})
+        dates = {name: format for name in text if (format := find_format(levels[name], f"Column {name!r}"))}
+        categories = {name: sorted(levels[name]) for name in text if name not in dates}
+        return cls(len(frame.columns), frame.columns, categories, dates)
 
     def names_in(self, table: "Table", target: str | None = None) -> list[str]:
         """The table's columns that feed the model, in the model's order."""
@@ -82,7 +96,7 @@ class Columns:
             return self._encode_frame(X, self.names)
         X = np.asarray(
             X.toarray() if hasattr(X, "toarray") else X,
-            object if self.categories and isinstance(X, list) else None,
+            object if (self.categories or self.dates) and isinstance(X, list) else None,
         )
         if X.ndim != 2 or X.shape[1] != self.count:
             raise ValueError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
@@ -97,7 +111,7 @@ class Columns:
         frame = nw.from_native(X, eager_only=True)
         if missing := sorted(set(names) - set(frame.columns)):
             raise ValueError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
-        if not self.categories:
+        if not self.categories and not self.dates:
             return _to_float32((frame if frame.columns == names else frame.select(names)).to_numpy(), "X")
         return self._assemble(
             len(frame), names, lambda name: frame[name].to_numpy(), lambda name: frame[name].to_list()
@@ -108,23 +122,30 @@ class Columns:
     ) -> np.ndarray:
         X = np.empty((self.count, n_rows), np.float32)
         for column, name, source in zip(X, self.names or sources, sources, strict=True):
-            column[:] = (
-                self._codes(name, text(source))
-                if name in self.categories
-                else _to_float32(numbers(source), f"Column {name!r}")
-            )
+            if name in self.categories:
+                column[:] = self._codes(name, text(source))
+            elif name in self.dates:
+                column[:] = self._days(name, text(source))
+            else:
+                column[:] = _to_float32(numbers(source), f"Column {name!r}")
         return np.ascontiguousarray(X.T)
+
+    def _days(self, name: str, values: Any) -> list[float]:
+        words = {value: _word(value) for value in set(values)}
+        format = find_format(words.values(), f"Column {name!r}", self.dates[name]) or self.dates[name]
+        days = {value: to_days(word, format) for value, word in words.items()}
+        return [days.get(value, np.nan) for value in values]
 
     def _codes(self, name: str, values: Any) -> list[float]:
         known = self.categories[name]
         # Readers differ in the case that they give to true and false, and people in much else.
-        code_of = {word.casefold(): code for code, word in enumerate(known)} | {
+        code_of = {_folded(word): code for code, word in enumerate(known)} | {
             word: code for code, word in enumerate(known)
         }
         codes, unseen = {}, set()
         for value in set(values):
-            word = "" if value is None or str(value == value) != "True" else str(value).strip()
-            codes[value] = code_of.get(word, code_of.get(word.casefold(), np.nan))
+            word = _word(value)
+            codes[value] = code_of.get(word, code_of.get(_folded(word), np.nan))
             if np.isnan(codes[value]) and word not in ("", "?"):
                 unseen.add(word)
         if unseen:
@@ -133,6 +154,19 @@ class Columns:
                 stacklevel=2,
             )
         return [codes.get(value, np.nan) for value in values]
+
+
+def _is_level(table: "Table", name: str) -> bool:
+    """A tune's key or a seat's row, which many rows share."""
+    return name.casefold() in ("key", "row") and 10 * len(table.words(name)[0]) <= table.n_rows
+
+
+def _word(value: Any) -> str:
+    return "" if value is None or str(value == value) != "True" else str(value).strip()
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFC", word).casefold()
 
 
 def _to_float32(values: np.ndarray, title: str) -> np.ndarray:

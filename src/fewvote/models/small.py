@@ -3,15 +3,17 @@
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from copy import copy
+from dataclasses import asdict
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fewvote.forest.flat import FlatForest
 from fewvote.io.atomic import write_bytes
 from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
+from fewvote.io.suffixes import check_model_name
 from fewvote.models.columns import Columns
 from fewvote.profile.labels import check_classes
 from fewvote.runtime.cluster import Chunks, is_dask
@@ -48,6 +50,7 @@ class SmallModel(ABC):
 
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
+        check_model_name(path)
         write_bytes(path, self.as_forest().to_bytes())
 
     def to_onnx(self, path: Any) -> None:
@@ -55,7 +58,8 @@ class SmallModel(ABC):
         from fewvote.io.onnx_export import to_onnx
 
         small = self.as_forest()
-        write_bytes(path, to_onnx(small.forest, small.classes_, small.columns.names, small.columns.categories))
+        columns = small.columns
+        write_bytes(path, to_onnx(small.forest, small.classes_, columns.names, columns.categories, list(columns.dates)))
 
     def to_c(self, path: Any, name: str | None = None) -> None:
         """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
@@ -67,7 +71,12 @@ class SmallModel(ABC):
     @property
     def n_bytes_(self) -> int:
         """The size of the model file, or of the pickle of a model that has none."""
-        return pickled_size(self, leaving_out="report_")
+        return pickled_size(self.without_report())
+
+    def without_report(self) -> Self:
+        bare = copy(self)
+        vars(bare).pop("report_", None)
+        return bare
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags
@@ -120,7 +129,7 @@ class SmallForest(SmallModel):
         return super().n_bytes_ if self.transformers else len(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        parts = {field.name: getattr(self.forest, field.name) for field in fields(self.forest)}
+        parts = self.forest.__getstate__()
         arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
         settings = {name: part for name, part in parts.items() if name not in arrays}
         manifest = {
@@ -157,9 +166,8 @@ class SmallEnsemble(SmallModel):
         )
 
 
-def pickled_size(model: Any, leaving_out: str | None = None) -> int:
+def pickled_size(model: Any) -> int:
     sizes: list[int] = []
-    state = model if leaving_out is None else {name: part for name, part in vars(model).items() if name != leaving_out}
     counter = SimpleNamespace(write=lambda chunk: sizes.append(memoryview(chunk).nbytes))
-    pickle.dump(state, counter, protocol=5)
+    pickle.dump(model, counter, protocol=5)
     return sum(sizes)

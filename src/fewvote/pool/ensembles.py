@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import ensemble
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
@@ -191,6 +192,11 @@ def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
         *before,
         *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)]),
     ], model
+
+
+def has_own_threshold(model: Any) -> bool:
+    """Whether its labels are not its likeliest classes."""
+    return isinstance(unwrap(model)[1], FixedThresholdClassifier | TunedThresholdClassifierCV)
 
 
 def kind_of(model: Any) -> Any:

@@ -72,7 +72,7 @@ def _own_labels(known: np.ndarray, models: list[Any], y: np.ndarray | None) -> n
     if seen.tolist() != known.tolist() and not (seen.dtype.kind == "f" and np.isin(seen, known).all()):
         raise ValueError(
             f"These trees know only the codes {preview(known)}, as a forest's trees do, but y holds the labels "
-            f"{preview(seen)}. Pass the forest itself, or classes=forest.classes_."
+            f"{preview(seen)}. Pass the forest itself, or give `prune` classes=forest.classes_."
         )
     return known.astype(seen.dtype)
 

@@ -39,7 +39,11 @@ class Labelled:
             raise ValueError("There are no rows to learn from: y is empty.")
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, len(y), "sample_weight", "rows")
-        return cls(profile, encode(y, profile.classes), sample_weight)
+        try:
+            return cls(profile, encode(y, profile.classes), sample_weight)
+        except ValueError as error:
+            advice = "" if profile.has_classes else " Label the columns with DecisionProfile(proba, classes=...)."
+            raise ValueError(f"{error}{advice}") from None
 
     @property
     def weights(self) -> np.ndarray:

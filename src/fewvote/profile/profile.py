@@ -49,7 +49,13 @@ class DecisionProfile:
 
     @classmethod
     def from_labels(cls, labels: Any, classes: Any = None, names: Any = None) -> "DecisionProfile":
-        """From hard votes with shape `(n_members, n_samples)`. None or NaN abstains."""
+        """From hard votes with shape `(n_members, n_samples)`. None or NaN abstains.
+
+        In a data frame with named columns, each column is a member.
+        """
+        if hasattr(labels, "columns"):
+            labels, own_names = _members_of_frame(labels)
+            names = own_names if names is None else names
         labels = as_labels(labels)
         if labels.ndim != 2:
             raise ValueError(f"labels must have shape (n_members, n_samples), not {labels.shape}.")
@@ -219,6 +225,15 @@ def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
     return profile
 
 
+def _members_of_frame(frame: Any) -> tuple[np.ndarray, list[str] | None]:
+    """Members run along the axis that has names; if both have, along the shorter."""
+    axes: tuple[list[Any], ...] = list(getattr(frame, "index", range(len(frame)))), list(frame.columns)
+    rows_named, columns_named = (all(isinstance(name, str) for name in axis) for axis in axes)
+    if columns_named and not (rows_named and len(axes[0]) < len(axes[1])):
+        return as_labels(frame).T, axes[1]
+    return as_labels(frame), axes[0] if rows_named else None
+
+
 def _source_of(proba: Any) -> Source:
     if isinstance(proba, list | tuple) and len(shapes := {np.shape(member) for member in proba}) > 1:
         raise ValueError(f"The members' outputs differ in shape: {sorted(shapes)}.")
@@ -234,7 +249,8 @@ def _source_of(proba: Any) -> Source:
     if proba.ndim != 3 or proba.dtype.kind not in "biuf":
         raise ValueError(
             f"A profile is a 3-D array of numbers, {AXES}, not {proba.dtype} with shape {proba.shape}. "
-            "For hard votes, use DecisionProfile.from_labels."
+            "For hard votes, use DecisionProfile.from_labels. For probabilities `p` of the second of two classes, "
+            "with shape (n_members, n_samples), use np.stack([1 - p, p], axis=2)."
         )
     if len(proba) == 0:
         raise ValueError("There are no members: the profile is empty.")

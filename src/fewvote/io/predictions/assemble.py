@@ -117,7 +117,7 @@ def _voters(sheet: Sheet) -> list[str]:
 
 
 def _encode_votes(sheet: Sheet, output: Output, votes: Words, classes: Classes) -> np.ndarray:
-    codes = votes.encode(classes.code_of)
+    codes = classes.encode(votes)
     if (codes < 0).all() and votes.vocabulary and sheet.n_rows > 1:
         raise ValueError(
             f"{sheet.path}: no vote of {output.name!r} ({preview(sorted(votes.vocabulary))}) is one of the classes, "

@@ -22,12 +22,25 @@ class Classes:
         self.code_of = {meaning(str(label)): k for k, label in enumerate(labels.tolist())}
         if len(self.code_of) < len(labels):
             raise ValueError(f"The classes {preview(labels, 12)} hold duplicates. Check --classes.")
+        self._alike: dict[str, list[int]] = {}
+        for word, code in self.code_of.items():
+            self._alike.setdefault(word.casefold(), []).append(code)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __str__(self) -> str:
         return preview(self.labels, 12)
+
+    def code(self, word: str) -> int:
+        """The class of this meaning, in any letter case that fits only one; or -1."""
+        if word in self.code_of:
+            return self.code_of[word]
+        alike = self._alike.get(word.casefold(), ())
+        return alike[0] if len(alike) == 1 else -1
+
+    def encode(self, words: Words) -> np.ndarray:
+        return words.encode({word: self.code(word) for word in words.meanings})
 
     def order(self, sheet: Sheet, output: Output, width: int) -> list[int]:
         """The column of each class. A lone column counts as the second of two, the first being its complement."""
@@ -39,10 +52,10 @@ class Classes:
         if output.columns is None:
             return list(range(len(self)))
         if width == 1:
-            return [1, 0] if self._named_class(output.columns[0]) == 0 else [0, 1]
+            return [1, 0] if self.named_class(output.columns[0]) == 0 else [0, 1]
         names = [meaning(name) for name in without_affixes(output.columns, self.code_of)]
-        if set(names) == set(self.code_of):
-            return [names.index(name) for name in self.code_of]
+        if sorted(codes := list(map(self.code, names))) == list(range(width)):
+            return np.argsort(codes).tolist()
         if self.is_given and names == [str(k) for k in range(width)]:
             return list(range(width))
         raise ValueError(
@@ -50,12 +63,12 @@ class Classes:
             "Rename the columns or, if they are numbered from 0, list their classes with --classes."
         )
 
-    def _named_class(self, heading: str) -> int | None:
+    def named_class(self, heading: str) -> int | None:
         """The class in a heading such as proba_no."""
         heading = heading.removesuffix(")")
         for cut in range(len(heading)):
-            if (not cut or is_probability(heading[:cut])) and meaning(heading[cut:]) in self.code_of:
-                return self.code_of[meaning(heading[cut:])]
+            if (not cut or is_probability(heading[:cut])) and (code := self.code(meaning(heading[cut:]))) >= 0:
+                return code
         return None
 
 
@@ -69,7 +82,9 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
     headed = [output.columns for output in outputs if len(output.columns or ()) > 1]
     labels = list(known.values())
     if headed:
-        labels = [known.get(meaning(name), name) for name in without_affixes(headed[0] or [], known)]
+        spelled = {value.casefold(): word for value, word in known.items()} | known
+        names = without_affixes(headed[0] or [], known)
+        labels = [spelled.get(meaning(name), spelled.get(name.casefold(), name)) for name in names]
     elif widths and len(known) != widths[0]:
         numbered = [str(k) for k in range(widths[0])]
         if not known or 2 * len(known.keys() & numbered) > len(known):
@@ -83,12 +98,15 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
 
 
 def _spellings(columns: Iterable[Words]) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """The labels by their meanings. Words that differ only in case are one label, though single letters are not."""
+    found: dict[str, tuple[str, str]] = {}
     for words in columns:
-        for value, word in sorted(zip(words.meanings, words.spellings, strict=True)):
+        commonest_first = np.argsort(-np.bincount(words.codes, minlength=len(words.meanings)), kind="stable")
+        for value, word in ((words.meanings[i], words.spellings[i]) for i in commonest_first):
             if value:
-                found.setdefault(value, word if value in ("true", "false") else value)
-    return found
+                label = word if value in ("true", "false") else value
+                found.setdefault(value.casefold() if len(value) > 1 else value, (value, label))
+    return dict(sorted(found.values()))
 
 
 def _typed(labels: list[str]) -> np.ndarray:
@@ -111,6 +129,6 @@ def without_affixes(headings: list[str], known: Iterable[str]) -> list[str]:
     starts = [mark.end() for mark in re.finditer(r"[_ .:(=]", prefix) if is_class_prefix(prefix[: mark.end()])]
     usual = cut(max(starts, default=0), suffix.endswith(")") and "(" in prefix)
     numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+", name) for name in names)]
-    known = set(known)
+    known = {word.casefold() for word in known}
     options = [*([] if starts or not is_class_prefix(prefix) else numbered[:1]), usual, *cuts]
-    return max(options, key=lambda names: len(known.intersection(map(meaning, names))))
+    return max(options, key=lambda names: len(known & {meaning(name).casefold() for name in names}))

@@ -12,7 +12,7 @@ def gather_truth(sheets: list[Sheet], n_rows: int, classes: Classes, notes: list
     """Each row's class, or None. All the sheets that know a row's truth must agree on it."""
     codes, source = np.full(n_rows, -1), np.zeros(n_rows, int)
     for i, (sheet, truth) in enumerate((sheet, sheet.truth) for sheet in sheets if sheet.truth):
-        own = truth.encode(classes.code_of)
+        own = classes.encode(truth)
         if (unknown := (own < 0) & ~truth.gaps()).any():
             line = int(unknown.argmax())
             raise ValueError(

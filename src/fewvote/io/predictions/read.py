@@ -14,6 +14,7 @@ from fewvote.io.predictions.gather import gather_extra, gather_truth
 from fewvote.io.predictions.headings import is_index, is_truth
 from fewvote.io.predictions.join import join
 from fewvote.io.predictions.names import find_files, match_files, name_files
+from fewvote.io.predictions.sense import check_lone_columns, check_votes_overlap
 from fewvote.io.predictions.sheet import Sheet
 from fewvote.io.predictions.tabular import read_tabular
 from fewvote.io.predictions.truth import read_truth
@@ -69,6 +70,10 @@ def read_predictions(
         found = Classes(np.asarray(classes), is_given=True)
     y = gather_truth(sources, n_rows, found, notes) if sources else None
     profile = assemble(sheets, names, n_rows, found, format.values, notes)
+    if y is None and not found.is_given:
+        check_votes_overlap(sheets)
+    if y is not None and not found.is_given:
+        check_lone_columns(sheets, found, profile, y)
     everything = [truth_sheet, *sheets] if truth_sheet else sheets
     columns = {name: gather_extra(name, everything, n_rows) for name in extra}
     if unused := list(dict.fromkeys(name for sheet in sheets for name in sheet.unused)):

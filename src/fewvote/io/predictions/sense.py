@@ -1,0 +1,58 @@
+"""Refuse a reading of the files that is possible, but plainly not what was meant."""
+
+from collections import Counter
+
+import numpy as np
+
+from fewvote.io.predictions.classes import Classes
+from fewvote.io.predictions.sheet import Sheet
+from fewvote.io.predictions.words import Words
+from fewvote.measures.auc import mean_auc
+from fewvote.profile.labels import find_codes
+from fewvote.profile.profile import DecisionProfile
+from fewvote.runtime.checks import preview
+
+STANDARD_ERRORS = 4
+
+
+def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionProfile, y: np.ndarray) -> None:
+    """A lone column of probabilities is taken for the second class, but the truth may show that it is the first."""
+    unnamed = {
+        output.name
+        for sheet in sheets
+        for output in sheet.outputs
+        if isinstance(output.values, np.ndarray) and output.values.shape[1] == 1
+        if not output.columns or classes.named_class(output.columns[0]) is None
+    }
+    members = [i for i, name in enumerate(profile.names) if name in unnamed]
+    if not members:
+        return
+    mean = profile.select(members).blocks.stack(lambda block: block.mean())
+    codes = find_codes(y, classes.labels)
+    known = (codes >= 0) & mean.any(axis=1)
+    counts = np.bincount(codes[known], minlength=2)
+    if counts.all() and mean_auc(mean[known], codes[known], None) < 0.5 - STANDARD_ERRORS * np.sqrt(
+        sum(1 / counts) / 12
+    ):
+        first, second = classes.labels
+        raise ValueError(
+            f"The one column of probabilities was taken for the class '{second}', but it is high where the truth is "
+            f"'{first}'. If it is the probability of '{first}', list that class last: --classes {second},{first}"
+        )
+
+
+def check_votes_overlap(sheets: list[Sheet]) -> None:
+    """With no truth the votes give the classes, so a column of other text would pass for a judge."""
+    labels = {
+        (sheet.path, output.name): {word.casefold() for word in output.values.vocabulary}
+        for sheet in sheets
+        for output in sheet.outputs
+        if isinstance(output.values, Words) and output.voters is None
+    }
+    users = Counter(word for words in labels.values() for word in words)
+    for (path, name), words in labels.items() if len(labels) > 2 else ():
+        if words and max(users[word] for word in words) == 1 < max(users.values()):
+            raise ValueError(
+                f"{path}: {name!r} holds {preview(sorted(words))}, which no other member says. If it is no member, "
+                "remove it or name it with --key. If it is one, list the --classes."
+            )

@@ -1,0 +1,24 @@
+"""What a file's name promises."""
+
+from pathlib import Path
+
+PICKLES = {".pkl", ".pickle", ".joblib"}
+EXPORTS = {".onnx", ".h", ".c"}
+OTHERS = {".csv", ".tsv", ".txt", ".parquet", ".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
+
+
+def is_pickle(path: Path) -> bool:
+    return bool(_suffixes(path) & PICKLES)
+
+
+def check_model_name(path: str | Path) -> None:
+    """Refuse to write a model file under a name that promises another format."""
+    if _suffixes(path) & EXPORTS:
+        raise ValueError(f"Cannot save the model as {path}. Save a .fewvote file; `fewvote export` converts trees.")
+    if _suffixes(path) & (OTHERS | PICKLES):
+        raise ValueError(f"Cannot save the model as {path}, which names another format. End the name in .fewvote.")
+
+
+def _suffixes(path: str | Path) -> set[str]:
+    suffixes = [suffix.lower() for suffix in Path(path).suffixes[-2:]]
+    return set() if ".fewvote" in suffixes[-1:] else set(suffixes)
