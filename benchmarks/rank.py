@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
-from timing import best_time, peak_memory, print_table, verdict
+from timing import best_time, peak_memory, print_table, time_ratio, verdict
 
 import fewvote as fv
 
@@ -55,10 +55,9 @@ def against_a_sum(proba: np.ndarray, target: np.ndarray) -> Rows:
         one_thread, all_cores = (
             partial(fv.RankPruningClassifier(KEPT, metric, n_jobs).prune_, proba, target) for n_jobs in (1, None)
         )
-        unit = best_time(proba.sum)
         with threadpool_limits(1):
-            ratio = best_time(one_thread, 3) / unit
-        threaded = best_time(all_cores, 3) / unit
+            ratio = time_ratio(one_thread, proba.sum)
+        threaded = time_ratio(all_cores, proba.sum)
         memory = peak_memory(all_cores) / proba.nbytes
         yield [
             metric,
@@ -108,10 +107,9 @@ def peer() -> None:
 
 def against_predicting(model: RandomForestClassifier, X: np.ndarray, y: np.ndarray) -> Rows:
     dense_bytes = len(model) * len(y) * model.n_classes_ * 4
-    unit = best_time(partial(model.predict_proba, X), 2)
     for metric in TARGETS:
         prune = partial(fv.RankPruningClassifier(KEPT, metric, n_jobs=1).prune, X, y, model)
-        ratio = best_time(prune, 2, warm_up=False) / unit
+        ratio = time_ratio(prune, partial(model.predict_proba, X), 3)
         memory = peak_memory(prune) / dense_bytes
         yield [
             metric,

@@ -12,6 +12,13 @@ def best_time(run: Callable[[], object], repeats: int = 5, warm_up: bool = True)
     return min(timeit.repeat(run, number=1, repeat=repeats))
 
 
+def time_ratio(run: Callable[[], object], unit: Callable[[], object], repeats: int = 7) -> float:
+    """The two take turns, so that a busy spell of the machine falls on both. Each counts its best time."""
+    turns = [[timeit.timeit(call, number=1) for call in (run, unit)] for _ in range(repeats)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    return ours / theirs
+
+
 def peak_memory(run: Callable[[], object]) -> int:
     """The most bytes that Python, NumPy and Numba held at once for the call, beyond what was there before."""
     tracemalloc.start()
