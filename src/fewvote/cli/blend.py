@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
-from fewvote.io.suffixes import check_model_name
+from fewvote.io.suffixes import check_model_name, is_table
 
 if TYPE_CHECKING:
     from fewvote.io.predictions import Predictions
@@ -60,7 +60,7 @@ def blend(
     """Find the best small combination of some models' predictions or some judges' votes."""
     shared.check_outputs([out, save, page], [*predictions, truth, *(apply or ())])
 
-    from fewvote.io.output import is_table, write_table
+    from fewvote.io.output import write_table
     from fewvote.io.predictions import PredictionFormat, read_predictions
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job

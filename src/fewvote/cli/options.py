@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from fewvote.io.suffixes import is_table
+
 
 def _reading(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="Reading tables", show_default=False)
@@ -46,11 +48,9 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
         if out.exists() and any(out.samefile(source) for source in sources):
             raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
-        for folder in (source for source in sources if source.resolve() in out.resolve().parents):
-            from fewvote.io.output import is_table
-
-            if is_table(out):
-                raise ValueError(f"{out} is inside {folder}, whose tables are all read as input. Write it elsewhere.")
+        parents = out.resolve().parents
+        if is_table(out) and (folders := [source for source in sources if source.resolve() in parents]):
+            raise ValueError(f"{out} is inside {folders[0]}, whose tables are all read as input. Write it elsewhere.")
 
 
 def names(texts: list[str] | None) -> list[str] | None:

@@ -17,10 +17,10 @@ import numpy as np
 from fewvote.io.atomic import atomic_path
 from fewvote.io.database import connect, identifier, literal, one_file, reason
 from fewvote.io.spelling import is_number
+from fewvote.io.suffixes import SEPARATORS
 
 Batch = dict[str, np.ndarray]
 
-_SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 _FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-].", re.DOTALL)
 
 
@@ -36,14 +36,9 @@ def write_table(batches: Iterable[Batch], path: Path | None) -> None:
         raise ValueError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
 
 
-def is_table(path: Path) -> bool:
-    """Whether the name asks for a table."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix in {*_SEPARATORS, ".parquet"} - {""}
-
-
 def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     name = path.name.lower()
-    separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
+    separator = SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
     if separator is None and not name.endswith(".parquet"):
         raise ValueError(f"Cannot tell which format {path} should have. End it in .csv, .tsv or .parquet.")
     with atomic_path(path) as draft:

@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
+SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
+TABLES = {*SEPARATORS, ".parquet"} - {""}
 PICKLES = {".pkl", ".pickle", ".joblib"}
 EXPORTS = {".onnx", ".h", ".c"}
-OTHERS = {".csv", ".tsv", ".txt", ".parquet", ".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
+OTHERS = {".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
+
+
+def is_table(path: Path) -> bool:
+    return Path(path.name.lower().removesuffix(".gz")).suffix in TABLES
 
 
 def is_pickle(path: Path) -> bool:
@@ -15,7 +21,7 @@ def check_model_name(path: str | Path) -> None:
     """Refuse to write a model file under a name that promises another format."""
     if _suffixes(path) & EXPORTS:
         raise ValueError(f"Cannot save the model as {path}. Save a .fewvote file; `fewvote export` converts trees.")
-    if _suffixes(path) & (OTHERS | PICKLES):
+    if _suffixes(path) & (TABLES | PICKLES | OTHERS):
         raise ValueError(f"Cannot save the model as {path}, which names another format. End the name in .fewvote.")
 
 

@@ -76,8 +76,8 @@ def study(
     members = {name: clone(model) for name, model in name_models(models).items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
-    for name in (name for name, model in members.items() if has_own_threshold(model)):
-        raise ValueError(f"A study works from probabilities, and would ignore the threshold of {name}. Unwrap it.")
+    if tuned := [name for name, model in members.items() if has_own_threshold(model)]:
+        raise ValueError(f"A study works from probabilities, and would ignore the threshold of {tuned[0]}. Unwrap it.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
         raise ValueError("A study needs at least one score, but scoring is empty.")

@@ -38,7 +38,7 @@ class CopiesPool(Pool):
     def _prepare(self, X: Any) -> Any:
         X = self.transform(X)
         if self.trusted:
-            return tree_rows(X, self.parent, self.models[0])
+            return tree_rows(X, self.parent, self.members[0].model)
         options = {"dtype": None, "ensure_all_finite": False, "accept_sparse": "csr", "accept_large_sparse": False}
         return validate_data(self.parent, X, reset=False, **options)
 

@@ -8,6 +8,7 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 
 from fewvote.runtime.jit import inline, intrinsic, kernel
+from fewvote.runtime.lanes import address
 
 LANES = 16
 # Any run of these drops the sign of -0.0 from the first lanes, and blanks the others.
@@ -29,8 +30,7 @@ def _top_lane(typing_context: Any, flat: Any, start: Any, masks: Any, skipped: A
         vector = ir.VectorType(number, LANES)
 
         def load(kind: Any, array: Any, at: Any) -> Any:
-            address = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
-            return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+            return builder.load(address(context, builder, kind, array, at, vector), align=4)
 
         values = builder.and_(load(flat, *args[:2]), load(masks, *args[2:]))
         name = f"llvm.vector.reduce.umax.v{LANES}i{number.width}"

@@ -103,7 +103,8 @@ class PruningClassifier(PoolClassifier):
             model = fit_model(model, X, y, sample_weight, train, self.random_state)
             return self.prune(X, y, model, sample_weight=sample_weight)
         takes_mask = self._takes_mask() and (self.rule is None or as_rule(self.rule).takes_out_of_bag)
-        out_of_bag, test = takes_mask and draws_bags(model) and not holds_fitted(model), train
+        partly_frozen, test = holds_fitted(model), train
+        out_of_bag = takes_mask and draws_bags(model) and not partly_frozen
         if not out_of_bag:
             train, test = hold_out(y, self.validation_fraction, self.random_state)
         with use_threads(self.n_jobs), on_workers():
@@ -111,7 +112,7 @@ class PruningClassifier(PoolClassifier):
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)
         data = Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test])
-        if holds_fitted(model):
+        if partly_frozen:
             require_unseen(which_rows(pool, prepared, data.y, "auto"))
         return self._prune(pool, prepared, data)
 

@@ -38,7 +38,7 @@ def aligned_zeros(*shape: int, dtype: Any = np.float32) -> np.ndarray:
     return space[-space.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
 
@@ -48,7 +48,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     """From a C-ordered float32 array of any shape; `at` counts numbers from its start."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=4)
+        return builder.load(address(context, builder, array, *args), align=4)
 
     return lanes(array, types.intp), build
 
@@ -56,7 +56,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, array, args[0], args[1]), align=4)
+        builder.store(args[2], address(context, builder, array, args[0], args[1]), align=4)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, lanes), build
@@ -69,8 +69,8 @@ def _adder(count: int) -> Any:
 
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             vector = ir.VectorType(context.get_data_type(target.dtype), count)
-            to = _address(context, builder, target, args[0], args[1], vector)
-            of = _address(context, builder, source, args[2], args[3], vector)
+            to = address(context, builder, target, args[0], args[1], vector)
+            of = address(context, builder, source, args[2], args[3], vector)
             builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
             return context.get_dummy_value()
 
