@@ -2,6 +2,7 @@ from . import measures as measures
 from . import owa as owa
 from . import plot as plot
 from . import rules as rules
+from .errors import InputError as InputError
 from .fusion import FusionClassifier as FusionClassifier
 from .jobs.blend import blend as blend
 from .jobs.compare import compare_pruners as compare_pruners
