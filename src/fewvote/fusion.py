@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 
+from fewvote.errors import InputError
 from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
@@ -96,7 +97,7 @@ class FusionClassifier(PoolClassifier):
         else:
             splits = list(check_cv(self.cv, y, classifier=True).split(X, y))
         if len(splits[0][0]) == 0:
-            raise ValueError(f"There are too few rows for out-of-fold outputs: n_samples={len(y)}.")
+            raise InputError(f"There are too few rows for out-of-fold outputs: n_samples={len(y)}.")
         tested = np.concatenate([test for _, test in splits])
         profile = out_of_fold(members, X, y, sample_weight, splits, pool.classes, self.random_state)
         rule.fit(profile, y[tested], None if sample_weight is None else sample_weight[tested])
@@ -105,7 +106,7 @@ class FusionClassifier(PoolClassifier):
         if not hasattr(self, "n_features_in_"):  # it saw no columns, so the members check them
             return self._pool.profile(self._pool.prepare(X))
         if getattr(X, "ndim", 2) == 1:
-            raise ValueError(f"X must be rows by columns, but has shape {X.shape}. Reshape your data.")
+            raise InputError(f"X must be rows by columns, but has shape {X.shape}. Reshape your data.")
         return super()._profile(X)
 
     def _named(self) -> dict[str, Any]:

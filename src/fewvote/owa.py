@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.runtime.checks import check_count, check_weights
 
 __all__ = [
@@ -48,7 +49,7 @@ def mix(first: Any, second: Any, share: float = 0.5) -> np.ndarray:
     """`share` of the first vector and the rest of the second. Their ornesses mix in the same way."""
     first, second = _normalised(first), _normalised(second)
     if len(first) != len(second):
-        raise ValueError(f"The weights to mix differ in length: {len(first)} and {len(second)}.")
+        raise InputError(f"The weights to mix differ in length: {len(first)} and {len(second)}.")
     return _fraction(share, "share") * first + (1 - share) * second
 
 
@@ -73,7 +74,7 @@ def from_quantifier(n: int, quantifier: Callable[[float], float]) -> np.ndarray:
     """The steps of a function that rises from Q(0) = 0 to Q(1) = 1, such as `lambda r: r**2` for "most"."""
     levels = np.array([quantifier(t / n) for t in range(check_count(n, "n") + 1)], np.float64)
     if not (np.allclose(levels[[0, -1]], (0, 1)) and (np.diff(levels) >= -1e-12).all()):
-        raise ValueError("A quantifier must rise from Q(0) = 0 to Q(1) = 1 and never fall.")
+        raise InputError("A quantifier must rise from Q(0) = 0 to Q(1) = 1 and never fall.")
     return np.diff(levels).clip(min=0)
 
 
@@ -101,5 +102,5 @@ def _normalised(weights: Any) -> np.ndarray:
 
 def _fraction(value: float, name: str) -> float:
     if not 0 <= value <= 1:
-        raise ValueError(f"{name} must lie between 0 and 1, not {value}.")
+        raise InputError(f"{name} must lie between 0 and 1, not {value}.")
     return value

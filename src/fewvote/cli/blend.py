@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
+from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name, is_table
 
 if TYPE_CHECKING:
@@ -68,13 +69,13 @@ def blend(
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
     if out and save and table_out is None:
-        raise ValueError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
+        raise InputError("With --save, --out takes the predictions: end it in .csv, .tsv or .parquet.")
     if save and is_table(save):
-        raise ValueError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
+        raise InputError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
     if model_out is not None:
         check_model_name(model_out)
     if apply and as_json and table_out is None:
-        raise ValueError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
+        raise InputError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
     file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
     extra = [name for name in (None if folds.isdigit() else folds, groups, weights) if name]
@@ -111,7 +112,7 @@ def _column(found: "Predictions", name: str, option: str) -> list[str]:
     for row, cell in enumerate(cells):
         if cell is None and (found.y is None or found.y[row] is not None):
             place = ", ".join(f"{key or 'index'} {ids[row]}" for key, ids in found.ids.items()) or f"row {row + 1}"
-            raise ValueError(f"The {option} column {name!r} has no value for {place}. Fill it in.")
+            raise InputError(f"The {option} column {name!r} has no value for {place}. Fill it in.")
     return ["0" if cell is None else cell for cell in cells]
 
 
@@ -123,6 +124,6 @@ def _weights(found: "Predictions", name: str, decimal: str | None) -> list[float
     weights = []
     for cell in cells:
         if (weight := to_number(cell, decimal)) is None:
-            raise ValueError(f"The --weights column {name!r} must hold numbers, not {cell!r}. Check --decimal.")
+            raise InputError(f"The --weights column {name!r} must hold numbers, not {cell!r}. Check --decimal.")
         weights.append(weight)
     return weights

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewvote.cli import options as shared
+from fewvote.errors import InputError
 
 
 def export(
@@ -16,9 +17,9 @@ def export(
     """Write a saved model as ONNX or as one C99 header."""
     suffix = out.suffix.lower()
     if suffix not in (".onnx", ".h"):
-        raise ValueError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")
+        raise InputError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")
     if name is not None and suffix != ".h":
-        raise ValueError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
+        raise InputError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
     shared.check_outputs([out], [model])
 
     from fewvote.io.suffixes import is_pickle
@@ -26,10 +27,10 @@ def export(
     from fewvote.models.small import SmallModel
 
     if is_pickle(model) or model.suffix.lower() == ".skops":
-        raise ValueError(f"{model} is not a .fewvote file. Make one with `fewvote shrink --model`, and export that.")
+        raise InputError(f"{model} is not a .fewvote file. Make one with `fewvote shrink --model`, and export that.")
     small = load(model)
     if not isinstance(small, SmallModel):
-        raise ValueError(f"{model} holds a {type(small).__name__}, but only trees saved by shrink can be exported.")
+        raise InputError(f"{model} holds a {type(small).__name__}, but only trees saved by shrink can be exported.")
     if suffix == ".h":
         small.to_c(out, name)
     else:

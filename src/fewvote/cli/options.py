@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from fewvote.errors import InputError
 from fewvote.io.suffixes import is_table
 
 
@@ -42,15 +43,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     sources = [path for path in inputs if path is not None and path.exists()]
     targets = list(filter(None, outputs))
     if len({out.resolve() for out in targets}) < len(targets):
-        raise ValueError("Two outputs have the same name, and one would overwrite the other.")
+        raise InputError("Two outputs have the same name, and one would overwrite the other.")
     for out in targets:
         if out.is_dir() or not out.parent.is_dir():
-            raise ValueError(f"Cannot write {out}: name a file in a folder that exists.")
+            raise InputError(f"Cannot write {out}: name a file in a folder that exists.")
         if out.exists() and any(out.samefile(source) for source in sources):
-            raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+            raise InputError(f"{out} is also an input, and would be overwritten. Choose another name.")
         parents = out.resolve().parents
         if is_table(out) and (folders := [source for source in sources if source.resolve() in parents]):
-            raise ValueError(f"{out} is inside {folders[0]}, whose tables are all read as input. Write it elsewhere.")
+            raise InputError(f"{out} is inside {folders[0]}, whose tables are all read as input. Write it elsewhere.")
 
 
 def names(texts: list[str] | None) -> list[str] | None:

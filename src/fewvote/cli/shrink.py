@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, show
+from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name, is_pickle
 
 TREES = 256
@@ -47,13 +48,13 @@ def shrink(
     if out is not None and not is_pickle(out):
         check_model_name(out)
     if model is not None and example is not None:
-        raise ValueError("--example trains its own forest, so it cannot go with --model.")
+        raise InputError("--example trains its own forest, so it cannot go with --model.")
     if model is None and rows != "auto":
-        raise ValueError("--rows says what DATA is to --model. Without --model, leave it out.")
+        raise InputError("--rows says what DATA is to --model. Without --model, leave it out.")
     if model is not None and trees is not None:
-        raise ValueError("--trees is the size of a new forest. To limit what is kept of --model, use --max-members.")
+        raise InputError("--trees is the size of a new forest. To limit what is kept of --model, use --max-members.")
     if validation is None and validation_rows != "auto":
-        raise ValueError("--validation-rows says what --validation is. Without --validation, leave it out.")
+        raise InputError("--validation-rows says what --validation is. Without --validation, leave it out.")
     max_bytes = None if max_size is None else _parse_size(max_size)
 
     from fewvote.io.pickles import read_estimator, write_pickle
@@ -71,7 +72,7 @@ def shrink(
             dataset = read_dataset(data, target, example, table_format)
             arguments = for_new_forest(dataset, validation, table_format, trees or TREES, seed)
         elif data is None or target is None:
-            raise ValueError("With --model, give its DATA and name the column of labels with --target.")
+            raise InputError("With --model, give its DATA and name the column of labels with --target.")
         else:
             needs_file = out is not None and not is_pickle(out)
             arguments = for_model(
@@ -101,5 +102,5 @@ def shrink(
 def _parse_size(text: str) -> int:
     found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*((?:[kmg]i?)?)b?\s*", text.lower())
     if found is None:
-        raise ValueError(f"--max-size takes a size such as 50000, 200kB or 1.5MiB, not {text!r}.")
+        raise InputError(f"--max-size takes a size such as 50000, 200kB or 1.5MiB, not {text!r}.")
     return int(float(found[1]) * UNITS[found[2]])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.forest import walk
 from fewvote.profile.block import lazy
 from fewvote.runtime.lanes import padded
@@ -74,7 +75,7 @@ class FlatForest:
             finite = all(thread_map(lambda rows: walk.predict(X[rows], *plan, proba[rows]), tasks))
         if not finite:
             row, column = np.argwhere(np.isinf(X))[0]
-            raise ValueError(f"X holds infinity, or a value too large for float32, in row {row}, column {column}.")
+            raise InputError(f"X holds infinity, or a value too large for float32, in row {row}, column {column}.")
         return proba
 
     @lazy
@@ -136,4 +137,4 @@ def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _require(condition: Any, what: str) -> None:
     if not condition:
-        raise ValueError(f"the forest has an impossible {what}")
+        raise InputError(f"the forest has an impossible {what}")

@@ -7,21 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fewvote.errors import InputError
+
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield an empty file beside `path`, which takes its place if the block ends without an error."""
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     if target.exists() and not target.is_file():
-        raise ValueError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     draft = target.with_name(f".fewvote-{secrets.token_hex(8)}{Path(path).suffix}")
     try:
         # A draft is never more public than the file that it replaces.
         draft.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
     except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from error
     try:
         yield draft
         with draft.open("rb+") as file:

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.forest.flat import LEAF, FlatForest
 from fewvote.io.export_labels import plain_labels
 
@@ -23,7 +24,7 @@ def to_c(
     forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]], prefix: str
 ) -> bytes:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise ValueError(f"The name {prefix!r} is not a C name. Use a letter, then letters, digits or underscores.")
+        raise InputError(f"The name {prefix!r} is not a C name. Use a letter, then letters, digits or underscores.")
     words = [categories.get(name, []) for name in names or ()]
     tables = _tree_tables(forest) | {"labels": plain_labels(classes)}
     if names is not None:
@@ -101,7 +102,7 @@ def _integer(value: int) -> str:
 def _text(text: str) -> str:
     data = text.encode()
     if 0 in data or len(data) > MAX_TEXT_BYTES:
-        raise ValueError(
+        raise InputError(
             f"C cannot hold the name, label or category {text[:40]!r}: it has a NUL character or is over "
             f"{MAX_TEXT_BYTES:,} bytes long. Rename it, or export to ONNX."
         )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
+from fewvote.errors import InputError
 from fewvote.io.spelling import MISSING_NUMBER
 from fewvote.runtime.checks import preview
 
@@ -28,13 +29,13 @@ def find_format(words: Iterable[str], title: str, usual: str | None = None) -> s
     if usual in whole or (usual and not dates):
         return usual
     if len({readings[format] for format in whole}) > 1:
-        raise ValueError(f"{title} has dates, such as {dates[-1]}, that may be day or month first. Write 2024-12-31.")
+        raise InputError(f"{title} has dates, such as {dates[-1]}, that may be day or month first. Write 2024-12-31.")
     if whole:
         return whole[0]
     best = min(readings.values(), key=lambda days: days.count(None), default=(None,) * len(dates))
     strays = [date for date, day in zip(dates, best, strict=True) if day is None]
     if usual or 2 * len(strays) < len(dates):
-        raise ValueError(f"{title} should hold dates in one spelling, such as 2024-12-31, but has {preview(strays)}.")
+        raise InputError(f"{title} should hold dates in one spelling, such as 2024-12-31, but has {preview(strays)}.")
     return None
 
 

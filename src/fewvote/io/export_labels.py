@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.model_file import classes_to_json
 from fewvote.runtime.checks import preview
 
@@ -13,5 +14,5 @@ def plain_labels(classes: np.ndarray) -> np.ndarray:
         return np.array(labels, object)
     numbers = np.array(labels) if classes.dtype == object else classes
     if numbers.dtype.kind not in "biuf" or numbers.tolist() != labels:
-        raise ValueError(f"To be exported, labels must be all text or all numbers of one type, not {preview(classes)}.")
+        raise InputError(f"To be exported, labels must be all text or all numbers of one type, not {preview(classes)}.")
     return numbers

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from fewvote.errors import InputError
 from fewvote.io.spelling import MISSING_NUMBER, find_decimal, is_number, possible_thousands, resembles_number
 
 MAX_COLUMNS = 100_000
@@ -31,11 +32,11 @@ class TableFormat:
     def __post_init__(self) -> None:
         separator = self.separator
         if separator not in (None, *_SEPARATOR_NAMES) and not re.fullmatch(r'[^\w"\r\n]', separator or ""):
-            raise ValueError(f"--separator takes one punctuation mark, 'tab' or 'space', not {separator!r}.")
+            raise InputError(f"--separator takes one punctuation mark, 'tab' or 'space', not {separator!r}.")
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise ValueError(f"--skip-rows takes a number of lines, 0 or more, not {self.skip_rows}.")
+            raise InputError(f"--skip-rows takes a number of lines, 0 or more, not {self.skip_rows}.")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def trimmed(row: Row) -> Row:
 
 def check_width(path: Path, width: int) -> None:
     if width > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{path} has {width:,} columns, and at most {MAX_COLUMNS:,} are read. "
             "Give each item a row of its own, or check --separator."
         )
@@ -80,7 +81,7 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
     separator = _SEPARATOR_NAMES.get(separator, separator)
     filled = [(number, row) for number, line in sample if any(row := split(line, separator))]
     if not filled:
-        raise ValueError(f"{path} is empty{' below the lines of --skip-rows' if format.skip_rows else ''}.")
+        raise InputError(f"{path} is empty{' below the lines of --skip-rows' if format.skip_rows else ''}.")
     numbers, rows = [number for number, _ in filled], [row for _, row in filled]
     check_width(path, max(map(len, rows)))
 
@@ -88,18 +89,18 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
     first, body = rows[start], rows[start + 1 :]
     has_header = _is_header(first, body) if format.header is None else format.header
     if has_header is None:
-        raise ValueError(
+        raise InputError(
             f"{path}, line {numbers[start]}: {', '.join(first[:5])!r} could be column names or data. "
             "Say which with --header or --no-header."
         )
     if format.header is None and not has_header and any(row[0][:1] != "#" for row in rows[:start]):
-        raise ValueError(
+        raise InputError(
             f"{path}: line {numbers[0]} does not fit the rows below it, and no header follows it. If it is "
             f"a title, pass --skip-rows {numbers[start] - 1}; if not, check --separator and --decimal."
         )
     data = body if has_header else rows[start:]
     if format.decimal is None and separator in ";\t" and (cell := possible_thousands(chain.from_iterable(data))):
-        raise ValueError(
+        raise InputError(
             f"{path}: the point in numbers such as {cell} may be a decimal mark or a thousands mark. If it is "
             "a decimal mark, pass --decimal '.'; if not, save the file without thousands marks."
         )

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
+
 FORMAT_VERSION = 1
 MAX_BYTES = 2**31  # unpacked
 MAX_MANIFEST_BYTES = 2**26
@@ -46,14 +48,14 @@ def unpack(path: Any) -> Iterator[tuple[dict[str, Any], Arrays]]:
                 text, data = (_read(archive, entry) for entry in entries)
             manifest = json.loads(text)
             if manifest["fewvote"] != FORMAT_VERSION:
-                raise ValueError(f"its format version is {manifest['fewvote']!r}, which needs a newer fewvote")
+                raise InputError(f"its format version is {manifest['fewvote']!r}, which needs a newer fewvote")
             yield manifest, _split(data, manifest["arrays"])
         except MemoryError as error:
-            raise ValueError(f"Cannot load {path}: it unpacks to more than the memory that is free.") from error
+            raise InputError(f"Cannot load {path}: it unpacks to more than the memory that is free.") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-            raise ValueError(f"Cannot load {path}: it is cut off, damaged or not a fewvote model file.") from error
+            raise InputError(f"Cannot load {path}: it is cut off, damaged or not a fewvote model file.") from error
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-            raise ValueError(f"Cannot load {path}: it is damaged or not a fewvote model file ({error}).") from error
+            raise InputError(f"Cannot load {path}: it is damaged or not a fewvote model file ({error}).") from error
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -67,15 +69,15 @@ def _split(data: bytes, layout: dict[str, Any]) -> Arrays:
     arrays, start = {}, 0
     for name, (dtype, shape) in layout.items():
         if not _ARRAY_TYPE.fullmatch(dtype) or len(shape) > 3 or not all(type(n) is int and n >= 0 for n in shape):
-            raise ValueError(f"the stated shape or type of {name!r} is impossible")
+            raise InputError(f"the stated shape or type of {name!r} is impossible")
         dtype, count = np.dtype(dtype), math.prod(shape)
         if count * dtype.itemsize > len(data) - start:
-            raise ValueError(f"the stated size of {name!r} is impossible")
+            raise InputError(f"the stated size of {name!r} is impossible")
         raw = np.frombuffer(data, dtype, count, start).reshape(shape)
         arrays[name] = raw.view(np.uint8) != 0 if dtype.kind == "b" else raw.astype(dtype.newbyteorder("="))
         start += raw.nbytes
     if start != len(data):
-        raise ValueError("its arrays do not have their stated sizes")
+        raise InputError("its arrays do not have their stated sizes")
     return arrays
 
 
@@ -87,7 +89,7 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
 
 def _check_sizes(manifest: int, arrays: int) -> None:
     if manifest > MAX_MANIFEST_BYTES or arrays > MAX_BYTES:
-        raise ValueError(
+        raise InputError(
             f"a model file may unpack to {MAX_BYTES:,} bytes of arrays and {MAX_MANIFEST_BYTES:,} of names at most"
         )
 
@@ -95,16 +97,16 @@ def _check_sizes(manifest: int, arrays: int) -> None:
 def classes_to_json(classes: np.ndarray) -> dict[str, Any]:
     labels = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
     if classes.dtype.kind not in "biufUO" or not all(isinstance(label, str | int | float) for label in labels):
-        raise ValueError(f"Class labels must be text or numbers to be saved, not {classes.dtype}.")
+        raise InputError(f"Class labels must be text or numbers to be saved, not {classes.dtype}.")
     return {"labels": labels, "dtype": "U" if classes.dtype.kind == "U" else classes.dtype.name}
 
 
 def classes_from_json(saved: dict[str, Any]) -> np.ndarray:
     labels, dtype = saved["labels"], saved["dtype"]
     if not _LABEL_TYPE.fullmatch(dtype) or not all(isinstance(label, str | int | float) for label in labels):
-        raise ValueError("its class labels have an impossible type")
+        raise InputError("its class labels have an impossible type")
     # NumPy gives every label the room of the longest.
     if len(labels) * max(len(str(label)) for label in labels) > MAX_MANIFEST_BYTES:
-        raise ValueError("its class labels are impossibly long")
+        raise InputError("its class labels are impossibly long")
     with np.errstate(over="raise"):
         return np.array(labels, dtype)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.forest.flat import LEAF, FlatForest
 from fewvote.io.export_labels import plain_labels
 from fewvote.runtime.extras import require
@@ -112,7 +113,7 @@ def _sum_type(forest: FlatForest) -> type:
 def _check_size(n_nodes: int, n_weights: int) -> None:
     most_bytes = 44 * n_nodes + 20 * n_weights
     if most_bytes > MAX_BYTES:
-        raise ValueError(
+        raise InputError(
             f"An ONNX file holds 2 GiB at most, too little for {n_nodes:,} nodes and {n_weights:,} leaf values. "
             "Shrink the model further."
         )

@@ -14,6 +14,7 @@ from typing import TextIO
 import duckdb
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.atomic import atomic_path
 from fewvote.io.database import connect, identifier, literal, one_file, reason
 from fewvote.io.spelling import is_number
@@ -33,14 +34,14 @@ def write_table(batches: Iterable[Batch], path: Path | None) -> None:
             else:
                 _write_file(iter(batches), Path(path), Path(folder))
     except duckdb.Error as error:
-        raise ValueError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
+        raise InputError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
 
 
 def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     name = path.name.lower()
     separator = SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
     if separator is None and not name.endswith(".parquet"):
-        raise ValueError(f"Cannot tell which format {path} should have. End it in .csv, .tsv or .parquet.")
+        raise InputError(f"Cannot tell which format {path} should have. End it in .csv, .tsv or .parquet.")
     with atomic_path(path) as draft:
         if separator is None:
             _write_parquet(batches, draft, scratch)
@@ -66,7 +67,7 @@ def _write_text(batches: Iterator[Batch], file: TextIO, separator: str, scratch:
 def _write_parquet(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     names, batches = _peek_names(batches)
     if len({name.lower() for name in names}) < len(names):
-        raise ValueError("Columns whose names differ only in case cannot go to Parquet. Write a .csv file.")
+        raise InputError("Columns whose names differ only in case cannot go to Parquet. Write a .csv file.")
     parts = []
     for index, batch in enumerate(batches):
         parts.append(scratch / f"{index}.parquet")
@@ -82,7 +83,7 @@ def _write_parquet(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
 def _peek_names(batches: Iterator[Batch]) -> tuple[list[str], Iterator[Batch]]:
     first = next(batches, None)
     if not first:
-        raise ValueError("There is nothing to write: the table has no columns.")
+        raise InputError("There is nothing to write: the table has no columns.")
     return list(first), chain([first], batches)
 
 

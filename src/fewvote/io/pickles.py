@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from fewvote.errors import InputError
 from fewvote.io.atomic import atomic_path
 from fewvote.io.suffixes import PICKLES
 from fewvote.runtime.extras import require
@@ -14,9 +15,9 @@ def read_estimator(path: Path, trusted: bool) -> Any:
     if path.suffix.lower() == ".skops":
         return _read_skops(path, trusted)
     if path.suffix.lower() == ".fewvote":
-        raise ValueError(f"{path} is already shrunk. Pass the original model, as a pickle, joblib or skops file.")
+        raise InputError(f"{path} is already shrunk. Pass the original model, as a pickle, joblib or skops file.")
     if not trusted:
-        raise ValueError(
+        raise InputError(
             f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass --trust-pickle."
         )
     import joblib
@@ -24,7 +25,7 @@ def read_estimator(path: Path, trusted: bool) -> Any:
     try:
         return joblib.load(path)
     except Exception as error:  # unpickling can raise anything
-        raise ValueError(
+        raise InputError(
             f"Cannot open {path}: it is damaged, is not a pickle, or needs other library versions ({error!r})."
         ) from error
 
@@ -49,9 +50,9 @@ def _read_skops(path: Path, trusted: bool) -> Any:
     try:
         types = skops.get_untrusted_types(file=path)
     except (BadZipFile, KeyError) as error:
-        raise ValueError(f"Cannot open {path}: it is damaged or not a skops file.") from error
+        raise InputError(f"Cannot open {path}: it is damaged or not a skops file.") from error
     if types and not trusted:
-        raise ValueError(
+        raise InputError(
             f"{path} holds types that skops does not trust ({', '.join(types)}). If you do, pass --trust-pickle."
         )
     return skops.load(path, trusted=types)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from pathlib import Path
 
+from fewvote.errors import InputError
 from fewvote.io.layout import Layout, Record, TableFormat, find_layout, split, trimmed
 from fewvote.io.spelling import is_number
 
@@ -24,7 +25,7 @@ def read_records(path: Path, lines: Iterable[str], format: TableFormat) -> tuple
     sample, size = [], 0
     for number, line in _join_quoted(path, numbered):
         if "\0" in line:
-            raise ValueError(f"{path} is not {format.encoding} text. If it is UTF-16, pass --encoding utf-16.")
+            raise InputError(f"{path} is not {format.encoding} text. If it is UTF-16, pass --encoding utf-16.")
         sample.append((number, line.removeprefix("\ufeff")))
         size += len(line)
         if len(sample) >= (_SAMPLE_ROWS if size < _SAMPLE_CHARACTERS else 30):
@@ -82,7 +83,7 @@ def _join_quoted(path: Path, lines: Iterator[Record], later: Iterable[Record] = 
                 if more.count('"') % 2 or len(line) > csv.field_size_limit():
                     break
             if line.count('"') % 2:
-                raise ValueError(f"{path}, line {number}: a quote is never closed. Close or remove it.")
+                raise InputError(f"{path}, line {number}: a quote is never closed. Close or remove it.")
         yield number, line
 
 
@@ -125,7 +126,7 @@ def _is_footer(path: Path, record: Record, previous: Record, layout: Layout) -> 
     if _TOTAL.fullmatch(filled[0]) and all(map(is_number, filled[1:])):
         if is_under_numbers or len(filled) < layout.width:
             return True
-        raise ValueError(
+        raise InputError(
             f"{path}, line {number}: {filled[0]!r} looks like a row of totals. Delete it, or move it up if it is data."
         )
     stands_apart = number > previous[0] + max(1, previous[1].count("\n"))
@@ -145,7 +146,7 @@ def _regular(path: Path, number: int, line: str, layout: Layout) -> str:
         return line
     row = split(line, separator)
     if len(row) < width or any(row[width:]):
-        raise ValueError(
+        raise InputError(
             f"{path}, line {number} has {len(row)} cells, but the table has {width} columns. "
             "Mend that line, or check --separator and --skip-rows."
         )

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from fewvote.errors import InputError
+
 SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 TABLES = {*SEPARATORS, ".parquet"} - {""}
 PICKLES = {".pkl", ".pickle", ".joblib"}
@@ -20,9 +22,9 @@ def is_pickle(path: Path) -> bool:
 def check_model_name(path: str | Path) -> None:
     """Refuse to write a model file under a name that promises another format."""
     if _suffixes(path) & EXPORTS:
-        raise ValueError(f"Cannot save the model as {path}. Save a .fewvote file; `fewvote export` converts trees.")
+        raise InputError(f"Cannot save the model as {path}. Save a .fewvote file; `fewvote export` converts trees.")
     if _suffixes(path) & (TABLES | PICKLES | OTHERS):
-        raise ValueError(f"Cannot save the model as {path}, which names another format. End the name in .fewvote.")
+        raise InputError(f"Cannot save the model as {path}, which names another format. End the name in .fewvote.")
 
 
 def _suffixes(path: str | Path) -> set[str]:

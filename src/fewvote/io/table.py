@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.cells import Cells
 from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, resembles_number, to_integer, to_number
 
@@ -32,7 +33,7 @@ class Table:
         self._positions = {name: j for j, name in enumerate(names)}
         if len(self._positions) < len(names):
             name, count = Counter(names).most_common(1)[0]
-            raise ValueError(
+            raise InputError(
                 f"{path} has {count} columns named {name!r}. Give each its own name, "
                 "or pass --no-header if the first row is data."
             )
@@ -48,7 +49,7 @@ class Table:
         shown = ", ".join(map(repr, nearest or self.names[:10]))
         offer = f"Nearest names: {shown}" if nearest else f"Its {len(self.names)} columns begin {shown}"
         hint = "" if self.has_header else " If its first row holds the names, pass --header."
-        raise ValueError(f"{self.path} has no column {name!r}. {offer}.{hint}")
+        raise InputError(f"{self.path} has no column {name!r}. {offer}.{hint}")
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing."""
@@ -84,7 +85,7 @@ class Table:
         markers = MISSING_NUMBER if self.is_numeric(name) and set(words) - MISSING_NUMBER else MISSING_TEXT
         missing = np.array([word in markers for word in words])[codes]
         if missing.any():
-            raise ValueError(
+            raise InputError(
                 f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
                 f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
             )
@@ -101,14 +102,14 @@ class Table:
                 raise self._not_a_number(name, strays)
             return self.text(name)
         if np.isinf(values).any():
-            raise ValueError(f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty.")
+            raise InputError(f"{self._cite(name, np.isinf(values))} is infinite. Correct it or leave it empty.")
         return values
 
     def words(self, name: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct spellings, and each row's index into them."""
         column = self._positions[self.find(name)]
         if self._cells.types[column].endswith("]") or self._cells.types[column].startswith(("STRUCT", "MAP")):
-            raise ValueError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
+            raise InputError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
         return self._cells.words(column)
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -137,8 +138,8 @@ class Table:
         row = int(rows.argmax())
         return f"{self.place(row)}: {words[codes[row]][:60]!r} in column {name!r}"
 
-    def _not_a_number(self, name: str, strays: np.ndarray) -> ValueError:
-        return ValueError(
+    def _not_a_number(self, name: str, strays: np.ndarray) -> InputError:
+        return InputError(
             f"{self._cite(name, strays)} is not a number ({strays.sum()} of {self.n_rows} rows). Write plain "
             f"numbers with no units or thousands marks, or leave the cell empty. The decimal mark was taken "
             f"to be {self.decimal!r}; --decimal changes it."

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import duckdb
 
+from fewvote.errors import InputError
 from fewvote.io.cells import Cells
 from fewvote.io.database import connect, literal, one_file, reason
 from fewvote.io.layout import Layout, Record, TableFormat, check_width
@@ -33,35 +34,35 @@ def read_batches(path: str | Path, format: TableFormat = _DETECT, rows: int | No
     """Read a file as tables of at most `rows` rows, holding one at a time."""
     path = Path(path)
     if rows is not None and rows < 1:
-        raise ValueError(f"A batch needs at least one row, not {rows}.")
+        raise InputError(f"A batch needs at least one row, not {rows}.")
     is_empty = True
     try:
         for table in _read(path, format, rows):
             is_empty = False
             yield table
     except UnicodeError as error:
-        raise ValueError(
+        raise InputError(
             f"{path} is not {format.encoding} text. Pass its --encoding, such as cp1252 or utf-16."
         ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is damaged or cut off: {error}.") from error
+        raise InputError(f"{path} is damaged or cut off: {error}.") from error
     except csv.Error as error:
-        raise ValueError(f"{path} has a quoted cell that does not end. Check its quotes and --separator.") from error
+        raise InputError(f"{path} has a quoted cell that does not end. Check its quotes and --separator.") from error
     except duckdb.OutOfMemoryException as error:
-        raise ValueError(f"{path} does not fit in memory. Keep fewer of its columns or rows.") from error
+        raise InputError(f"{path} does not fit in memory. Keep fewer of its columns or rows.") from error
     except duckdb.Error as error:
-        raise ValueError(f"Cannot read {path}, which may be damaged or cut off: {reason(error)}") from error
+        raise InputError(f"Cannot read {path}, which may be damaged or cut off: {reason(error)}") from error
     except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if is_empty:
-        raise ValueError(f"{path} has column names but no rows. If its one line is data, pass --no-header.")
+        raise InputError(f"{path} has column names but no rows. If its one line is data, pass --no-header.")
 
 
 def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise ValueError(f"{path} is a workbook or an archive. Save the table in it as CSV or Parquet.")
+            raise InputError(f"{path} is a workbook or an archive. Save the table in it as CSV or Parquet.")
         if magic == b"PAR1" or path.suffix.lower() == ".parquet":
             yield from _read_parquet(path, rows)
             return
@@ -69,7 +70,7 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
         try:
             lines = io.TextIOWrapper(stream, format.encoding)
         except LookupError as error:
-            raise ValueError(f"--encoding {format.encoding!r} is unknown. Try cp1252 or utf-16.") from error
+            raise InputError(f"--encoding {format.encoding!r} is unknown. Try cp1252 or utf-16.") from error
         with lines:
             layout, records = read_records(path, lines, format)
             for first in records:
@@ -109,7 +110,7 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
     stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({file})").fetchall()}
     # DuckDB renames such columns, and fills one with the values of the other.
     if renamed := [name for name, *_ in described if name not in stored and name.rpartition("_")[0] in stored]:
-        raise ValueError(
+        raise InputError(
             f"{path} has columns named {renamed[0].rpartition('_')[0]!r} that differ at most in case. "
             "Rename one, or save the table as CSV."
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, make_folds, search
@@ -96,7 +97,7 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
     if sample_weight is not None:
         scored &= sample_weight > 0
     if scored.sum() < FEWEST_ROWS or len(np.unique(data.y[scored])) < 2:
-        raise ValueError(
+        raise InputError(
             f"Choosing a blend needs at least {FEWEST_ROWS} rows with a truth, of two classes or more; "
             f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
         )
@@ -111,14 +112,14 @@ def _scorer(scoring: Any, data: Labelled) -> Scorer:
         right = np.full((len(data.y), profile.n_classes), 0.1 / profile.n_classes)
         right[np.arange(len(data.y)), data.y] += 0.9
         if scorer(right, data.y, data.sample_weight) < scorer(np.roll(right, 1, axis=1), data.y, data.sample_weight):
-            raise ValueError(f"{scorer.name} scores wrong answers above right ones. Greater must be better: negate it.")
+            raise InputError(f"{scorer.name} scores wrong answers above right ones. Greater must be better: negate it.")
     return scorer
 
 
 def _group_codes(groups: Any, scored: np.ndarray) -> np.ndarray:
     groups = as_target(groups)
     if groups.shape != scored.shape or is_missing(groups[scored]).any():
-        raise ValueError(f"groups must give a group for each of the {len(scored)} rows.")
+        raise InputError(f"groups must give a group for each of the {len(scored)} rows.")
     return np.unique(groups[scored], return_inverse=True)[1]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.errors import InputError, InputTypeError
 from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.pool.fitting import hold_out
@@ -50,7 +51,7 @@ def compare_pruners(
     sizes = [check_count(size, "Each size") for size in np.ravel(sizes).tolist()]
     pruners = _pruners(methods, random_state)
     if not sizes or not pruners:
-        raise ValueError("Give at least one method and at least one size.")
+        raise InputError("Give at least one method and at least one size.")
     known_new = is_known_new(validation_rows)
     default: Rule
     with use_threads(n_jobs):
@@ -61,7 +62,7 @@ def compare_pruners(
             original = Original(estimators, X, y, sample_weight, rows, None)
             pool, choosing = original.pool, original.rows.data
             if original.seen.trained and validation is None:
-                raise ValueError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
+                raise InputError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
             choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
             scored = None if validation is None else original.validation_rows(validation, known_new).data
@@ -104,7 +105,7 @@ class _Bench:
 def _validation_like(like: DecisionProfile, profile: Any, y: Any, sample_weight: Any = None) -> Labelled:
     profile = as_profile(profile)
     if profile.shape[::2] != like.shape[::2]:
-        raise ValueError(
+        raise InputError(
             f"The validation profile has shape {profile.shape}, but X has {like.shape}; "
             "both need the same members and classes."
         )
@@ -116,10 +117,10 @@ def _pruners(methods: Any, random_state: Any) -> dict[str, BuiltInPruner]:
     if methods is None:
         methods = [name for name in all_methods() if name != "random"]
     if isinstance(methods, str | BuiltInPruner):
-        raise TypeError(f"methods must be a list, such as [{methods!r}].")
+        raise InputTypeError(f"methods must be a list, such as [{methods!r}].")
     pruners = {" ".join(str(method).split()): _as_pruner(method, random_state) for method in methods}
     if len(pruners) < len(methods):
-        raise ValueError("Two of the methods have the same name; give each once.")
+        raise InputError("Two of the methods have the same name; give each once.")
     return pruners
 
 
@@ -127,5 +128,5 @@ def _as_pruner(method: Any, random_state: Any) -> BuiltInPruner:
     if isinstance(method, str):
         return create_pruner(method, random_state=random_state)
     if getattr(type(method), "prune_", None) is not BuiltInPruner.prune_:
-        raise TypeError(f"A method is a name or a built-in pruner, which may have your metric, not {method!r}.")
+        raise InputTypeError(f"A method is a name or a built-in pruner, which may have your metric, not {method!r}.")
     return copy(method).set_params(random_state=random_state if method.random_state is None else method.random_state)

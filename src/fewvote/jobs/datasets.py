@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn import datasets
 
+from fewvote.errors import InputError
 from fewvote.io.tables import TableFormat, read_table
 from fewvote.models.columns import Columns
 from fewvote.models.table_input import features_for
@@ -33,14 +34,14 @@ class Dataset:
 
 def read_dataset(path: Path | None, target: str | None, example: str | None, table_format: TableFormat) -> Dataset:
     if (path is None) == (example is None):
-        raise ValueError("Give either a DATA file with --target COLUMN, or --example digits.")
+        raise InputError("Give either a DATA file with --target COLUMN, or --example digits.")
     if path is None:
         bundle = look_up(example, EXAMPLES, "example")()
         names = [str(name) for name in bundle.feature_names]
         return Dataset(bundle.data.astype(np.float32), bundle.target, Columns(len(names), names), "target", [])
     table = read_table(path, table_format)
     if target is None:
-        raise ValueError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
+        raise InputError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
     target = table.find(target)
     y = table.labels(target)
     _check_classes(y, f"Column {target!r} of {path}")
@@ -54,9 +55,9 @@ def read_dataset(path: Path | None, target: str | None, example: str | None, tab
 def _check_classes(y: np.ndarray, title: str) -> None:
     classes = np.unique(y)
     if len(classes) < 2:
-        raise ValueError(f"{title} holds only one class, {preview(classes)}.")
+        raise InputError(f"{title} holds only one class, {preview(classes)}.")
     if len(classes) > max(20, len(y) / 2) or len(classes) > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target."
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 
+from fewvote.errors import InputError
 from fewvote.jobs.studying.lineup import default_members, subsets
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
@@ -67,7 +68,7 @@ def study(
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(y) < 2 * n_folds:
-        raise ValueError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
+        raise InputError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
     if models is None:
         X, columns = _as_numbers(X, columns)
         models = default_members(columns, len(y))
@@ -75,12 +76,12 @@ def study(
             del models["neighbours"]  # it takes no weights
     members = {name: clone(model) for name, model in name_models(models).items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
-        raise ValueError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
+        raise InputError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
     if tuned := [name for name, model in members.items() if has_own_threshold(model)]:
-        raise ValueError(f"A study works from probabilities, and would ignore the threshold of {tuned[0]}. Unwrap it.")
+        raise InputError(f"A study works from probabilities, and would ignore the threshold of {tuned[0]}. Unwrap it.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
-        raise ValueError("A study needs at least one score, but scoring is empty.")
+        raise InputError("A study needs at least one score, but scoring is empty.")
     named_rules, random = _name_rules(rules, trained), check_random_state(random_state)
     groups = subsets(len(members), check_count(max_combinations, "max_combinations"), random)
     repeats = [stratified_folds(codes, n_folds, random) for _ in range(n_repeats)]
@@ -166,7 +167,7 @@ def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:
     rules = [rules] if isinstance(rules, str | Rule) else list(rules)
     rules += [name for name, kind in RULES.items() if trained and kind().learns]
     if not rules:
-        raise ValueError("A study needs at least one rule.")
+        raise InputError("A study needs at least one rule.")
     return {rule if isinstance(rule, str) else repr(rule): as_rule(rule) for rule in rules}
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled
 from fewvote.runtime.jit import kernel
 
@@ -40,7 +41,7 @@ def check_class_tables(profile: DecisionProfile) -> None:
     """Refuse work that keeps a classes by classes table for each member, if those would not fit in memory."""
     cells = profile.n_members * profile.n_classes**2
     if cells > MOST_TABLE_CELLS:
-        raise ValueError(
+        raise InputError(
             f"A table of {profile.n_classes:,} x {profile.n_classes:,} classes for {profile.n_members:,} members "
             f"needs {8 * cells / 1e9:.1f} GB; the limit is {8 * MOST_TABLE_CELLS / 1e9:.1f} GB. "
             "Use fewer members, or a rule such as weighted_majority or log_pool."

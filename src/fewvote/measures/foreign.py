@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from fewvote.errors import InputError, InputTypeError
 from fewvote.runtime.checks import look_up
 
 
@@ -33,7 +34,7 @@ def named_scorer(name: str) -> Any:
 def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:
     """`scorer` takes `(estimator, X, y)`, as scikit-learn's do, or `(y_true, proba)`."""
     if not callable(scorer):
-        raise TypeError(f"scoring must be a scorer's name or a function, not {scorer!r}.")
+        raise InputTypeError(f"scoring must be a scorer's name or a function, not {scorer!r}.")
     parameters = inspect.signature(scorer).parameters.values()
     takes_estimator = (
         sum(
@@ -47,7 +48,7 @@ def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable
 
     def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
         if weights is not None and not takes_weights:
-            raise ValueError("The scoring function would ignore the row weights; add the keyword sample_weight= to it.")
+            raise InputError("The scoring function would ignore the row weights; add the keyword sample_weight= to it.")
         options = {} if weights is None else {"sample_weight": weights}
         with warnings.catch_warnings():
             # Subsets of the rows may lack a rare class.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.confusion import f1, precision, recall
 from fewvote.runtime.checks import look_up, preview
 
@@ -20,7 +21,7 @@ def positive_class(scoring: str, classes: np.ndarray) -> int:
         return look_up(label, codes, "class")
     positives = [code for label, code in codes.items() if label.casefold() in POSITIVE_WORDS]
     if len(codes) != 2 or len(positives) != 1:
-        raise ValueError(
+        raise InputError(
             f"{name} scores one class, and there is no telling which of {preview(classes)} you mean. "
             f"Name it, as in the scoring {f'{name}:{classes[0]}'!r}."
         )

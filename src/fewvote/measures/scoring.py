@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.confusion import f1, recall
 from fewvote.measures.folds import stratified_folds
@@ -97,7 +98,7 @@ class Scorer:
     def __call__(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, rows: Any = slice(None)) -> float:
         score = float(self.function(proba[rows], y[rows], None if weights is None else weights[rows]))
         if np.isnan(score):
-            raise ValueError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
+            raise InputError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
         return score
 
     def errors(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled
 
 
@@ -30,7 +31,7 @@ def vote_variance(profiles: Any, y: Any, sample_weight: Any = None) -> VoteVaria
     )
     fits = [Labelled.of(profile, y, sample_weight) for profile in (profiles if repeated else [profiles])]
     if len({fit.profile.shape for fit in fits}) > 1:
-        raise ValueError(f"The profiles differ in shape: {[fit.profile.shape for fit in fits]}.")
+        raise InputError(f"The profiles differ in shape: {[fit.profile.shape for fit in fits]}.")
     squared_bias, own, of_mean = _over_fits(fits) if len(fits) > 1 else _over_rows(fits[0])
     n = fits[0].profile.n_members
     covariance, sizes = (n * of_mean - own) / (n - 1) if n > 1 else 0.0, np.arange(1, n + 1)
@@ -39,7 +40,7 @@ def vote_variance(profiles: Any, y: Any, sample_weight: Any = None) -> VoteVaria
 
 def _over_fits(fits: list[Labelled]) -> tuple[float, float, float]:
     if any(fit.profile.mask is not None for fit in fits):
-        raise ValueError("The variance over fits needs every member on every row, but a profile has a mask.")
+        raise InputError("The variance over fits needs every member on every row, but a profile has a mask.")
     proba, data = np.array([fit.profile.proba for fit in fits], np.float64), fits[0]
     vote = proba.mean(axis=1)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.kappa import kappa_matrix
 from fewvote.measures.overlap import overlap
 from fewvote.profile import Block, Labelled
@@ -42,10 +43,10 @@ def diversity(profile: Any, y: Any, sample_weight: Any = None) -> dict[str, floa
 
 def diversity_of(data: Labelled) -> dict[str, float]:
     if data.profile.n_members < 2:
-        raise ValueError("Diversity needs at least two members.")
+        raise InputError("Diversity needs at least two members.")
     total, *sums = data.sum(_row_terms, lean=True)
     if total == 0:
-        raise ValueError("Diversity needs rows on which at least two members vote.")
+        raise InputError("Diversity needs rows on which at least two members vote.")
     right, squared, split, split_pairs, entropy, both_fail, failing, rescue = np.array(sums) / total
     shares, pairs = pair_shares(data), np.triu_indices(data.profile.n_members, 1)
     measures = {name: np.nanmean(of_pairs(formula, shares)[pairs]) for name, formula in PAIRWISE.items()} | {

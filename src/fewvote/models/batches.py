@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.output import Batch
 from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
 from fewvote.io.roles import is_id, may_be_id
@@ -21,7 +22,7 @@ def predict_tables(
 ) -> Iterator[Batch]:
     """Id columns are carried over."""
     if not isinstance(model, SmallModel):
-        raise ValueError(f"The model is a {type(model).__name__}, not one that fewvote saved. Shrink it first.")
+        raise InputError(f"The model is a {type(model).__name__}, not one that fewvote saved. Shrink it first.")
     tables = (table for path in paths for table in read_batches(path, table_format))
     ids = None
     for table in track(tables, None, "Predicting"):

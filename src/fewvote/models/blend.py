@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.atomic import write_bytes
 from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
 from fewvote.io.suffixes import check_model_name
@@ -83,14 +84,14 @@ class Blend:
             is_log = axes[-1] == "c" and axes[0] != "x"
             sound = (values < 1e30) & ((values > -1e30).any() if is_log else values > -1e30)
             if values.shape != tuple(lengths[axis] for axis in axes) or not sound.all():
-                raise ValueError(f"the rule's {name} is impossible")
+                raise InputError(f"the rule's {name} is impossible")
             setattr(rule, name, values)
         in_range = indices.ndim == 1 and (np.diff(indices, prepend=-1, append=int(manifest["of"])) > 0).all()
         named = names is None or (
             len(set(names)) == len(names) == len(indices) and all(isinstance(name, str) for name in names)
         )
         if not (len(indices) and in_range and named):
-            raise ValueError("its list of members is impossible")
+            raise InputError("its list of members is impossible")
         return cls(names, indices, int(manifest["of"]), classes, bool(manifest["votes"]), rule)
 
     def __repr__(self) -> str:
@@ -101,16 +102,16 @@ class Blend:
         if self.names_ is not None and profile.named:
             places = {name: place for place, name in enumerate(profile.names)}
             if missing := [name for name in self.names_ if name not in places]:
-                raise ValueError(f"The profile lacks members that the blend uses: {preview(missing)}.")
+                raise InputError(f"The profile lacks members that the blend uses: {preview(missing)}.")
             profile = profile.select([places[name] for name in self.names_])
         elif profile.n_members == self.n_members_in_:
             profile = profile.select(self.indices_.tolist())
         elif profile.n_members != len(self.indices_):
-            raise ValueError(
+            raise InputError(
                 f"The profile has {profile.n_members} members, but the blend takes all {self.n_members_in_} "
                 f"or the {len(self.indices_)} that it kept."
             )
         if profile.source.hard and not self.takes_votes:
-            raise ValueError("The blend was chosen for probabilities, but was given labels.")
+            raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)
         return profile.as_votes() if self.takes_votes else profile

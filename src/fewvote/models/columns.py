@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.dates import FORMATS, find_format, to_days
 from fewvote.io.roles import is_fold, is_id, may_be_id
 from fewvote.runtime.checks import preview
@@ -39,7 +40,7 @@ class Columns:
             and all(format in FORMATS for format in self.dates.values())
             and all(isinstance(text, str) for text in texts)
         ):
-            raise ValueError("the model's column names or categories are inconsistent")
+            raise InputError("the model's column names or categories are inconsistent")
 
     @classmethod
     def of_table(cls, table: "Table", target: str) -> tuple["Columns", list[str]]:
@@ -61,7 +62,7 @@ class Columns:
                 categories[name] = sorted(levels)
             names.append(name)
         if not names:
-            raise ValueError(f"{table.path} has no feature columns besides {target!r}. Check its --separator.")
+            raise InputError(f"{table.path} has no feature columns besides {target!r}. Check its --separator.")
         return cls(len(names), names, categories, dates), ids
 
     @classmethod
@@ -81,7 +82,7 @@ class Columns:
             return [table.find(name) for name in self.names]
         names = [name for name in table.names if not (is_id(name) or is_fold(name) or name == target)]
         if len(names) != self.count:
-            raise ValueError(
+            raise InputError(
                 f"{table.path} has {len(names)} feature columns, but the model takes {self.count}, by position. "
                 "If one holds the labels, name it with --target."
             )
@@ -99,7 +100,7 @@ class Columns:
             object if (self.categories or self.dates) and isinstance(X, list) else None,
         )
         if X.ndim != 2 or X.shape[1] != self.count:
-            raise ValueError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
+            raise InputError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
         if X.dtype.kind in "biuf":
             return X if X.dtype == np.float32 and X.flags.c_contiguous else _to_float32(X, "X")
         columns = dict(zip(self.names or map(str, range(self.count)), X.T, strict=True))
@@ -110,7 +111,7 @@ class Columns:
 
         frame = nw.from_native(X, eager_only=True)
         if missing := sorted(set(names) - set(frame.columns)):
-            raise ValueError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
+            raise InputError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
         if not self.categories and not self.dates:
             return _to_float32((frame if frame.columns == names else frame.select(names)).to_numpy(), "X")
         return self._assemble(
@@ -174,4 +175,4 @@ def _to_float32(values: np.ndarray, title: str) -> np.ndarray:
         with np.errstate(over="ignore"):  # the trees report what became infinite
             return np.ascontiguousarray(values, np.float32)
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error
+        raise InputError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.forest.flat import FlatForest
 from fewvote.io.atomic import write_bytes
 from fewvote.io.model_file import Arrays, classes_from_json, classes_to_json, pack
@@ -99,7 +100,7 @@ class SmallForest(SmallModel):
         input_columns: Columns | None = None,
     ) -> None:
         if (len(check_classes(classes)), columns.count) != (forest.n_classes, forest.n_features):
-            raise ValueError("the trees do not match the model's classes or columns")
+            raise InputError("the trees do not match the model's classes or columns")
         self.forest, self.classes_, self.columns, self.transformers = forest, classes, columns, transformers
         self.input_columns, self.encodes_itself = input_columns or columns, bool(transformers)
         self.n_members_, self.n_nodes_ = forest.n_trees, forest.n_nodes
@@ -118,7 +119,7 @@ class SmallForest(SmallModel):
     def as_forest(self) -> "SmallForest":
         if self.transformers:
             steps = ", ".join(type(transformer).__name__ for transformer in self.transformers)
-            raise ValueError(
+            raise InputError(
                 f"Model files and exports hold trees only, not a Pipeline's preprocessing ({steps}). "
                 "Pickle this model instead, or shrink the forest alone on transformed rows."
             )
@@ -160,7 +161,7 @@ class SmallEnsemble(SmallModel):
 
     def as_forest(self) -> SmallForest:
         kinds = ", ".join(sorted({type(model).__name__ for model in self.pool.models}))
-        raise ValueError(
+        raise InputError(
             f"Model files and exports hold the trees of a forest, Bagging, AdaBoost or a list, not {kinds} "
             f"under the {self.rule_.name} rule. Pickle this model instead."
         )

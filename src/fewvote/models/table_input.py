@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.spelling import MISSING_NUMBER
 from fewvote.io.tables import Table
 from fewvote.models.columns import Columns
@@ -53,5 +54,5 @@ def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:
             codes = find_codes(np.char.lower(labels.astype(str)), np.char.lower(spellings))
     if (codes < 0).any():
         row = int(codes.argmin())
-        raise ValueError(f"{table.place(row)}: the label {labels[row].item()!r} is unknown to the model.")
+        raise InputError(f"{table.place(row)}: the label {labels[row].item()!r} is unknown to the model.")
     return classes[codes]

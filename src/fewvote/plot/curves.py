@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from fewvote.errors import InputError
 from fewvote.measures import VoteVariance
 from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
 
@@ -13,7 +14,7 @@ from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
 def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     """Score against size from a report of `shrink`, with its 95% band, the original and a random choice."""
     if not report.curve:
-        raise ValueError("This report has no scores to draw: shrink was given no validation rows.")
+        raise InputError("This report has no scores to draw: shrink was given no validation rows.")
     unit = "nodes" if report.before.nodes else "members"
     ax = axes(ax, unit, report.scoring)
     sizes, scores = [getattr(point, unit) for point in report.curve], [point.score for point in report.curve]

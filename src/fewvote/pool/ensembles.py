@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
+from fewvote.errors import InputError, InputTypeError
 from fewvote.pool.loose import check_classifier, pool_of_models, thaw
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
@@ -71,7 +72,7 @@ class ForestPool(CopiesPool):
     @classmethod
     def of(cls, parent: Any) -> Pool:
         if getattr(parent, "is_categorical_", None) is not None:
-            raise ValueError(
+            raise InputError(
                 "Forests with categorical splits (categorical_features) are not supported. "
                 "Encode those columns, for example with OrdinalEncoder, and fit the forest again."
             )
@@ -148,7 +149,7 @@ class VotingPool(Pool):
 class StackingPool(VotingPool):
     def default_rule(self) -> Rule:
         if self.parent.passthrough:
-            raise ValueError(
+            raise InputError(
                 "This StackingClassifier has passthrough=True, but a rule sees only the members' outputs, not X. "
                 'To prune it without them, give a pruner rule="stacking".'
             )
@@ -210,16 +211,16 @@ def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Po
     steps, parent = unwrap(models)
     title = type(parent).__name__
     if "GradientBoosting" in title or title.startswith(("LGBM", "XGB", "CatBoost")):
-        raise ValueError(
+        raise InputError(
             f"The stages of gradient boosting ({title}) are not voters, so they cannot be pruned. "
             "Such a model can be one member in a list."
         )
     check_classifier(parent, title)
     if kind_of(parent) is None:
-        raise TypeError(
+        raise InputTypeError(
             f"{title} is not an ensemble that can be pruned. Pass a list of fitted models, or a random forest, "
             "extra trees, Bagging, AdaBoost, Voting or Stacking classifier."
         )
     if classes is not None and not np.array_equal(classes, parent.classes_):
-        raise ValueError(f"classes= differs from the classes that the {title} knows; leave it out.")
+        raise InputError(f"classes= differs from the classes that the {title} knows; leave it out.")
     return replace(kind_of(parent).of(parent), steps=steps)

@@ -15,6 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
+from fewvote.errors import InputError
 from fewvote.pool.ensembles import as_pool, unwrap
 from fewvote.pool.lazy import sampled
 from fewvote.pool.loose import thaw
@@ -38,7 +39,7 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
     if estimator is not None:
         validate_data(estimator, X, skip_check_array=True)
     if count_rows(X) != len(y):
-        raise ValueError(f"The lengths differ: X has {count_rows(X)} rows and y has {len(y)}.")
+        raise InputError(f"The lengths differ: X has {count_rows(X)} rows and y has {len(y)}.")
     return (
         X,
         y,
@@ -56,14 +57,14 @@ def draws_bags(model: Any) -> bool:
 def hold_out(y: np.ndarray, fraction: float, random_state: Any) -> tuple[np.ndarray, np.ndarray]:
     """Stratified train and test rows. Unlike scikit-learn's split it takes a class of one row, for training."""
     if not (isinstance(fraction, Real) and 0 < fraction < 1):
-        raise ValueError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
+        raise InputError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
     codes = np.unique(y, return_inverse=True)[1]
     shuffled = check_random_state(random_state).permutation(len(y))
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
     held = np.diff(np.floor(np.arange(len(y) + 1) * fraction + 0.5)) > 0
     held[np.unique(codes[by_class], return_index=True)[1]] = False
     if not held.any():
-        raise ValueError(f"There are too few rows to hold some out: n_samples={len(y)}.")
+        raise InputError(f"There are too few rows to hold some out: n_samples={len(y)}.")
     return np.sort(by_class[~held]), np.sort(by_class[held])
 
 
@@ -85,7 +86,7 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
         if not any(
             p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in signature(last.fit).parameters.values()
         ):
-            raise ValueError(f"{type(last).__name__} takes no sample_weight; leave out the weights or that model.")
+            raise InputError(f"{type(last).__name__} takes no sample_weight; leave out the weights or that model.")
         options[f"{name}sample_weight"] = sample_weight[rows]
     return model.fit(X if np.array_equal(rows, np.arange(len(y))) else take_rows(X, rows), y[rows], **options)
 

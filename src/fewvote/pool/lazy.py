@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.pool.rows import count_rows, join_rows, take_rows
 from fewvote.profile.labels import as_target
 from fewvote.profile.sources import is_mapped
@@ -67,7 +68,7 @@ def sampled(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
         return X, y, sample_weight
     rows, y = Chunks.of(X) if is_dask(X) else X, as_target(y)
     if count_rows(rows) != len(y):
-        raise ValueError(f"The lengths differ: X has {count_rows(rows)} rows and y has {len(y)}.")
+        raise InputError(f"The lengths differ: X has {count_rows(rows)} rows and y has {len(y)}.")
     wanted, most = np.arange(len(y)), max(MOST_SAMPLED_CELLS // prod(layout_of(X).shape[1:]), 1)
     if len(y) > most:
         warnings.warn(

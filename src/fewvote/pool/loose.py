@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 
+from fewvote.errors import InputError, InputTypeError
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
 from fewvote.profile.labels import check_classes, distinct, encode
@@ -20,20 +21,20 @@ def thaw(model: Any) -> Any:
 
 def check_classifier(model: Any, title: str) -> None:
     if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
-        raise TypeError(f"{title} is not a classifier: it has neither predict nor predict_proba.")
+        raise InputTypeError(f"{title} is not a classifier: it has neither predict nor predict_proba.")
     if isinstance(model, BaseEstimator) and is_regressor(model):
-        raise ValueError(f"{title} is a regressor; only classifiers are supported.")
+        raise InputError(f"{title} is a regressor; only classifiers are supported.")
     if not hasattr(model, "classes_"):
-        raise ValueError(f"{title} is not fitted: it has no classes_. Call its fit first.")
+        raise InputError(f"{title} is not fitted: it has no classes_. Call its fit first.")
     if getattr(model, "n_outputs_", 1) != 1:
-        raise ValueError(f"{title} is a multi-output model; only one label a row is supported.")
+        raise InputError(f"{title} is a multi-output model; only one label a row is supported.")
 
 
 def name_models(models: Any) -> dict[str, Any]:
     """From a dict, a list of (name, model) pairs, or a list of models, which are named after their classes."""
     items = list(models.items() if isinstance(models, dict) else models)
     if not items:
-        raise ValueError("There are no members: the list of models is empty.")
+        raise InputError("There are no members: the list of models is empty.")
     titles = [None if isinstance(item, tuple) else type(thaw(item)).__name__ for item in items]
     repeats = Counter(titles)
     named = dict(
@@ -41,7 +42,7 @@ def name_models(models: Any) -> dict[str, Any]:
         for i, (title, item) in enumerate(zip(titles, items, strict=True))
     )
     if len(named) < len(items):
-        raise ValueError("The members' names hold duplicates; give each its own.")
+        raise InputError("The members' names hold duplicates; give each its own.")
     return named
 
 
@@ -70,7 +71,7 @@ def _own_labels(known: np.ndarray, models: list[Any], y: np.ndarray | None) -> n
         return check_classes(known.astype(own))
     seen = distinct(y)
     if seen.tolist() != known.tolist() and not (seen.dtype.kind == "f" and np.isin(seen, known).all()):
-        raise ValueError(
+        raise InputError(
             f"These trees know only the codes {preview(known)}, as a forest's trees do, but y holds the labels "
             f"{preview(seen)}. Pass the forest itself, or give `prune` classes=forest.classes_."
         )
@@ -84,4 +85,4 @@ def _given_labels(known: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return known
     if own <= positions:
         return classes[known.astype(int)]
-    raise ValueError(f"The members know the labels {preview(known)}, which are not all in classes={preview(classes)}.")
+    raise InputError(f"The members know the labels {preview(known)}, which are not all in classes={preview(classes)}.")

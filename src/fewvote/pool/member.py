@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from fewvote.errors import InputError
 from fewvote.pool.rows import count_rows, is_frame
 from fewvote.profile.labels import encode
 from fewvote.profile.scales import to_probabilities
@@ -61,7 +62,7 @@ class Member:
         else:
             proba = np.ravel(self.model.predict(X))[:, None] == np.asarray(self.model.classes_)
         if proba.shape != (count_rows(X), len(self.codes)):
-            raise ValueError(f"Member {self.name} has {len(self.codes)} classes, but outputs shape {proba.shape}.")
+            raise InputError(f"Member {self.name} has {len(self.codes)} classes, but outputs shape {proba.shape}.")
         checked = as_floats(proba[None])
         check_probabilities(checked, [self.name], first_row)
         return checked[0]

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
+from fewvote.errors import InputError
 from fewvote.pool.lazy import is_lazy, prepared_lazily
 from fewvote.pool.member import Member
 from fewvote.pool.source import ModelSource
@@ -101,7 +102,7 @@ class Pool:
     def _voters(self) -> list[Any]:
         """The members as models that stand alone."""
         if any(not np.array_equal(member.codes, np.arange(len(self.classes))) for member in self.members):
-            raise ValueError("scikit-learn cannot combine members whose classes differ; pickle the pruner instead.")
+            raise InputError("scikit-learn cannot combine members whose classes differ; pickle the pruner instead.")
         return self.models
 
     def _express(self, rule: Any) -> Any:
@@ -116,7 +117,7 @@ class Pool:
             for voter in voters
         )
         if not (soft or (type(rule) is Majority and coded)):
-            raise ValueError(
+            raise InputError(
                 f"scikit-learn cannot express the {rule.name} rule ({type(rule).__name__}) over these members; "
                 "pickle the pruner instead."
             )

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
+from fewvote.errors import InputError
 from fewvote.pool.ensembles import kind_of, unwrap
 from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
@@ -22,7 +23,7 @@ REPLAYED_TREES = 8
 TESTED_ROWS = 100_000
 
 
-class SeenRowsError(ValueError):
+class SeenRowsError(InputError):
     """Rows that a model trained on were about to judge it."""
 
 

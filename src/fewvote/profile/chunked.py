@@ -10,6 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile.block import Block, ProbaBlock
 from fewvote.profile.driver import Driver, add
 from fewvote.profile.sources import Source, holding, values_of
@@ -31,7 +32,7 @@ class ChunkedSource(Source):
         self.shape = (template.shape[0], sum(chunks.lengths), template.shape[2])
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
-        raise ValueError("This needs the profile in memory, but it is on Dask's workers. Take a sample of its rows.")
+        raise InputError("This needs the profile in memory, but it is on Dask's workers. Take a sample of its rows.")
 
     def select(self, members: Sequence[int]) -> Source:
         return ChunkedSource(self.template.select(members), self.chunks)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile.block import Block, VoteBlock
 from fewvote.profile.driver import add
 from fewvote.profile.labels import as_target, encode
@@ -31,19 +32,19 @@ class Labelled:
         profile, y = as_profile(profile, mask), as_target(y)
         if len(y) != profile.n_samples:
             advice = " Its axes look out of order: members come first." if len(y) in profile.shape else ""
-            raise ValueError(
+            raise InputError(
                 f"The lengths differ: y has {len(y)} rows, but the profile has {profile.n_samples}, "
                 f"with {AXES} = {profile.shape}.{advice}"
             )
         if len(y) == 0:
-            raise ValueError("There are no rows to learn from: y is empty.")
+            raise InputError("There are no rows to learn from: y is empty.")
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, len(y), "sample_weight", "rows")
         try:
             return cls(profile, encode(y, profile.classes), sample_weight)
         except ValueError as error:
             advice = "" if profile.has_classes else " Label the columns with DecisionProfile(proba, classes=...)."
-            raise ValueError(f"{error}{advice}") from None
+            raise InputError(f"{error}{advice}") from None
 
     @property
     def weights(self) -> np.ndarray:
@@ -75,7 +76,7 @@ class Labelled:
         """
         n_members = self.profile.n_members
         if n_members > MOST_PAIRED_MEMBERS:
-            raise ValueError(
+            raise InputError(
                 f"Methods that compare pairs take at most {MOST_PAIRED_MEMBERS:,} members, not {n_members:,}."
             )
         blocks, n_classes = self.profile.blocks, self.profile.n_classes

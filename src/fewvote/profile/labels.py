@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.runtime.checks import preview
 
 MAX_CLASSES = 2_000  # reports and some rules hold tables of classes by classes, 32 MB each at this size
@@ -29,15 +30,15 @@ def distinct(labels: np.ndarray) -> np.ndarray:
     try:
         return np.array(sorted(set(labels.ravel().tolist())))
     except TypeError:
-        raise ValueError("The labels mix text and numbers; give them all one type.") from None
+        raise InputError("The labels mix text and numbers; give them all one type.") from None
 
 
 def check_classes(classes: Any) -> np.ndarray:
     classes = np.asarray(classes)
     if classes.ndim != 1 or len(set(classes.tolist())) != len(classes):
-        raise ValueError(f"classes must be a flat list with no duplicates, not {preview(classes)}.")
+        raise InputError(f"classes must be a flat list with no duplicates, not {preview(classes)}.")
     if not 0 < len(classes) <= MAX_CLASSES:
-        raise ValueError(f"There are {len(classes):,} classes; the limit is 1 to {MAX_CLASSES:,}.")
+        raise InputError(f"There are {len(classes):,} classes; the limit is 1 to {MAX_CLASSES:,}.")
     return classes
 
 
@@ -59,14 +60,14 @@ def encode(labels: Any, classes: np.ndarray, name: str = "y") -> np.ndarray:
     codes = find_codes(labels, classes)
     if (codes < 0).any():
         unknown = list(dict.fromkeys(labels[codes < 0][:1000].tolist()))
-        raise ValueError(f"{name} holds unknown labels ({preview(unknown)}); the classes are {preview(classes, 12)}.")
+        raise InputError(f"{name} holds unknown labels ({preview(unknown)}); the classes are {preview(classes, 12)}.")
     return codes
 
 
 def as_target(y: Any) -> np.ndarray:
     if y is None:
-        raise ValueError("This requires y to be passed, but the target y is None.")
+        raise InputError("This requires y to be passed, but the target y is None.")
     y = as_labels(y)
     if y.ndim != 1 and y.shape[1:] != (1,):
-        raise ValueError(f"y must hold one label a row, but has shape {y.shape}.")
+        raise InputError(f"y must hold one label a row, but has shape {y.shape}.")
     return y.reshape(-1)

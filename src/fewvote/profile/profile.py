@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
@@ -58,7 +59,7 @@ class DecisionProfile:
             names = own_names if names is None else names
         labels = as_labels(labels)
         if labels.ndim != 2:
-            raise ValueError(f"labels must have shape (n_members, n_samples), not {labels.shape}.")
+            raise InputError(f"labels must have shape (n_members, n_samples), not {labels.shape}.")
         present = ~is_missing(labels)
         classes = check_classes(distinct(labels[present]) if classes is None else classes)
         votes = np.full(labels.shape, -1, np.int16)
@@ -159,7 +160,7 @@ class DecisionProfile:
         else:
             codes = find_codes(self.classes, classes)
             if (codes < 0).any() or (len(codes) < len(classes) and not self.source.hard):
-                raise ValueError(f"The profile has the classes {preview(self.classes)}, not {preview(classes)}.")
+                raise InputError(f"The profile has the classes {preview(self.classes)}, not {preview(classes)}.")
             source = self.source.reordered(codes, len(classes))
         other = self._with(source, self.mask)
         other.classes = classes
@@ -170,7 +171,7 @@ class DecisionProfile:
         if not self.named or self.names == names:
             return self
         if set(self.names) != set(names):
-            raise ValueError(f"The profile has the members {preview(self.names)}, not {preview(names)}.")
+            raise InputError(f"The profile has the members {preview(self.names)}, not {preview(names)}.")
         places = {name: place for place, name in enumerate(self.names)}
         return self.select([places[name] for name in names])
 
@@ -198,22 +199,22 @@ class DecisionProfile:
     def _check_size(self, bytes_a_vote: int) -> None:
         needed = self.n_members * self.n_samples * bytes_a_vote
         if needed > MAX_DENSE_BYTES:
-            raise ValueError(
+            raise InputError(
                 f"This needs the whole profile in memory, up to {needed / 1e9:,.1f} GB; the limit is "
                 f"{MAX_DENSE_BYTES / 1e9:.0f} GB. Use a built-in method, which reads it in blocks, or fewer rows."
             )
 
     def _check_shapes(self) -> None:
         if not 0 < self.n_members <= MAX_MEMBERS:
-            raise ValueError(f"There are {self.n_members:,} members; the limit is 1 to {MAX_MEMBERS:,}.")
+            raise InputError(f"There are {self.n_members:,} members; the limit is 1 to {MAX_MEMBERS:,}.")
         if len(self.classes) != self.n_classes:
-            raise ValueError(f"{len(self.classes)} classes were given for a profile of {AXES} = {self.shape}.")
+            raise InputError(f"{len(self.classes)} classes were given for a profile of {AXES} = {self.shape}.")
         if len(self.names) != self.n_members:
-            raise ValueError(f"{len(self.names)} names were given for {self.n_members} members.")
+            raise InputError(f"{len(self.names)} names were given for {self.n_members} members.")
         if len(set(self.names)) != self.n_members:
-            raise ValueError("The members' names hold duplicates; give each its own.")
+            raise InputError("The members' names hold duplicates; give each its own.")
         if self.mask is not None and self.mask.shape != self.shape[:2]:
-            raise ValueError(f"The mask has shape {self.mask.shape}, not (n_members, n_samples) = {self.shape[:2]}.")
+            raise InputError(f"The mask has shape {self.mask.shape}, not (n_members, n_samples) = {self.shape[:2]}.")
 
 
 def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
@@ -221,7 +222,7 @@ def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
     if not isinstance(profile, DecisionProfile):
         return DecisionProfile(_source_of(profile), mask=mask)
     if mask is not None:
-        raise ValueError("A DecisionProfile carries its own mask; pass mask= only with a plain array.")
+        raise InputError("A DecisionProfile carries its own mask; pass mask= only with a plain array.")
     return profile
 
 
@@ -236,7 +237,7 @@ def _members_of_frame(frame: Any) -> tuple[np.ndarray, list[str] | None]:
 
 def _source_of(proba: Any) -> Source:
     if isinstance(proba, list | tuple) and len(shapes := {np.shape(member) for member in proba}) > 1:
-        raise ValueError(f"The members' outputs differ in shape: {sorted(shapes)}.")
+        raise InputError(f"The members' outputs differ in shape: {sorted(shapes)}.")
     if (
         isinstance(proba, list | tuple)
         and proba
@@ -247,13 +248,13 @@ def _source_of(proba: Any) -> Source:
         proba = np.stack(proba)  # stays lazy
     proba = proba if is_dask(proba) else np.asarray(proba)
     if proba.ndim != 3 or proba.dtype.kind not in "biuf":
-        raise ValueError(
+        raise InputError(
             f"A profile is a 3-D array of numbers, {AXES}, not {proba.dtype} with shape {proba.shape}. "
             "For hard votes, use DecisionProfile.from_labels. For probabilities `p` of the second of two classes, "
             "with shape (n_members, n_samples), use np.stack([1 - p, p], axis=2)."
         )
     if len(proba) == 0:
-        raise ValueError("There are no members: the profile is empty.")
+        raise InputError("There are no members: the profile is empty.")
     if is_dask(proba):
         from fewvote.profile.chunked import ChunkedSource
 
@@ -266,5 +267,5 @@ def _as_mask(mask: Any, may_be_lazy: bool = False) -> np.ndarray:
         return mask if mask.dtype == bool else mask.map_blocks(_as_mask, dtype=bool)
     mask = np.asarray(mask)
     if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
-        raise ValueError("The mask must hold only True and False.")
+        raise InputError("The mask must hold only True and False.")
     return mask.astype(bool, copy=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile.block import Block, ProbaBlock, VoteBlock
 from fewvote.profile.kernels import LARGEST_PROBABILITY
 
@@ -150,8 +151,8 @@ def check_probabilities(proba: np.ndarray, members: Sequence[object], first_row:
         value = proba[i, row, k]
         place = f"Member {members[i]} on row {first_row + row}"
         if np.isnan(value):
-            raise ValueError(f"{place} has a NaN probability. If the member is absent there, say so with a mask.")
-        raise ValueError(
+            raise InputError(f"{place} has a NaN probability. If the member is absent there, say so with a mask.")
+        raise InputError(
             f"{place} has {value:g}, but a probability cannot be negative or above 1. "
             "For margins or logits, use DecisionProfile.from_scores."
         )

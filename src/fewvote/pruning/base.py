@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewvote.errors import InputError
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.fitting import draws_bags, fit_model, hold_out, holds_fitted, is_fitted, training_data
@@ -84,7 +85,7 @@ class PruningClassifier(PoolClassifier):
             classes = np.arange(check_count(n_classes, "n_classes"))
         pool = as_pool(estimators, classes, y)
         if n_classes not in (None, len(pool.classes)):
-            raise ValueError(f"n_classes is {n_classes}, but there are {len(pool.classes)} classes.")
+            raise InputError(f"n_classes is {n_classes}, but there are {len(pool.classes)} classes.")
         prepared = pool.prepare(X)
         data = Labelled.of(pool.profile(prepared), y, sample_weight)
         seen = which_rows(pool, prepared, data.y, rows)

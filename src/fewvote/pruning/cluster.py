@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.utils import check_random_state
 
+from fewvote.errors import InputError
 from fewvote.profile import Labelled
 from fewvote.pruning.base import BuiltInPruner, Choice, with_equal_weights
 from fewvote.pruning.embedding import MODES, embedded, flattened
@@ -114,7 +115,7 @@ class ClusterPruningClassifier(BuiltInPruner):
                 cluster(points, n_clusters, **cluster_options) if n_clusters > 1 else [0] * len(points)
             )
             if self.labels_.shape != (len(points),):
-                raise ValueError(f"cluster_estimators must return a cluster for each of the {len(points)} members.")
+                raise InputError(f"cluster_estimators must return a cluster for each of the {len(points)} members.")
             if select is cluster_accuracy:
                 picked = _least_in_each(self.labels_, self.scores_)
             else:
@@ -146,7 +147,7 @@ class ClusterPruningClassifier(BuiltInPruner):
 def _check_picks(picked: Any, size: int, n_members: int) -> list[int]:
     picks = np.asarray(picked)
     if picks.ndim != 1 or len(picks) > size or picks.dtype.kind not in "iu" or not set(picks) <= set(range(n_members)):
-        raise ValueError(
+        raise InputError(
             f"select_estimators must return up to {size} of the indices 0 to {n_members - 1}, not {picked!r}."
         )
     return picks.tolist()

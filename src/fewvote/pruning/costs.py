@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.runtime.checks import check_weights
 
 
 def node_regularizer(model: Any) -> int:
     """A tree's number of nodes."""
     if not hasattr(model, "tree_"):
-        raise ValueError(f"{type(model).__name__} is not a tree, so it has no nodes to count; give its cost.")
+        raise InputError(f"{type(model).__name__} is not a tree, so it has no nodes to count; give its cost.")
     return int(model.tree_.node_count)
 
 
@@ -25,7 +26,7 @@ def member_costs(costs: Any, n_members: int, models: list[Any] | None) -> np.nda
     """From a number a member, or a function of a fitted member."""
     if callable(costs):
         if models is None:
-            raise ValueError("Costs from a function need the members: call prune, or give a number a member.")
+            raise InputError("Costs from a function need the members: call prune, or give a number a member.")
         costs = [costs(model) for model in models]
     return (
         np.zeros(n_members)

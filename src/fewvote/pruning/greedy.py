@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Labelled
 from fewvote.pruning.base import BuiltInPruner, Choice
 from fewvote.pruning.costs import member_costs
@@ -94,10 +95,10 @@ class GreedyPruningClassifier(BuiltInPruner):
 
     def _costs(self, n_members: int, models: list[Any] | None) -> np.ndarray:
         if (self.costs is None) != (self.budget is None):
-            raise ValueError("costs and budget go together: give both or neither.")
+            raise InputError("costs and budget go together: give both or neither.")
         costs = np.zeros(n_members) if self.costs is None else member_costs(self.costs, n_members, models)
         if self.budget is not None and not self.budget >= costs.min():
-            raise ValueError(f"The budget {self.budget:g} is below the least possible, which is {costs.min():g}.")
+            raise InputError(f"The budget {self.budget:g} is below the least possible, which is {costs.min():g}.")
         return costs
 
     def _takes_mask(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.scoring import SMALLEST_PROBABILITY
 from fewvote.profile import Block, Labelled
@@ -49,7 +50,7 @@ def neg_auc(selection: Selection) -> np.ndarray:
 
     data = selection.data
     if np.count_nonzero(selection.prior) < 2:
-        raise ValueError("neg_auc is undefined: the rows hold one class only.")
+        raise InputError("neg_auc is undefined: the rows hold one class only.")
     return -np.array(
         data.profile.blocks.each_member(auc, data.y, data.sample_weight, selection.total, selection.voters)
     )
@@ -112,7 +113,7 @@ def margin_distance(selection: Selection, p: float = 0.075) -> np.ndarray:
         return np.sum(weights * gap**2) + block.sum_by_vote(weights[:, None] * step * (step - 2 * gap[:, None]))
 
     if not -1 <= p <= 1:
-        raise ValueError(f"p must lie between -1 and 1, as margins do, not {p}.")
+        raise InputError(f"p must lie between -1 and 1, as margins do, not {p}.")
     return selection.votes.sum(distance, selection.signature, lean=True)
 
 
@@ -124,7 +125,7 @@ def drep(selection: Selection, rho: float = 0.25) -> np.ndarray:
         return block.sum_by_vote(block.one_hot(labels) * weights[:, None])
 
     if not 0 < rho <= 1:
-        raise ValueError(f"rho must be above 0 and at most 1, not {rho}.")
+        raise InputError(f"rho must be above 0 and at most 1, not {rho}.")
     if not selection.chosen:
         return _errors_alone(selection)
     own, remaining = selection.own_weights, np.flatnonzero(selection.available)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Labelled
 from fewvote.runtime.checks import look_up, names_argument
 
@@ -34,7 +35,7 @@ class Metric:
         if isinstance(metric, partial) and isinstance(metric.func, cls) and not metric.args:
             return metric.func, {**metric.keywords, **(options or {})}
         if isinstance(metric, Metric) and not isinstance(metric, cls):
-            raise ValueError(f"{metric} is a {metric.kind}, but a {cls.kind} is needed here.")
+            raise InputError(f"{metric} is a {metric.kind}, but a {cls.kind} is needed here.")
         return metric if callable(metric) else look_up(metric, cls.known, cls.kind), dict(options or {})
 
 
@@ -52,17 +53,17 @@ def opted_in(function: Callable[..., Any], data: Labelled) -> dict[str, np.ndarr
     }
     for name, value in needed.items():
         if value is not None and not names_argument(function, name):
-            raise ValueError(f"{title} does not take {name}, {remedy[name]}, or add the keyword {name}= to it.")
+            raise InputError(f"{title} does not take {name}, {remedy[name]}, or add the keyword {name}= to it.")
     return {name: value for name, value in needed.items() if value is not None}
 
 
 def check_scores(scores: Any, metric: Any) -> np.ndarray:
     title = getattr(metric, "__name__", repr(metric))
     if any(np.ndim(score) or score is None for score in scores):
-        raise ValueError(f"The metric {title} must return one number a call.")
+        raise InputError(f"The metric {title} must return one number a call.")
     scores = np.asarray(scores, np.float64)
     if np.isnan(scores).any():
-        raise ValueError(f"The metric {title} returned NaN for candidate {np.isnan(scores).argmax()}.")
+        raise InputError(f"The metric {title} returned NaN for candidate {np.isnan(scores).argmax()}.")
     return scores
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.pool import Pool
 from fewvote.profile import Labelled
 from fewvote.rules.base import Rule, WeightedRule, as_rule
@@ -46,7 +47,7 @@ def weigh(chosen: Any, weights: Any, parent_weights: np.ndarray, rule: Rule) -> 
 def _merge_repeats(indices: Any, weights: Any, n_members: int) -> tuple[list[int], np.ndarray]:
     chosen = np.asarray(indices)
     if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or not ((chosen >= 0) & (chosen < n_members)).all():
-        raise ValueError(f"prune_ must return at least one of the indices 0 to {n_members - 1}, not {indices!r}.")
+        raise InputError(f"prune_ must return at least one of the indices 0 to {n_members - 1}, not {indices!r}.")
     totals = np.bincount(chosen, check_weights(weights, len(chosen), "The weights from prune_", "indices"))
     distinct = list(dict.fromkeys(chosen.tolist()))
     return distinct, totals[distinct]

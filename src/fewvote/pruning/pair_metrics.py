@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.variety import PAIRWISE, pair_shares, ratio
 from fewvote.profile import Labelled
 from fewvote.pruning.hooks import Metric
@@ -52,7 +53,7 @@ def _shares(data: Labelled) -> np.ndarray:
     shares = pair_shares(data)
     unknown = np.isnan(shares[0])
     if unknown.all():
-        raise ValueError("No member votes on any row. Out of bag, one sample is too few: give more rows.")
+        raise InputError("No member votes on any row. Out of bag, one sample is too few: give more rows.")
     if unknown.any():
         shares[:, unknown] = shares[:, ~unknown].mean(axis=1)[:, None]
     return shares

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Labelled
 from fewvote.pruning import mixture
 from fewvote.pruning.base import BuiltInPruner, Choice
@@ -73,9 +74,9 @@ class ProxPruningClassifier(BuiltInPruner):
             "ensemble_regularizer",
         )
         if not (0 <= self.l_reg < np.inf and 0 <= strength < np.inf):
-            raise ValueError(f"l_reg and l_ensemble_reg must be finite and not negative: {self.l_reg}, {strength}.")
+            raise InputError(f"l_reg and l_ensemble_reg must be finite and not negative: {self.l_reg}, {strength}.")
         if kind == "hard-L0" and strength % 1:
-            raise ValueError(f'With "hard-L0", l_ensemble_reg must be a whole number of members, not {strength}.')
+            raise InputError(f'With "hard-L0", l_ensemble_reg must be a whole number of members, not {strength}.')
         costs, data = np.zeros(n_members), data.cached()
         if self.l_reg and self.regularizer is not None:
             costs = self.l_reg * member_costs(self.regularizer, n_members, models)

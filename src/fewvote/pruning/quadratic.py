@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.errors import InputError
 from fewvote.profile import Labelled
 from fewvote.pruning.base import BuiltInPruner, Choice, with_equal_weights
 from fewvote.pruning.hooks import check_scores, opted_in, takes_mask
@@ -56,7 +57,7 @@ class MIQPPruningClassifier(BuiltInPruner):
     def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         exact = look_up(self.solver, {"swap": False, "exact": True}, "solver")
         if not self.time_limit > 0:
-            raise ValueError(f"time_limit must be above 0, not {self.time_limit}.")
+            raise InputError(f"time_limit must be above 0, not {self.time_limit}.")
         matrix = self._matrix(data)
 
         def choose(size: int) -> Choice:
@@ -72,15 +73,15 @@ class MIQPPruningClassifier(BuiltInPruner):
 
     def _matrix(self, data: Labelled) -> np.ndarray:
         if not 0 <= self.alpha <= 1:
-            raise ValueError(f"alpha must lie between 0 and 1, not {self.alpha}.")
+            raise InputError(f"alpha must lie between 0 and 1, not {self.alpha}.")
         if self.single_metric is None and self.pairwise_metric is None:
-            raise ValueError("Give a single_metric, a pairwise_metric or both.")
+            raise InputError("Give a single_metric, a pairwise_metric or both.")
         alpha = 1 if self.single_metric is None else 0 if self.pairwise_metric is None else self.alpha
         matrix = alpha * self._pair_scores(data) if alpha > 0 else np.zeros((data.profile.n_members,) * 2)
         if alpha < 1:
             matrix += np.diag((1 - alpha) * rank_scores(data, self.single_metric, self.single_metric_options))
         if not np.isfinite(matrix).all():
-            raise ValueError("A metric returned infinity; the scores must be finite to be added up.")
+            raise InputError("A metric returned infinity; the scores must be finite to be added up.")
         return (matrix + matrix.T) / 2
 
     def _pair_scores(self, data: Labelled) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.kappa import kappa_matrix
 from fewvote.profile import Block, Labelled
@@ -36,7 +37,7 @@ class RankMetric(Metric):
             scores = self.score_all(data, **options)
         unknown = np.isnan(scores) | (data.own_weights() == 0)
         if unknown.all():
-            raise ValueError(f"{self} is undefined for every member: the rows hold one class only, or no votes.")
+            raise InputError(f"{self} is undefined for every member: the rows hold one class only, or no votes.")
         return np.where(unknown, scores[~unknown].mean(), scores)
 
 
@@ -88,7 +89,7 @@ def individual_contribution(data: Labelled) -> np.ndarray:
 def individual_margin_diversity(data: Labelled, alpha: float = 0.2) -> np.ndarray:
     """Rewards being right where the margin is thin and few others are right (Guo et al. 2018)."""
     if not 0 <= alpha <= 1:
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha}.")
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha}.")
 
     def cost(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         counts, voters = block.counts(), np.maximum(block.voters(), 1)

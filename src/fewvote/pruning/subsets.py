@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from fewvote.errors import InputError
+
 MOST_STARTS, SEARCH_WORK = 24, 3e7
 MOST_EXACT_MEMBERS = 400
 
@@ -25,7 +27,7 @@ def exact_search(matrix: np.ndarray, known: np.ndarray, time_limit: float, verbo
     """The best subset that HiGHS or `known` gives, and its relative gap to the proven bound."""
     n, size = len(matrix), len(known)
     if n > MOST_EXACT_MEMBERS:
-        raise ValueError(f'solver="exact" takes at most {MOST_EXACT_MEMBERS} members, not {n}; use solver="swap".')
+        raise InputError(f'solver="exact" takes at most {MOST_EXACT_MEMBERS} members, not {n}; use solver="swap".')
     # One variable a pair stands for the product of its two: at most either, and size - 1 for each chosen member.
     first, second = np.triu_indices(n, 1)
     ends = [sparse.eye_array(n, format="csr")[end] for end in (first, second)]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.rules.decide import decide
 from fewvote.runtime.checks import check_weights, look_up, preview
@@ -104,7 +105,7 @@ class TrainedRule(Rule, abstract=True):
             return self
         data = Labelled.of(profile, y, sample_weight)
         if data.profile.out_of_bag and not self.takes_out_of_bag:
-            raise ValueError(
+            raise InputError(
                 f"The {self.name} rule cannot learn from out-of-bag outputs, since at prediction every member "
                 "votes. Give it held-out rows."
             )
@@ -124,17 +125,17 @@ class TrainedRule(Rule, abstract=True):
         if not self.learns:
             return as_profile(profile)
         if self.needs_fit:
-            raise ValueError(f"{title} is not fitted: call fit(profile, y) first.")
+            raise InputError(f"{title} is not fitted: call fit(profile, y) first.")
         given = as_profile(profile)
         if (given.n_members, given.n_classes) != (self.n_members_, len(self.classes_)):
-            raise ValueError(
+            raise InputError(
                 f"{title} learned {self.n_members_} members and {len(self.classes_)} classes, "
                 f"but was given {given.n_members} members and {given.n_classes} classes."
             )
         if given is not profile:
             given.classes = self.classes_
         if given.classes.tolist() != self.classes_.tolist():
-            raise ValueError(f"{title} learned the classes {preview(self.classes_)}, not {preview(given.classes)}.")
+            raise InputError(f"{title} learned the classes {preview(self.classes_)}, not {preview(given.classes)}.")
         return given if self.names_ is None else given.with_members(self.names_)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.confusion import check_class_tables, tally_confusion
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.sources import VoteSource
@@ -32,7 +33,7 @@ class NaiveBayes(TrainedRule):
         """From each member's counts, true by predicted. No data is needed."""
         matrices = np.asarray(matrices, np.float64)
         if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
-            raise ValueError(f"Confusion matrices have shape (n_members, n_classes, n_classes), not {matrices.shape}.")
+            raise InputError(f"Confusion matrices have shape (n_members, n_classes, n_classes), not {matrices.shape}.")
         check_weights(matrices.ravel(), matrices.size, "The confusion matrices' content", "cells")
         rule = cls(smoothing, priors)
         rule._set(matrices, matrices.sum(axis=(0, 2)))
@@ -46,7 +47,7 @@ class NaiveBayes(TrainedRule):
     def _set(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
         n_classes = len(class_weights)
         if not self.smoothing >= 0:
-            raise ValueError(f"smoothing must not be negative, but is {self.smoothing}.")
+            raise InputError(f"smoothing must not be negative, but is {self.smoothing}.")
         if isinstance(self.priors, str):
             named = {"data": class_weights / class_weights.sum(), "uniform": np.full(n_classes, 1 / n_classes)}
             priors = look_up(self.priors, named, "value of priors")
@@ -77,7 +78,7 @@ class DawidSkene(NaiveBayes):
         for _ in range(check_count(self.max_iter, "max_iter")):
             confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)
             if not class_weights.any():
-                raise ValueError("There are no votes to learn from.")
+                raise InputError("There are no votes to learn from.")
             self._set(confusion, class_weights)
             if np.abs(confusion - previous).sum() <= self.tol * confusion.sum():
                 break
@@ -97,7 +98,7 @@ class WeightedMajority(TrainedRule):
 
     def _learn(self, data: Labelled) -> None:
         if not self.smoothing >= 0:
-            raise ValueError(f"smoothing must not be negative, but is {self.smoothing}.")
+            raise InputError(f"smoothing must not be negative, but is {self.smoothing}.")
         n_classes, own = data.profile.n_classes, data.own_weights() + self.smoothing
         right = data.sum(lambda block, y, weights: block.sum_by_vote(block.one_hot(y) * weights[:, None]), lean=True)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.scoring import SMALLEST_PROBABILITY
 from fewvote.profile import Block, Labelled, as_profile
 from fewvote.rules.base import TrainedRule, WeightedRule
@@ -81,12 +82,12 @@ class BayesianAverage(TrainedRule):
 
     def _weigh(self, log_likelihood: np.ndarray) -> None:
         if not self.temperature > 0:
-            raise ValueError(f"temperature must be above 0, not {self.temperature}.")
+            raise InputError(f"temperature must be above 0, not {self.temperature}.")
         n, logs = len(log_likelihood), log_likelihood / self.temperature
         if self.sizes is not None:
             sizes = check_weights(self.sizes, n, "sizes", "members")
             if not sizes.all():
-                raise ValueError("sizes must all be above 0.")
+                raise InputError("sizes must all be above 0.")
             logs = logs - np.log(sizes)
         if self.prior is not None:
             with np.errstate(divide="ignore"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fewvote.errors import InputError
 from fewvote.profile import Block, Labelled
 from fewvote.profile.kernels import sum_products, weighted_total
 from fewvote.rules.base import TrainedRule
@@ -28,7 +29,7 @@ class LogPool(TrainedRule):
         from scipy.optimize import minimize
 
         if not (0 < self.floor < 1 and self.penalty >= 0):
-            raise ValueError(
+            raise InputError(
                 f"floor must lie between 0 and 1 and penalty not be negative: got {self.floor}, {self.penalty}."
             )
         data = data.sample()

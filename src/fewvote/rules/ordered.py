@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote import owa
+from fewvote.errors import InputError
 from fewvote.profile import Block, Labelled
 from fewvote.rules.base import Rule, TrainedRule
 from fewvote.rules.simplex import least_squares_on_simplex
@@ -45,7 +46,7 @@ class TrimmedMean(OrderedRule):
 
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         if not 0 <= self.share < 0.5:
-            raise ValueError(f"share must be at least 0 and below 0.5, which would trim everything, not {self.share}.")
+            raise InputError(f"share must be at least 0 and below 0.5, which would trim everything, not {self.share}.")
         return _trimmed(n_present, min(int(self.share * n_present + 1e-9), (n_present - 1) // 2))
 
 
@@ -62,7 +63,7 @@ class OWA(OrderedRule, TrainedRule):
 
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         if self.weights is not None and self.orness is not None:
-            raise ValueError("Give OWA either weights or an orness, not both.")
+            raise InputError("Give OWA either weights or an orness, not both.")
         if self.orness is not None:
             return _resample(_from_orness(n_members, self.orness), n_present)
         weights = check_weights(self.weights_ if self.learns else self.weights, n_members, "weights", "members")

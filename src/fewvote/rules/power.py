@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.profile import Block
 from fewvote.rules.base import Rule
 from fewvote.runtime.jit import kernel
@@ -45,7 +46,7 @@ class PowerMean(Rule):
 
     def _support(self, block: Block) -> np.ndarray:
         if np.isnan(self.a):
-            raise ValueError("The power a must be a number or infinite, not NaN.")
+            raise InputError("The power a must be a number or infinite, not NaN.")
         if self.a == 1:
             return block.mean()
         voters = block.voters()[:, None]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fewvote.errors import InputError
 from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import row_neg_log_loss
 from fewvote.profile import Block, Labelled
@@ -68,7 +69,7 @@ def _logistic(features: Any, data: Labelled, penalty: float | None) -> tuple[np.
     from sklearn.linear_model import LogisticRegression
 
     if penalty is not None and not penalty > 0:
-        raise ValueError(f"penalty must be above 0, not {penalty}.")
+        raise InputError(f"penalty must be above 0, not {penalty}.")
     model = _penalised(
         LogisticRegression(max_iter=500), _best_strength(features, data) if penalty is None else 1 / penalty
     )

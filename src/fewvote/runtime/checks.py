@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fewvote.errors import InputError
+
 Value = TypeVar("Value")
 
 
@@ -16,25 +18,25 @@ def look_up(name: Any, known: Mapping[str, Value], what: str) -> Value:
         return known[name]
     nearest = get_close_matches(str(name), list(known))
     hint = f"Did you mean {' or '.join(nearest)}?" if nearest else f"Choose from {', '.join(known)}."
-    raise ValueError(f"Unknown {what} {name!r}. {hint}")
+    raise InputError(f"Unknown {what} {name!r}. {hint}")
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
 def check_weights(weights: Any, length: int, name: str, of: str) -> np.ndarray:
     values = np.asarray(weights, dtype=np.float64)
     if values.shape != (length,):
-        raise ValueError(f"{name} has shape {values.shape}, but its length must match the {length} {of}.")
+        raise InputError(f"{name} has shape {values.shape}, but its length must match the {length} {of}.")
     if not np.isfinite(values).all():
-        raise ValueError(f"{name} must be finite, but holds NaN or infinity.")
+        raise InputError(f"{name} must be finite, but holds NaN or infinity.")
     if (values < 0).any():
-        raise ValueError(f"{name} must not be negative, but holds {values.min():g}.")
+        raise InputError(f"{name} must not be negative, but holds {values.min():g}.")
     if not values.any():
-        raise ValueError(f"{name} is all zero: at least one weight must be above zero.")
+        raise InputError(f"{name} is all zero: at least one weight must be above zero.")
     return values
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.runtime.extras import require
 from fewvote.runtime.threads import thread_count
 
@@ -99,11 +100,11 @@ def on_scheduler(address: str | None) -> Iterator[None]:
     try:
         client = require("distributed", extra="dask").Client(address, timeout=CONNECT_SECONDS)
     except OSError as error:
-        raise ValueError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
+        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError as error:
-            raise ValueError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from error
+            raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from error
         with parallel_config("dask", n_jobs=-1):
             yield

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.sheet import Output, Sheet, has_fractions, sums_to_one
 from fewvote.io.predictions.words import Words
@@ -20,7 +21,7 @@ def is_array(path: Path) -> bool:
 def read_array_truth(path: Path) -> Sheet:
     labels = _load(path)
     if labels.shape[1:] not in ((), (1,)) or has_fractions(labels):
-        raise ValueError(f"{path} holds {labels.dtype} with shape {labels.shape}, but the truth is one label a row.")
+        raise InputError(f"{path} holds {labels.dtype} with shape {labels.shape}, but the truth is one label a row.")
     sheet = _sheet(path, len(labels))
     sheet.truth = Words.of_array(labels.ravel())
     return sheet
@@ -31,7 +32,7 @@ def read_array(path: Path, name: str, hints: Hints) -> Sheet:
     array = array[:, None] if array.ndim == 1 else array
     is_numeric = array.dtype.kind in "biuf"
     if array.ndim > 3 or (not is_numeric and (array.ndim == 3 or format.values not in (None, "labels"))):
-        raise ValueError(
+        raise InputError(
             f"{path} holds {array.dtype} with shape {array.shape}. Save labels as (rows,), and "
             "probabilities as (rows,), (rows, classes) or (members, rows, classes)."
         )
@@ -43,7 +44,7 @@ def read_array(path: Path, name: str, hints: Hints) -> Sheet:
     elif array.shape[1] == 1 or format.layout == "wide":
         parts = [Words.of_array(column) for column in array.T]
     else:
-        raise ValueError(
+        raise InputError(
             f"{path} holds labels with shape {array.shape}. If that is (rows, members), pass --layout wide; "
             "if they are scores, pass --values."
         )
@@ -71,7 +72,7 @@ def _load(path: Path) -> np.ndarray:
             with path.open("rb") as plain:
                 array = np.lib.format.read_array(plain, allow_pickle=False)
     except (OSError, ValueError, EOFError, zlib.error) as error:
-        raise ValueError(f"Cannot read {path} as an array of numbers or strings: {error}") from error
+        raise InputError(f"Cannot read {path} as an array of numbers or strings: {error}") from error
     if not array.ndim or not array.size:
-        raise ValueError(f"{path} is empty: its shape is {array.shape}.")
+        raise InputError(f"{path} is empty: its shape is {array.shape}.")
     return array

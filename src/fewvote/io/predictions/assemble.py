@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.classes import Classes
 from fewvote.io.predictions.join import scatter
 from fewvote.io.predictions.names import match_names
@@ -28,7 +29,7 @@ def choose_members(sheets: list[Sheet], wanted: Sequence[str] | None, notes: lis
     voters = list(dict.fromkeys(voter for sheet in sheets for voter in _voters(sheet)))
     if twins := [name for name, count in Counter(names + voters).items() if count > 1]:
         paths = [str(sheet.path) for sheet in sheets if any(output.name == twins[0] for output in sheet.outputs)]
-        raise ValueError(f"Two members are named {twins[0]!r}, in {' and '.join(paths[:2])}. Rename one.")
+        raise InputError(f"Two members are named {twins[0]!r}, in {' and '.join(paths[:2])}. Rename one.")
     if wanted is None:
         return names + voters
     renamed = {name: member for member, name in match_names(wanted, names).items()}
@@ -36,7 +37,7 @@ def choose_members(sheets: list[Sheet], wanted: Sequence[str] | None, notes: lis
     missing = [member for member in wanted if member not in present]
     is_long = sheets[0].layout == "long"
     if missing and (not is_long or len(missing) == len(wanted)):
-        raise ValueError(f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}.")
+        raise InputError(f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}.")
     for sheet in sheets:
         sheet.outputs = [output for output in sheet.outputs if output.voters or output.name in renamed]
         for output in sheet.outputs:
@@ -69,7 +70,7 @@ def assemble(
             codes = _encode_votes(sheet, output, output.values, classes)
             earlier = votes[who, sheet.rows]  # from another file of lines
             if (differs := (earlier != _ABSENT) & (earlier != codes) & (who >= 0)).any():
-                raise ValueError(
+                raise InputError(
                     f"{sheet.cite(int(differs.argmax()))}: an earlier file has another vote by this voter."
                 )
             scatter(sheet, codes, votes, (who, sheet.rows), "vote", lines)
@@ -80,7 +81,7 @@ def assemble(
             own = _probabilities(sheet, output, output.values, classes, values, notes).astype(proba.dtype, copy=False)
             seen = np.flatnonzero(mask[who, sheet.rows] & (who >= 0))
             for line in seen[(proba[who[seen], sheet.rows[seen]] != own[seen]).any(axis=1)][:1]:
-                raise ValueError(f"{sheet.cite(line)}: an earlier file has another prediction by this member.")
+                raise InputError(f"{sheet.cite(line)}: an earlier file has another prediction by this member.")
             scatter(sheet, own, proba, (who, sheet.rows), "prediction", lines)
             mask[who[lines], sheet.rows[lines]] = True
         if sheet.key and output is sheet.outputs[0]:
@@ -111,7 +112,7 @@ def _voters(sheet: Sheet) -> list[str]:
     if voters is None:
         return []
     if (gaps := voters.gaps()).any():
-        raise ValueError(f"{sheet.cite(int(gaps.argmax()))}: the voter is missing.")
+        raise InputError(f"{sheet.cite(int(gaps.argmax()))}: the voter is missing.")
     codes, first = np.unique(voters.codes, return_index=True)
     return [voters.meanings[code] for code in codes[first.argsort()]]
 
@@ -119,7 +120,7 @@ def _voters(sheet: Sheet) -> list[str]:
 def _encode_votes(sheet: Sheet, output: Output, votes: Words, classes: Classes) -> np.ndarray:
     codes = classes.encode(votes)
     if (codes < 0).all() and votes.vocabulary and sheet.n_rows > 1:
-        raise ValueError(
+        raise InputError(
             f"{sheet.path}: no vote of {output.name!r} ({preview(sorted(votes.vocabulary))}) is one of the classes, "
             f"{classes}. Check --classes and --values, or name the column with --key if it is an id."
         )
@@ -136,8 +137,8 @@ def _probabilities(
         line, j = np.argwhere(~is_valid)[0]
         column = f"column {output.columns[j]!r}" if output.columns else f"column {j + 1} of {output.name!r}"
         if not np.isfinite(scores[line, j]):
-            raise ValueError(f"{sheet.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
-        raise ValueError(
+            raise InputError(f"{sheet.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
+        raise InputError(
             f"{sheet.cite(line)}: {scores[line, j]:g} in {column} is not a probability. "
             "If these are logits or labels, say so with --values."
         )
@@ -152,7 +153,7 @@ def _probabilities(
     refused = errors > ROUNDING if values is None else totals[:, 0] == 0
     if refused.any():
         line = int(refused.argmax())
-        raise ValueError(
+        raise InputError(
             f"{sheet.cite(line)}: the probabilities sum to {totals[line, 0]:.4g}, not 1 ({refused.sum():,} such rows). "
             "Pass --values probabilities to rescale them, --values logits, or --layout wide if each column is a member."
         )

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.headings import is_class_prefix, is_probability
 from fewvote.io.predictions.sheet import Output, Sheet
 from fewvote.io.predictions.words import Words, meaning
@@ -21,7 +22,7 @@ class Classes:
         self.labels, self.is_given = labels, is_given
         self.code_of = {meaning(str(label)): k for k, label in enumerate(labels.tolist())}
         if len(self.code_of) < len(labels):
-            raise ValueError(f"The classes {preview(labels, 12)} hold duplicates. Check --classes.")
+            raise InputError(f"The classes {preview(labels, 12)} hold duplicates. Check --classes.")
         self._alike: dict[str, list[int]] = {}
         for word, code in self.code_of.items():
             self._alike.setdefault(word.casefold(), []).append(code)
@@ -45,7 +46,7 @@ class Classes:
     def order(self, sheet: Sheet, output: Output, width: int) -> list[int]:
         """The column of each class. A lone column counts as the second of two, the first being its complement."""
         if max(width, 2) != len(self):
-            raise ValueError(
+            raise InputError(
                 f"{sheet.path} has {width} column(s) of probabilities for {output.name!r}, but there are "
                 f"{len(self)} classes: {self}. Check --classes, --layout and --values."
             )
@@ -58,7 +59,7 @@ class Classes:
             return np.argsort(codes).tolist()
         if self.is_given and names == [str(k) for k in range(width)]:
             return list(range(width))
-        raise ValueError(
+        raise InputError(
             f"{sheet.path} has the class columns {preview(output.columns, 12)}, but the classes are {self}. "
             "Rename the columns or, if they are numbered from 0, list their classes with --classes."
         )
@@ -90,7 +91,7 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
         if not known or 2 * len(known.keys() & numbered) > len(known):
             labels = numbered
     if not 1 < len(labels) <= MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"The {'truth' if truths else 'predictions'} for {sheets[0].path} gave {len(labels):,} class(es): "
             f"{preview(labels)}. List the classes with --classes, or check --target and --key."
         )

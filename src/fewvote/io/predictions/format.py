@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fewvote.errors import InputError, InputTypeError
 from fewvote.io.tables import TableFormat
 
 LAYOUTS = ("files", "wide", "long")
@@ -23,10 +24,10 @@ class PredictionFormat:
     def __post_init__(self) -> None:
         for option, value, choices in ("layout", self.layout, LAYOUTS), ("values", self.values, VALUES):
             if value not in (None, *choices):
-                raise ValueError(f"--{option} takes one of {', '.join(choices)}, not {value!r}.")
+                raise InputError(f"--{option} takes one of {', '.join(choices)}, not {value!r}.")
         for option, names in ("key", self.key), ("classes", self.classes):
             if isinstance(names, str):
-                raise TypeError(f"{option} takes a list of names, such as [{names!r}].")
+                raise InputTypeError(f"{option} takes a list of names, such as [{names!r}].")
 
 
 @dataclass(frozen=True)

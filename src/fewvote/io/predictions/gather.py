@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.classes import Classes
 from fewvote.io.predictions.join import scatter
 from fewvote.io.predictions.sheet import Sheet
@@ -15,14 +16,14 @@ def gather_truth(sheets: list[Sheet], n_rows: int, classes: Classes, notes: list
         own = classes.encode(truth)
         if (unknown := (own < 0) & ~truth.gaps()).any():
             line = int(unknown.argmax())
-            raise ValueError(
+            raise InputError(
                 f"{sheet.cite(line)}: the truth {truth.spelling(line)!r} matches none of the classes, {classes} "
                 f"({unknown.sum():,} such rows). Correct it, or list the classes in column order with --classes."
             )
         is_known = (own >= 0) & (sheet.rows >= 0)
         for line in np.flatnonzero(is_known & (codes[sheet.rows] >= 0) & (codes[sheet.rows] != own))[:1]:
             row = sheet.rows[line]
-            raise ValueError(
+            raise InputError(
                 f"{sheet.cite(line)}: the truth in column {sheet.truth_column!r} is {truth.spelling(line)!r}, but "
                 f"{sheets[source[row]].path} has {str(classes.labels[codes[row]])!r}. Check that the rows line up "
                 "(--key) and that this column is the truth (--target)."
@@ -31,7 +32,7 @@ def gather_truth(sheets: list[Sheet], n_rows: int, classes: Classes, notes: list
         source[sheet.rows[is_known]] = i
     first = sheets[0]
     if (codes < 0).all():
-        raise ValueError(f"{first.path} has no truth for any row that has a prediction.")
+        raise InputError(f"{first.path} has no truth for any row that has a prediction.")
     joined = first.rows[first.rows >= 0]
     counts = {
         "Repeated lines of truth that agree, and count once": 0
@@ -48,7 +49,7 @@ def gather_extra(name: str, sheets: list[Sheet], n_rows: int) -> np.ndarray:
     """A column as text, from the first sheet that has it for each row."""
     owners: list[tuple[Sheet, Words]] = [(sheet, sheet.extra[name]) for sheet in sheets if name in sheet.extra]
     if not owners:
-        raise ValueError(f"There is no column {name!r} in {sheets[0].path} or the other files.")
+        raise InputError(f"There is no column {name!r} in {sheets[0].path} or the other files.")
     column, is_open = np.full(n_rows, None, dtype=object), np.ones(n_rows, bool)
     for sheet, words in owners:
         lines = np.flatnonzero((sheet.rows >= 0) & is_open[sheet.rows] & ~words.gaps())

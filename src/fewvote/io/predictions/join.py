@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.headings import is_index
 from fewvote.io.predictions.sheet import Sheet
 from fewvote.io.predictions.words import Words, combine
@@ -19,7 +20,7 @@ def join(sheets: list[Sheet], truth: Sheet | None) -> tuple[int, dict[str, np.nd
         return _by_position(everything, keyed, [sheet for sheet in sheets if sheet.key])
     for sheet in everything:
         if not sheet.key:
-            raise ValueError(f"{sheet.path} has no ids to match the voters' items by. Add them, or check --key.")
+            raise InputError(f"{sheet.path} has no ids to match the voters' items by. Add them, or check --key.")
 
     codes = _encode_keys(everything)
     row_of = np.full(max(int(own.max()) for own in codes) + 1, -1, np.int32)
@@ -35,7 +36,7 @@ def join(sheets: list[Sheet], truth: Sheet | None) -> tuple[int, dict[str, np.nd
         sheet.rows = row_of[own]
     _check_complete(sheets, n_rows)
     if truth is not None and (truth.rows < 0).all():
-        raise ValueError(f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {sheets[0].cite(0)}.")
+        raise InputError(f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {sheets[0].cite(0)}.")
     return n_rows, dict(zip(sheets[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
 
 
@@ -54,7 +55,7 @@ def scatter(
         twins = np.flatnonzero(np.all([axis == axis[clash] for axis in places], axis=0))
         other = next(twin for twin in twins if np.any(values[twin] != values[twins[0]]))
         numbers = np.arange(sheet.n_rows)[lines]
-        raise ValueError(
+        raise InputError(
             f"{sheet.cite(numbers[other])} repeats the id of {sheet.place(numbers[twins[0]])} with another {what}. "
             "Remove one, or name all the id columns with --key."
         )
@@ -70,7 +71,7 @@ def _agree_on_key(sheets: list[Sheet]) -> None:
         if not all(proper) and all(indexes):
             key = {index[0]: sheet.key[index[0]]}
         elif not key and not _counts_up(sheet.key[index[0]]):
-            raise ValueError(f"{sheet.path} has only an index where other files have ids. Give it their id column.")
+            raise InputError(f"{sheet.path} has only an index where other files have ids. Give it their id column.")
         sheet.key = key
     sheets = [sheet for sheet in sheets if sheet.key]
     folded = [{name.casefold(): name for name in sheet.key} for sheet in sheets]
@@ -80,7 +81,7 @@ def _agree_on_key(sheets: list[Sheet]) -> None:
         for sheet, names in zip(sheets, folded, strict=True):
             sheet.key = {names[name]: sheet.key[names[name]] for name in shared}
     elif odd is not None:
-        raise ValueError(
+        raise InputError(
             f"The ids of {sheets[0].path} are in {preview(list(sheets[0].key))}, but those of {odd.path} in "
             f"{preview(list(odd.key))}. Name the id columns with --key, or check --layout."
         )
@@ -102,7 +103,7 @@ def _encode_keys(sheets: Sequence[Sheet]) -> list[np.ndarray]:
             name, words = list(sheet.key.items())[j]
             if words.meanings != meanings:
                 if (gaps := words.gaps()).any():
-                    raise ValueError(f"{sheet.place(int(gaps.argmax()))}: the id in column {name!r} is missing.")
+                    raise InputError(f"{sheet.place(int(gaps.argmax()))}: the id in column {name!r} is missing.")
                 meanings = words.meanings
                 lookup = np.array([code_of.setdefault(word, len(code_of)) for word in meanings], np.int32)
             parts.append(lookup[words.codes])
@@ -115,7 +116,7 @@ def _check_complete(sheets: list[Sheet], n_rows: int) -> None:
         absent = np.flatnonzero(np.bincount(sheet.rows, minlength=n_rows) == 0)
         if len(absent) and sheet.layout != "long":
             owner = next(other for other in sheets if absent[0] in other.rows)
-            raise ValueError(
+            raise InputError(
                 f"{sheet.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
                 f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, or pass --layout long "
                 "if members may skip rows."
@@ -126,7 +127,7 @@ def _by_position(sheets: list[Sheet], keyed: list[Sheet], named: list[Sheet]) ->
     first, bare = sheets[0], next(sheet for sheet in sheets if not sheet.key)
     for sheet in sheets:
         if sheet.n_rows != first.n_rows:
-            raise ValueError(
+            raise InputError(
                 f"{sheet.path} has {sheet.n_rows:,} rows and {first.path} has {first.n_rows:,}. Rows go by position, "
                 f"as {bare.path} has no ids, so the lengths must be equal. If it has ids, name them with --key."
             )
@@ -135,7 +136,7 @@ def _by_position(sheets: list[Sheet], keyed: list[Sheet], named: list[Sheet]) ->
     for sheet, own in zip(keyed, codes, strict=True):
         if (differs := own != codes[0]).any():
             line = int(differs.argmax())
-            raise ValueError(
+            raise InputError(
                 f"{bare.path} has no ids, and the other files differ in order: {sheet.cite(line)} and "
                 f"{keyed[0].cite(line)}. Give it ids, or name them with --key."
             )

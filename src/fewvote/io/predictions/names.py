@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fewvote.errors import InputError
+
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy)(\.gz)?$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX|(readme|licen[cs]e)\b", re.IGNORECASE)
 _STAGE = re.compile(
@@ -17,10 +19,10 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     files: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
-            raise ValueError(f"{path} does not exist.")
+            raise InputError(f"{path} does not exist.")
         found = sorted(_search(path), key=_natural) if path.is_dir() else [path]
         if not found:
-            raise ValueError(f"{path} holds no .csv, .tsv, .txt, .parquet or .npy files.")
+            raise InputError(f"{path} holds no .csv, .tsv, .txt, .parquet or .npy files.")
         for file in found:
             files.setdefault(file.resolve(), file)
     return list(files.values())
@@ -31,7 +33,7 @@ def name_files(files: Sequence[Path]) -> list[str]:
     paths = [_parts(file) for file in files]
     if len(set(paths)) < len(paths):
         twins = [str(file) for file, parts in zip(files, paths, strict=True) if paths.count(parts) > 1]
-        raise ValueError(f"{twins[0]} and {twins[1]} would be members of one name. Rename or leave out one.")
+        raise InputError(f"{twins[0]} and {twins[1]} would be members of one name. Rename or leave out one.")
     while len(paths) > 1 and len({parts[-1:] for parts in paths}) == 1:
         paths = [parts[:-1] for parts in paths]
     depth = 1
@@ -65,9 +67,9 @@ def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str
             if member in matches or not (found := sorted(owners[spell(member)])):
                 continue
             if len(found) > 1:
-                raise ValueError(f"Member {member!r} could be {titles[found[0]]} or {titles[found[1]]}. Give only one.")
+                raise InputError(f"Member {member!r} could be {titles[found[0]]} or {titles[found[1]]}. Give only one.")
             if found[0] in taken:
-                raise ValueError(f"{titles[found[0]]} could be {member!r} or another member. Give it its exact name.")
+                raise InputError(f"{titles[found[0]]} could be {member!r} or another member. Give it its exact name.")
             matches[member] = found[0]
             taken.add(found[0])
     return matches

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.arrays import is_array, read_array
 from fewvote.io.predictions.assemble import assemble, choose_members
 from fewvote.io.predictions.classes import Classes, find_classes
@@ -57,7 +58,7 @@ def read_predictions(
         hints = replace(hints, truth_key=key, truth_column=truth_sheet.truth_column, truth_labels=labels)
         files = _without_truth(files, truth_sheet, format)
     if not files:
-        raise ValueError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
+        raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
     sheets = _read_sheets(files, hints)
 
     notes: list[str] = []
@@ -96,7 +97,7 @@ def _read_sheets(files: list[Path], hints: Hints) -> list[Sheet]:
     # A lone file may hold all the members, whatever its name or folder.
     if members and matches and (len(files) > 1 or len(members) == 1):
         if missing := [member for member in members if member not in matches]:
-            raise ValueError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
+            raise InputError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
         member_of = {file: member for member, file in matches.items()}
         files = [file for file in files if file in member_of]
         names, hints = [member_of[file] for file in files], replace(hints, members=None, is_alone=False)
@@ -114,7 +115,7 @@ def _truth_sources(sheets: list[Sheet], truth: Sheet | None, target: str | None,
         return [truth, *(sheet for sheet in sheets if is_truth(sheet.truth_column or ""))]
     sources = [sheet for sheet in sheets if sheet.truth and sheet.truth.vocabulary]
     if target and is_needed and not sources:
-        raise ValueError(
+        raise InputError(
             f"{sheets[0].path} has no truth in a column {target!r} beside its predictions. Check --target."
         )
     return sources

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions.classes import Classes
 from fewvote.io.predictions.sheet import Sheet
 from fewvote.io.predictions.words import Words
@@ -35,7 +36,7 @@ def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionP
         sum(1 / counts) / 12
     ):
         first, second = classes.labels
-        raise ValueError(
+        raise InputError(
             f"The one column of probabilities was taken for the class '{second}', but it is high where the truth is "
             f"'{first}'. If it is the probability of '{first}', list that class last: --classes {second},{first}"
         )
@@ -52,7 +53,7 @@ def check_votes_overlap(sheets: list[Sheet]) -> None:
     users = Counter(word for words in labels.values() for word in words)
     for (path, name), words in labels.items() if len(labels) > 2 else ():
         if words and max(users[word] for word in words) == 1 < max(users.values()):
-            raise ValueError(
+            raise InputError(
                 f"{path}: {name!r} holds {preview(sorted(words))}, which no other member says. If it is no member, "
                 "remove it or name it with --key. If it is one, list the --classes."
             )

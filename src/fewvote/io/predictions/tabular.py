@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.classes import without_affixes
 from fewvote.io.predictions.columns import Columns
@@ -30,7 +31,7 @@ def read_tabular(path: Path, name: str, hints: Hints) -> Sheet:
     aside = [column for column in columns.free if column not in wanted and _is_aside(columns, column)]
     sheet.unused = columns.take(aside if len(aside) < len(columns.free) else [])
     if not columns.free:
-        raise ValueError(f"{path} has no column of predictions among {preview(columns.table.names)}. Check --key.")
+        raise InputError(f"{path} has no column of predictions among {preview(columns.table.names)}. Check --key.")
     if (truth := find_truth_column(columns)) is not None and truth not in wanted:
         columns.take([truth])
         sheet.truth_column, sheet.truth = truth, columns.words(truth)
@@ -89,7 +90,7 @@ def _is_wide(columns: Columns) -> bool:
     if _group(columns, scores):
         return True
     if hints.format.values == "logits":
-        raise ValueError(
+        raise InputError(
             f"The columns of {columns.table.path} could be classes or members. Pass --layout files or --layout wide."
         )
     # Class columns with faulty rows must be refused, and not pass for members.
@@ -120,7 +121,7 @@ def _many_members(columns: Columns) -> list[Output]:
         columns.take(scores)
         return [Output(name, _scores(columns, [*group.values()]), [*group]) for name, group in groups.items()]
     if scores and (empty := columns.named(lambda name: name not in scores and not columns.words(name).vocabulary)):
-        raise ValueError(f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in or remove it.")
+        raise InputError(f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in or remove it.")
     return [
         Output(name, _scores(columns, [name]) if name in scores else columns.words(name))
         for name in columns.take(columns.free)
@@ -134,10 +135,10 @@ def _one_member(columns: Columns, name: str) -> Output:
         return Output(name, _scores(columns, scores), scores if table.has_header else None)
     votes = columns.named(headings.is_prediction) or columns.free
     if len(votes) > 1:
-        raise ValueError(
+        raise InputError(
             f"{table.path} has several columns of labels: {preview(votes)}. Name the ids with --key and the truth "
             "with --target, or pass --layout wide if each is a member."
         )
     if headings.is_truth(votes[0]) and not re.match("target|y$", votes[0], re.IGNORECASE):
-        raise ValueError(f"{table.path} holds the truth, {votes[0]!r}, and no prediction. Pass it as --truth.")
+        raise InputError(f"{table.path} holds the truth, {votes[0]!r}, and no prediction. Pass it as --truth.")
     return Output(name, columns.words(columns.take(votes)[0]))

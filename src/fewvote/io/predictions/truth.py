@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.arrays import is_array, read_array_truth
 from fewvote.io.predictions.columns import Columns
@@ -26,12 +27,12 @@ def read_truth(path: Path, hints: Hints) -> Sheet:
     sheet.key = columns.take_key(spared=named)
     named = named or columns.free
     if len(named) != 1:
-        raise ValueError(
+        raise InputError(
             f"Cannot tell which column of {path} holds the truth: {preview(named or columns.table.names)}. "
             "Name it with --target, and the id columns with --key."
         )
     if columns.is_score(named[0]) and not target:
-        raise ValueError(f"{path}: column {named[0]!r} holds fractions, not classes. Name the truth with --target.")
+        raise InputError(f"{path}: column {named[0]!r} holds fractions, not classes. Name the truth with --target.")
     sheet.truth_column, sheet.truth = named[0], columns.words(named[0])
     return sheet
 
@@ -46,7 +47,7 @@ def find_truth_column(columns: Columns) -> str | None:
     if not named or len(columns.free) == 1:
         return None
     if len(named) > 1:
-        raise ValueError(f"{columns.table.path}: the truth could be any of {preview(named)}. Name it with --target.")
+        raise InputError(f"{columns.table.path}: the truth could be any of {preview(named)}. Name it with --target.")
     return named[0]
 
 

@@ -1,5 +1,6 @@
 """Tell `item voter label` lines from other tables."""
 
+from fewvote.errors import InputError
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.words import meaning
@@ -48,7 +49,7 @@ def _are_triples(columns: Columns, item: str, voter: str, label: str) -> bool:
         return is_known or (2 * pairs > columns.table.n_rows and pairs > 1.1 * items)
     if pairs == items or 2 * pairs <= columns.table.n_rows or (columns.table.has_header and pairs < 1.1 * items):
         return False
-    raise ValueError(
+    raise InputError(
         f"{columns.table.path} could be `item voter label` lines or a table with a column for each member. "
         "Pass --layout long or --layout wide."
     )

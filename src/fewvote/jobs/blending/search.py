@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 from threadpoolctl import threadpool_limits
 
+from fewvote.errors import InputError
 from fewvote.jobs.blending.recipes import Recipe, recipes
 from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import Scorer
@@ -84,13 +85,13 @@ def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.nda
         given = list(cv.split() if isinstance(cv, PredefinedSplit) else cv)
         folds = _from_splits(given, len(scored)) if given and isinstance(given[0], tuple | list) else as_labels(given)
         if folds.shape != scored.shape or is_missing(folds[scored]).any():
-            raise ValueError(f"cv must give a fold for each of the {len(scored)} rows.")
+            raise InputError(f"cv must give a fold for each of the {len(scored)} rows.")
         folds = folds[scored]
     names, folds = np.unique(folds, return_inverse=True)
     if not 2 <= len(names) <= MOST_FOLDS:
-        raise ValueError(f"A blend needs 2 to {MOST_FOLDS} folds, but these rows, folds and groups make {len(names)}.")
+        raise InputError(f"A blend needs 2 to {MOST_FOLDS} folds, but these rows, folds and groups make {len(names)}.")
     if groups is not None and len(np.unique(groups * len(names) + folds)) > groups.max() + 1:
-        raise ValueError("The folds split a group, so its rows would help to choose the model that scores them.")
+        raise InputError("The folds split a group, so its rows would help to choose the model that scores them.")
     return folds
 
 
@@ -107,7 +108,7 @@ def _from_splits(splits: Any, n_rows: int) -> np.ndarray:
         folds[test] = fold
         tested[test] += 1
     if (tested != 1).any():
-        raise ValueError("cv must put every row in exactly one test fold.")
+        raise InputError("cv must put every row in exactly one test fold.")
     return folds
 
 

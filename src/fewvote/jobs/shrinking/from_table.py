@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
+from fewvote.errors import InputError
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset
 from fewvote.jobs.shrinking.original import columns_of
@@ -46,7 +47,7 @@ def for_model(
     pool = as_pool(model)
     columns, encodes_itself = columns_of(model, pool), bool(pool.transformers) or not pool.trusted
     if encodes_itself and needs_file:
-        raise ValueError(
+        raise InputError(
             "A model file holds trees only, not a Pipeline's preprocessing or other kinds of member. "
             "To pickle the result instead, end --out in .joblib or .pkl."
         )
@@ -54,7 +55,7 @@ def for_model(
     sources = columns.names_in(table, table.find(target))
     text = [name for name, source in zip(columns.names or sources, sources, strict=True) if holds_text(table, source)]
     if text and not encodes_itself:
-        raise ValueError(
+        raise InputError(
             f"{data}: column {text[0]!r} holds text, but the model takes numbers, and there is no telling how it was "
             "encoded. Encode it as for training, or pass a Pipeline that includes the encoder."
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fewvote.errors import InputError
 from fewvote.models.small import SmallModel
 from fewvote.runtime.checks import check_count
 
@@ -23,9 +24,9 @@ class Limits:
     def allow(self, model: SmallModel) -> bool:
         return all(getattr(model, f"n_{name}_") <= limit for name, limit in self.given.items())
 
-    def too_tight(self, smallest: SmallModel) -> ValueError:
+    def too_tight(self, smallest: SmallModel) -> InputError:
         name, limit = next(
             (name, limit) for name, limit in self.given.items() if getattr(smallest, f"n_{name}_") > limit
         )
         least = getattr(smallest, f"n_{name}_")
-        return ValueError(f"max_{name}={limit} is below the least possible with this method, which is {least} {name}.")
+        return InputError(f"max_{name}={limit} is below the least possible with this method, which is {least} {name}.")

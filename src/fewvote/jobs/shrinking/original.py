@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.forest.flat import FlatForest
 from fewvote.jobs.shrinking.encoders import encoded_text
 from fewvote.models.columns import Columns
@@ -49,7 +50,7 @@ class Original:
 
     def validation_rows(self, validation: Any, known_new: bool) -> Rows:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-            raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
+            raise InputError("validation must be (X, y) or (X, y, sample_weight).")
         rows = Rows.of(self.pool, *validation)
         if not known_new and (self._trained_on(rows) or repeats(rows.prepared, self.rows.prepared)):
             raise SeenRowsError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.errors import InputError
 from fewvote.forest.lesson import Lesson, Teacher
 from fewvote.forest.refit import refit
 from fewvote.jobs.shrinking.limits import Limits
@@ -39,7 +40,7 @@ def kept_whole_trees(model: SmallModel) -> bool:
 class Regrown:
     def __init__(self, original: Original, scorer: Scorer, random_state: Any) -> None:
         if not can_refit(original.pool):
-            raise ValueError(
+            raise InputError(
                 f'method="{REFIT}" needs a random forest, extra trees or bagged trees, with no monotonic constraints.'
             )
         self.original, self.seed = original, check_random_state(random_state).randint(2**31 - 1)
