@@ -31,6 +31,8 @@ class SeenRowsError(InputError):
 class Seen:
     trained: bool
     in_bag: np.ndarray | None = None  # (n_members, n_samples), where it is known and leaves some rows out
+    # If trained, X is proved to be every member's whole training set. If not, every member could be tested for X.
+    checked: bool = False
 
 
 def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
@@ -42,19 +44,21 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
         return _which_lazy_rows(pool, prepared, y, rows)
     in_bag = _replay_bags(pool, prepared, y) if pool.bagged else None
     if in_bag is not None and (rows == "train" or not _has_rows_appended(in_bag)):
-        return Seen(True, None if in_bag.all(axis=1).any() else in_bag)
+        return Seen(True, None if in_bag.all(axis=1).any() else in_bag, checked=True)
     if rows == "train":
         return Seen(trained=True)
     for group, X in _tree_groups(pool, prepared):
         if all(_grew_from(member, X) for member in group.members[:REPLAYED_TREES]):
-            return Seen(trained=True)
+            return Seen(trained=True, checked=pool.trusted)
         if in_bag is not None or hold_training_rows(group, X, y):
             raise SeenRowsError(
                 "X seems to hold rows that the model was trained on, but is not its training set in the original "
                 "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "
                 'ensemble with its training set as it was fitted. If these rows are new, say rows="held_out".'
             )
-    return Seen(trained=not pool.bagged and any(_recognises(member, prepared) for member in pool.members))
+    if not pool.bagged and any(_recognises(member, prepared) for member in pool.members):
+        return Seen(trained=True)
+    return Seen(trained=False, checked=pool.trusted)
 
 
 def _recognises(member: Member, X: Any) -> bool:
@@ -70,7 +74,7 @@ def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> See
     step = -(-len(y) // max(3 * n_trained, TESTED_ROWS))
     wanted = np.arange(0, len(y), step)
     seen = which_rows(pool, gather(prepared, wanted), y[wanted], rows)
-    return seen if step == 1 else Seen(seen.trained)
+    return seen if step == 1 else Seen(seen.trained, checked=seen.checked and not seen.trained)
 
 
 def require_unseen(seen: Seen) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """The model to shrink, with the rows that came with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from fewvote.pool.repeats import repeats
 from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import Labelled
-from fewvote.profile.labels import as_target, encode
+from fewvote.profile.labels import as_labels, as_target, encode, is_missing
 from fewvote.pruning.keep import keep
 from fewvote.runtime.checks import look_up
 
@@ -27,13 +27,19 @@ class Rows:
     X: Any
     prepared: Any
     data: Labelled
+    groups: np.ndarray | None = None  # an integer code for each row
+    unseen: bool = False  # verified to be new to every member, or declared so by the caller
 
     @classmethod
-    def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
-        X, y, sample_weight = sampled(X, y, sample_weight)
+    def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
+        y = as_target(y)
+        if groups is not None:
+            groups = _group_codes(groups, len(y))
+        X, kept, sample_weight = sampled(X, np.arange(len(y)), sample_weight)
         X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can be sliced
         prepared = pool.prepare(X)
-        return cls(X, prepared, Labelled.of(pool.profile(prepared), y, sample_weight))
+        data = Labelled.of(pool.profile(prepared), y[kept], sample_weight)
+        return cls(X, prepared, data, None if groups is None else groups[kept])
 
 
 class Original:
@@ -49,15 +55,19 @@ class Original:
         return pickled_size(self.model)
 
     def validation_rows(self, validation: Any, known_new: bool) -> Rows:
-        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-            raise InputError("validation must be (X, y) or (X, y, sample_weight).")
+        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3, 4):
+            raise InputError("validation must be (X, y), (X, y, sample_weight) or (X, y, sample_weight, groups).")
         rows = Rows.of(self.pool, *validation)
-        if not known_new and (self._trained_on(rows) or repeats(rows.prepared, self.rows.prepared)):
+        if known_new:
+            return replace(rows, unseen=True)
+        seen = self._seen(rows)
+        if seen.trained or repeats(rows.prepared, self.rows.prepared):
             raise SeenRowsError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
                 'cannot measure accuracy. Pass held-out rows; if these are new, say validation_rows="held_out".'
             )
-        return rows
+        outside_training_set = self.seen.trained and self.seen.checked
+        return replace(rows, unseen=seen.checked or outside_training_set)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
@@ -84,11 +94,22 @@ class Original:
         columns = columns_of(self.pool.parent, self.pool) if transformers else self.input_columns
         return SmallForest(forest, self.pool.classes, columns, transformers, self.input_columns)
 
-    def _trained_on(self, rows: Rows) -> bool:
+    def _seen(self, rows: Rows) -> Seen:
         try:
-            return which_rows(self.pool, rows.prepared, rows.data.y, "auto").trained
+            return which_rows(self.pool, rows.prepared, rows.data.y, "auto")
         except SeenRowsError:
-            return True
+            return Seen(trained=True)
+
+
+def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
+    groups = as_labels(groups)
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups must hold one value for each of the {n_rows} rows, but has shape {groups.shape}.")
+    missing = is_missing(groups)
+    codes = np.empty(n_rows, np.intp)
+    names, codes[~missing] = np.unique(groups[~missing].astype(str), return_inverse=True)
+    codes[missing] = len(names) + np.arange(missing.sum())  # a row with no group stands alone
+    return codes
 
 
 def columns_of(model: Any, pool: Pool) -> Columns:
