@@ -17,10 +17,10 @@ from typer.testing import CliRunner
 
 import fewvote as fv
 from fewvote.cli import app
-from fewvote.jobs.blending.search import make_folds
 from fewvote.measures.foreign import Replay
 from fewvote.models.blend import LAYOUTS, Blend
 from fewvote.rules.base import RULES
+from fewvote.validation.given import make_folds
 
 CLASSES = np.array(["ant", "bee", "cat"])
 NAMES = ["a", "b", "c", "d", "e"]

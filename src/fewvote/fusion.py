@@ -8,7 +8,6 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 
 from fewvote.errors import InputError
-from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.ensembles import has_own_threshold
@@ -22,6 +21,7 @@ from fewvote.rules import Majority
 from fewvote.rules.base import Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.folds import splits_of, stratified_folds
 
 
 class FusionClassifier(PoolClassifier):

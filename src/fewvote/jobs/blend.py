@@ -9,7 +9,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
-from fewvote.jobs.blending.search import Outcome, make_folds, search
+from fewvote.jobs.blending.search import Outcome, search
 from fewvote.measures import pairwise
 from fewvote.measures.positive import ONE_CLASS_SCORES
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
@@ -23,6 +23,7 @@ from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
 from fewvote.rules import DawidSkene, Mean, Rule
 from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.given import make_folds
 
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
 FEWEST_ROWS = 10

@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 from fewvote.errors import InputError, InputTypeError
 from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.measures.scoring import Z95, Scorer
-from fewvote.pool.fitting import hold_out
 from fewvote.pool.seen import require_unseen
 from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.pruning.base import BuiltInPruner
@@ -23,6 +22,7 @@ from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.folds import hold_out
 
 RANDOM_DRAWS = 20
 

@@ -14,7 +14,6 @@ from fewvote.errors import InputError
 from fewvote.jobs.studying.lineup import default_members, subsets
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
-from fewvote.measures.folds import splits_of, stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.pool.ensembles import has_own_threshold
@@ -28,6 +27,7 @@ from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.folds import splits_of, stratified_folds
 
 FIXED_RULES = ("mean", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
 SCORES = ("accuracy", "f1_macro", "neg_log_loss")

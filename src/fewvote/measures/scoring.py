@@ -10,8 +10,8 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.confusion import f1, recall
-from fewvote.measures.folds import stratified_folds
 from fewvote.measures.positive import BY_CLASS, ONE_CLASS_SCORES, positive_class
+from fewvote.validation.folds import stratified_folds
 
 Z95 = 1.959964
 SMALLEST_PROBABILITY = 1e-15

@@ -1,7 +1,6 @@
-"""Fitting ensembles, and setting rows aside."""
+"""Fitting ensembles and their members."""
 
 from inspect import signature
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,20 +51,6 @@ def draws_bags(model: Any) -> bool:
     steps, ensemble = unwrap(model)
     resampled = any(hasattr(step, "fit_resample") for _, step in steps)
     return bool(getattr(ensemble, "bootstrap", False)) and not resampled
-
-
-def hold_out(y: np.ndarray, fraction: float, random_state: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Stratified train and test rows. Unlike scikit-learn's split it takes a class of one row, for training."""
-    if not (isinstance(fraction, Real) and 0 < fraction < 1):
-        raise InputError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
-    codes = np.unique(y, return_inverse=True)[1]
-    shuffled = check_random_state(random_state).permutation(len(y))
-    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    held = np.diff(np.floor(np.arange(len(y) + 1) * fraction + 0.5)) > 0
-    held[np.unique(codes[by_class], return_index=True)[1]] = False
-    if not held.any():
-        raise InputError(f"There are too few rows to hold some out: n_samples={len(y)}.")
-    return np.sort(by_class[~held]), np.sort(by_class[held])
 
 
 def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.ndarray, random_state: Any) -> Any:

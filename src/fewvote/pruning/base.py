@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewvote.errors import InputError
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
-from fewvote.pool.fitting import draws_bags, fit_model, hold_out, holds_fitted, is_fitted, training_data
+from fewvote.pool.fitting import draws_bags, fit_model, holds_fitted, is_fitted, training_data
 from fewvote.pool.rows import take_rows
 from fewvote.pool.seen import bag_matrix, require_unseen
 from fewvote.profile import Labelled
@@ -25,6 +25,7 @@ from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, names_argument
 from fewvote.runtime.cluster import on_workers
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.folds import hold_out
 
 Choice = tuple[np.ndarray, np.ndarray]
 

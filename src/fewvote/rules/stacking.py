@@ -8,11 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fewvote.errors import InputError
-from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import row_neg_log_loss
 from fewvote.profile import Block, Labelled
 from fewvote.profile.scales import softmax
 from fewvote.rules.base import TrainedRule
+from fewvote.validation.folds import stratified_folds
 
 STRENGTHS = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
 FOLDS = 3

@@ -8,10 +8,10 @@ import numpy as np
 from fewvote.jobs.shrinking.figures import Gauge
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Rows
-from fewvote.measures.folds import stratified_folds
 from fewvote.measures.scoring import Scorer
 from fewvote.models.small import SmallModel
 from fewvote.runtime.progress import track
+from fewvote.validation.folds import stratified_folds
 
 CAUTION = 0.5  # standard errors added to each drop, since the smallest model to pass is often just lucky
 FOLDS = 5

@@ -14,9 +14,9 @@ from fewvote.jobs.shrinking.original import columns_of
 from fewvote.models.columns import Columns
 from fewvote.models.table_input import features_for, holds_text, labels_for
 from fewvote.pool import as_pool
-from fewvote.pool.fitting import hold_out
 from fewvote.runtime.cluster import joblib_workers
 from fewvote.runtime.progress import track
+from fewvote.validation.folds import hold_out
 
 HELD_OUT = 0.25
 TREES_A_STEP = 32

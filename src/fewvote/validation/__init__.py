@@ -1,0 +1,1 @@
+"""Splits and folds whose scores hold on new rows."""
