@@ -11,13 +11,15 @@ import duckdb
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
+    database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "temp_directory": "",
         }
     )
+    # Otherwise the machine's zone and locale decide how a zoned timestamp is spelled.
+    return database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
 
 
 def _abandon_database() -> None:

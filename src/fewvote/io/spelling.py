@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+MAX_UNITS = 4  # in one column, such as g, kg, lb and lbs
 MISSING_TEXT = frozenset({"", "?"})
 MISSING_NUMBER = MISSING_TEXT | {
     spelling
@@ -16,6 +17,9 @@ _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(ini
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-][0-9]{1,2})?")
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DRESSED_NUMBER = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d+([,'\u2019\s]\d{3}|\.\d{3})*([.,]\d+)?\s?[%$€£¥)]?")
+_QUANTITY = re.compile(
+    r"[+\u2212-]?\d+(?P<fraction>[.,]\d+)*(?P<space> ?)(?P<unit>°?[^\W\d_]{1,12}(/[^\W\d_]+)?[.23]?|°)"
+)
 _TO_POINT = {".": str.maketrans("\u2212", "-"), ",": str.maketrans("\u2212,.", "-.,")}
 
 
@@ -44,6 +48,15 @@ def is_number(cell: str) -> bool:
 def resembles_number(cell: str) -> bool:
     """Whether a person would read a number, as in `1,234.5`, `12%` or `$3`."""
     return is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell))
+
+
+def are_quantities(cells: Iterable[str]) -> bool:
+    """Whether most of these distinct cells are numbers with units, as `12.5 kg` is and the seat `12A` is not."""
+    cells = set(cells) - MISSING_NUMBER
+    matches = [match for cell in cells if (match := _QUANTITY.fullmatch(cell))]
+    units = {match["unit"].casefold() for match in matches}
+    is_set_apart = any(match["fraction"] or match["space"] for match in matches)
+    return 2 * len(matches) > len(cells) and len(units) <= (MAX_UNITS if is_set_apart else 1)
 
 
 def find_decimal(cells: Iterable[str]) -> str:

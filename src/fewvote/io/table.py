@@ -13,7 +13,7 @@ from fewvote.errors import InputError
 from fewvote.io.cells import Cells
 from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, resembles_number, to_integer, to_number
 
-_FEW_CATEGORIES = 12
+FEW_CATEGORIES = 12
 _TRUTH = {"false": 0.0, "true": 1.0}
 
 
@@ -128,7 +128,7 @@ class Table:
         if all(resembles_number(words[code]) for code in stray_codes):
             return True
         n_numbers, n_strays = np.isfinite(values).sum(), strays.sum()
-        if len(words) > _FEW_CATEGORIES:
+        if len(words) > FEW_CATEGORIES:
             return bool(n_numbers > n_strays)
         # Among a few levels, a word that keeps coming back is one of them, as in 0, 1, 2, 3+.
         return bool(n_numbers >= 3 * n_strays and n_strays < 5 * len(stray_codes))

@@ -46,9 +46,7 @@ def read_dataset(path: Path | None, target: str | None, example: str | None, tab
     y = table.labels(target)
     _check_classes(y, f"Column {target!r} of {path}")
     _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
-    columns, ids = Columns.of_table(table, target)
-    notes = [f"Left out as ids, not features: {preview(ids)}."] if ids else []
-    notes += [f"Read as dates, in days since 1970: {preview(list(columns.dates))}."] if columns.dates else []
+    columns, notes = Columns.of_table(table, target)
     return Dataset(features_for(columns, False, table), y, columns, target, notes)
 
 

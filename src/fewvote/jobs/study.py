@@ -157,7 +157,7 @@ def _as_numbers(X: Any, columns: Columns | None) -> tuple[np.ndarray, Columns]:
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         X = frame.rename({name: str(name) for name in frame.columns}).to_native()
-        columns = Columns.of_frame(X)
+        columns, _ = Columns.of_frame(X)
         X = columns.encode(X)
     X = check_array(X, ensure_all_finite="allow-nan")
     return X, columns or Columns(X.shape[1])

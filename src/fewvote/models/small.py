@@ -4,7 +4,6 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -99,7 +98,7 @@ class SmallForest(SmallModel):
         transformers: Sequence[Any] = (),
         input_columns: Columns | None = None,
     ) -> None:
-        if (len(check_classes(classes)), columns.count) != (forest.n_classes, forest.n_features):
+        if (len(check_classes(classes)), columns.n_features) != (forest.n_classes, forest.n_features):
             raise InputError("the trees do not match the model's classes or columns")
         self.forest, self.classes_, self.columns, self.transformers = forest, classes, columns, transformers
         self.input_columns, self.encodes_itself = input_columns or columns, bool(transformers)
@@ -136,14 +135,14 @@ class SmallForest(SmallModel):
         manifest = {
             "kind": "forest",
             "classes": classes_to_json(self.classes_),
-            "columns": asdict(self.columns),
+            "columns": self.columns.to_json(),
         }
         return pack(manifest | {"forest": settings}, arrays)
 
     @classmethod
     def from_file(cls, manifest: dict[str, Any], arrays: Arrays) -> "SmallForest":
         forest = FlatForest(**(arrays | manifest["forest"]))
-        return cls(forest, classes_from_json(manifest["classes"]), Columns(**manifest["columns"]))
+        return cls(forest, classes_from_json(manifest["classes"]), Columns.from_json(manifest["columns"]))
 
 
 class SmallEnsemble(SmallModel):

@@ -8,15 +8,21 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.spelling import MISSING_NUMBER
 from fewvote.io.tables import Table
+from fewvote.models.categories import category_finder
 from fewvote.models.columns import Columns
 from fewvote.profile.labels import find_codes
 
 
-def features_for(columns: Columns, encodes_itself: bool, table: Table, target: str | None = None) -> Any:
-    """A float matrix, or for a model with its own preprocessing, a data frame that keeps the text."""
+def features_for(
+    columns: Columns, encodes_itself: bool, table: Table, target: str | None = None, warn: bool = True
+) -> Any:
+    """A float matrix, or for a model with its own preprocessing, a data frame that keeps the text.
+
+    `warn=False` suits the training table, whose held-out rows are expected to have new categories.
+    """
     names = columns.names_in(table, target)
     if not encodes_itself:
-        return columns.encode_table(table, names)
+        return columns.encode_table(table, names, warn)
     values = [
         _raw_column(table, source, columns.categories.get(name))
         for name, source in zip(columns.names or names, names, strict=True)
@@ -34,8 +40,15 @@ def _raw_column(table: Table, name: str, categories: list[str] | None) -> np.nda
     """Text is spelled as the model's encoder knows it, so that `01` and `?` stay the categories that they were."""
     if categories is None and not holds_text(table, name):
         return table.numbers(name)
-    known = {word.strip(): word for word in categories or ()} | {word: word for word in categories or ()}
-    return table.read_as(name, lambda word: known.get(word, np.nan if word in MISSING_NUMBER else word))
+    known = categories or []
+    find = category_finder(known)
+
+    def meaning(word: str) -> object:
+        if (code := find(word)) is not None:
+            return known[code]
+        return np.nan if word in MISSING_NUMBER else word
+
+    return table.read_as(name, meaning)
 
 
 def holds_text(table: Table, name: str) -> bool:

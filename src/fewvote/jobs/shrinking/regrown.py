@@ -140,7 +140,7 @@ class Regrown:
         )
         is_code = np.zeros(len(importances), bool)
         if columns.categories and not pool.transformers:
-            is_code = np.array([name in columns.categories for name in columns.names or ()])
+            is_code = columns.is_code
         return Lesson.of(
             teacher, rows.prepared, rows.data.y, rows.data.weights, is_code, np.random.default_rng(self.seed)
         )
