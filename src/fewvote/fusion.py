@@ -11,8 +11,9 @@ from fewvote.errors import InputError
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.ensembles import has_own_threshold
-from fewvote.pool.fitting import fit_members, is_fitted, out_of_fold, training_data
-from fewvote.pool.loose import name_models
+from fewvote.pool.fitting import fit_members, out_of_fold, training_data
+from fewvote.pool.loose import check_members, name_models
+from fewvote.pool.models import is_fitted
 from fewvote.pool.seen import require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
@@ -44,6 +45,7 @@ class FusionClassifier(PoolClassifier):
     def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None, rows: str = "auto") -> Self:
         """A trained rule needs rows that fitted members have not seen; `rows="held_out"` skips the test for that."""
         members, rule = name_models(self.estimators), as_rule(self.rule)
+        check_members(members)
         fitted = {name: model for name, model in members.items() if is_fitted(model)}
         with use_threads(self.n_jobs):
             if y is None and len(fitted) == len(members):
@@ -121,6 +123,7 @@ class FusionClassifier(PoolClassifier):
         if hasattr(self, "_pool"):
             return self
         if not self.__sklearn_is_fitted__():
+            check_members(self._named())
             raise NotFittedError(
                 "This FusionClassifier is not fitted, and its members or rule need data: call fit(X, y)."
             )
@@ -133,7 +136,7 @@ class FusionClassifier(PoolClassifier):
         return PoolClassifier.predict(self._ready(), X)
 
     def __getattr__(self, name: str) -> Any:
-        if name == "classes_":
+        if name == "classes_" and self.__sklearn_is_fitted__():
             return self._ready().classes_
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

@@ -17,8 +17,9 @@ from fewvote.measures import confusion_matrices, diversity, pairwise, vote_varia
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.pool.ensembles import has_own_threshold
-from fewvote.pool.fitting import holds_fitted, out_of_fold, training_data
-from fewvote.pool.loose import name_models
+from fewvote.pool.fitting import out_of_fold, training_data
+from fewvote.pool.loose import check_members, name_models
+from fewvote.pool.models import holds_fitted
 from fewvote.pool.rows import is_frame
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport
@@ -74,7 +75,9 @@ def study(
         models = default_members(columns, len(y))
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
-    members = {name: clone(model) for name, model in name_models(models).items()}
+    members = name_models(models)
+    check_members(members)
+    members = {name: clone(model) for name, model in members.items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise InputError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
     if tuned := [name for name, model in members.items() if has_own_threshold(model)]:

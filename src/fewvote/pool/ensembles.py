@@ -12,8 +12,9 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from fewvote.errors import InputError, InputTypeError
-from fewvote.pool.loose import check_classifier, pool_of_models, thaw
+from fewvote.pool.loose import pool_of_models
 from fewvote.pool.member import Member
+from fewvote.pool.models import check_fitted_classifier, library_of, thaw
 from fewvote.pool.pool import Pool
 from fewvote.pool.trees import tree_rows
 from fewvote.profile.labels import encode
@@ -171,6 +172,16 @@ def _voter_codes(model: Any, parent: Any) -> np.ndarray:
     return encode(own, parent.classes_) if np.array_equal(own, parent.classes_) else own.astype(np.int16)
 
 
+PREDICTION_METHODS = (
+    "predict_proba",
+    "predict",
+    "decision_function",
+    "transform",
+    "_validate_X_predict",
+    "_collect_probas",
+    "_predict",
+    "_transform",
+)
 KINDS: dict[Any, Any] = {
     ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier: ForestPool,
     ensemble.BaggingClassifier: BaggingPool,
@@ -204,6 +215,26 @@ def kind_of(model: Any) -> Any:
     return next((kind for types, kind in KINDS.items() if isinstance(model, types)), None)
 
 
+def _pipelines(model: Any) -> list[Pipeline]:
+    """The Pipelines that `unwrap` takes apart."""
+    model = thaw(model)
+    if hasattr(model, "best_estimator_"):
+        return _pipelines(model.best_estimator_)
+    return [model, *_pipelines(model.steps[-1][1])] if isinstance(model, Pipeline) else []
+
+
+def _check_predicts_as_usual(model: Any) -> None:
+    """A pool combines the members as scikit-learn does, so it would lose any other way of predicting."""
+    for method in PREDICTION_METHODS:
+        owners = [kind for kind in type(model).__mro__ if method in vars(kind)]
+        standard = [library_of(kind) in ("sklearn", "imblearn") for kind in owners]
+        if any(standard) and (method in vars(model) or not standard[0]):
+            raise InputError(
+                f"{type(model).__name__} has its own {method}, which its members alone would not reproduce, so it "
+                "cannot be pruned. It can be one member in a list."
+            )
+
+
 def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Pool:
     """The members of a fitted ensemble, of a Pipeline that ends in one, or of a list of fitted models."""
     if isinstance(models, list | tuple | dict | np.ndarray):
@@ -215,12 +246,14 @@ def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Po
             f"The stages of gradient boosting ({title}) are not voters, so they cannot be pruned. "
             "Such a model can be one member in a list."
         )
-    check_classifier(parent, title)
+    check_fitted_classifier(parent, title)
     if kind_of(parent) is None:
         raise InputTypeError(
             f"{title} is not an ensemble that can be pruned. Pass a list of fitted models, or a random forest, "
             "extra trees, Bagging, AdaBoost, Voting or Stacking classifier."
         )
+    for model in [*_pipelines(models), parent]:
+        _check_predicts_as_usual(model)
     if classes is not None and not np.array_equal(classes, parent.classes_):
         raise InputError(f"classes= differs from the classes that the {title} knows; leave it out.")
     return replace(kind_of(parent).of(parent), steps=steps)

@@ -1,13 +1,10 @@
 """Fitting ensembles and their members."""
 
-from inspect import signature
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
@@ -15,10 +12,12 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
 from fewvote.errors import InputError
+from fewvote.pool.encoded import LabelEncodedClassifier
 from fewvote.pool.ensembles import as_pool, unwrap
 from fewvote.pool.lazy import sampled
-from fewvote.pool.loose import thaw
+from fewvote.pool.models import is_fitted, is_sampler, uses_library
 from fewvote.pool.rows import count_rows, take_rows
+from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
 from fewvote.runtime.checks import check_weights
@@ -49,7 +48,7 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
 def draws_bags(model: Any) -> bool:
     """Whether each member will be fitted on a draw of the very rows that the model is given."""
     steps, ensemble = unwrap(model)
-    resampled = any(hasattr(step, "fit_resample") for _, step in steps)
+    resampled = any(is_sampler(step) for _, step in steps)
     return bool(getattr(ensemble, "bootstrap", False)) and not resampled
 
 
@@ -63,27 +62,9 @@ def fit_model(model: Any, X: Any, y: np.ndarray, sample_weight: Any, rows: np.nd
             if value is None and name.split("__")[-1] == "random_state"
         ]
         model.set_params(**{name: seeds.randint(2**31 - 1) for name in sorted(unset)})
-    options = {}
-    if sample_weight is not None:
-        name, last = "", model
-        while isinstance(last, Pipeline):
-            name, last = f"{name}{last.steps[-1][0]}__", last[-1]
-        if not any(
-            p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in signature(last.fit).parameters.values()
-        ):
-            raise InputError(f"{type(last).__name__} takes no sample_weight; leave out the weights or that model.")
-        options[f"{name}sample_weight"] = sample_weight[rows]
-    return model.fit(X if np.array_equal(rows, np.arange(len(y))) else take_rows(X, rows), y[rows], **options)
-
-
-def is_fitted(model: Any) -> bool:
-    return hasattr(thaw(model), "classes_")
-
-
-def holds_fitted(model: Any) -> bool:
-    """Whether a classifier in it, at any depth, is frozen, and so keeps what it learned from other rows."""
-    parts = [model, *model.get_params().values()]
-    return any(isinstance(part, FrozenEstimator) and is_fitted(part) for part in parts)
+    if not np.array_equal(rows, np.arange(len(y))):
+        X = take_rows(X, rows)
+    return fit_weighted(model, X, y[rows], None if sample_weight is None else sample_weight[rows])
 
 
 def fit_members(
@@ -147,6 +128,9 @@ def _fit_member(
 ) -> Any:
     """The fitted model, or with `test` rows, its probabilities on them."""
     if not is_fitted(model):
+        labels = np.unique(y[train])
+        if uses_library(model, "xgboost") and labels.tolist() != list(range(len(labels))):
+            model = LabelEncodedClassifier(model)
         model = fit_model(clone(model), X, y, sample_weight, train, seed)
     if test is None:
         return model

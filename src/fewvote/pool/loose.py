@@ -1,33 +1,19 @@
 """A pool from a plain list of fitted models, which may each know other classes."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 
-from fewvote.errors import InputError, InputTypeError
+from fewvote.errors import InputError
 from fewvote.pool.member import Member
+from fewvote.pool.models import check_classifier, check_fitted_classifier, thaw
+from fewvote.pool.names import fitted_names
 from fewvote.pool.pool import Pool
 from fewvote.profile.labels import check_classes, distinct, encode
 from fewvote.runtime.checks import preview
-
-
-def thaw(model: Any) -> Any:
-    return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
-
-
-def check_classifier(model: Any, title: str) -> None:
-    if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
-        raise InputTypeError(f"{title} is not a classifier: it has neither predict nor predict_proba.")
-    if isinstance(model, BaseEstimator) and is_regressor(model):
-        raise InputError(f"{title} is a regressor; only classifiers are supported.")
-    if not hasattr(model, "classes_"):
-        raise InputError(f"{title} is not fitted: it has no classes_. Call its fit first.")
-    if getattr(model, "n_outputs_", 1) != 1:
-        raise InputError(f"{title} is a multi-output model; only one label a row is supported.")
 
 
 def name_models(models: Any) -> dict[str, Any]:
@@ -46,43 +32,101 @@ def name_models(models: Any) -> dict[str, Any]:
     return named
 
 
+def check_members(named: dict[str, Any], check: Callable[[Any, str], None] = check_classifier) -> None:
+    for i, (name, model) in enumerate(named.items()):
+        check(thaw(model), f"Member {i} ({name})")
+
+
 def pool_of_models(models: Any, classes: Any, y: np.ndarray | None) -> Pool:
     named = {name: thaw(model) for name, model in name_models(models).items()}
-    for i, (name, model) in enumerate(named.items()):
-        check_classifier(model, f"Member {i} ({name})")
-    known = distinct(
-        np.array([label for model in named.values() for label in np.ravel(model.classes_).tolist()], object)
-    )
+    check_members(named, check_fitted_classifier)
     if classes is None:
-        labels = _own_labels(known, list(named.values()), y)
-        classes = labels
+        classes = _own_classes(named, y)
+        labels = [model.classes_ for model in named.values()]
     else:
-        labels = _given_labels(known, check_classes(classes))
+        labels = _given_labels(named, check_classes(classes))
         classes = np.sort(classes)
-    codes = encode(labels, classes)
-    members = [Member(name, model, codes[encode(model.classes_, known)]) for name, model in named.items()]
-    return Pool(members, classes, np.ones(len(members)), hard=not any(member.has_scores for member in members))
+    members = [
+        Member(name, model, encode(own, classes)) for (name, model), own in zip(named.items(), labels, strict=True)
+    ]
+    hard = not any(member.has_scores for member in members)
+    return Pool(members, classes, np.ones(len(members)), hard, columns=_shared_names(members))
 
 
-def _own_labels(known: np.ndarray, models: list[Any], y: np.ndarray | None) -> np.ndarray:
-    own = np.result_type(*(np.asarray(model.classes_) for model in models))
-    coded = own.kind == "f" and np.array_equal(known, np.arange(len(known)))
-    if y is None or not coded or not all(isinstance(model, DecisionTreeClassifier) for model in models):
-        return check_classes(known.astype(own))
-    seen = distinct(y)
-    if seen.tolist() != known.tolist() and not (seen.dtype.kind == "f" and np.isin(seen, known).all()):
-        raise InputError(
-            f"These trees know only the codes {preview(known)}, as a forest's trees do, but y holds the labels "
-            f"{preview(seen)}. Pass the forest itself, or give `prune` classes=forest.classes_."
-        )
-    return known.astype(seen.dtype)
+def _shared_names(members: list[Member]) -> list[str] | None:
+    """The order in which members that know no names must get the columns that the others know."""
+    names = [fitted_names(member.model) for member in members]
+    return max(filter(None, names), key=len, default=None) if None in names else None
 
 
-def _given_labels(known: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """What the members' own classes stand for: themselves, or positions in `classes`."""
-    own, positions = set(known.tolist()), set(range(len(classes)))
-    if own != positions and own <= set(classes.tolist()):
-        return known
-    if own <= positions:
-        return classes[known.astype(int)]
-    raise InputError(f"The members know the labels {preview(known)}, which are not all in classes={preview(classes)}.")
+def _known_labels(models: Iterable[Any]) -> np.ndarray:
+    return distinct(np.array([label for model in models for label in np.ravel(model.classes_).tolist()], object))
+
+
+def _knows_codes(model: Any) -> bool:
+    own = np.asarray(model.classes_)
+    return own.dtype.kind in "iuf" and np.array_equal(own, np.arange(len(own)))
+
+
+def _is_forest_tree(model: Any) -> bool:
+    return isinstance(model, DecisionTreeClassifier) and model.classes_.dtype.kind == "f" and _knows_codes(model)
+
+
+def _own_classes(named: dict[str, Any], y: np.ndarray | None) -> np.ndarray:
+    """The members' labels, unless some of them seem to be codes for others."""
+    models = list(named.values())
+    if y is not None and all(map(_is_forest_tree, models)):
+        known = _known_labels(models)
+        seen = distinct(y)
+        if seen.tolist() != known.tolist() and not (seen.dtype.kind == "f" and np.isin(seen, known).all()):
+            raise _codes_error("These trees know", known, seen.tolist())
+        return known.astype(seen.dtype)
+    _check_codes_are_labels(named, y)
+    labelled = [model for model in models if not _is_forest_tree(model)] or models
+    dtype = np.result_type(*(np.asarray(model.classes_) for model in labelled))
+    return check_classes(_known_labels(models).astype(dtype))
+
+
+def _check_codes_are_labels(named: dict[str, Any], y: np.ndarray | None) -> None:
+    """Classes 0 to K - 1 beside other labels must be borne out by those, or by y."""
+    labels = _known_labels(model for model in named.values() if not _knows_codes(model)).tolist()
+    if not labels:
+        return
+    are_text = isinstance(labels[0], str)
+    if y is not None:
+        labels = list(dict.fromkeys(labels + distinct(y).tolist()))
+    for name, model in named.items():
+        # Without y, members that know [0, 1] and [1, 2] may well have been fitted on those labels.
+        suspect = _knows_codes(model) and (y is not None or are_text or _is_forest_tree(model))
+        if suspect and not set(np.ravel(model.classes_).tolist()) <= set(labels):
+            raise _codes_error(f"Member {name} knows", model.classes_, labels)
+
+
+def _codes_error(subject: str, codes: np.ndarray, labels: list[Any]) -> InputError:
+    return InputError(
+        f"{subject} only the codes {preview(codes)}, as a forest's trees do, but the labels are "
+        f"{preview(labels)}. Pass the forest itself, or give `prune` classes=forest.classes_."
+    )
+
+
+def _given_labels(named: dict[str, Any], classes: np.ndarray) -> list[np.ndarray]:
+    """What each member's own classes stand for: themselves, or positions in `classes`."""
+    labels = set(classes.tolist())
+    positions = set(range(len(classes)))
+    owns = [np.ravel(model.classes_) for model in named.values()]
+    known = {label for own in owns for label in own.tolist()}
+    if known != positions and known <= labels:
+        return owns
+    if known <= positions:
+        return [classes[own.astype(int)] for own in owns]
+    meant = []
+    for name, own in zip(named, owns, strict=True):
+        are_labels = set(own.tolist()) <= labels
+        are_positions = set(own.tolist()) <= positions
+        if are_labels == are_positions:
+            fault = "could be labels or positions" if are_labels else "are not all"
+            raise InputError(
+                f"Member {name} knows the labels {preview(own)}, which {fault} in classes={preview(classes)}."
+            )
+        meant.append(own if are_labels else classes[own.astype(int)])
+    return meant

@@ -1,12 +1,14 @@
 """One fitted model, speaking in the pool's class codes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from fewvote.errors import InputError
+from fewvote.pool.names import check_names, unchecked_names
 from fewvote.pool.rows import count_rows, is_frame
 from fewvote.profile.labels import encode
 from fewvote.profile.scales import to_probabilities
@@ -34,8 +36,12 @@ class Member:
     def columns(self, X: Any) -> Any:
         if self.features is not None:
             return X.take(self.features, axis=1) if isinstance(X, np.ndarray) else X[:, self.features]
+        if not is_frame(X):
+            return X
+        if self._unchecked_names is not None:
+            check_names(X, self._unchecked_names, f"Member {self.name}")
         nameless = self.is_tree and not hasattr(self.model, "feature_names_in_")
-        return np.asarray(X) if nameless and is_frame(X) else X
+        return np.asarray(X) if nameless else X
 
     def outputs(self, X: Any, n_classes: int, first_row: int, trusted: bool) -> tuple[np.ndarray, np.ndarray]:
         """A table of probabilities, and each row's place in it. `trusted` rows are already checked and float32."""
@@ -53,6 +59,10 @@ class Member:
     def votes(self, X: Any) -> np.ndarray:
         labels = np.ravel(self.model.predict(self.columns(X)))
         return self.codes.take(encode(labels, np.asarray(self.model.classes_), f"The output of member {self.name}"))
+
+    @cached_property
+    def _unchecked_names(self) -> list[str] | None:
+        return unchecked_names(self.model)
 
     def _own_proba(self, X: Any, first_row: int) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):

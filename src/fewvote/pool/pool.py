@@ -16,6 +16,8 @@ from sklearn.utils import Bunch
 from fewvote.errors import InputError
 from fewvote.pool.lazy import is_lazy, prepared_lazily
 from fewvote.pool.member import Member
+from fewvote.pool.models import is_sampler
+from fewvote.pool.names import in_order
 from fewvote.pool.source import ModelSource
 from fewvote.profile import DecisionProfile
 from fewvote.profile.sources import Source
@@ -31,6 +33,7 @@ class Pool:
     hard: bool = False  # members give labels only
     parent: Any = None  # the scikit-learn ensemble that holds just these members
     steps: Sequence[tuple[str, Any]] = ()  # a Pipeline's steps, the ensemble's own left empty
+    columns: list[str] | None = None  # the order in which a list's members take a frame's columns
 
     ordered: ClassVar[bool] = False  # each member was fitted to mend those before it
     bagged: ClassVar[bool] = False  # each member was fitted on a draw of the rows
@@ -59,7 +62,7 @@ class Pool:
         return prepared_lazily(X, self._prepare) if is_lazy(X) else self._prepare(X)
 
     def _prepare(self, X: Any) -> Any:
-        X = self.transform(X)
+        X = self.transform(X if self.columns is None else in_order(X, self.columns))
         if issparse(X):
             return X.tocsr()
         return X if hasattr(X, "__getitem__") else np.asarray(X)
@@ -88,13 +91,19 @@ class Pool:
     def select(self, indices: Sequence[int], models: Sequence[Any]) -> Self:
         """A pool of these members alone, played by `models`. It holds nothing of the others."""
         members = [replace(self.members[i], model=model) for i, model in zip(indices, models, strict=True)]
-        kept = replace(self, members=members, weights=self.weights[list(indices)], steps=deepcopy(self.steps))
+        steps = deepcopy(self._predicting_steps())
+        kept = replace(self, members=members, weights=self.weights[list(indices)], steps=steps)
         kept.parent = kept._rebuild_parent()
         return kept
 
     def to_sklearn(self, rule: Rule) -> Any:
         model = self._express(rule)
-        return deepcopy(Pipeline([*self.steps[:-1], (self.steps[-1][0], model)]) if self.steps else model)
+        steps = self._predicting_steps()
+        return deepcopy(Pipeline([*steps[:-1], (steps[-1][0], model)]) if steps else model)
+
+    def _predicting_steps(self) -> list[tuple[str, Any]]:
+        """A sampler may hold the training rows, and scikit-learn's Pipeline cannot pass through one."""
+        return [(name, step) for name, step in self.steps if not is_sampler(step)]
 
     def _rebuild_parent(self) -> Any:
         return None

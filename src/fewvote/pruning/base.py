@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewvote.errors import InputError
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
-from fewvote.pool.fitting import draws_bags, fit_model, holds_fitted, is_fitted, training_data
+from fewvote.pool.fitting import draws_bags, fit_model, training_data
+from fewvote.pool.models import holds_fitted, is_fitted
 from fewvote.pool.rows import take_rows
 from fewvote.pool.seen import bag_matrix, require_unseen
 from fewvote.profile import Labelled

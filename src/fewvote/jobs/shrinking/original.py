@@ -12,7 +12,8 @@ from fewvote.models.columns import Columns
 from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled_size
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.flatten import count_nodes, flatten
-from fewvote.pool.lazy import sampled
+from fewvote.pool.lazy import layout_of, sampled
+from fewvote.pool.names import frame_names
 from fewvote.pool.repeats import repeats
 from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
 from fewvote.pool.trees import share_checks
@@ -45,6 +46,8 @@ class Rows:
 class Original:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, rows: str, columns: Columns | None) -> None:
         self.model, self.pool = model, share_checks(as_pool(model, y=as_target(y)))
+        if self.pool.parent is None and self.pool.columns is None:
+            self.pool.columns = frame_names(layout_of(X))
         self.rows = Rows.of(self.pool, X, y, sample_weight)
         self.seen: Seen = which_rows(self.pool, self.rows.prepared, self.rows.data.y, rows)
         self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)

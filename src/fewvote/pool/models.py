@@ -1,0 +1,71 @@
+"""What can be asked of one model, whichever library made it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+
+from fewvote.errors import InputError, InputTypeError
+
+
+def thaw(model: Any) -> Any:
+    return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
+
+
+def parts_of(model: Any) -> Iterator[Any]:
+    """The model and all its parameters, at any depth."""
+    yield model
+    for part in model.get_params().values() if hasattr(model, "get_params") else ():
+        yield from parts_of(part) if isinstance(part, FrozenEstimator) else [part]
+
+
+def uses_library(model: Any, library: str) -> bool:
+    return any(library_of(kind) == library for part in parts_of(model) for kind in type(part).__mro__)
+
+
+def library_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def is_sampler(step: Any) -> bool:
+    """A step of imbalanced-learn's, which changes the training rows and does nothing at prediction."""
+    return hasattr(step, "fit_resample")
+
+
+def is_fitted(model: Any) -> bool:
+    classes = getattr(thaw(model), "classes_", None)  # CatBoost has the attribute before it is fitted
+    return classes is not None and np.size(classes) > 0
+
+
+def holds_fitted(model: Any) -> bool:
+    """Whether a classifier in it, at any depth, is frozen, and so keeps what it learned from other rows."""
+    return any(isinstance(part, FrozenEstimator) and is_fitted(part) for part in parts_of(model))
+
+
+def check_classifier(model: Any, title: str) -> None:
+    """Refuse what is no classifier, and would not become one by being fitted."""
+    kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
+    if kind not in (None, "classifier"):
+        article = "an" if kind[0] in "aeiou" else "a"
+        raise InputError(f"{title} is {article} {kind.replace('_', ' ')}; only classifiers are supported.")
+    if kind == "classifier" and not is_fitted(model):
+        return  # a stack has no predict until it is fitted
+    if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
+        raise InputTypeError(f"{title} is not a classifier: it has neither predict nor predict_proba.")
+    awaits_fit = hasattr(model, "fit") and not getattr(model, "n_features_in_", 0)
+    if not is_fitted(model) and not awaits_fit:
+        raise InputTypeError(
+            f"{title} has no classes_, so its outputs cannot be matched to labels. Pass a classifier with "
+            "scikit-learn's interface, such as LGBMClassifier or XGBClassifier in place of a Booster."
+        )
+
+
+def check_fitted_classifier(model: Any, title: str) -> None:
+    check_classifier(model, title)
+    if not is_fitted(model):
+        raise InputError(f"{title} is not fitted: it has no classes_. Call its fit first.")
+    if getattr(model, "n_outputs_", 1) != 1:
+        raise InputError(f"{title} is a multi-output model; only one label a row is supported.")
