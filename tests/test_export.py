@@ -21,6 +21,7 @@ import fewvote as fv
 from fewvote.cli import app
 from fewvote.forest.flat import LEAF, FlatForest
 from fewvote.io import onnx_export
+from fewvote.io.derived import Derived
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallForest
 
@@ -79,7 +80,7 @@ def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=No
         np.asarray(values),
         scale,
         softmax,
-        columns.count,
+        columns.n_features,
     )
     return SmallForest(forest, np.arange(forest.n_classes) if classes is None else classes, columns)
 
@@ -197,6 +198,29 @@ def test_awkward_text_stays_text(language):
         "columns": AWKWARD,
         "categories": columns.categories,
     }
+
+
+@pytest.mark.parametrize("language", COMPILERS)
+@pytest.mark.parametrize("kinds", [["weekday"], ["hour", "weekday", "offset"]], ids=["float", "double"])
+def test_exports_derive_features_as_python_does(kinds, language):
+    derived = [Derived("code", kind, -4e9) if kind == "offset" else Derived("when", kind) for kind in kinds]
+    columns = Columns(2, ["code", "when"], dates={"when": "%Y-%m-%d"}, derived=derived)
+    # -4e9 holds for codes on both sides of it, but only if they are rounded to float32 as Python rounds them.
+    splits = [(0, -4e9), *((feature, at) for feature in range(2, columns.n_features) for at in (0, 4, 5.5, 9))]
+    stumps = [(feature, at, at > 4, 0, k + 1) for k, (feature, at) in enumerate(splits)]
+    small = hand_built(stumps, np.eye(len(stumps) + 1), columns=columns)
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(-20, 20, 2000) - 4e9, rng.integers(-500_000, 500_000, 2000) / 24])
+    X[rng.random(X.shape) < 0.1] = np.nan
+    X, c_type = (X, "double") if "hour" in kinds else (np.floor(X).astype(np.float32), "float")
+    proba = small.predict_proba(X)
+
+    small.to_c("m.h")
+    from_c = np.frombuffer(run_c(PREDICT.replace("float", c_type), X.tobytes(), language=language))
+    assert_allclose(from_c.reshape(len(X), -1)[:, 1:], proba, rtol=1e-11)
+    session = onnx_session(small)
+    assert_allclose(session.run(["probabilities"], {"X": X})[0], proba, atol=3e-7)
+    assert session.get_modelmeta().custom_metadata_map.get("times") == ('["when"]' if "hour" in kinds else None)
 
 
 def test_c_gives_the_category_codes_that_python_does():

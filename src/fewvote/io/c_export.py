@@ -13,6 +13,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.forest.flat import LEAF, FlatForest
+from fewvote.io.derived import EPOCH_WEEKDAY, Derived, input_type
 from fewvote.io.export_labels import plain_labels
 
 MAX_TEXT_BYTES = 4095  # the longest string that C99 promises to compile
@@ -21,7 +22,12 @@ C_TYPES = {"b": "bool", "i": "int{bits}_t", "u": "uint{bits}_t", "f": "double", 
 
 
 def to_c(
-    forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]], prefix: str
+    forest: FlatForest,
+    classes: np.ndarray,
+    names: list[str] | None,
+    categories: dict[str, list[str]],
+    derived: list[Derived],
+    prefix: str,
 ) -> bytes:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"The name {prefix!r} is not a C name. Use a letter, then letters, digits or underscores.")
@@ -35,7 +41,16 @@ def to_c(
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(c_type=_c_type, initializer=_initializer)
     template = environment.from_string(files("fewvote.io").joinpath("forest.h.jinja").read_text("ascii"))
-    body = template.render(p=prefix, forest=forest, scale=float(forest.scale), tables=tables)
+    body = template.render(
+        p=prefix,
+        forest=forest,
+        scale=float(forest.scale),
+        tables=tables,
+        n_columns=forest.n_features - len(derived),
+        value_type="float" if input_type(derived) == np.float32 else "double",
+        derived=[((names or []).index(feature.column), feature.kind, float(feature.offset)) for feature in derived],
+        epoch_weekday=EPOCH_WEEKDAY,
+    )
     # The guard depends on the contents, so two models of one name clash aloud instead of one hiding the other.
     guard = f"FEWVOTE_{hashlib.sha256(body.encode()).hexdigest()[:16].upper()}_H"
     return f"#ifndef {guard}\n#define {guard}\n\n{body}\n#endif\n".encode()

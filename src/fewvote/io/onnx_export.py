@@ -7,6 +7,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.forest.flat import LEAF, FlatForest
+from fewvote.io.derived import EPOCH_WEEKDAY, Derived, input_type
 from fewvote.io.export_labels import plain_labels
 from fewvote.runtime.extras import require
 
@@ -16,9 +17,14 @@ MAX_BYTES = 2**31 - 1  # of a protocol buffer
 
 
 def to_onnx(
-    forest: FlatForest, classes: np.ndarray, names: list[str] | None, categories: dict[str, list[str]], dates: list[str]
+    forest: FlatForest,
+    classes: np.ndarray,
+    names: list[str] | None,
+    categories: dict[str, list[str]],
+    dates: list[str],
+    derived: list[Derived],
 ) -> bytes:
-    """Float32 rows `X` go in; `label` and `probabilities` come out."""
+    """Rows `X` go in; `label` and `probabilities` come out."""
     onnx = require("onnx", extra="onnx")
     helper, node = onnx.helper, onnx.helper.make_node
     labels, sum_type = plain_labels(classes), _sum_type(forest)
@@ -42,9 +48,11 @@ def to_onnx(
             node("Where", ["has_votes", "ratios", "even"], ["shares"]),
         ]
     constants["classes"] = labels
+    deriving = append_derived(derived, names or [], "X", "features") if derived else []
     graph = helper.make_graph(
         [
-            cast("X", "values", sum_type),
+            *deriving,
+            cast("features" if derived else "X", "values", sum_type),
             sum_of_leaves(forest, sum_type, "values", "sums"),
             cast("sums", "scores", np.float64),
             *normalising,
@@ -53,15 +61,47 @@ def to_onnx(
             node("Gather", ["classes", "best"], ["label"]),
         ],
         "forest",
-        [tensor("X", np.float32, forest.n_features)],
+        [tensor("X", input_type(derived), forest.n_features - len(derived))],
         [tensor("label", labels.dtype), tensor("probabilities", np.float32, forest.n_classes)],
         [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
     metadata = {"classes": labels.tolist(), "columns": names, "categories": categories, "dates": dates}
+    if times := [feature.column for feature in derived if feature.kind == "hour"]:
+        metadata["times"] = times
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return model.SerializeToString()
+
+
+def append_derived(derived: list[Derived], names: list[str], source: str, result: str) -> list[Any]:
+    """Nodes that give the float32 matrix that the trees read: the columns, then the derived features."""
+    onnx = require("onnx", extra="onnx")
+    nodes: list[Any] = []
+
+    def apply(operator: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{result}_{len(nodes)}"
+        nodes.append(onnx.helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def constant(value: Any, dtype: type = np.float64) -> str:
+        return apply("Constant", value=onnx.numpy_helper.from_array(np.array(value, dtype)))
+
+    columns = apply("Cast", source, to=onnx.TensorProto.DOUBLE)
+    features = []
+    for feature in derived:
+        values = apply("Gather", columns, constant([names.index(feature.column)], np.int64), axis=1)
+        if feature.kind == "hour":
+            fraction = apply("Sub", values, apply("Floor", values))
+            features.append(apply("Mul", fraction, constant(24)))
+        elif feature.kind == "weekday":
+            day = apply("Add", apply("Floor", values), constant(EPOCH_WEEKDAY))
+            week = apply("Floor", apply("Div", day, constant(7)))
+            features.append(apply("Sub", day, apply("Mul", week, constant(7))))
+        else:
+            features.append(apply("Sub", values, constant(feature.offset)))
+    joined = apply("Concat", columns, *features, axis=1)
+    return [*nodes, onnx.helper.make_node("Cast", [joined], [result], to=onnx.TensorProto.FLOAT)]
 
 
 def sum_of_leaves(forest: FlatForest, dtype: Any, source: str, result: str) -> Any:

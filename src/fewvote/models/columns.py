@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewvote.io.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
+from fewvote.io.derived import Derived
 from fewvote.io.roles import is_fold, is_id
 from fewvote.io.spelling import MISSING_TEXT
 from fewvote.models.categories import category_finder, word_of
-from fewvote.models.derived import Derived
 from fewvote.runtime.checks import preview
 
 if TYPE_CHECKING:

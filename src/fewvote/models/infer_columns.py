@@ -8,12 +8,12 @@ import narwhals as nw
 import numpy as np
 
 from fewvote.io.dates import find_first_year, find_format, to_days
+from fewvote.io.derived import Derived
 from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
 from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, are_quantities
 from fewvote.io.table import FEW_CATEGORIES, Table
 from fewvote.models.categories import find_categories, word_of
 from fewvote.models.columns import Columns
-from fewvote.models.derived import Derived
 from fewvote.runtime.checks import preview
 
 MIN_DISTINCT_SHARE = 0.95  # of a column's rows, for it to name them

@@ -54,19 +54,27 @@ class SmallModel(ABC):
         write_bytes(path, self.as_forest().to_bytes())
 
     def to_onnx(self, path: Any) -> None:
-        """Write an ONNX model, atomically: float32 rows `X` go in, and `label` and `probabilities` come out."""
+        """Write an ONNX model, atomically: rows `X` go in, and `label` and `probabilities` come out."""
         from fewvote.io.onnx_export import to_onnx
 
         small = self.as_forest()
         columns = small.columns
-        write_bytes(path, to_onnx(small.forest, small.classes_, columns.names, columns.categories, list(columns.dates)))
+        write_bytes(
+            path,
+            to_onnx(
+                small.forest, small.classes_, columns.names, columns.categories, list(columns.dates), columns.derived
+            ),
+        )
 
     def to_c(self, path: Any, name: str | None = None) -> None:
         """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
         from fewvote.io.c_export import prefix_for, to_c
 
         small, prefix = self.as_forest(), prefix_for(path) if name is None else name
-        write_bytes(path, to_c(small.forest, small.classes_, small.columns.names, small.columns.categories, prefix))
+        columns = small.columns
+        write_bytes(
+            path, to_c(small.forest, small.classes_, columns.names, columns.categories, columns.derived, prefix)
+        )
 
     @property
     def n_bytes_(self) -> int:

@@ -1,6 +1,7 @@
 """Features that trees could not read off a column's own float32 value."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,3 +29,8 @@ class Derived:
         if self.kind == "weekday":
             return (np.floor(values) + EPOCH_WEEKDAY) % 7
         return values - self.offset
+
+
+def input_type(derived: Iterable[Derived]) -> np.dtype:
+    """What an export must be given to derive these features. Whole days fit float32."""
+    return np.dtype(np.float32 if all(feature.kind == "weekday" for feature in derived) else np.float64)

@@ -1,0 +1,267 @@
+"""How the columns of a table or data frame become features."""
+
+import json
+import os
+import pickle
+import shlex
+import subprocess
+import sys
+import unicodedata
+from datetime import UTC, datetime, timedelta, timezone
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from typer.testing import CliRunner
+
+import fewvote as fv
+from fewvote.cli import app
+from fewvote.io.dates import to_days
+from fewvote.io.derived import Derived
+from fewvote.io.roles import is_counter
+from fewvote.io.tables import read_table
+from fewvote.models.columns import Columns
+from fewvote.models.table_input import features_for
+
+N = 400
+COUNT = np.arange(N)
+QUICK = "--target y --trees 16 --out m.fewvote"
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def run(command, exit_code=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def table_of(data):
+    pd.DataFrame(data).assign(y=0).to_csv("data.csv", index=False)
+    return read_table("data.csv")
+
+
+@pytest.fixture(params=["file", "pandas", "polars"])
+def infer(request):
+    """From columns by name to their `Columns` and notes."""
+    if request.param == "file":
+        return lambda data, **options: Columns.of_table(table_of(data), "y", **options)
+    frame = pd.DataFrame if request.param == "pandas" else pl.DataFrame
+    return lambda data, **options: Columns.of_frame(frame(data), **options)
+
+
+COUNTERS = {
+    "plain": lambda rng: COUNT,
+    "repeats": lambda rng: np.where(COUNT % 40 == 1, COUNT - 1, COUNT),
+    "gaps": lambda rng: np.sort(rng.choice(2 * N, N, replace=False)),
+    "descending by ten": lambda rng: -10 * COUNT,
+    "shuffled": lambda rng: rng.permutation(N) + 4e9,
+    "a block for each class": lambda rng: COUNT + 10_000 * (COUNT > 150),
+    "missing cells": lambda rng: np.where(COUNT % 50, COUNT, np.nan),
+    "text": lambda rng: [f"P{max(k, 3):04}" for k in COUNT],
+}
+MEASUREMENTS = {
+    "age": lambda rng: np.sort(rng.integers(18, 90, N)),
+    "grams": lambda rng: np.sort(rng.integers(0, 3 * N, N)),
+    "income": lambda rng: np.sort(rng.lognormal(10, 1, N).round()),
+    "fractions": lambda rng: np.linspace(0, 1, N),
+    "hour": lambda rng: COUNT % 24,
+}
+
+
+@pytest.mark.parametrize("kind", COUNTERS)
+def test_a_row_counter_is_left_out_whatever_its_name(infer, kind, rng):
+    columns, notes = infer({"nr": COUNTERS[kind](rng), "x": rng.normal(size=N)}, rows=COUNT[::5])
+    assert columns.names == ["x"]
+    assert len(notes) == 1
+    assert notes[0].startswith("Left out")
+    assert "'nr'" in notes[0]
+
+
+@pytest.mark.parametrize("kind", MEASUREMENTS)
+def test_a_measurement_that_sorts_the_file_stays(infer, kind, rng):
+    assert infer({"x": MEASUREMENTS[kind](rng)}) == (Columns(1, ["x"]), [])
+
+
+@given(st.integers(40, 3000), st.floats(0.1, 30), st.integers(0, 99))
+def test_random_whole_numbers_are_no_counter(n_rows, spread, seed):
+    values = np.random.default_rng(seed).uniform(0, spread * n_rows, n_rows).round()
+    assert not is_counter(np.sort(values))
+
+
+def test_a_named_id_may_be_sparse_and_repeat_a_little(infer, rng):
+    ids = np.sort(rng.integers(0, 10**6, N))
+    ids[1] = ids[0]
+    assert infer({"Person ID": ids, "store_id": COUNT % 7})[0].names == ["store_id"]
+
+
+def test_notes_name_every_column_that_is_left_out(infer, rng):
+    ignored = [f"x{j}" for j in range(8)]
+    columns, notes = infer({name: rng.normal(size=N) for name in ["id", *ignored, "kept"]}, ignore=ignored)
+    assert columns.names == ["kept"]
+    assert notes == ["Left out as ids, not features: 'id'.", f"Left out as asked: {str(ignored)[1:-1]}."]
+
+
+def test_only_the_given_rows_teach(infer):
+    data = {"city": ["b", "c"] * 10 + ["a"] * 20, "code": [1, 2] * 10 + [4e9, 4e9 + 1] * 10}
+    assert infer(data, rows=np.arange(20))[0] == Columns(2, ["city", "code"], {"city": ["b", "c"]})
+
+
+def test_held_out_categories_are_missing_without_a_warning(recwarn):
+    table = table_of({"city": ["b", "c", "b", "a"]})
+    columns, _ = Columns.of_table(table, "y", rows=np.arange(3))
+    assert_array_equal(features_for(columns, False, table, warn=False)[:, 0], [0, 1, 0, np.nan])
+    assert not recwarn
+
+
+def test_a_table_of_free_text_is_told_so():
+    table_of({"text": [f"love product {k}" for k in COUNT]})
+    with pytest.raises(ValueError, match=r"no feature columns besides 'y'\. Left out as free text.*'text'"):
+        Columns.of_table(read_table("data.csv"), "y")
+
+
+def test_spellings_of_a_category_are_one(infer):
+    cells = ["Zürich"] * 9 + ["ZÜRICH", unicodedata.normalize("NFD", "Zürich")] + ["oslo", "Oslo", "Oslo"] * 5
+    columns, _ = infer({"city": cells})
+    assert columns.categories == {"city": ["Oslo", "Zürich"]}
+    assert_array_equal(columns.encode([[cell] for cell in cells])[:, 0], [1] * 11 + [0] * 15)
+
+
+@pytest.mark.parametrize(
+    ("cells", "categories"),
+    [(["a", "A", "Aa", "AA"] * 9, ["A", "AA", "Aa", "a"]), (["m", "f"] * 9 + ["M"], ["f", "m"])],
+)
+def test_case_tells_short_codes_apart_unless_it_is_a_slip(infer, cells, categories):
+    assert infer({"code": cells})[0].categories == {"code": categories}
+
+
+def test_a_model_that_knows_both_spellings_keeps_them_apart():
+    columns = Columns(1, ["colour"], {"colour": ["Red", "red"]})
+    assert_array_equal(columns.encode([["Red"], ["red"], ["RED"]])[:, 0], [0, 1, 1])
+
+
+def test_a_pipeline_gets_categories_as_its_encoder_spells_them():
+    columns = Columns(1, ["city"], {"city": ["Oslo", "Rome "]})
+    frame = features_for(columns, True, table_of({"city": ["OSLO", "rome", "Bern"]}))
+    assert frame["city"].tolist() == ["Oslo", "Rome ", "Bern"]
+
+
+@pytest.mark.parametrize("cell", ["{}.5 kg", "{}kg", "-{} °C", "{} km/h"])
+def test_numbers_with_units_are_refused(infer, cell):
+    with pytest.raises(ValueError, match="'weight' holds numbers with units"):
+        infer({"weight": [cell.format(k % 50) for k in COUNT]})
+
+
+def test_a_few_quantities_are_categories_with_a_note_and_seats_without(infer):
+    columns, notes = infer(
+        {"term": ["36 months", "60 months"] * 200, "seat": [f"{k % 9}{'ABCD'[k % 4]}" for k in COUNT]}
+    )
+    assert list(columns.categories) == ["term", "seat"]
+    assert notes == ["Read as categories, since their few numbers have units: 'term'."]
+
+
+def labelled_rows(kind, rng):
+    if kind == "codes":
+        code = rng.integers(0, 12, 600)
+        return pd.DataFrame({"x": code + np.where(code < 6, 4_000_000_000, 9_000_000_000), "y": code % 2 == 0})
+    times = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 700 * 86_400, 600), "s")
+    if kind == "hour":
+        return pd.DataFrame({"x": times, "y": (times.hour >= 9) & (times.hour < 18)})
+    return pd.DataFrame({"x": times.normalize(), "y": times.weekday >= 4})
+
+
+@pytest.mark.parametrize("kind", ["hour", "weekday", "codes"])
+def test_what_float32_days_and_codes_would_hide_is_learned(kind, rng):
+    labelled_rows(kind, rng).to_csv("data.csv", index=False)
+    fresh = labelled_rows(kind, rng)
+    fresh.to_csv("fresh.csv", index=False)
+    run(f"shrink data.csv {QUICK}")
+    predicted = pd.read_csv(StringIO(run("predict m.fewvote fresh.csv").stdout))["prediction"]
+    assert (predicted == fresh["y"]).mean() > 0.93
+    small = pickle.loads(pickle.dumps(fv.load("m.fewvote")))
+    for rows in (fresh, pl.DataFrame({"x": fresh["x"].to_numpy()}), fresh[["x"]].to_numpy()):
+        assert_array_equal(small.predict(rows), predicted)
+
+
+def test_ordinary_numbers_get_no_offset(rng):
+    frame = pd.DataFrame({"real": rng.normal(1000, 1, 50_000), "cents": rng.integers(0, 10**12, 50_000)})
+    assert Columns.of_frame(frame)[0] == Columns(2, ["real", "cents"])
+
+
+@given(
+    st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)),
+    st.integers(-12 * 4, 14 * 4),
+    st.sampled_from(["T%H:%M:%S.%f%z", " %H:%M:%S %z", ", %I:%M:%S %p UTC%z"]),
+)
+def test_a_time_is_its_instant_in_any_zone(moment, quarters, clock):
+    moment = moment.replace(microsecond=0, tzinfo=UTC)
+    word = moment.astimezone(timezone(timedelta(minutes=15 * quarters))).strftime("%Y-%m-%d" + clock)
+    days = np.array([to_days(word, "%Y-%m-%d")])
+    assert_allclose(days * 86_400, moment.timestamp(), rtol=0, atol=1e-4)
+    assert Derived("t", "weekday").of(days) == moment.weekday()
+    assert_allclose(Derived("t", "hour").of(days), moment.hour + moment.minute / 60 + moment.second / 3600, atol=1e-7)
+
+
+def test_zoned_times_are_the_same_under_any_zone_in_files_and_frames():
+    times = pd.to_datetime(["2024-03-01 23:30", "2024-08-01 01:00"], utc=True)
+    frame = pl.DataFrame({"t": times.to_pydatetime().tolist(), "y": [0, 1]})
+    frame.write_parquet("data.parquet")
+    code = (
+        "from fewvote.io.tables import read_table; from fewvote import Columns; t = read_table('data.parquet');"
+        "print(t.text('t').tolist(), Columns.of_table(t, 'y')[0].encode_table(t, ['t']).tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"TZ": "Asia/Tokyo"}, text=True)
+    assert "2024-03-01 23:30:00+00" in printed
+    in_lima = frame.select(pl.col("t").dt.convert_time_zone("America/Lima"))
+    for zoned in (in_lima, pd.DataFrame({"t": times.tz_convert("Asia/Kolkata")})):
+        X = Columns.of_frame(zoned)[0].encode(zoned)
+        assert_array_equal(X[:, 1:], [[23.5, 4], [1, 3]])
+        assert str(X.tolist()) in printed
+
+
+def test_two_digit_years_keep_their_order(infer):
+    columns, _ = infer({"born": ["15/03/55", "21/07/69", "30/01/02"]})
+    columns = Columns.from_json(json.loads(json.dumps(columns.to_json())))
+    short = columns.encode([["15/03/48"], ["15/03/55"], ["21/07/69"], ["30/01/09"]])
+    assert_array_equal(short, columns.encode([["1948-03-15"], ["1955-03-15"], ["1969-07-21"], ["2009-01-30"]]))
+
+
+def test_two_digit_years_all_round_the_century_are_refused(infer):
+    with pytest.raises(ValueError, match="two-digit years"):
+        infer({"born": [f"15/03/{year:02}" for year in range(0, 100, 3)]})
+
+
+def test_columns_of_the_first_release_read_whole_days_as_written():
+    state = {"count": 1, "names": ["t"], "categories": {}, "dates": {"t": "%d/%m/%y"}}
+    unpickled = Columns.__new__(Columns)
+    unpickled.__setstate__(state)
+    for columns in (unpickled, Columns.from_json(state)):
+        assert_array_equal(columns.encode([["15/01/70 23:00-05:00"], ["15/01/55"]]), [[14], [31_060]])
+        assert columns.to_json() == state
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"derived": [{"column": "other", "kind": "hour"}]},
+        {"derived": [{"column": "t", "kind": "month"}]},
+        {"derived": [{"column": "t", "kind": "offset", "offset": float("nan")}]},
+        {"first_years": {"t": -5}},
+    ],
+)
+def test_impossible_saved_columns_are_refused(damage):
+    with pytest.raises(ValueError, match="the model"):
+        Columns.from_json({"count": 1, "names": ["t"]} | damage)
