@@ -115,8 +115,23 @@ def test_notes_name_every_column_that_is_left_out(infer, rng):
     assert notes == ["Left out as ids, not features: 'id'.", f"Left out as asked: {str(ignored)[1:-1]}."]
 
 
+def test_a_column_to_ignore_must_exist(infer):
+    with pytest.raises(ValueError, match="no column 'z'"):
+        infer({"x": [0.5, 1.5]}, ignore=["z"])
+
+
+def test_a_key_is_left_out_whatever_it_holds(infer):
+    assert infer({"key": [*map(str, range(99)), "x"], "x": np.linspace(0, 1, 100)})[0].names == ["x"]
+
+
+def test_numbers_in_any_pandas_dtype_are_numbers():
+    frame = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "b": np.array([0.5, 2, None], object)})
+    columns, _ = Columns.of_frame(frame)
+    assert_array_equal(columns.encode(frame), [[1, 0.5], [np.nan, 2], [3, np.nan]])
+
+
 def test_only_the_given_rows_teach(infer):
-    data = {"city": ["b", "c"] * 10 + ["a"] * 20, "code": [1, 2] * 10 + [4e9, 4e9 + 1] * 10}
+    data = {"city": ["b", "c"] * 10 + ["a"] * 20, "code": [1.0, 2.0] * 10 + [4e9, 4e9 + 1] * 10}
     assert infer(data, rows=np.arange(20))[0] == Columns(2, ["city", "code"], {"city": ["b", "c"]})
 
 
@@ -180,7 +195,7 @@ def labelled_rows(kind, rng):
     times = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 700 * 86_400, 600), "s")
     if kind == "hour":
         return pd.DataFrame({"x": times, "y": (times.hour >= 9) & (times.hour < 18)})
-    return pd.DataFrame({"x": times.normalize(), "y": times.weekday >= 4})
+    return pd.DataFrame({"x": times.normalize(), "y": times.day_of_week >= 4})
 
 
 @pytest.mark.parametrize("kind", ["hour", "weekday", "codes"])
@@ -237,6 +252,11 @@ def test_two_digit_years_keep_their_order(infer):
     columns = Columns.from_json(json.loads(json.dumps(columns.to_json())))
     short = columns.encode([["15/03/48"], ["15/03/55"], ["21/07/69"], ["30/01/09"]])
     assert_array_equal(short, columns.encode([["1948-03-15"], ["1955-03-15"], ["1969-07-21"], ["2009-01-30"]]))
+
+
+def test_two_digit_years_follow_a_training_table_that_had_four(infer):
+    columns, _ = infer({"born": ["1950-01-01", "1990-01-01"]})
+    assert_array_equal(columns.encode([["15/03/55"]]), columns.encode([["1955-03-15"]]))
 
 
 def test_two_digit_years_all_round_the_century_are_refused(infer):

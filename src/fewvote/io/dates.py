@@ -47,12 +47,14 @@ def find_format(words: Iterable[str], title: str, usual: str | None = None) -> s
 
 
 def find_first_year(words: Iterable[str], format: str, title: str) -> int:
-    """The start of the hundred years that keep two-digit years together: the middle of their widest gap."""
-    if "%y" not in format:
-        return POSIX_FIRST_YEAR
-    years = sorted({day.year % 100 for date in _distinct_dates(words) if (day := _parse(date, format))})
+    """The start of the hundred years that have these dates in their middle, for reading two-digit years."""
+    years = sorted({day.year for date in _distinct_dates(words) if (day := _parse(date, format))})
     if not years:
         return POSIX_FIRST_YEAR
+    if "%y" not in format:
+        median = years[len(years) // 2]
+        return max(median - 50, 1) if years[0] < POSIX_FIRST_YEAR and median < MAX_SHORT_YEAR else POSIX_FIRST_YEAR
+    # The dates are taken to end where the widest gap between their years begins.
     gap, latest = max((after - year, year) for year, after in zip(years, [*years[1:], years[0] + 100], strict=True))
     if gap <= MIN_YEAR_GAP:
         raise ValueError(f"{title} has two-digit years all round the century, so their order is unknown. Write 2024.")

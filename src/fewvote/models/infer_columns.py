@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from fewvote.io.dates import find_first_year, find_format, to_days
+from fewvote.io.dates import POSIX_FIRST_YEAR, find_first_year, find_format, to_days
 from fewvote.io.derived import Derived
 from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
 from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, are_quantities
@@ -26,8 +26,10 @@ def infer_from_table(
     table: Table, target: str, rows: np.ndarray | None, ignore: Collection[str]
 ) -> tuple[Columns, list[str]]:
     names = [name for name in table.names if name != target]
-    inference = _Inference(rows, f"{table.path}: column")
-    columns = inference.run(names, {table.find(name) for name in ignore}, table.features)
+    inference = _Inference(
+        rows, f"{table.path}: column", table.features, lambda name: len(table.words(name)[0]), table.n_rows
+    )
+    columns = inference.run(names, {table.find(name) for name in ignore})
     if not columns.count:
         advice = " ".join(inference.notes()) or "Check its --separator."
         raise ValueError(f"{table.path} has no feature columns besides {target!r}. {advice}")
@@ -36,8 +38,12 @@ def infer_from_table(
 
 def infer_from_frame(X: Any, rows: np.ndarray | None, ignore: Collection[str]) -> tuple[Columns, list[str]]:
     frame = nw.from_native(X, eager_only=True)
-    inference = _Inference(rows, "Column")
-    columns = inference.run(frame.columns, ignore, lambda name: series_values(frame[name]))
+    if missing := [name for name in ignore if name not in frame.columns]:
+        raise ValueError(f"X has no column {missing[0]!r} to ignore.")
+    inference = _Inference(
+        rows, "Column", lambda name: series_values(frame[name]), lambda name: frame[name].n_unique(), len(frame)
+    )
+    columns = inference.run(frame.columns, ignore)
     if not columns.count:
         raise ValueError(" ".join(["X has no feature columns.", *inference.notes()]))
     return columns, inference.notes()
@@ -47,8 +53,10 @@ def series_values(series: nw.Series[Any]) -> np.ndarray:
     """A frame's column as `Table.features` gives a file's: float64, or text with None where it is missing."""
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
         return series.cast(nw.Float64).to_numpy()
-    words = map(word_of, series.to_list())
-    return np.array([None if word in MISSING_TEXT else word for word in words], object)
+    cells = series.to_list()
+    if series.dtype == nw.Object and all(cell is None or type(cell) in (int, float) for cell in cells):
+        return np.array(cells, np.float64)
+    return np.array([None if word in MISSING_TEXT else word for word in map(word_of, cells)], object)
 
 
 def read_times(values: np.ndarray, title: str) -> np.ndarray | None:
@@ -62,19 +70,29 @@ def read_times(values: np.ndarray, title: str) -> np.ndarray | None:
 class _Inference:
     """A column's kind is a fact about the file, and is read from all rows. What is learned comes from `rows` alone."""
 
-    def __init__(self, rows: np.ndarray | None, title: str) -> None:
+    def __init__(
+        self,
+        rows: np.ndarray | None,
+        title: str,
+        read: Callable[[str], np.ndarray],
+        count_distinct: Callable[[str], int],
+        n_rows: int,
+    ) -> None:
         self.rows = slice(None) if rows is None else rows
         self.title = title
+        self.read = read
+        self.count_distinct = count_distinct
+        self.n_rows = n_rows
         self.categories: dict[str, list[str]] = {}
         self.dates: dict[str, str] = {}
         self.first_years: dict[str, int] = {}
         self.derived: list[Derived] = []
         self.noted: dict[str, list[str]] = defaultdict(list)
 
-    def run(self, names: Sequence[str], ignore: Collection[str], read: Callable[[str], np.ndarray]) -> Columns:
+    def run(self, names: Sequence[str], ignore: Collection[str]) -> Columns:
         kept = []
         for name in names:
-            if reason := "as asked" if name in ignore else self._add(name, read):
+            if reason := "as asked" if name in ignore else self._add(name):
                 self.noted[f"Left out {reason}"].append(name)
             else:
                 kept.append(name)
@@ -83,12 +101,16 @@ class _Inference:
     def notes(self) -> list[str]:
         return [f"{note}: {preview(names, len(names))}." for note, names in self.noted.items()]
 
-    def _add(self, name: str, read: Callable[[str], np.ndarray]) -> str | None:
+    def _add(self, name: str) -> str | None:
         """Learn to encode the column, or say why it is left out."""
-        if is_fold(name) or (is_id(name) and not _is_level(name, read)):
+        if is_fold(name) or (is_id(name) and not self._is_level(name)):
             return "as ids, not features"
-        values = read(name)
+        values = self.read(name)
         return self._add_text(name, values) if values.dtype == object else self._add_numbers(name, values)
+
+    def _is_level(self, name: str) -> bool:
+        """A tune's key or a seat's row, which many rows share."""
+        return name.casefold() in ("key", "row") and 10 * self.count_distinct(name) <= self.n_rows
 
     def _add_numbers(self, name: str, values: np.ndarray) -> str | None:
         if may_be_id(name) and len(np.unique(values)) >= MIN_DISTINCT_SHARE * len(values):
@@ -123,7 +145,7 @@ class _Inference:
         self.dates[name] = format
         self.noted["Read as dates"].append(name)
         first_year = find_first_year(set(values.tolist()) - {None}, format, title)
-        if "%y" in format:
+        if first_year != POSIX_FIRST_YEAR:
             self.first_years[name] = first_year
         days = _days(values, format, first_year)
         days = days[~np.isnan(days)]
@@ -137,14 +159,6 @@ class _Inference:
 def _days(values: np.ndarray, format: str, first_year: int) -> np.ndarray:
     days = {word: to_days(word or "", format, first_year) for word in set(values.tolist())}
     return np.array([days[word] for word in values.tolist()], np.float64)
-
-
-def _is_level(name: str, read: Callable[[str], np.ndarray]) -> bool:
-    """A tune's key or a seat's row, which many rows share."""
-    if name.casefold() not in ("key", "row"):
-        return False
-    values = read(name)
-    return 10 * len(np.unique(values.astype(str))) <= len(values)
 
 
 def _find_offsets(values: np.ndarray) -> list[float]:
