@@ -21,6 +21,7 @@ from typer.testing import CliRunner
 
 import fewvote as fv
 from fewvote.cli import app
+from fewvote.errors import InputError
 from fewvote.io.dates import to_days
 from fewvote.io.derived import Derived
 from fewvote.io.roles import is_counter
@@ -116,7 +117,7 @@ def test_notes_name_every_column_that_is_left_out(infer, rng):
 
 
 def test_a_column_to_ignore_must_exist(infer):
-    with pytest.raises(ValueError, match="no column 'z'"):
+    with pytest.raises(InputError, match="no column 'z'"):
         infer({"x": [0.5, 1.5]}, ignore=["z"])
 
 
@@ -144,7 +145,7 @@ def test_held_out_categories_are_missing_without_a_warning(recwarn):
 
 def test_a_table_of_free_text_is_told_so():
     table_of({"text": [f"love product {k}" for k in COUNT]})
-    with pytest.raises(ValueError, match=r"no feature columns besides 'y'\. Left out as free text.*'text'"):
+    with pytest.raises(InputError, match=r"no feature columns besides 'y'\. Left out as free text.*'text'"):
         Columns.of_table(read_table("data.csv"), "y")
 
 
@@ -176,7 +177,7 @@ def test_a_pipeline_gets_categories_as_its_encoder_spells_them():
 
 @pytest.mark.parametrize("cell", ["{}.5 kg", "{}kg", "-{} °C", "{} km/h"])
 def test_numbers_with_units_are_refused(infer, cell):
-    with pytest.raises(ValueError, match="'weight' holds numbers with units"):
+    with pytest.raises(InputError, match="'weight' holds numbers with units"):
         infer({"weight": [cell.format(k % 50) for k in COUNT]})
 
 
@@ -260,7 +261,7 @@ def test_two_digit_years_follow_a_training_table_that_had_four(infer):
 
 
 def test_two_digit_years_all_round_the_century_are_refused(infer):
-    with pytest.raises(ValueError, match="two-digit years"):
+    with pytest.raises(InputError, match="two-digit years"):
         infer({"born": [f"15/03/{year:02}" for year in range(0, 100, 3)]})
 
 
@@ -283,5 +284,5 @@ def test_columns_of_the_first_release_read_whole_days_as_written():
     ],
 )
 def test_impossible_saved_columns_are_refused(damage):
-    with pytest.raises(ValueError, match="the model"):
+    with pytest.raises(InputError, match="the model"):
         Columns.from_json({"count": 1, "names": ["t"]} | damage)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
+from fewvote.errors import InputError
 from fewvote.io.spelling import MISSING_NUMBER
 from fewvote.runtime.checks import preview
 
@@ -36,13 +37,13 @@ def find_format(words: Iterable[str], title: str, usual: str | None = None) -> s
     if usual in whole or (usual and not dates):
         return usual
     if len({readings[format] for format in whole}) > 1:
-        raise ValueError(f"{title} has dates, such as {dates[-1]}, that may be day or month first. Write 2024-12-31.")
+        raise InputError(f"{title} has dates, such as {dates[-1]}, that may be day or month first. Write 2024-12-31.")
     if whole:
         return whole[0]
     best = min(readings.values(), key=lambda days: days.count(None), default=(None,) * len(dates))
     strays = [date for date, day in zip(dates, best, strict=True) if day is None]
     if usual or 2 * len(strays) < len(dates):
-        raise ValueError(f"{title} should hold dates in one spelling, such as 2024-12-31, but has {preview(strays)}.")
+        raise InputError(f"{title} should hold dates in one spelling, such as 2024-12-31, but has {preview(strays)}.")
     return None
 
 
@@ -57,7 +58,7 @@ def find_first_year(words: Iterable[str], format: str, title: str) -> int:
     # The dates are taken to end where the widest gap between their years begins.
     gap, latest = max((after - year, year) for year, after in zip(years, [*years[1:], years[0] + 100], strict=True))
     if gap <= MIN_YEAR_GAP:
-        raise ValueError(f"{title} has two-digit years all round the century, so their order is unknown. Write 2024.")
+        raise InputError(f"{title} has two-digit years all round the century, so their order is unknown. Write 2024.")
     latest_year = MAX_SHORT_YEAR - (MAX_SHORT_YEAR - latest) % 100
     return latest_year + gap // 2 - 99
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.errors import InputError
+
 KINDS = ("hour", "weekday", "offset")
 EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday, and Monday is 0
 
@@ -20,7 +22,7 @@ class Derived:
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or not math.isfinite(self.offset):
-            raise ValueError(f"the model derives an unknown feature from column {self.column!r}")
+            raise InputError(f"the model derives an unknown feature from column {self.column!r}")
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """From the column's float64 values, where a date is its days since 1970."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
 from fewvote.io.derived import Derived
 from fewvote.io.roles import is_fold, is_id
@@ -45,7 +46,7 @@ class Columns:
             and all(type(year) is int and 0 < year < 9900 for year in self.first_years.values())
             and all(isinstance(text, str) for text in texts)
         ):
-            raise ValueError("the model's column names or categories are inconsistent")
+            raise InputError("the model's column names or categories are inconsistent")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"first_years": {}, "derived": []} | state)  # version 0.1 pickled neither
@@ -95,7 +96,7 @@ class Columns:
             return [table.find(name) for name in self.names]
         names = [name for name in table.names if not (is_id(name) or is_fold(name) or name == target)]
         if len(names) != self.count:
-            raise ValueError(
+            raise InputError(
                 f"{table.path} has {len(names)} feature columns, but the model takes {self.count}, by position. "
                 "If one holds the labels, name it with --target."
             )
@@ -119,7 +120,7 @@ class Columns:
         if X.dtype == np.float32 and X.shape[1:] == (self.n_features,):
             return np.ascontiguousarray(X)
         if X.ndim != 2 or X.shape[1] != self.count:
-            raise ValueError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
+            raise InputError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
         if X.dtype.kind in "biuf":
             return self._features(X)
         columns = dict(zip(self.names or map(str, range(self.count)), X.T, strict=True))
@@ -130,7 +131,7 @@ class Columns:
 
         frame = nw.from_native(X, eager_only=True)
         if missing := sorted(set(names) - set(frame.columns)):
-            raise ValueError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
+            raise InputError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
         if not (self.categories or self.dates or self.derived):
             return _as_floats((frame if frame.columns == names else frame.select(names)).to_numpy(), np.float32, "X")
         return self._assemble(
@@ -189,4 +190,4 @@ def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:
         with np.errstate(over="ignore"):  # the trees report what became infinite
             return np.ascontiguousarray(values, dtype)
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error
+        raise InputError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error

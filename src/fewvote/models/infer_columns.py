@@ -7,6 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.dates import POSIX_FIRST_YEAR, find_first_year, find_format, to_days
 from fewvote.io.derived import Derived
 from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
@@ -32,20 +33,20 @@ def infer_from_table(
     columns = inference.run(names, {table.find(name) for name in ignore})
     if not columns.count:
         advice = " ".join(inference.notes()) or "Check its --separator."
-        raise ValueError(f"{table.path} has no feature columns besides {target!r}. {advice}")
+        raise InputError(f"{table.path} has no feature columns besides {target!r}. {advice}")
     return columns, inference.notes()
 
 
 def infer_from_frame(X: Any, rows: np.ndarray | None, ignore: Collection[str]) -> tuple[Columns, list[str]]:
     frame = nw.from_native(X, eager_only=True)
     if missing := [name for name in ignore if name not in frame.columns]:
-        raise ValueError(f"X has no column {missing[0]!r} to ignore.")
+        raise InputError(f"X has no column {missing[0]!r} to ignore.")
     inference = _Inference(
         rows, "Column", lambda name: series_values(frame[name]), lambda name: frame[name].n_unique(), len(frame)
     )
     columns = inference.run(frame.columns, ignore)
     if not columns.count:
-        raise ValueError(" ".join(["X has no feature columns.", *inference.notes()]))
+        raise InputError(" ".join(["X has no feature columns.", *inference.notes()]))
     return columns, inference.notes()
 
 
@@ -128,7 +129,7 @@ class _Inference:
             return None
         if are_quantities(words):
             if len(words) > FEW_CATEGORIES:
-                raise ValueError(
+                raise InputError(
                     f"{title} holds numbers with units, such as {min(words - MISSING_NUMBER)!r}. "
                     "Write plain numbers, all in one unit, or leave the column out."
                 )
