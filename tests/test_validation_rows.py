@@ -2,10 +2,16 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import BaggingClassifier
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier
 
+import fewvote as fv
 from fewvote.jobs.shrinking.original import Original
 
 
@@ -35,3 +41,45 @@ def test_groups_become_codes(forest, split):
     assert validate(forest, *split).groups is None
     with pytest.raises(ValueError, match=r"groups.*400.*399"):
         validate(forest, *split, None, np.arange(399))
+
+
+@pytest.mark.parametrize(
+    "member",
+    [LogisticRegression(), XGBClassifier(n_estimators=3), LGBMClassifier(n_estimators=3, verbose=-1)],
+    ids=["linear", "xgboost", "lightgbm"],
+)
+def test_rows_of_x_are_refused_whatever_the_members(member, split):
+    members = [clone(member).fit(split.X, split.y)] * 2
+    with pytest.raises(ValueError, match="cannot measure"):
+        validate(members, split.X, split.y, split.X[:100], split.y[:100])
+    assert not validate(members, split.X_new, split.y_new, split.X, split.y).unseen
+
+
+def test_rows_are_not_called_unseen_where_a_repeat_of_x_would_not_show(split):
+    X, y = np.repeat(split.X, 2, axis=0), np.repeat(split.y, 2)
+    model = BaggingClassifier(GaussianNB(), 4, random_state=0).fit(X, y)
+    assert not validate(model, X, y, split.X, split.y).unseen
+    assert validate(model, X, y, split.X_new, split.y_new).unseen
+
+
+def test_short_titles_that_a_vocabulary_makes_alike_are_new():
+    random = np.random.default_rng(0)
+    odds = np.arange(1, 20_001) ** -1.1
+    words = random.choice(len(odds), (1200, 2), p=odds / odds.sum())
+    titles, y = [f"w{first} w{second}" for first, second in words], random.integers(2, size=1200)
+    model = make_pipeline(TfidfVectorizer(), RandomForestClassifier(8, random_state=0)).fit(titles[:900], y[:900])
+    assert validate(model, titles[:900], y[:900], titles[900:], y[900:]).unseen
+    with pytest.raises(ValueError, match="cannot measure"):
+        validate(model, titles[:900], y[:900], titles[:300], y[:300])
+
+
+def test_a_comparison_says_held_out_only_of_rows_that_it_could_check(forest, split):
+    def compare(model, X, y, **arguments):
+        return fv.compare_pruners(model, X, y, methods=["brier"], sizes=[1], **arguments)
+
+    members = [LogisticRegression().fit(split.X, split.y), GaussianNB().fit(split.X, split.y)]
+    for report in (compare(members, split.X, split.y), compare(members, *split[2:], validation=split[:2])):
+        assert "held-out" not in report.headline
+        assert "could not be tested" in report.notes[-1]
+    assert "held-out" in compare(forest, split.X_new, split.y_new).headline
+    assert "held-out" in compare(forest, split.X, split.y, validation=split[2:]).headline

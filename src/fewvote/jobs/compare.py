@@ -54,6 +54,7 @@ def compare_pruners(
         raise InputError("Give at least one method and at least one size.")
     known_new = is_known_new(validation_rows)
     default: Rule
+    unseen = False
     with use_threads(n_jobs):
         if estimators is None:
             choosing, models, default, weights = Labelled.of(X, y, sample_weight), None, Mean(), None
@@ -65,7 +66,13 @@ def compare_pruners(
                 raise InputError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
             choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
-            scored = None if validation is None else original.validation_rows(validation, known_new).data
+            if validation is None:
+                scored = None
+                unseen = original.seen.checked or rows == "held_out"
+            else:
+                given = original.validation_rows(validation, known_new)
+                scored = given.data
+                unseen = given.unseen
         choosing = choosing.cached()
         if scored is None:
             choosing, scored = (choosing.take(half) for half in hold_out(choosing.y, 0.5, random_state))
@@ -82,8 +89,10 @@ def compare_pruners(
         truth = scored.y, scored.sample_weight
         noise = Z95 * float(np.linalg.norm(bench.scorer.errors(full, *truth)))
     notes = ["The best of many scores on the same rows is a little flattered."]
+    if not unseen:
+        notes.append("The members could not be tested for these rows. If they saw them, the scores are too good.")
     return ComparisonReport(
-        notes, bench.scorer.name, len(scored.y), sizes, table, at_random, bench.scorer(full, *truth), noise
+        notes, bench.scorer.name, len(scored.y), sizes, table, at_random, bench.scorer(full, *truth), noise, unseen
     )
 
 

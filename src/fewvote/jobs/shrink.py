@@ -13,7 +13,6 @@ from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallModel
-from fewvote.pool import Pool
 from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
 from fewvote.report.shrink import ShrinkReport
@@ -77,7 +76,7 @@ def shrink(
         gauge = None
         if validation is not None:
             gauge = Gauge(original, original.validation_rows(validation, known_new), scorer, random_state)
-        method = _best_method(original.pool) if method == "auto" else method
+        method = _best_method(original) if method == "auto" else method
         if not limits.given and max_drop is None:
             limits, max_drop = (_default_limits(original, method), None) if gauge is None else (limits, DEFAULT_DROP)
         candidates = (
@@ -107,8 +106,14 @@ def _default_limits(original: Original, method: str) -> Limits:
     return Limits(members=max(1, original.n_members_ // DEFAULT_FACTOR))
 
 
-def _best_method(pool: Pool) -> str:
-    return REFIT if can_refit(pool) else FIRST if pool.ordered else "error_ambiguity" if pool.bagged else "brier"
+def _best_method(original: Original) -> str:
+    pool = original.pool
+    if can_refit(pool):
+        return REFIT
+    cannot_rank = original.seen.trained and original.seen.in_bag is None
+    if pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
+        return FIRST
+    return "error_ambiguity" if pool.bagged else "brier"
 
 
 def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gauge: Gauge | None) -> ShrinkReport:

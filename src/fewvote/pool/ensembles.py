@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn import ensemble
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
@@ -14,7 +17,7 @@ from sklearn.utils.validation import validate_data
 from fewvote.errors import InputError, InputTypeError
 from fewvote.pool.loose import pool_of_models
 from fewvote.pool.member import Member
-from fewvote.pool.models import check_fitted_classifier, library_of, thaw
+from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, thaw
 from fewvote.pool.pool import Pool
 from fewvote.pool.trees import tree_rows
 from fewvote.profile.labels import encode
@@ -47,7 +50,7 @@ class CopiesPool(Pool):
     def _rebuild_parent(self) -> Any:
         parent = copy(self.parent)
         # These describe the members that are gone, or the training rows.
-        for stale in ("oob_score_", "oob_decision_function_", "_sample_weight", "_seeds"):
+        for stale in ("oob_score_", "oob_decision_function_", "_sample_weight", "_seeds", "samplers_", "pipelines_"):
             vars(parent).pop(stale, None)
         parent.estimators_, parent.n_estimators = self.models, len(self.members)
         if hasattr(parent, "oob_score"):
@@ -89,7 +92,21 @@ class BaggingPool(CopiesPool):
         pool.hard = not hasattr(parent.estimator_, "predict_proba")
         for member, features in zip(pool.members, parent.estimators_features_, strict=True):
             member.features = features
+            if resamples(parent) and isinstance(member.model, Pipeline) and is_sampler(member.model[0]):
+                member.model = member.model[-1]  # the sampler before it plays no part in prediction
         return pool
+
+    def bags(self) -> list[np.ndarray] | None:
+        known = super().bags()
+        if known is None or len(known) == len(self.members):
+            return known
+        # After a warm start only the last batch's draws are kept, but a seeded Bagging makes them all again.
+        names = ["max_samples", "max_features", "bootstrap", "bootstrap_features", "random_state"]
+        settings = {name: getattr(self.parent, name) for name in names}
+        twin = clone(ensemble.BaggingClassifier(DummyClassifier(), len(self.members), **settings))
+        blank = csr_array((self.n_training_rows, self.parent.n_features_in_))
+        redrawn = twin.fit(blank, np.zeros(blank.shape[0])).estimators_samples_
+        return redrawn if np.array_equal(redrawn[-1], known[-1]) else known
 
     def _rebuild_parent(self) -> Any:
         parent = super()._rebuild_parent()

@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from fewvote.errors import InputError
 from fewvote.pool.encoded import LabelEncodedClassifier
-from fewvote.pool.ensembles import as_pool, unwrap
+from fewvote.pool.ensembles import ForestPool, as_pool, kind_of, unwrap
 from fewvote.pool.lazy import sampled
-from fewvote.pool.models import is_fitted, is_sampler, uses_library
+from fewvote.pool.models import is_fitted, is_sampler, resamples, uses_library
 from fewvote.pool.rows import count_rows, take_rows
 from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
@@ -48,7 +48,7 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
 def draws_bags(model: Any) -> bool:
     """Whether each member will be fitted on a draw of the very rows that the model is given."""
     steps, ensemble = unwrap(model)
-    resampled = any(is_sampler(step) for _, step in steps)
+    resampled = any(is_sampler(step) for _, step in steps) or (resamples(ensemble) and kind_of(ensemble) is ForestPool)
     return bool(getattr(ensemble, "bootstrap", False)) and not resampled
 
 

@@ -35,6 +35,11 @@ def is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
 
+def resamples(ensemble: Any) -> bool:
+    """An ensemble of imbalanced-learn's, which balances the classes for each member."""
+    return hasattr(ensemble, "sampling_strategy")
+
+
 def is_fitted(model: Any) -> bool:
     classes = getattr(thaw(model), "classes_", None)  # CatBoost has the attribute before it is fitted
     return classes is not None and np.size(classes) > 0

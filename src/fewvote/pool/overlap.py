@@ -8,29 +8,62 @@ from scipy.special import chdtr
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
 
-SCREENED_TREES, TESTED_TREES = 6, 64
-MOST_ROWS = 200_000
+SCREENED_TREES = 6
+VETOING_TREES = 16
+TESTED_TREES = 64
+MAX_ROWS = 200_000
+MAX_VETOED_ROWS = 1000
+MIN_LEAVES = 200
+MIN_LEAVES_A_TREE = 16
 FALSE_ALARM = 3e-4  # nominal; the approximation behind it errs on the safe side
 
 
 def hold_training_rows(pool: Pool, X: Any, y: np.ndarray) -> bool:
-    return _share_rows_with_training(pool, X) or _fit_too_well(pool, X, y) or _fill_every_leaf(pool, X, y)
+    return (
+        _share_rows_with_training(pool.members, X)
+        or _fit_too_well(pool, X, y)
+        or _fill_every_leaf(pool, X, y)
+        or _trained_some_trees(pool, X, y)
+    )
 
 
-def _share_rows_with_training(pool: Pool, X: Any) -> bool:
+def would_notice(pool: Pool, n_rows: int) -> bool:
+    """Whether the trees hold enough detail for these tests to know so many of their training rows."""
+    trees = [member.model.tree_ for member in pool.members[:TESTED_TREES]]
+    n_drawn = trees[0].n_node_samples[0]
+    n_trained = pool.n_training_rows or max(n_drawn, trees[0].weighted_n_node_samples[0])
+    leaves = [tree.n_leaves for tree in trees]
+    # The share of the gaps' variance that would be gone if all the rows were training rows.
+    shrinkage = 2 / (n_trained / n_rows + n_trained / n_drawn)
+    if shrinkage >= 0.4 and sum(leaves) >= MIN_LEAVES and np.mean(leaves) >= MIN_LEAVES_A_TREE:
+        return True
+    has_telling_bags = pool.bagged and len(trees) >= VETOING_TREES and 2 * n_drawn >= n_trained
+    return bool(has_telling_bags and _lone_leaf_share(pool.members) * min(n_rows, MAX_VETOED_ROWS) > 20)
+
+
+def _trained_some_trees(pool: Pool, X: Any, y: np.ndarray) -> bool:
+    """Whether X was one batch of a warm start. Half of the rows pick the trees that fit best, and half test them."""
+    if len(pool.members) <= SCREENED_TREES or len(y) < 2:
+        return False
+    picking = slice(0, 2 * MAX_VETOED_ROWS, 2)
+    fit = _support(pool.members, X[picking], y[picking]).mean(axis=1)
+    return _share_rows_with_training([pool.members[i] for i in np.argsort(-fit)[:SCREENED_TREES]], X[1::2])
+
+
+def _share_rows_with_training(members: list[Member], X: Any) -> bool:
     """Whether X divides at the trees' splits more like the training rows did than a new sample could.
 
     The gap between two samples' shares at a split has a known variance, whatever the labels and however
     many duplicates the population holds. Rows in both samples shrink it.
     """
-    X = X[:: -(-X.shape[0] // MOST_ROWS)]
+    X = X[:: -(-X.shape[0] // MAX_ROWS)]
     everyone = np.ones((X.shape[0], 1))
-    screen = np.concatenate([_split_gaps(member, X, everyone) for member in pool.members[:SCREENED_TREES]])
+    screen = np.concatenate([_split_gaps(member, X, everyone) for member in members[:SCREENED_TREES]])
     if len(screen) > 200 and np.mean(screen**2) > 0.9:
         return False
     # Flipping rows' signs at random shows how the mean square varies, given that the splits are correlated.
     signs = np.c_[everyone, np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[0], 64))]
-    squares = np.sum([(_split_gaps(member, X, signs) ** 2).sum(axis=0) for member in pool.members[:TESTED_TREES]], 0)
+    squares = np.sum([(_split_gaps(member, X, signs) ** 2).sum(axis=0) for member in members[:TESTED_TREES]], 0)
     observed, flipped = squares[0], squares[1:]
     if flipped.var() == 0:
         return False
@@ -60,15 +93,14 @@ def _fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
 
     A tree never gives zero support to the class of a row in its own bag.
     """
-    X, y = X[:1000], y[:1000]
-    screen = _vetoes(pool.members[:16], X, y)
+    X = X[:MAX_VETOED_ROWS]
+    y = y[:MAX_VETOED_ROWS]
+    screen = _vetoes(pool.members[:VETOING_TREES], X, y)
     if not screen.any():
-        trees = [member.model.tree_ for member in pool.members[:16]]
         # New rows would trip over leaves that were grown for a single row.
-        lone_leaves = np.mean([(tree.n_node_samples == 1).sum() / tree.n_node_samples[0] for tree in trees])
-        return bool(lone_leaves * len(y) > 10)
+        return _lone_leaf_share(pool.members) * len(y) > 10
     samples = pool.bags() if screen.mean(axis=0).max() < 0.9 else None
-    if samples is None:
+    if samples is None or len(samples) < len(pool.members):
         return False
     vetoes, n_train = _vetoes(pool.members, X, y), max(sample.max() for sample in samples) + 1
     left_out = 1 - len(np.unique(samples[0])) / n_train
@@ -94,7 +126,18 @@ def _fill_every_leaf(pool: Pool, X: Any, y: np.ndarray) -> bool:
     return lone_leaves >= 20
 
 
+def _lone_leaf_share(members: list[Member]) -> float:
+    """The share of a tree's training rows that have a leaf to themselves."""
+    trees = [member.model.tree_ for member in members[:VETOING_TREES]]
+    return float(np.mean([(tree.n_node_samples == 1).sum() / tree.n_node_samples[0] for tree in trees]))
+
+
 def _vetoes(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
     """Where a tree gives the true class no support at all."""
+    return _support(members, X, y) == 0
+
+
+def _support(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
+    """The probability that each tree gives to each row's true class."""
     outputs = (member.outputs(X, max(y.max(), member.codes.max()) + 1, 0, trusted=True) for member in members)
-    return np.array([table[places, y] == 0 for table, places in outputs])
+    return np.array([table[places, y] for table, places in outputs])

@@ -48,6 +48,10 @@ class Pool:
         return False
 
     @property
+    def n_training_rows(self) -> int | None:
+        return getattr(self.parent, "_n_samples", None)  # no public attribute counts rows that no member drew
+
+    @property
     def transformers(self) -> list[Any]:
         # Samplers act only in fit, and have no transform.
         return [step for _, step in self.steps[:-1] if hasattr(step, "transform")]
@@ -82,7 +86,9 @@ class Pool:
         return profile
 
     def bags(self) -> list[np.ndarray] | None:
-        """The training rows that each member drew, if the parent can tell."""
+        """The training rows that each member drew, if the parent can tell. It may know only the last members'."""
+        if hasattr(self.parent, "samplers_"):  # imbalanced-learn
+            return [sampler.sample_indices_ for sampler in self.parent.samplers_]
         return getattr(self.parent, "estimators_samples_", None)
 
     def default_rule(self) -> Rule:

@@ -1,25 +1,25 @@
 """Which rows a model has seen. Every choice and every figure depends on knowing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import check_array
-from sklearn.utils.validation import has_fit_parameter
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.pool.ensembles import kind_of, unwrap
 from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
-from fewvote.pool.overlap import hold_training_rows
+from fewvote.pool.models import is_sampler, parts_of, resamples
+from fewvote.pool.overlap import hold_training_rows, would_notice
 from fewvote.pool.pool import Pool
-from fewvote.pool.traces import fills_leaves_exactly, leaves_traces, shows_traces
+from fewvote.pool.replay import all_grew_from, has_rows_appended, replay_bags, replays_after_sampler
+from fewvote.pool.traces import leaves_traces, shows_traces, tells_any_part, were_interpolated
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.cluster import Chunks
 
-REPLAYED_TREES = 8
 TESTED_ROWS = 100_000
 
 
@@ -33,6 +33,7 @@ class Seen:
     in_bag: np.ndarray | None = None  # (n_members, n_samples), where it is known and leaves some rows out
     # If trained, X is proved to be every member's whole training set. If not, every member could be tested for X.
     checked: bool = False
+    mixed: bool = False  # training rows seem to be shuffled, a subset, or among new ones
 
 
 def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
@@ -42,30 +43,46 @@ def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
         return Seen(trained=False)
     if isinstance(prepared, Chunks | MappedRows):
         return _which_lazy_rows(pool, prepared, y, rows)
-    in_bag = _replay_bags(pool, prepared, y) if pool.bagged else None
-    if in_bag is not None and (rows == "train" or not _has_rows_appended(in_bag)):
-        return Seen(True, None if in_bag.all(axis=1).any() else in_bag, checked=True)
-    if rows == "train":
+    in_bag = replay_bags(pool, prepared, y)
+    if in_bag is not None:
+        if rows == "auto" and has_rows_appended(pool, in_bag):
+            return Seen(trained=True, mixed=True)
+        return Seen(True, in_bag if _can_judge(pool, in_bag, y) else None, checked=len(in_bag) == len(pool.members))
+    if replays_after_sampler(pool, prepared, y):
+        return Seen(trained=True, checked=True)
+    if rows == "train" or _were_oversampled(pool, prepared, y):
         return Seen(trained=True)
-    for group, X in _tree_groups(pool, prepared):
-        if all(_grew_from(member, X) for member in group.members[:REPLAYED_TREES]):
-            return Seen(trained=True, checked=pool.trusted)
-        if in_bag is not None or hold_training_rows(group, X, y):
-            raise SeenRowsError(
-                "X seems to hold rows that the model was trained on, but is not its training set in the original "
-                "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "
-                'ensemble with its training set as it was fitted. If these rows are new, say rows="held_out".'
-            )
-    if not pool.bagged and any(_recognises(member, prepared) for member in pool.members):
-        return Seen(trained=True)
-    return Seen(trained=False, checked=pool.trusted)
+    return _test_members(pool, prepared, y)
 
 
-def _recognises(member: Member, X: Any) -> bool:
-    steps, model = unwrap(member.model)
-    if not leaves_traces(model):
+def require_unseen(seen: Seen) -> np.ndarray | None:
+    """The entries to hide, or an error if hiding cannot make the rows fit to judge members."""
+    if seen.mixed:
+        raise SeenRowsError(
+            "X seems to hold rows that the model was trained on, but is not its training set in the original "
+            "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "
+            "ensemble with its training set as it was fitted. If these rows are new, say ",
+            Argument("rows", "held_out"),
+            ".",
+        )
+    if seen.trained and seen.in_bag is None:
+        raise SeenRowsError(
+            "X is training data, and there are no out-of-bag rows to judge the members on: that needs a bootstrap "
+            "ensemble that can tell each member's draw, passed whole, with its training rows in their original "
+            "order. Pass held-out rows (if these are new, say ",
+            Argument("rows", "held_out"),
+            ").",
+        )
+    return seen.in_bag
+
+
+def _can_judge(pool: Pool, in_bag: np.ndarray, y: np.ndarray) -> bool:
+    """Whether every member has rows that played no part in its fit."""
+    if not pool.bagged or len(in_bag) < len(pool.members):
         return False
-    return shows_traces(model, Pool([member], member.codes, np.ones(1), steps=steps).transform(member.columns(X)))
+    if hasattr(pool.parent, "samplers_"):  # an under-sampler may take all of the rare class
+        return not any(in_bag[:, y == code].all() for code in np.unique(y))
+    return not in_bag.all(axis=1).any()
 
 
 def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
@@ -74,94 +91,70 @@ def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> See
     step = -(-len(y) // max(3 * n_trained, TESTED_ROWS))
     wanted = np.arange(0, len(y), step)
     seen = which_rows(pool, gather(prepared, wanted), y[wanted], rows)
-    return seen if step == 1 else Seen(seen.trained, checked=seen.checked and not seen.trained)
+    return seen if step == 1 or not seen.trained else Seen(trained=True, mixed=seen.mixed)
 
 
-def require_unseen(seen: Seen) -> np.ndarray | None:
-    """The entries to hide, or an error if hiding cannot make the rows fit to judge members."""
-    if seen.trained and seen.in_bag is None:
-        raise SeenRowsError(
-            "X is training data, and there are no out-of-bag rows to judge the members on: that needs a bootstrap "
-            "ensemble, passed whole, with its training rows in their original order. Pass held-out rows "
-            '(if these are new, say rows="held_out").'
-        )
-    return seen.in_bag
-
-
-def bag_matrix(samples: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
-    in_bag = np.zeros((len(samples), n_rows), bool)
-    for own, sample in zip(in_bag, samples, strict=True):
-        own[sample] = True
-    return in_bag
-
-
-def _replay_bags(pool: Pool, X: Any, y: np.ndarray) -> np.ndarray | None:
-    """The bags, if sending them through the members proves X to be the training set in its order."""
-    first = pool.members[0]
-    if first.is_tree and first.model.tree_.n_node_samples[0] > len(y):
-        return None
-    samples = pool.bags()
-    if samples is None or max(sample.max() for sample in samples) >= len(y):
-        return None
-    in_bag = bag_matrix(samples, len(y))
-    if pool.trusted:
-        replayed = zip(pool.members[:REPLAYED_TREES], in_bag, strict=False)
-        return in_bag if all(_grew_from(member, X[np.flatnonzero(own)]) for member, own in replayed) else None
-    return in_bag if _refits_the_same(first, X, y, samples[0]) else None
-
-
-def _has_rows_appended(in_bag: np.ndarray) -> bool:
-    gaps = np.diff(np.flatnonzero(np.r_[True, in_bag.any(axis=0), True]))
-    return bool(gaps[-1] > 2 * gaps[:-1].max() + 8)
-
-
-def _grew_from(member: Member, X: Any) -> bool:
-    tree, X = member.model.tree_, member.columns(X)
-    if not fills_leaves_exactly(tree, X):
-        return False
-    if tree.node_count == 1 or member.model.splitter != "best" or not isinstance(X, np.ndarray):
-        return True
-    # On an easy problem new rows can fill the leaves alike, but the root's cut lies midway between training values.
-    values, cut = X[:, tree.feature[0]].astype(np.float64), tree.threshold[0]
-    below, above = values[values <= cut], values[values > cut]
-    return not (len(below) and len(above)) or bool(np.isclose(below.max() / 2 + above.min() / 2, cut, atol=0))
-
-
-def _refits_the_same(member: Member, X: Any, y: np.ndarray, sample: np.ndarray) -> bool:
-    """The replay for members that are not trees: fit one again, as Bagging did."""
-    twin, X = clone(member.model), member.columns(X)
-    try:
-        if has_fit_parameter(twin, "sample_weight"):
-            twin.fit(X, y, sample_weight=np.bincount(sample, minlength=len(y)))
+def _test_members(pool: Pool, X: Any, y: np.ndarray) -> Seen:
+    """Look for training rows in each group of trees, and in each other member that keeps traces of them."""
+    checked = not _alters_training_rows(pool)
+    for group, rows in _groups(pool, X):
+        if not all(member.is_tree for member in group.members):
+            model = group.members[0].model
+            if rows is not None and shows_traces(model, rows):
+                return Seen(trained=True)
+            checked &= rows is not None and tells_any_part(model, len(y))
+        elif all_grew_from(group, rows):
+            return Seen(trained=True, checked=pool.trusted)
+        elif group is not pool and _were_resampled(group, rows, y):
+            return Seen(trained=True)
+        elif hold_training_rows(group, rows, y):
+            return Seen(trained=True, mixed=True)
         else:
-            twin.fit(X[sample], y[sample])
-    except ValueError:  # the real training rows could be fitted
-        return False
-    method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(twin, name))
-    ours, theirs = getattr(twin, method)(X), getattr(member.model, method)(X)
-    return ours.shape == theirs.shape and bool(np.allclose(ours, theirs, atol=1e-6))
+            checked &= would_notice(group, len(y))
+    return Seen(trained=False, checked=checked)
 
 
-def _tree_groups(pool: Pool, X: Any) -> Iterator[tuple[Pool, Any]]:
-    """The trees in a pool, at any depth, each group with the rows that it reads."""
+def _were_oversampled(pool: Pool, X: Any, y: np.ndarray) -> bool:
+    return len(pool.steps) > 1 and were_interpolated(pool.steps[-2][1], X, y)
+
+
+def _were_resampled(group: Pool, X: Any, y: np.ndarray) -> bool:
+    """For a forest inside a member. The statistical tests are weak where its rows were resampled."""
+    if resamples(group.parent) and replay_bags(group, X, y) is not None:
+        return True
+    return replays_after_sampler(group, X, y) or _were_oversampled(group, X, y)
+
+
+def _alters_training_rows(pool: Pool) -> bool:
+    """Whether the members were fitted on something other than a fair draw of the rows as they now get them."""
+    models = [step for _, step in pool.steps] + (pool.models if pool.parent is None else [pool.parent])
+    parts = (part for model in models for part in parts_of(model))
+    return any(is_sampler(part) or resamples(part) or isinstance(part, TargetEncoder) for part in parts)
+
+
+def _groups(pool: Pool, X: Any) -> Iterator[tuple[Pool, Any]]:
+    """All members, at any depth: trees in groups and others singly. With each, its rows, or None if it has no test."""
     if pool.trusted:
         yield pool, X
         return
+    others = pool.members
     trees = [member for member in pool.members if member.is_tree]
     if trees and len({member.model.n_features_in_ for member in trees}) == 1:
-        yield Pool(trees, pool.classes, np.ones(len(trees))), _as_tree_input(X)
-    for member in pool.members if not pool.bagged else ():
+        rows = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
+        yield Pool(trees, pool.classes, np.ones(len(trees))), rows
+        others = [member for member in pool.members if not member.is_tree]
+    for member in others:
         steps, model = unwrap(member.model)
-        inner = Pool([Member(member.name, model, member.codes)], pool.classes, np.ones(1), steps=steps)
-        if kind_of(model) is not None and getattr(model, "is_categorical_", None) is None:
+        alone = Pool([Member(member.name, model, member.codes)], pool.classes, np.ones(1), steps=steps)
+        if pool.bagged:
+            yield Pool([member], pool.classes, np.ones(1)), None
+        elif kind_of(model) is not None and getattr(model, "is_categorical_", None) is None:
             inner = kind_of(model).of(model)
             inner.steps = steps
-            for tree in inner.members:
-                tree.codes = member.codes[tree.codes]
-        elif not (steps and inner.members[0].is_tree):
-            continue
-        yield from _tree_groups(inner, inner.prepare(member.columns(X)))
-
-
-def _as_tree_input(X: Any) -> Any:
-    return check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
+            for part in inner.members:
+                part.codes = member.codes[part.codes]
+            yield from _groups(inner, inner.prepare(member.columns(X)))
+        elif alone.members[0].is_tree:
+            yield from _groups(alone, alone.prepare(member.columns(X)))
+        else:
+            yield alone, alone.transform(member.columns(X)) if leaves_traces(model) else None

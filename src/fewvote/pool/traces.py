@@ -9,22 +9,26 @@ from sklearn.svm import SVC, NuSVC
 
 from fewvote.pool.rows import count_rows, take_rows
 
-PROBED_ROWS = 300
+MIN_PROBED_ROWS = 20
+MAX_PROBED_ROWS = 300
 
 
 def leaves_traces(model: Any) -> bool:
     return isinstance(model, KNeighborsClassifier | SVC | NuSVC | GradientBoostingClassifier)
 
 
+def tells_any_part(model: Any, n_rows: int) -> bool:
+    """Whether it would know so many of its training rows, and not just the whole set in its order."""
+    if not isinstance(model, KNeighborsClassifier):
+        return False
+    return n_rows >= MIN_PROBED_ROWS and model.n_samples_fit_ >= 2 and model.metric != "precomputed"
+
+
 def shows_traces(model: Any, X: Any) -> bool:
-    """Whether X holds the model's training rows. Only nearest neighbours can tell a part of them."""
+    """Whether X holds the model's training rows."""
     n_rows = count_rows(X)
     if isinstance(model, KNeighborsClassifier):
-        if n_rows < 20 or model.n_samples_fit_ < 2 or model.metric == "precomputed":
-            return False
-        first, second = model.kneighbors(take_rows(X, slice(None, None, -(-n_rows // PROBED_ROWS))), 2)[0].T
-        # However many duplicates a population has, at most 1/e of new rows match exactly one training row.
-        return bool(np.mean(first < 1e-4 * second) > 0.37 + 1.5 / len(first) ** 0.5)
+        return tells_any_part(model, n_rows) and _are_own_neighbours(model, X)
     if hasattr(X, "tocsr"):
         return False
     if isinstance(model, GradientBoostingClassifier):
@@ -33,6 +37,22 @@ def shows_traces(model: Any, X: Any) -> bool:
     vectors = model.support_vectors_
     in_place = model.shape_fit_[0] == n_rows and isinstance(vectors, np.ndarray) and vectors.size
     return bool(in_place and np.allclose(np.asarray(take_rows(X, model.support_), np.float64), vectors))
+
+
+def were_interpolated(sampler: Any, X: Any, y: np.ndarray) -> bool:
+    """Whether X holds rows that SMOTE, or one of its kin, was given. It keeps those of the last class that it grew."""
+    neighbours: Any = getattr(sampler, "nn_k_", None)
+    if not hasattr(neighbours, "n_features_in_") or neighbours.n_features_in_ != X.shape[1]:
+        return False
+    classes = (np.flatnonzero(y == code) for code in np.unique(y))
+    return any(_are_own_neighbours(neighbours, take_rows(X, rows)) for rows in classes if len(rows) >= MIN_PROBED_ROWS)
+
+
+def _are_own_neighbours(model: Any, X: Any) -> bool:
+    step = -(-count_rows(X) // MAX_PROBED_ROWS)
+    first, second = model.kneighbors(take_rows(X, slice(None, None, step)), 2)[0].T
+    # However many duplicates a population has, at most 1/e of new rows match exactly one training row.
+    return bool(np.mean(first < 1e-4 * second) > 0.37 + 1.5 / len(first) ** 0.5)
 
 
 def fills_leaves_exactly(tree: Any, X: Any) -> bool:

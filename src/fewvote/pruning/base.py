@@ -16,8 +16,9 @@ from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.fitting import draws_bags, fit_model, training_data
 from fewvote.pool.models import holds_fitted, is_fitted
+from fewvote.pool.replay import bag_matrix
 from fewvote.pool.rows import take_rows
-from fewvote.pool.seen import bag_matrix, require_unseen
+from fewvote.pool.seen import require_unseen
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
 from fewvote.pruning.hooks import opted_in
@@ -93,6 +94,7 @@ class PruningClassifier(PoolClassifier):
         seen = which_rows(pool, prepared, data.y, rows)
         data.profile = pool.profile(prepared, require_unseen(seen))
         validate_data(self, X, skip_check_array=True)
+        self.rows_checked_ = seen.checked
         return self._prune(pool, prepared, data)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -115,8 +117,11 @@ class PruningClassifier(PoolClassifier):
         prepared = pool.prepare(take_rows(X, test))
         profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)
         data = Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test])
+        self.rows_checked_ = True
         if partly_frozen:
-            require_unseen(which_rows(pool, prepared, data.y, "auto"))
+            seen = which_rows(pool, prepared, data.y, "auto")
+            require_unseen(seen)
+            self.rows_checked_ = seen.checked
         return self._prune(pool, prepared, data)
 
     def to_sklearn(self) -> Any:

@@ -19,14 +19,16 @@ class ComparisonReport(Report):
     random: list[float]
     full: float
     noise: float  # half the width of the full ensemble's 95% interval
+    unseen: bool = False  # whether the scored rows are known to be new to the members
 
     @property
     def headline(self) -> str:
         best = self._ranked()[0]
         lead = np.mean(self.scores[best]) - np.mean(self.random)
         verdict = "within the noise of one score" if abs(lead) <= self.noise else "beyond the noise of one score"
+        kind = "held-out" if self.unseen else "validation"
         return (
-            f"{best} has the best {self.scoring} on {self.n_rows:,} held-out rows: {lead:+.4f} against a random "
+            f"{best} has the best {self.scoring} on {self.n_rows:,} {kind} rows: {lead:+.4f} against a random "
             f"choice, {verdict} (± {self.noise:.4f})."
         )
 

@@ -63,13 +63,14 @@ class Original:
         rows = Rows.of(self.pool, *validation)
         if known_new:
             return replace(rows, unseen=True)
-        seen = self._seen(rows)
-        if seen.trained or repeats(rows.prepared, self.rows.prepared):
+        seen = which_rows(self.pool, rows.prepared, rows.data.y, "auto")
+        repeated = self._repeat_x(rows)
+        if seen.trained or repeated:
             raise SeenRowsError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
                 'cannot measure accuracy. Pass held-out rows; if these are new, say validation_rows="held_out".'
             )
-        outside_training_set = self.seen.trained and self.seen.checked
+        outside_training_set = self.seen.trained and self.seen.checked and repeated is not None
         return replace(rows, unseen=seen.checked or outside_training_set)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -97,11 +98,10 @@ class Original:
         columns = columns_of(self.pool.parent, self.pool) if transformers else self.input_columns
         return SmallForest(forest, self.pool.classes, columns, transformers, self.input_columns)
 
-    def _seen(self, rows: Rows) -> Seen:
-        try:
-            return which_rows(self.pool, rows.prepared, rows.data.y, "auto")
-        except SeenRowsError:
-            return Seen(trained=True)
+    def _repeat_x(self, rows: Rows) -> bool | None:
+        if self.pool.transformers:
+            return repeats(rows.X, self.rows.X)
+        return repeats(rows.prepared, self.rows.prepared)
 
 
 def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
