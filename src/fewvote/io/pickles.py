@@ -46,13 +46,23 @@ def write_pickle(model: Any, path: Path) -> None:
 def _read_skops(path: Path, trusted: bool) -> Any:
     from zipfile import BadZipFile
 
+    from fewvote.io.tree_safety import TREE_TYPE, find_unsafe_trees
+
     skops = require("skops.io", extra="skops")
     try:
         types = skops.get_untrusted_types(file=path)
-    except (BadZipFile, KeyError) as error:
+    except (BadZipFile, KeyError, ValueError, TypeError) as error:
         raise InputError(f"Cannot open {path}: it is damaged or not a skops file.") from error
-    if types and not trusted:
+    unknown = [name for name in types if name != TREE_TYPE]
+    if unknown and not trusted:
         raise InputError(
-            f"{path} holds types that skops does not trust ({', '.join(types)}). If you do, pass --trust-pickle."
+            f"{path} holds types that skops does not trust ({', '.join(unknown)}). If you do, pass --trust-pickle."
         )
-    return skops.load(path, trusted=types)
+    try:
+        model = skops.load(path, trusted=types)
+        fault = None if trusted else find_unsafe_trees(model)
+    except Exception as error:  # as when unpickling
+        raise InputError(f"Cannot open {path}: it is damaged, or needs other library versions ({error!r}).") from error
+    if fault:
+        raise InputError(f"{path} {fault}")
+    return model
