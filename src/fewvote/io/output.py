@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import shutil
 import sys
@@ -30,11 +31,18 @@ def write_table(batches: Iterable[Batch], path: Path | None) -> None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             if path is None:
-                _write_text(iter(batches), sys.stdout, ",", Path(folder))
+                _write_stdout(iter(batches), Path(folder))
             else:
                 _write_file(iter(batches), Path(path), Path(folder))
     except duckdb.Error as error:
         raise InputError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
+
+
+def _write_stdout(batches: Iterator[Batch], scratch: Path) -> None:
+    """The bytes that a file would get: a redirected stream's own encoding may lack some labels."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    _write_text(batches, sys.stdout, ",", scratch)
 
 
 def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
@@ -75,7 +83,7 @@ def _write_parquet(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
     selection = ", ".join(f"c{j} AS {identifier(name or '__index_level_0__')}" for j, name in enumerate(names))
     files = ", ".join(map(one_file, parts))
     connect().execute(
-        f"COPY (SELECT {selection} FROM read_parquet([{files}], union_by_name = true)) "
+        f"COPY (SELECT {selection} FROM read_parquet([{files}], union_by_name = true, hive_partitioning = false)) "
         f"TO {literal(str(path))} (FORMAT parquet, USE_TMP_FILE false)"
     )
 

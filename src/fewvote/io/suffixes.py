@@ -6,13 +6,24 @@ from fewvote.errors import InputError
 
 SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 TABLES = {*SEPARATORS, ".parquet"} - {""}
+JSON_LINES = {".jsonl", ".ndjson"}
+JSON = {".json", *JSON_LINES}
 PICKLES = {".pkl", ".pickle", ".joblib"}
 EXPORTS = {".onnx", ".h", ".c"}
-OTHERS = {".npy", ".xls", ".xlsx", ".json", ".html", ".skops"}
+OTHERS = {".npy", ".xls", ".xlsx", ".html", ".skops", *JSON}
 
 
 def is_table(path: Path) -> bool:
-    return Path(path.name.lower().removesuffix(".gz")).suffix in TABLES
+    """Whether the name is that of a table that can be written."""
+    return _format_suffix(path) in TABLES
+
+
+def is_json(path: Path) -> bool:
+    return _format_suffix(path) in JSON
+
+
+def is_json_lines(path: Path) -> bool:
+    return _format_suffix(path) in JSON_LINES
 
 
 def is_pickle(path: Path) -> bool:
@@ -25,6 +36,10 @@ def check_model_name(path: str | Path) -> None:
         raise InputError(f"Cannot save the model as {path}. Save a .fewvote file; `fewvote export` converts trees.")
     if _suffixes(path) & (TABLES | PICKLES | OTHERS):
         raise InputError(f"Cannot save the model as {path}, which names another format. End the name in .fewvote.")
+
+
+def _format_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _suffixes(path: str | Path) -> set[str]:

@@ -1,4 +1,4 @@
-"""Read a text or Parquet file into tables."""
+"""Read a text, JSON or Parquet file into tables."""
 
 import csv
 import gzip
@@ -9,14 +9,17 @@ from array import array
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 import duckdb
 
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
 from fewvote.io.database import connect, literal, one_file, reason
+from fewvote.io.json_records import json_to_parquet, starts_like_records
 from fewvote.io.layout import Layout, Record, TableFormat, check_width
 from fewvote.io.records import chunks, read_records
+from fewvote.io.suffixes import is_json
 from fewvote.io.table import Table
 
 __all__ = ["Table", "TableFormat", "read_batches", "read_table"]
@@ -25,7 +28,7 @@ _DETECT = TableFormat()
 
 
 def read_table(path: str | Path, format: TableFormat = _DETECT) -> Table:
-    """Read a whole file of delimited text, gzipped or not, or of Parquet."""
+    """Read a whole file of delimited text or JSON records, gzipped or not, or of Parquet."""
     (table,) = read_batches(path, format, rows=None)
     return table
 
@@ -72,6 +75,9 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
         except LookupError as error:
             raise InputError(f"--encoding {format.encoding!r} is unknown. Try cp1252 or utf-16.") from error
         with lines:
+            if is_json(path) or starts_like_records(stream.peek(64)[:64].decode(format.encoding, errors="ignore")):
+                yield from _read_json(path, lines, rows)
+                return
             layout, records = read_records(path, lines, format)
             for first in records:
                 yield _load_text(path, layout, islice(chain([first], records), rows))
@@ -102,12 +108,18 @@ def _load_text(path: Path, layout: Layout, records: Iterator[Record]) -> Table:
     return Table(path, names, layout.header is not None, cells, line_numbers, "line")
 
 
+def _read_json(path: Path, text: TextIO, rows: int | None) -> Iterator[Table]:
+    with tempfile.TemporaryDirectory() as folder:
+        parquet = Path(folder, "records.parquet")
+        names = json_to_parquet(path, text, parquet)
+        yield from _load_parquet(path, parquet, names, rows, "record")
+
+
 def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
-    connection, file = connect(), one_file(path)
-    source = f"read_parquet({file}, hive_partitioning = false)"
-    described = connection.execute(f"DESCRIBE FROM {source}").fetchall()
+    connection = connect()
+    described = connection.execute(f"DESCRIBE FROM {_parquet_source(path)}").fetchall()
     check_width(path, len(described))
-    stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({file})").fetchall()}
+    stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({one_file(path)})").fetchall()}
     # DuckDB renames such columns, and fills one with the values of the other.
     if renamed := [name for name, *_ in described if name not in stored and name.rpartition("_")[0] in stored]:
         raise InputError(
@@ -115,6 +127,18 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
             "Rename one, or save the table as CSV."
         )
     names = ["" if name == "__index_level_0__" else name.strip() for name, *_ in described]
+    yield from _load_parquet(path, path, names, rows, "row")
+
+
+def _parquet_source(file: Path) -> str:
+    return f"read_parquet({one_file(file)}, hive_partitioning = false)"
+
+
+def _load_parquet(path: Path, file: Path, names: list[str], rows: int | None, unit: str) -> Iterator[Table]:
+    """The rows of `file`, which messages call `path`."""
+    connection = connect()
+    source = _parquet_source(file)
+    described = connection.execute(f"DESCRIBE FROM {source}").fetchall()
     aliases = ", ".join(f"c{j}" for j in range(len(names)))
     ((total,),) = connection.execute(f"SELECT count(*) FROM {source}").fetchall()
     step = rows or max(total, 1)
@@ -124,4 +148,4 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
             f"WHERE file_row_number >= {start} AND file_row_number < {start + step}"
         )
         places = range(start + 1, min(start + step, total) + 1)
-        yield Table(path, names, True, Cells(batch, [column[1] for column in described]), places, "row")
+        yield Table(path, names, True, Cells(batch, [column[1] for column in described]), places, unit)
