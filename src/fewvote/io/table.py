@@ -55,6 +55,10 @@ class Table:
         """Whether every cell is a number or missing."""
         return not self.parse(name)[1].any()
 
+    def is_nested(self, name: str) -> bool:
+        kind = self._cells.types[self._positions[self.find(name)]]
+        return kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))
+
     def is_boolean(self, name: str) -> bool:
         """Whether the column holds true or false, and nothing else but gaps."""
         words = {word.casefold() for word in self.words(name)[0] if word not in MISSING_NUMBER}
@@ -107,10 +111,9 @@ class Table:
 
     def words(self, name: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct spellings, and each row's index into them."""
-        column = self._positions[self.find(name)]
-        if self._cells.types[column].endswith("]") or self._cells.types[column].startswith(("STRUCT", "MAP")):
+        if self.is_nested(name):
             raise InputError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
-        return self._cells.words(column)
+        return self._cells.words(self._positions[self.find(name)])
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as numbers, and a mask of the cells that are neither numbers nor missing."""

@@ -40,7 +40,7 @@ def predict_tables(
 
 def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> tuple[Batch, list[str]]:
     """The blended predictions, and notes on what was read."""
-    found = read_predictions(paths, None, file_format, model.names_, model.classes_)
+    found = read_predictions(paths, None, file_format, model.names_, model.classes_, takes_votes=model.takes_votes)
     mask = found.profile.mask
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
     guesses = [f"Rows on which no kept member votes, whose prediction is a guess: {silent:,}."] if silent else []

@@ -18,6 +18,11 @@ def is_array(path: Path) -> bool:
     return path.name.lower().endswith((".npy", ".npy.gz"))
 
 
+def holds_labels(path: Path) -> bool:
+    array = _load(path)
+    return array.shape[1:] in ((), (1,)) and not has_fractions(array)
+
+
 def read_array_truth(path: Path) -> Sheet:
     labels = _load(path)
     if labels.shape[1:] not in ((), (1,)) or has_fractions(labels):

@@ -16,7 +16,7 @@ class Columns:
         self.table, self.hints = table, hints
         self._words: dict[str, Words] = {}
         self._scores: dict[str, bool] = {}
-        self.free = [name for name in table.names if not is_fold(name)]
+        self.free = [name for name in table.names if not is_fold(name) and not table.is_nested(name)]
         # Relevance judgements in TREC's format have a filler for a second column.
         self.is_trec = not table.has_header and len(self.free) == 4 and table.words(self.free[1])[0] in (["0"], ["Q0"])
         self.is_trec = self.is_trec and hints.format.layout != "wide" and not self.is_score(self.free[2])

@@ -38,6 +38,7 @@ class Hints:
     extra: Sequence[str] = ()
     members: Sequence[str] | None = None  # those to look for inside the file
     is_alone: bool = True  # no other prediction file is read
+    takes_votes: bool = False  # the saved blend was fitted on votes
     truth_key: Sequence[str] = ()
     truth_column: str | None = None
     truth_labels: set[str] = field(default_factory=set)

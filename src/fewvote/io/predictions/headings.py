@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from fewvote.io.roles import is_id, may_be_id
 
+_MEASUREMENT = re.compile(r"costs?|price|usd|eur|latency|duration|elapsed|runtime|sec(ond)?s|ms|tokens")
+
 
 def _heading(pattern: str) -> Callable[[str], bool]:
     """A test that ignores case, spaces and punctuation."""
@@ -21,9 +23,19 @@ is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|pro
 is_aside = _heading(
     r"confidence|(sample)?weights?|groups?|split|time(stamp)?|date|reason(ing)?|explanation|(remark|note|comment)s?"
 )
+is_score = _heading(
+    r"(y|oof|val|test)?(pred|predicted)?(p|proba?s?|probability|preds?|predictions?|scores?|logits?|oof|target|y)"
+)
+is_outcome = _heading(r"(is|was)?((in)?correct|right|wrong|hit|miss|match|error|misclassified)")
 is_class_prefix = _heading(
     r"(p|probs?|probas?|probability|pred|predicted|prediction|class|label|target|score|logit|y)+"
 )
+
+
+def is_measurement(name: str) -> bool:
+    """Headings such as cost_usd, ann_latency or temperature, which tell of the run and not of the row."""
+    words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip("_)]"))
+    return bool(_MEASUREMENT.fullmatch(words[-1]) or re.fullmatch(r"temp(erature)?|top p", " ".join(words)))
 
 
 def names_an_id(name: str) -> bool:

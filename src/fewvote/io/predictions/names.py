@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewvote.errors import InputError
 
-_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy)(\.gz)?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy|json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX|(readme|licen[cs]e)\b", re.IGNORECASE)
 _STAGE = re.compile(
     r"oof|cv|train|val|valid|validation|dev|test|holdout|new|sub|submission|preds?|predictions?|probas?"
@@ -22,7 +22,7 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
             raise InputError(f"{path} does not exist.")
         found = sorted(_search(path), key=_natural) if path.is_dir() else [path]
         if not found:
-            raise InputError(f"{path} holds no .csv, .tsv, .txt, .parquet or .npy files.")
+            raise InputError(f"{path} holds no .csv, .tsv, .txt, .parquet, .jsonl, .json or .npy files.")
         for file in found:
             files.setdefault(file.resolve(), file)
     return list(files.values())
@@ -58,7 +58,7 @@ def match_names(members: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 
 def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str]]) -> dict[str, int]:
     matches: dict[str, int] = {}
-    for spell in str, _without_stage:
+    for spell in str, without_stage:
         taken, owners = set(matches.values()), defaultdict(set)
         for i in set(range(len(titles))) - taken:
             for alias in aliases[i]:
@@ -75,10 +75,14 @@ def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str
     return matches
 
 
-def _without_stage(name: str) -> str:
+def without_stage(name: str) -> str:
     """What model_a_oof and model_a_test have in common."""
     words = re.split(r"[\s_./-]+", name.casefold())
     return " ".join(word for word in words if not _STAGE.fullmatch(word)) or name
+
+
+def stem(file: Path) -> str:
+    return _SUFFIX.sub("", file.name)
 
 
 def _search(folder: Path) -> Iterable[Path]:
@@ -89,7 +93,7 @@ def _search(folder: Path) -> Iterable[Path]:
 
 
 def _parts(file: Path) -> tuple[str, ...]:
-    return (*file.parent.resolve().parts[1:], _SUFFIX.sub("", file.name))
+    return (*file.parent.resolve().parts[1:], stem(file))
 
 
 def _natural(file: Path) -> list[str]:

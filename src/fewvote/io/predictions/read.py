@@ -14,11 +14,13 @@ from fewvote.io.predictions.format import Hints, PredictionFormat
 from fewvote.io.predictions.gather import gather_extra, gather_truth
 from fewvote.io.predictions.headings import is_index, is_truth
 from fewvote.io.predictions.join import join
-from fewvote.io.predictions.names import find_files, match_files, name_files
+from fewvote.io.predictions.names import find_files, match_files, name_files, stem
 from fewvote.io.predictions.sense import check_lone_columns, check_votes_overlap
 from fewvote.io.predictions.sheet import Sheet
+from fewvote.io.predictions.strays import stray_json, truth_files
 from fewvote.io.predictions.tabular import read_tabular
 from fewvote.io.predictions.truth import read_truth
+from fewvote.io.predictions.verdicts import settle_verdicts
 from fewvote.io.tables import read_batches
 from fewvote.profile.profile import DecisionProfile
 from fewvote.runtime.checks import preview
@@ -43,27 +45,32 @@ def read_predictions(
     members: Sequence[str] | None = None,
     classes: np.ndarray | None = None,
     extra: Sequence[str] = (),
+    takes_votes: bool = False,
 ) -> Predictions:
     """Read files or folders of predictions, joined by id and by class name, in the first file's row order.
 
-    `members` and `classes` are those of a saved blend, and come back in the same order. `extra` names
+    `members`, `classes` and `takes_votes` are those of a saved blend, whose order is kept. `extra` names
     columns, such as groups or weights, to return as text.
     """
-    files = find_files([paths] if isinstance(paths, str | Path) else paths)
-    hints = Hints(format, extra, members)
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    files = find_files(given)
+    hints = Hints(format, extra, members, takes_votes=takes_votes)
+    notes: list[str] = []
     truth_sheet = None if truth is None else read_truth(Path(truth), hints)
     if truth_sheet and truth_sheet.truth:
         labels = truth_sheet.truth.vocabulary
         key = [name for name in truth_sheet.key if not is_index(name)]
         hints = replace(hints, truth_key=key, truth_column=truth_sheet.truth_column, truth_labels=labels)
+    files = _without_strays(files, given, truth_sheet, hints, notes)
+    if truth_sheet:
         files = _without_truth(files, truth_sheet, format)
     if not files:
         raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
     sheets = _read_sheets(files, hints)
 
-    notes: list[str] = []
     names = choose_members(sheets, members, notes)
     n_rows, ids = join(sheets, truth_sheet)
+    settle_verdicts(sheets, n_rows)
     sources = _truth_sources(sheets, truth_sheet, format.target, is_needed=members is None)
     if classes is None:
         found = find_classes(sheets, [sheet.truth for sheet in sources if sheet.truth], format.classes)
@@ -78,8 +85,25 @@ def read_predictions(
     everything = [truth_sheet, *sheets] if truth_sheet else sheets
     columns = {name: gather_extra(name, everything, n_rows) for name in extra}
     if unused := list(dict.fromkeys(name for sheet in sheets for name in sheet.unused)):
-        notes.append(f"Columns that were not used: {preview(unused)}.")
+        hint = " If one is the truth, name it with --target." if y is None and members is None else ""
+        notes.append(f"Columns that were not used: {', '.join(map(repr, unused))}.{hint}")
     return Predictions(profile, ids, y, columns, [_describe(profile, everything, sheets[0], sources), *notes])
+
+
+def _without_strays(
+    files: list[Path], given: list[Path], truth: Sheet | None, hints: Hints, notes: list[str]
+) -> list[Path]:
+    """Leave out files of truth other than the one that was given, and JSON files that hold no predictions."""
+    others = [file for file in files if not (truth and file.samefile(truth.path))]
+    truths = [file for file in truth_files(others) if stem(file) not in (hints.members or ())]
+    settings, tables = stray_json([file for file in others if file not in truths], given, hints.format.table)
+    if truths:
+        hint = "" if truth or hints.members else " To score against one, pass it as --truth."
+        notes.append(f"Files that are named like the truth, and were left out: {', '.join(map(str, truths))}.{hint}")
+    if tables:
+        notes.append(f"JSON files with other columns, which are read only if named: {', '.join(map(str, tables))}.")
+    strays = {*truths, *settings, *tables}
+    return [file for file in files if file not in strays]
 
 
 def _without_truth(files: list[Path], truth: Sheet, format: PredictionFormat) -> list[Path]:

@@ -32,6 +32,7 @@ class Sheet:
     outputs: list[Output] = field(default_factory=list)
     truth: Words | None = None
     truth_column: str | None = None
+    verdict: tuple[str, Words] | None = None  # a column that takes the scores' place if members differ in it
     extra: dict[str, Words] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     rows: np.ndarray = field(init=False)  # each line's row in the profile, or -1; set by the join
@@ -44,6 +45,11 @@ class Sheet:
 
 def has_fractions(numbers: np.ndarray) -> bool:
     return numbers.dtype.kind == "f" and bool((np.floor(numbers) < numbers).any())
+
+
+def distance_from_one(scores: np.ndarray) -> float:
+    """How far the rows' sums are from 1. A small cost beside class columns passes for rounding, but raises this."""
+    return float(np.abs(np.nansum(scores, axis=1) - 1).mean())
 
 
 def sums_to_one(scores: np.ndarray) -> bool:

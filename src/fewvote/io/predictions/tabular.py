@@ -12,10 +12,17 @@ from fewvote.io.predictions.classes import without_affixes
 from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.names import match_names
-from fewvote.io.predictions.sheet import Output, Sheet, sums_to_one
+from fewvote.io.predictions.sheet import Output, Sheet, distance_from_one, sums_to_one
 from fewvote.io.predictions.truth import find_truth_column, follows_scores
+from fewvote.io.predictions.verdicts import (
+    is_count,
+    possible_verdict,
+    probabilities_beside,
+    side_by_side_members,
+    without_counts,
+)
 from fewvote.io.predictions.voters import find_voter_column
-from fewvote.io.predictions.words import meaning
+from fewvote.io.predictions.words import Words, meaning
 from fewvote.io.tables import read_table
 from fewvote.runtime.checks import preview
 
@@ -28,33 +35,56 @@ def read_tabular(path: Path, name: str, hints: Hints) -> Sheet:
     wanted = set(match_names(hints.members or (), columns.free).values()) if voter is None else set()
     target = columns.find(hints.format.target)
     sheet.key = columns.take_key([*wanted, target], is_long=voter is not None)
-    aside = [column for column in columns.free if column not in wanted and _is_aside(columns, column)]
-    sheet.unused = columns.take(aside if len(aside) < len(columns.free) else [])
+    spared = {*wanted, target}
+    for is_aside in _is_measurement, _is_aside:
+        aside = [column for column in columns.free if column not in spared and is_aside(columns, column)]
+        columns.take(aside if len(aside) < len(columns.free) else [])
     if not columns.free:
         raise InputError(f"{path} has no column of predictions among {preview(columns.table.names)}. Check --key.")
     if (truth := find_truth_column(columns)) is not None and truth not in wanted:
         columns.take([truth])
         sheet.truth_column, sheet.truth = truth, columns.words(truth)
 
-    if voter is not None or hints.format.layout == "long":
-        sheet.layout, sheet.outputs = "long", [_one_member(columns, name)]
-        sheet.outputs[0].voters = None if voter is None else columns.words(voter)
-    elif wanted or _is_wide(columns):
-        sheet.layout, sheet.outputs = "wide", _many_members(columns)
+    candidates = set(columns.free)
+    is_long = voter is not None or hints.format.layout == "long"
+    if not is_long and (wanted or _is_wide(columns)):
+        sheet.layout = "wide"
+        sheet.outputs = _many_members(columns, sheet.truth)
     else:
-        sheet.outputs = [_one_member(columns, name)]
-    sheet.unused += [column for column in columns.free if not headings.is_prediction(column)]
+        sheet.layout = "long" if is_long else "files"
+        _read_one_member(columns, sheet, name)
+        sheet.outputs[0].voters = None if voter is None else columns.words(voter)
 
     values = sheet.outputs[0].values
     is_doubtful = sheet.layout != "wide" and truth != target and headings.is_label(truth or "")
     if is_doubtful and sheet.truth and isinstance(values, np.ndarray) and follows_scores(sheet.truth, values):
-        sheet.truth = sheet.truth_column = None
+        sheet.truth = sheet.truth_column = truth = None
+    used = {truth, *sheet.key, *columns.extra.values(), voter, *candidates.difference(columns.free)}
+    sheet.unused = [column for column in columns.table.names if column not in used and not _is_filler(columns, column)]
     return sheet
 
 
+def _is_filler(columns: Columns, name: str) -> bool:
+    return headings.is_index(name) or (columns.is_trec and name == columns.table.names[1])
+
+
+def _is_measurement(columns: Columns, name: str) -> bool:
+    return headings.is_measurement(name) and columns.table.is_numeric(name) and not _is_class(columns, name)
+
+
+def _is_class(columns: Columns, name: str) -> bool:
+    """Whether the column is among probabilities that sum to 1, whatever its heading suggests."""
+    if not columns.is_score(name):
+        return False
+    names = columns.named(columns.is_score)
+    scores = _scores(columns, names)
+    others = np.delete(scores, names.index(name), axis=1)
+    return sums_to_one(scores) and distance_from_one(scores) <= distance_from_one(others)
+
+
 def _is_aside(columns: Columns, name: str) -> bool:
-    if headings.is_aside(name):  # unless it is a class, among the probabilities of others
-        return not (columns.is_score(name) and sums_to_one(_scores(columns, columns.named(columns.is_score))))
+    if headings.is_aside(name):
+        return not _is_class(columns, name)
     return headings.is_voter(name) and not columns.is_score(name) and columns.count([name]) == 1
 
 
@@ -112,7 +142,7 @@ def _group(columns: Columns, names: list[str]) -> dict[str, dict[str, str]]:
     return {}
 
 
-def _many_members(columns: Columns) -> list[Output]:
+def _many_members(columns: Columns, truth: Words | None) -> list[Output]:
     members = columns.hints.members
     if wanted := list(match_names(members or (), columns.free).values()):
         columns.free = wanted
@@ -124,16 +154,43 @@ def _many_members(columns: Columns) -> list[Output]:
         raise InputError(f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in or remove it.")
     return [
         Output(name, _scores(columns, [name]) if name in scores else columns.words(name))
-        for name in columns.take(columns.free)
+        for name in columns.take(wanted or side_by_side_members(columns, scores, truth))
     ]
 
 
-def _one_member(columns: Columns, name: str) -> Output:
-    table = columns.table
-    if scores := _score_columns(columns):
+def _read_one_member(columns: Columns, sheet: Sheet, name: str) -> None:
+    hints = columns.hints
+    scores = _score_columns(columns)
+    verdicts = columns.named(lambda column: headings.is_prediction(column) and column not in scores)
+    doubtful = None
+    if scores and not hints.format.values:
+        if verdicts:
+            scores = probabilities_beside(columns, scores, columns.words(verdicts[0]))
+        else:
+            doubtful = possible_verdict(columns, scores, sheet.truth_column)
+    if not scores and not verdicts and _has_only_counts_beside_label(columns, sheet):
+        verdicts = [sheet.truth_column or ""]
+    elif doubtful and hints.takes_votes:
+        verdicts = [doubtful]
+        scores = []
+    if scores:
         columns.take(scores)
-        return Output(name, _scores(columns, scores), scores if table.has_header else None)
-    votes = columns.named(headings.is_prediction) or columns.free
+        sheet.outputs = [Output(name, _scores(columns, scores), scores if columns.table.has_header else None)]
+        sheet.verdict = (doubtful, columns.words(doubtful)) if doubtful else None
+    else:
+        sheet.outputs = [Output(name, _take_votes(columns, verdicts or without_counts(columns, columns.free)))]
+        if sheet.truth_column in verdicts:
+            sheet.truth = sheet.truth_column = None
+
+
+def _has_only_counts_beside_label(columns: Columns, sheet: Sheet) -> bool:
+    if sheet.truth is None or not headings.is_label(sheet.truth_column or ""):
+        return False
+    return all(is_count(columns, name, sheet.truth.vocabulary) for name in columns.free)
+
+
+def _take_votes(columns: Columns, votes: list[str]) -> Words:
+    table = columns.table
     if len(votes) > 1:
         raise InputError(
             f"{table.path} has several columns of labels: {preview(votes)}. Name the ids with --key and the truth "
@@ -141,4 +198,4 @@ def _one_member(columns: Columns, name: str) -> Output:
         )
     if headings.is_truth(votes[0]) and not re.match("target|y$", votes[0], re.IGNORECASE):
         raise InputError(f"{table.path} holds the truth, {votes[0]!r}, and no prediction. Pass it as --truth.")
-    return Output(name, columns.words(columns.take(votes)[0]))
+    return columns.words(columns.take(votes)[0])

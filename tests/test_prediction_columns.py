@@ -1,0 +1,189 @@
+"""Which columns and files are members: not the truth, what is made from it, or what a verdict cost."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fewvote as fv
+from fewvote.io.predictions import PredictionFormat, read_predictions
+from fewvote.models.batches import blend_files
+
+N = 120
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.integers(2, size=N)
+WORDS = np.array(["fail", "pass"])
+PROBA = {name: (0.35 * Y + 0.65 * RANDOM.random(N)).round(4) for name in ("lgb", "xgb")}
+CODES = {name: Y ^ (RANDOM.random(N) < 0.2) for name in "abc"}
+MEAN_SAYS = (PROBA["lgb"] + PROBA["xgb"] > 1).astype(int)
+BESIDE = {
+    "cost_usd": lambda codes: RANDOM.random(N) / 50,
+    "cost": lambda codes: 0.2 + 0.6 * codes,
+    "temperature": lambda codes: np.full(N, 0.7),
+    "spend": lambda codes: (RANDOM.random(N) + 2 * codes) / 100,
+    "wait": lambda codes: RANDOM.random(N),
+    "took": lambda codes: RANDOM.random(N) * 9,
+    "length": lambda codes: RANDOM.integers(20, 900, N),
+    "score": lambda codes: 0.5 + RANDOM.random(N) / 2,
+    "probability": lambda codes: 0.5 + RANDOM.random(N) / 2,
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "p").mkdir()
+    write("truth.csv", label=WORDS[Y])
+    return tmp_path / "p"
+
+
+def write(path, **columns):
+    frame = pd.DataFrame({"id": np.arange(N)} | columns)
+    if ".json" in path:
+        frame.to_json(path, orient="records", lines=".jsonl" in path)
+    else:
+        frame.to_csv(path, index=False)
+
+
+def unused(found):
+    (note,) = [note for note in found.notes if note.startswith("Columns that were not used")]
+    return set(note.split("'")[1::2])
+
+
+def assert_votes(found):
+    assert found.profile.source.hard
+    assert found.profile.classes.tolist() == ["fail", "pass"]
+    assert_array_equal(found.profile.votes, list(CODES.values()))
+
+
+@pytest.mark.parametrize(("layout", "truth"), [("files", "truth.csv"), ("long", None), ("wide", None)])
+@pytest.mark.parametrize("verdict", ["verdict", "label", "ruling"])
+@pytest.mark.parametrize("beside", BESIDE)
+def test_a_verdict_beside_numbers_is_the_vote(beside, verdict, layout, truth):
+    tables = {name: {verdict: WORDS[codes], beside: BESIDE[beside](codes)} for name, codes in CODES.items()}
+    left_out = {beside}
+    if layout == "files":
+        for name, table in tables.items():
+            write(f"p/{name}.csv", **table)
+    elif layout == "long":
+        frames = [pd.DataFrame({"item": np.arange(N), "judge": name} | table) for name, table in tables.items()]
+        pd.concat(frames).to_csv("p/votes.csv", index=False)
+    else:
+        write("p/votes.csv", **{f"{name}_{key}": cells for name in tables for key, cells in tables[name].items()})
+        left_out = {f"{name}_{beside}" for name in tables}
+    found = read_predictions("p", truth)
+    assert_votes(found)
+    assert unused(found) == left_out
+    assert (found.y is None) == (truth is None)
+
+
+def test_a_saved_blend_of_one_judge_reads_its_verdict_again():
+    for name, codes in CODES.items():
+        write(f"p/{name}.csv", ruling=WORDS[codes], wait=RANDOM.random(N))
+    found = read_predictions("p", "truth.csv")
+    blend = fv.blend(found.profile, found.y, max_members=1)
+    columns, _ = blend_files(blend, ["p"], PredictionFormat())
+    assert_array_equal(columns["prediction"], WORDS[CODES[blend.names_[0]]])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda p: {"verdict": WORDS[(p > 0.5) * 1], "mine": p},
+        lambda p: {"verdict": WORDS[(p > 0.7) * 1], "score": p},
+        lambda p: {"verdict": WORDS[(p > 0.5) * 1], "p_pass": p, "spend": p / 9},
+        lambda p: {"verdict": WORDS[(p > 0.5) * 1], "fail": 1 - p, "pass": p, "spend": p / 90},
+        lambda p: {"fail": 1 - p, "pass": p, "cost_usd": p / 900},
+        lambda p: {"prob": p, "latency_ms": p * 900},
+        lambda p: {"label": WORDS[Y], "mine": p},
+        lambda p: {"Churn": WORDS[Y], "mine": p},
+    ],
+)
+def test_probabilities_beside_labels_are_still_read(columns):
+    for name, p in PROBA.items():
+        write(f"p/{name}.csv", **columns(p))
+    assert_allclose(read_predictions("p", "truth.csv").profile.proba[:, :, 1], list(PROBA.values()))
+
+
+@pytest.mark.parametrize("truth", [{}, {"target": Y}], ids=["no truth", "truth"])
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"Churn": Y},
+        {"Churn": WORDS[Y], "stayed": 1 - Y},
+        {"pred": CODES["a"], "correct": CODES["a"] == Y},
+        {"final": MEAN_SAYS, "ok": (MEAN_SAYS == Y) * 1},
+        {"lgb_says": (PROBA["lgb"] > 0.3) * 1},
+        {f"note{j}": RANDOM.choice(["x", "y", "z"], N) for j in range(9)},
+    ],
+    ids=lambda others: next(iter(others)),
+)
+def test_labels_among_probabilities_are_named_and_left_out(others, truth):
+    write("p/oof.csv", **truth, **PROBA, **others)
+    found = read_predictions("p")
+    assert found.profile.names == ["lgb", "xgb"]
+    assert unused(found) == set(others)
+    assert ("--target" in found.notes[-1]) == (not truth)
+
+
+def test_a_member_that_gives_labels_stays_once_the_truth_is_known():
+    write("p/oof.csv", Churn=Y, **PROBA, svm=CODES["a"])
+    assert read_predictions("p", format=PredictionFormat(target="Churn")).profile.names == ["lgb", "xgb", "svm"]
+
+
+def test_columns_that_describe_the_rows_are_no_judges():
+    write("p/oof.csv", **PROBA, male=RANDOM.integers(2, size=N), new=RANDOM.integers(2, size=N))
+    assert read_predictions("p").profile.names == ["lgb", "xgb"]
+
+
+@pytest.mark.parametrize("name", ["y_true.npy", "y_val.npy", "labels.npy", "oof_target.npy", "ground_truth.npy"])
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_truth_array_in_the_folder_is_no_member(name, is_given):
+    for member, p in PROBA.items():
+        np.save(f"p/{member}.npy", p)
+    np.save(f"p/{name}", Y)
+    np.save("y.npy", Y)
+    found = read_predictions("p", "y.npy" if is_given else None)
+    assert found.profile.names == ["lgb", "xgb"]
+    assert name in found.notes[1]
+
+
+def test_each_members_folder_may_hold_the_truth_or_name_its_output_y(folder):
+    for member, p in PROBA.items():
+        (folder / member).mkdir()
+        np.save(folder / member / "y_test.npy", p)
+        np.save(folder / member / "y_true.npy", Y)
+    assert read_predictions("p").profile.names == ["lgb", "xgb"]
+
+
+@pytest.mark.parametrize(
+    "suffixes", [["jsonl"] * 3, ["json", "jsonl.gz", "json.gz"], ["csv"] * 3, ["csv", "jsonl", "json"]], ids="-".join
+)
+def test_json_in_a_folder_is_read_if_it_holds_predictions(folder, suffixes):
+    for (name, codes), suffix in zip(CODES.items(), suffixes, strict=True):
+        write(f"p/{name}.{suffix}", verdict=WORDS[codes], **({"tags": [["x"]] * N} if "json" in suffix else {}))
+    write("p/truth.csv", label=WORDS[Y])
+    (folder / "config.json").write_text(json.dumps({"id": 7, "model": "a", "grid": [1, 2]}, indent=2))
+    (folder / "params.json").write_text("[0.1, 0.2")
+    (folder / "history.jsonl").write_text('{"epoch": 1, "loss": 0.5}\n{"epoch": 2, "loss": 0.4}\n')
+    found = read_predictions("p", "p/truth.csv")
+    assert found.profile.names == ["a", "b", "c"]
+    assert_votes(found)
+    assert "history.jsonl" in found.notes[1]
+
+
+def test_json_beside_tables_is_not_taken_for_a_further_member():
+    for name, codes in CODES.items():
+        write(f"p/{name}.csv", verdict=WORDS[codes])
+    write("p/a.jsonl", verdict=WORDS[CODES["a"]])
+    write("p/questions.jsonl", question="Why?", answer="So.")
+    assert_votes(read_predictions("p"))
+
+
+def test_a_members_damaged_json_lines_are_reported(folder):
+    write("p/a.jsonl", verdict=WORDS[Y])
+    (folder / "b.jsonl").write_text('{"id": 0, "verd')
+    with pytest.raises(fv.InputError, match=r"Cannot read the JSON in .*b\.jsonl"):
+        read_predictions("p")
