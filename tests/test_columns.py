@@ -150,7 +150,11 @@ def test_a_table_of_free_text_is_told_so():
 
 
 def test_spellings_of_a_category_are_one(infer):
-    cells = ["Zürich"] * 9 + ["ZÜRICH", unicodedata.normalize("NFD", "Zürich")] + ["oslo", "Oslo", "Oslo"] * 5
+    cells = (
+        ["Zürich"] * 8
+        + ["ZÜRICH", "\uff3aürich", unicodedata.normalize("NFD", "Zürich")]
+        + ["oslo", "Oslo", "Oslo"] * 5
+    )
     columns, _ = infer({"city": cells})
     assert columns.categories == {"city": ["Oslo", "Zürich"]}
     assert_array_equal(columns.encode([[cell] for cell in cells])[:, 0], [1] * 11 + [0] * 15)

@@ -38,4 +38,4 @@ def category_finder(categories: Sequence[str]) -> Callable[[str], int | None]:
 
 
 def _folded(word: str) -> str:
-    return unicodedata.normalize("NFC", word.strip()).casefold()
+    return unicodedata.normalize("NFKC", word.strip()).casefold()
