@@ -4,6 +4,7 @@ import io
 import stat
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -261,3 +262,20 @@ def test_reading_loads_no_heavy_library(tmp_path):
         "print({'pandas', 'pyarrow', 'sklearn', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
+
+
+def test_folders_named_like_partitions_change_no_column(tmp_path, monkeypatch):
+    folder = tmp_path / "c0=9"
+    folder.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    (folder / "t.jsonl").write_text('{"c0": 1}\n{"c0": 2}\n')
+    for name in "t.parquet", "t.csv":
+        write_table([{"c0": np.array([1, 2])}], folder / name)
+    for path in folder.glob("t.*"):
+        assert read_table(path).numbers("c0").tolist() == [1, 2]
+
+
+def test_wide_decimals_keep_their_value(tmp_path):
+    values = [Decimal("1.5"), Decimal("-12345.25")]
+    pq.write_table(pa.table({"a": pa.array(values, pa.decimal256(50, 4))}), tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").numbers("a").tolist() == [1.5, -12345.25]

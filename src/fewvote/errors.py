@@ -8,11 +8,13 @@ class Argument:
     """A keyword that a message names, with the value to give it, if any. The command line spells it as an option."""
 
     name: str
-    value: str | int | float | None = None
+    value: str | int | float | tuple[str, ...] | None = None  # a tuple names arrays, as in validation=(X, y)
 
     def __str__(self) -> str:
         if self.value is None:
             return self.name
+        if isinstance(self.value, tuple):
+            return f"{self.name}=({', '.join(self.value)})"
         return f'{self.name}="{self.value}"' if isinstance(self.value, str) else f"{self.name}={self.value}"
 
 

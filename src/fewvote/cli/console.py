@@ -1,30 +1,25 @@
 """Results go to stdout; progress, warnings and errors go to stderr."""
 
+import io
 import json
 import os
-import re
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
+from itertools import takewhile
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import typer
 
+from fewvote.errors import Argument, InputError
 from fewvote.runtime import progress
 from fewvote.runtime.text import printable
 
-# The library's messages name its keywords; here they are options.
-AS_OPTIONS = {
-    r'\b(validation_rows|rows)="(\w+)"': lambda found: f"--{found[1].replace('_', '-')} {found[2]}",
-    r"\bmax_bytes=?": "--max-size ",
-    r"\bmax_(members|nodes|drop)=?": r"--max-\1 ",
-    r"\bn_jobs must be None or": "--jobs must be",
-    r'\bmethod="(\w+)"': r"--method \1",
-    r"validation=\(X, y\)": "--validation FILE",
-    r"(?<=\S)  (?=\S)": " ",
-}
+_OPTION_NAMES = {"max_bytes": "max-size", "n_jobs": "jobs", "n_folds": "folds", "n_repeats": "repeats"}
 
 
 def say(message: str) -> None:
@@ -44,10 +39,12 @@ def show(report: Any, as_json: bool, page: Path | None, to_stderr: bool = False)
 
 
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
-    """Bad input ends in one message and exit code 2."""
+    """Bad input ends in one message and exit code 2. A bug keeps its traceback."""
 
     @wraps(command)
     def run(**options: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for stderr
+            sys.stdout.reconfigure(errors="backslashreplace")
         listening = progress.listener.set(_show_progress)
         try:
             with warnings.catch_warnings():
@@ -56,8 +53,10 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
         except BrokenPipeError:  # the reader, such as head, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-            say(f"Error: {_explain(error)}")
+        except Exception as error:
+            if (message := _explain(error)) is None:
+                raise
+            say(f"Error: {' '.join(message.splitlines())}")
             raise typer.Exit(2) from error
         finally:
             progress.listener.reset(listening)
@@ -65,15 +64,40 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception) -> str | None:
+    """What the user can mend, or None for a bug."""
+    if isinstance(error, InputError):
+        return "".join(_as_option(part) if isinstance(part, Argument) else part for part in error.parts)
     if isinstance(error, MemoryError):
         return f"There is not enough memory. {error}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'Cannot write'}: {error.strerror}."
-    message = " ".join(str(error).splitlines())
-    for keyword, option in AS_OPTIONS.items():
-        message = re.sub(keyword, option, message)  # type: ignore[call-overload]
-    return message
+    if isinstance(error, OSError | ImportError):
+        return str(error)
+    return _explain_refusal(error)
+
+
+def _as_option(argument: Argument) -> str:
+    option = "--" + _OPTION_NAMES.get(argument.name, argument.name.replace("_", "-"))
+    if isinstance(argument.value, tuple):
+        return f"{option} FILE"
+    return option if argument.value is None else f"{option} {argument.value}"
+
+
+def _explain_refusal(error: Exception) -> str | None:
+    """Models and scikit-learn check the data that we pass on. Their errors come from below the last frame of ours."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    foreign = list(takewhile(lambda frame: _package(frame) != "fewvote", reversed(frames)))
+    for frame in reversed(foreign):
+        owner = frame.f_locals.get("self")
+        if any(hasattr(type(owner), method) for method in ("predict", "predict_proba", "transform")):
+            return f"{type(owner).__name__} failed on these rows with {type(error).__name__}: {error}"
+    is_refusal = isinstance(error, ValueError) and any(_package(frame) == "sklearn" for frame in foreign)
+    return str(error) if is_refusal else None
+
+
+def _package(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
 
 
 def _show_progress(items: Iterable[Any], total: int | None, description: str) -> Iterator[Any]:

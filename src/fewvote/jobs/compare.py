@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewvote.errors import InputError, InputTypeError
+from fewvote.errors import Argument, InputError, InputTypeError
 from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.pool.seen import require_unseen
@@ -63,7 +63,11 @@ def compare_pruners(
             original = Original(estimators, X, y, sample_weight, rows, None)
             pool, choosing = original.pool, original.rows.data
             if original.seen.trained and validation is None:
-                raise InputError("X is the training set, so scores need held-out rows: pass validation=(X, y).")
+                raise InputError(
+                    "X is the training set, so scores need held-out rows: pass ",
+                    Argument("validation", ("X", "y")),
+                    ".",
+                )
             choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
             if validation is None:

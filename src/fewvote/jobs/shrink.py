@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
 from fewvote.jobs.shrinking.figures import Gauge, summary
 from fewvote.jobs.shrinking.limits import Limits
@@ -63,14 +63,26 @@ def shrink(
     limits = Limits(max_members, max_nodes, max_bytes)
     most_drop = 1 if scoring == "accuracy" else float("inf")
     if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < most_drop):
-        raise InputError(f"max_drop must be a fraction, such as 0.005 for half a point, not {max_drop!r}.")
+        raise InputError(
+            Argument("max_drop"), f" must be a fraction, such as 0.005 for half a point, not {max_drop!r}."
+        )
     if max_drop is not None and validation is None:
-        raise InputError("max_drop is judged on rows that the model never saw: pass them as validation=(X, y).")
+        raise InputError(
+            Argument("max_drop"),
+            " is judged on rows that the model never saw: pass them as ",
+            Argument("validation", ("X", "y")),
+            ".",
+        )
     with use_threads(n_jobs):
         original = Original(model, X, y, sample_weight, rows, columns)
         if max_nodes is not None and original.n_nodes_ is None:
             raise InputError(
-                "max_nodes needs a forest, or Bagging, AdaBoost or a list of plain trees; use max_members or max_bytes."
+                Argument("max_nodes"),
+                " needs a forest, or Bagging, AdaBoost or a list of plain trees; use ",
+                Argument("max_members"),
+                " or ",
+                Argument("max_bytes"),
+                ".",
             )
         scorer = Scorer.of(scoring, original.pool.classes)
         gauge = None

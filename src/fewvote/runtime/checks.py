@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 
 Value = TypeVar("Value")
 
@@ -23,7 +23,8 @@ def look_up(name: Any, known: Mapping[str, Value], what: str) -> Value:
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        subject = Argument(name) if name.isidentifier() else name
+        raise InputError(subject, f" must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 

@@ -10,7 +10,7 @@ from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,7 +22,7 @@ _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 def use_threads(n_jobs: int | None) -> Iterator[None]:
     """Run the enclosed work on `n_jobs` threads: -1 is every core, None changes nothing."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+        raise InputError(Argument("n_jobs"), f" must be a whole number other than 0, or left out, not {n_jobs!r}.")
     token = _n_jobs.set(n_jobs or _n_jobs.get())
     try:
         yield

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.models.small import SmallModel
 from fewvote.runtime.checks import check_count
 
@@ -29,4 +29,6 @@ class Limits:
             (name, limit) for name, limit in self.given.items() if getattr(smallest, f"n_{name}_") > limit
         )
         least = getattr(smallest, f"n_{name}_")
-        return InputError(f"max_{name}={limit} is below the least possible with this method, which is {least} {name}.")
+        return InputError(
+            Argument(f"max_{name}", limit), f" is below the least possible with this method, which is {least} {name}."
+        )

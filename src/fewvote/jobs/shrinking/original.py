@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.forest.flat import FlatForest
 from fewvote.jobs.shrinking.encoders import encoded_text
 from fewvote.models.columns import Columns
@@ -68,7 +68,9 @@ class Original:
         if seen.trained or repeated:
             raise SeenRowsError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
-                'cannot measure accuracy. Pass held-out rows; if these are new, say validation_rows="held_out".'
+                "cannot measure accuracy. Pass held-out rows; if these are new, say ",
+                Argument("validation_rows", "held_out"),
+                ".",
             )
         outside_training_set = self.seen.trained and self.seen.checked and repeated is not None
         return replace(rows, unseen=seen.checked or outside_training_set)
@@ -107,7 +109,7 @@ class Original:
 def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
     groups = as_labels(groups)
     if groups.shape != (n_rows,):
-        raise ValueError(f"groups must hold one value for each of the {n_rows} rows, but has shape {groups.shape}.")
+        raise InputError(f"groups must hold one value for each of the {n_rows} rows, but has shape {groups.shape}.")
     missing = is_missing(groups)
     codes = np.empty(n_rows, np.intp)
     names, codes[~missing] = np.unique(groups[~missing].astype(str), return_inverse=True)

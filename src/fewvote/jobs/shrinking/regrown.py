@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.forest.lesson import Lesson, Teacher
 from fewvote.forest.refit import refit
 from fewvote.jobs.shrinking.limits import Limits
@@ -41,7 +41,8 @@ class Regrown:
     def __init__(self, original: Original, scorer: Scorer, random_state: Any) -> None:
         if not can_refit(original.pool):
             raise InputError(
-                f'method="{REFIT}" needs a random forest, extra trees or bagged trees, with no monotonic constraints.'
+                Argument("method", REFIT),
+                " needs a random forest, extra trees or bagged trees, with no monotonic constraints.",
             )
         self.original, self.seed = original, check_random_state(random_state).randint(2**31 - 1)
         self.first_trees = WholeMembers(original, FIRST, scorer, random_state, Limits())

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.errors import Argument
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
 from fewvote.measures.scoring import Scorer
@@ -62,7 +63,9 @@ class WholeMembers:
         try:
             profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
         except SeenRowsError as error:
-            raise SeenRowsError(f'{error} Or keep the first members, unranked, with method="{FIRST}".') from None
+            raise SeenRowsError(
+                *error.parts, " Or keep the first members, unranked, with ", Argument("method", FIRST), "."
+            ) from None
         data = Labelled(profile.select(self.eligible.tolist()), rows.data.y, rows.data.sample_weight)
         return pruner.chooser(data, [pool.members[i].model for i in self.eligible])
 
