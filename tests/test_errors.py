@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -87,12 +88,14 @@ def test_what_was_typed_is_quoted_unchanged(name):
     ("command", "message"),
     [
         ("blend votes.csv --max-members 0", "--max-members must be"),
+        ("blend votes.csv --folds ²", "no column '²'"),
+        (f"blend votes.csv --skip-rows {10**20}", "--skip-rows takes"),
         ("blend votes.csv --jobs 0", "--jobs must be"),
         ("shrink data.csv --target y --trees 2 --max-nodes 0", "--max-nodes must be"),
         ("shrink data.csv --target y --trees 2 --max-drop -1", "--max-drop must be"),
     ],
 )
-def test_keywords_are_spelled_as_options(command, message):
+def test_a_bad_option_is_named_as_an_option(command, message):
     assert message in refusal(command)
 
 
@@ -121,6 +124,18 @@ def test_what_a_users_model_refuses_is_bad_input():
     model = make_pipeline(FunctionTransformer(look_up_codes), RandomForestClassifier(2))
     joblib.dump(model.fit(pd.DataFrame({"x": [0, 1] * 9}), [0, 1] * 9), "own.joblib")
     assert "KeyError" in refusal("shrink data.csv --target y --model own.joblib --trust-pickle")
+
+
+def test_a_worker_tells_a_models_refusal_from_a_bug(monkeypatch):
+    members = {"a": LogisticRegression(C=-1), "b": LogisticRegression()}
+    monkeypatch.setattr(
+        "fewvote.jobs.blend.blend",
+        lambda *_, **__: fv.FusionClassifier(list(members.items()), n_jobs=2).fit([[0], [1]], [0, 1]),
+    )
+    assert "'C' parameter" in refusal("blend votes.csv")
+    monkeypatch.setattr("fewvote.pool.fitting.fit_model", lambda *_: int("x"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        run("blend votes.csv")
 
 
 def test_labels_outside_the_encoding_stop_nothing_and_reach_the_predictions():

@@ -70,10 +70,12 @@ def test_nested_objects_become_columns_and_lists_are_refused_when_used(tmp_path)
         (pd.DataFrame(RECORDS).to_json(orient="split"), 'orient="records"'),
         ("[[1, 2], [3, 4]]", "not records"),
         ('{"a": 1}\n3\n', "not records"),
+        ('{"a": 1}\n{"A": 2}', "differ at most in case"),
+        ('{"": 1, "a": 2}', "key with no name"),
         ("[]", "is empty"),
         ("", "is empty"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_other_json_is_refused(tmp_path, text, message):
     (tmp_path / "t.json").write_text(text, encoding="utf-8")

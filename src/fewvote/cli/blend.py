@@ -78,7 +78,7 @@ def blend(
         raise InputError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
     file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
-    extra = [name for name in (None if folds.isdigit() else folds, groups, weights) if name]
+    extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
     found = read_predictions(predictions, truth, file_format, extra=extra)
     say(found.notes[0])
     best = job.blend(
@@ -86,7 +86,7 @@ def blend(
         found.y,
         scoring=scoring,
         max_members=max_members,
-        cv=int(folds) if folds.isdigit() else _column(found, folds, "--folds"),
+        cv=int(folds) if folds.isdecimal() else _column(found, folds, "--folds"),
         groups=_column(found, groups, "--groups") if groups else None,
         sample_weight=_weights(found, weights, decimal) if weights else None,
         n_jobs=jobs,

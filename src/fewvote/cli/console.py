@@ -4,19 +4,17 @@ import io
 import json
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
-from itertools import takewhile
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import typer
 
 from fewvote.errors import Argument, InputError
 from fewvote.runtime import progress
+from fewvote.runtime.refusals import explain_refusal
 from fewvote.runtime.text import printable
 
 _OPTION_NAMES = {"max_bytes": "max-size", "n_jobs": "jobs", "n_folds": "folds", "n_repeats": "repeats"}
@@ -74,7 +72,7 @@ def _explain(error: Exception) -> str | None:
         return f"{error.filename or 'Cannot write'}: {error.strerror}."
     if isinstance(error, OSError | ImportError):
         return str(error)
-    return _explain_refusal(error)
+    return explain_refusal(error)
 
 
 def _as_option(argument: Argument) -> str:
@@ -82,22 +80,6 @@ def _as_option(argument: Argument) -> str:
     if isinstance(argument.value, tuple):
         return f"{option} FILE"
     return option if argument.value is None else f"{option} {argument.value}"
-
-
-def _explain_refusal(error: Exception) -> str | None:
-    """Models and scikit-learn check the data that we pass on. Their errors come from below the last frame of ours."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    foreign = list(takewhile(lambda frame: _package(frame) != "fewvote", reversed(frames)))
-    for frame in reversed(foreign):
-        owner = frame.f_locals.get("self")
-        if any(hasattr(type(owner), method) for method in ("predict", "predict_proba", "transform")):
-            return f"{type(owner).__name__} failed on these rows with {type(error).__name__}: {error}"
-    is_refusal = isinstance(error, ValueError) and any(_package(frame) == "sklearn" for frame in foreign)
-    return str(error) if is_refusal else None
-
-
-def _package(frame: FrameType) -> str:
-    return frame.f_globals.get("__name__", "").partition(".")[0]
 
 
 def _show_progress(items: Iterable[Any], total: int | None, description: str) -> Iterator[Any]:

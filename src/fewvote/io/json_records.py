@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -49,7 +50,7 @@ def json_to_parquet(path: Path, text: TextIO, parquet: Path) -> list[str]:
     try:
         structure = _find_structure(path, source)
         columns = list(_leaves(structure))
-        check_width(path, len(columns))
+        _check_names(path, [name for name, _ in columns])
         cells = ", ".join(f"{cell} AS c{j}" for j, (_, cell) in enumerate(columns))
         records = f"SELECT json_transform(json, {literal(json.dumps(_as_text(structure)))}) AS record FROM {source}"
         connect().execute(f"COPY (SELECT {cells} FROM ({records})) TO {literal(str(parquet))} (FORMAT parquet)")
@@ -69,6 +70,18 @@ def _find_structure(path: Path, source: str) -> dict[str, Any]:
     if n_records == 1 and not any(isinstance(kind, str) for kind in structure.values()):
         raise InputError(f"{path} holds one JSON object of columns or lists, not records. {_ADVICE}")
     return structure
+
+
+def _check_names(path: Path, names: list[str]) -> None:
+    """DuckDB ignores the case of keys, and takes no empty one."""
+    check_width(path, len(names))
+    folded, count = Counter(name.lower() for name in names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{path} has keys named {folded!r} that differ at most in case. Spell them alike, or rename one."
+        )
+    if "" in names:
+        raise InputError(f"{path} has a key with no name. Name or remove it.")
 
 
 def _as_text(structure: Any) -> Any:

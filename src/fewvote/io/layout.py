@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
@@ -35,7 +36,7 @@ class TableFormat:
             raise InputError(f"--separator takes one punctuation mark, 'tab' or 'space', not {separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.skip_rows is not None and self.skip_rows < 0:
+        if self.skip_rows is not None and not 0 <= self.skip_rows <= sys.maxsize:
             raise InputError(f"--skip-rows takes a number of lines, 0 or more, not {self.skip_rows}.")
 
 

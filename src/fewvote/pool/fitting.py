@@ -23,6 +23,7 @@ from fewvote.profile.labels import as_target
 from fewvote.runtime.checks import check_weights
 from fewvote.runtime.cluster import is_dask, joblib_workers
 from fewvote.runtime.progress import track
+from fewvote.runtime.refusals import remembering_refusals
 from fewvote.runtime.threads import thread_count
 
 
@@ -115,6 +116,7 @@ def _for_each_fit(
     return [{name: next(flat) for name in members} for _ in splits]
 
 
+@remembering_refusals()
 def _fit_member(
     name: str,
     model: Any,

@@ -45,11 +45,13 @@ def probabilities_beside(columns: Columns, scores: list[str], verdict: Words) ->
 def possible_verdict(columns: Columns, scores: list[str], truth: str | None) -> str | None:
     """A column of labels, such as `label` or `ruling`, that may be the vote, if the numbers are not plainly scores."""
     hints = columns.hints
-    numbers = [columns.table.parse(name)[0] for name in scores]
     names = columns.named(lambda name: name not in scores and _may_be_votes(columns, name))
     if truth and headings.is_label(truth) and (hints.truth_labels or hints.members or not hints.format.target):
         names.insert(0, truth)
-    if not names or sums_to_one(np.stack(numbers, axis=1)):
+    if not names:
+        return None
+    numbers = [columns.table.parse(name)[0] for name in scores]
+    if sums_to_one(np.stack(numbers, axis=1)):
         return None
     words = columns.words(names[0])
     for name, values in zip(scores, numbers, strict=True):
