@@ -23,7 +23,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.pool import as_pool, seen, which_rows
+from fewvote.pool import as_pool, overlap, seen, which_rows
 from fewvote.pool.repeats import repeats
 
 X_LARGE, Y_LARGE = make_classification(6000, 6, flip_y=0.3, random_state=0)
@@ -82,7 +82,7 @@ def test_a_small_shuffled_training_set_that_fills_every_leaf(split):
 
 @pytest.mark.parametrize("batch", range(3))
 def test_each_batch_of_a_warm_start(batch):
-    model = RandomForestClassifier(warm_start=True, random_state=0)
+    model = RandomForestClassifier(min_samples_leaf=3, warm_start=True, random_state=0)
     batches = list(zip(X_LARGE.reshape(15, 400, 6), Y_LARGE.reshape(15, 400), strict=True))
     for i in range(3):
         model.set_params(n_estimators=10 * (i + 1)).fit(*batches[i])
@@ -90,6 +90,14 @@ def test_each_batch_of_a_warm_start(batch):
     assert not any(look(model, *new).trained for new in batches[3:])
     with pytest.raises(ValueError, match="cannot measure"):
         fv.shrink(model, *batches[batch - 1], validation=batches[batch])
+
+
+def test_small_batches_of_a_warm_start_never_pass_as_checked():
+    model = RandomForestClassifier(warm_start=True, random_state=0)
+    batches = list(zip(X_LARGE.reshape(30, 200, 6), Y_LARGE.reshape(30, 200), strict=True))[:8]
+    for i, batch in enumerate(batches):
+        model.set_params(n_estimators=3 * (i + 1)).fit(*batch)
+    assert not any(look(model, *batch).checked for batch in batches)
 
 
 def test_stumps_know_their_whole_training_set(split):
@@ -140,10 +148,34 @@ def test_warm_started_bagging_whose_first_draws_are_lost_can_be_shrunk_but_not_r
     assert fv.shrink(model, split.X, split.y, max_nodes=100).n_nodes_ <= 100
 
 
+def test_the_last_batchs_bags_are_not_taken_for_every_trees():
+    model = BaggingClassifier(n_estimators=30, warm_start=True, random_state=np.random.RandomState(0))
+    X, y = X_LARGE[:400], Y_LARGE[:400]
+    model.fit(X, y).set_params(n_estimators=40).fit(X, y)
+    pool = as_pool(model)
+    assert not overlap._fit_too_well(pool, pool.prepare(X[::-1]), y[::-1])
+
+
+def test_a_stratified_sample_of_well_parted_classes_is_new():
+    X, y = make_blobs(1200, 4, centers=40, cluster_std=0.3, shuffle=False, random_state=0)
+    assert not look(clone(FOREST).fit(X[::2], y[::2]), X[1::2], y[1::2]).trained
+
+
+@pytest.mark.parametrize("depth", [1, None])
+def test_new_rows_do_not_replay_a_bootstrapped_balanced_forest(depth):
+    """Any rows cover a stump's leaves, and any rows with the same labels are listed class by class."""
+    X, y = X_LARGE[:1200], Y_LARGE[:1200]
+    if depth is None:
+        order = np.argsort(y, kind="stable")
+        X, y = X[order], y[order]
+    model = BalancedRandomForestClassifier(4, max_depth=depth, bootstrap=True, random_state=0).fit(X[::2], y[::2])
+    assert not look(model, X[1::2], y[::2] if depth is None else y[1::2]).trained
+
+
 def test_a_large_table_is_tested_by_a_sample_whose_bags_are_not_the_tables(forest, split, monkeypatch):
     da = pytest.importorskip("dask.array")
     monkeypatch.setattr(seen, "TESTED_ROWS", 400)
-    found = look(forest, da.from_array(np.repeat(split.X, 4, axis=0), (800, 8)), np.repeat(split.y, 4))
+    found = look(forest, da.from_array(np.repeat(split.X, 2, axis=0), (400, 8)), np.repeat(split.y, 2))
     assert found.trained
     assert found.in_bag is None
 

@@ -73,6 +73,14 @@ def test_short_titles_that_a_vocabulary_makes_alike_are_new():
         validate(model, titles[:900], y[:900], titles[:300], y[:300])
 
 
+def test_titles_of_new_words_on_which_no_tree_errs_are_new():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=800)
+    titles = [f"first{i} second{i} topic{label}x{random.integers(5)}" for i, label in enumerate(y)]
+    model = make_pipeline(TfidfVectorizer(), RandomForestClassifier(16, random_state=0)).fit(titles[:600], y[:600])
+    assert validate(model, titles[:600], y[:600], titles[600:], y[600:]).unseen
+
+
 def test_a_comparison_says_held_out_only_of_rows_that_it_could_check(forest, split):
     def compare(model, X, y, **arguments):
         return fv.compare_pruners(model, X, y, methods=["brier"], sizes=[1], **arguments)

@@ -29,6 +29,8 @@ def hold_training_rows(pool: Pool, X: Any, y: np.ndarray) -> bool:
 
 def would_notice(pool: Pool, n_rows: int) -> bool:
     """Whether the trees hold enough detail for these tests to know so many of their training rows."""
+    if getattr(pool.parent, "warm_start", False):
+        return False  # a small batch may have trained only a few trees
     trees = [member.model.tree_ for member in pool.members[:TESTED_TREES]]
     n_drawn = trees[0].n_node_samples[0]
     n_trained = pool.n_training_rows or max(n_drawn, trees[0].weighted_n_node_samples[0])
@@ -47,7 +49,13 @@ def _trained_some_trees(pool: Pool, X: Any, y: np.ndarray) -> bool:
         return False
     picking = slice(0, 2 * MAX_VETOED_ROWS, 2)
     fit = _support(pool.members, X[picking], y[picking]).mean(axis=1)
-    return _share_rows_with_training([pool.members[i] for i in np.argsort(-fit)[:SCREENED_TREES]], X[1::2])
+    ranked = [pool.members[i] for i in np.argsort(-fit)]
+    best = ranked[:SCREENED_TREES]
+    worst = ranked[-SCREENED_TREES:]
+    # Where the trees are all alike, a second test would only add false alarms.
+    testing = slice(1, 2 * MAX_VETOED_ROWS, 2)
+    lead = (_support(best, X[testing], y[testing]) - _support(worst, X[testing], y[testing])).mean(axis=0)
+    return bool(lead.mean() > 3 * lead.std() / np.sqrt(len(lead))) and _share_rows_with_training(best, X[1::2])
 
 
 def _share_rows_with_training(members: list[Member], X: Any) -> bool:
@@ -97,8 +105,9 @@ def _fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
     y = y[:MAX_VETOED_ROWS]
     screen = _vetoes(pool.members[:VETOING_TREES], X, y)
     if not screen.any():
-        # New rows would trip over leaves that were grown for a single row.
-        return _lone_leaf_share(pool.members) * len(y) > 10
+        # New rows would trip in leaves that were grown for a single row, if they got there: in text they may not.
+        trees = [(member.model.tree_, member.columns(X)) for member in pool.members[:VETOING_TREES]]
+        return bool(np.mean([(tree.n_node_samples[tree.apply(rows)] == 1).sum() for tree, rows in trees]) > 10)
     samples = pool.bags() if screen.mean(axis=0).max() < 0.9 else None
     if samples is None or len(samples) < len(pool.members):
         return False
