@@ -27,7 +27,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fewvote as fv
 
@@ -145,6 +145,7 @@ def assert_matched_or_refused(predict, X):
 
 NAMED = BOOSTERS | {
     "pipeline": make_pipeline(LIGHTGBM),
+    "passthrough": make_pipeline("passthrough", LIGHTGBM),
     "calibrated": CalibratedClassifierCV(LIGHTGBM, cv=2),
     "voting": VotingClassifier([("only", LIGHTGBM)], voting="soft"),
 }
@@ -173,8 +174,9 @@ def test_a_shrunk_voting_model_checks_the_columns_for_lightgbm(make_frame, split
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
-def test_a_shrunk_list_keeps_the_names_that_it_was_shrunk_with(make_frame, split):
-    members = [clone(model).fit(split.X, split.y) for _, model in VOTERS]
+@pytest.mark.parametrize("trees", [False, True])
+def test_a_shrunk_list_keeps_the_names_that_it_was_shrunk_with(trees, forest, make_frame, split):
+    members = forest.estimators_[:3] if trees else [clone(model).fit(split.X, split.y) for _, model in VOTERS]
     X = make_frame(split.X_new)
     small = fv.shrink(members, X, split.y_new, max_members=1)
     assert_array_equal(small.predict(X[list(X.columns)[::-1]]), small.predict(X))
@@ -244,11 +246,12 @@ def test_weights_reach_a_pipeline_with_metadata_routing_on(split):
     def fused(model):
         return fv.FusionClassifier([model]).fit(split.X, split.y, weights).predict_proba(split.X_new)
 
-    plain = make_pipeline(StandardScaler(), LogisticRegression())
+    plain = make_pipeline(MinMaxScaler(), LogisticRegression())
     expected = fused(plain)
     with config_context(enable_metadata_routing=True):
         assert_allclose(fused(plain), expected)
-        routed = make_pipeline(*(clone(step).set_fit_request(sample_weight=True) for step in plain))
+        steps = StandardScaler(), LogisticRegression()
+        routed = make_pipeline(*(step.set_fit_request(sample_weight=True) for step in steps))
         expected = clone(routed).fit(split.X, split.y, sample_weight=weights).predict_proba(split.X_new)
         assert_allclose(fused(routed), expected, atol=1e-6)
 

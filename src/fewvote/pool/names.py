@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from fewvote.errors import InputError
 from fewvote.pool.models import parts_of, uses_library
@@ -17,6 +18,8 @@ def frame_names(X: Any) -> list[str] | None:
 
 def fitted_names(model: Any) -> list[str] | None:
     """The names of the columns that a model was fitted on, unless it made them up."""
+    if isinstance(model, Pipeline):
+        return fitted_names(next(step for _, step in model.steps if step not in (None, "passthrough")))
     names = getattr(model, "feature_names_in_", None)
     if names is None:
         names = getattr(model, "feature_names_", None)  # CatBoost

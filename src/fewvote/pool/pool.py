@@ -57,6 +57,8 @@ class Pool:
         return [step for _, step in self.steps[:-1] if hasattr(step, "transform")]
 
     def transform(self, X: Any) -> Any:
+        if self.columns is not None:
+            X = in_order(X, self.columns)
         for transformer in self.transformers:
             X = transformer.transform(X)
         return X
@@ -66,7 +68,7 @@ class Pool:
         return prepared_lazily(X, self._prepare) if is_lazy(X) else self._prepare(X)
 
     def _prepare(self, X: Any) -> Any:
-        X = self.transform(X if self.columns is None else in_order(X, self.columns))
+        X = self.transform(X)
         if issparse(X):
             return X.tocsr()
         return X if hasattr(X, "__getitem__") else np.asarray(X)

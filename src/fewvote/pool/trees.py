@@ -16,7 +16,7 @@ class TreePool(Pool):
         return True
 
     def _prepare(self, X: Any) -> Any:
-        return tree_rows(X, self.models[0], self.models[0])
+        return tree_rows(self.transform(X), self.models[0], self.models[0])
 
 
 def tree_rows(X: Any, reader: Any, tree: Any) -> Any:

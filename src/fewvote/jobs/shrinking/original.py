@@ -120,6 +120,8 @@ def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
 def columns_of(model: Any, pool: Pool) -> Columns:
     reader = pool.models[0] if pool.parent is None else model
     count, names = int(getattr(reader, "n_features_in_", 0)), getattr(reader, "feature_names_in_", None)
+    if names is None and pool.trusted and pool.columns and not all(map(str.isdigit, pool.columns)):
+        names = pool.columns  # a forest's bare trees have lost the names that X still has
     if names is None:
         return Columns(count)
     return Columns(count, list(names), {name: words for name, words in encoded_text(model) if name in names})
