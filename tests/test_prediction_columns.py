@@ -187,3 +187,23 @@ def test_a_members_damaged_json_lines_are_reported(folder):
     (folder / "b.jsonl").write_text('{"id": 0, "verd')
     with pytest.raises(fv.InputError, match=r"Cannot read the JSON in .*b\.jsonl"):
         read_predictions("p")
+
+
+@pytest.mark.parametrize("truth", [None, "truth.csv"])
+@pytest.mark.parametrize(
+    ("classes", "slip"), [(["café", "thé"], "cafe\u0301"), (["café", "thé"], "CAFE\u0301"), (["A", "B"], "a")]
+)
+def test_one_vote_in_another_case_or_unicode_form_is_that_vote(classes, slip, truth):
+    votes = {name: np.array(classes, dtype=object)[codes] for name, codes in CODES.items()}
+    votes["a"][CODES["a"].argmin()] = slip
+    write("p/votes.csv", **votes)
+    write("truth.csv", label=np.array(classes)[Y])
+    profile = read_predictions("p", truth).profile
+    assert profile.classes.tolist() == classes
+    assert_array_equal(profile.votes, list(CODES.values()))
+    assert profile.mask is None or profile.mask.all()
+
+
+def test_letters_that_are_both_common_are_two_classes():
+    write("p/votes.csv", **{name: np.array(["A", "a"])[codes] for name, codes in CODES.items()})
+    assert read_predictions("p").profile.classes.tolist() == ["A", "a"]

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from fewvote.runtime.text import folded
+
 MAX_CASED_LENGTH = 2  # in a code this short, such as a or Aa, case may carry meaning
 MIN_CASED_SHARE = 0.1  # of the commonest spelling's cells; anything rarer is a slip
 
@@ -22,7 +24,7 @@ def find_categories(counts: Mapping[str, int]) -> list[str]:
     categories = []
     commonest: dict[str, str] = {}
     for word, count in sorted(composed.items(), key=lambda item: (-item[1], item[0])):
-        usual = commonest.setdefault(_folded(word), word)
+        usual = commonest.setdefault(folded(word), word)
         is_own_code = len(word) <= MAX_CASED_LENGTH and count > max(1, MIN_CASED_SHARE * composed[usual])
         if word == usual or is_own_code:
             categories.append(word)
@@ -31,11 +33,7 @@ def find_categories(counts: Mapping[str, int]) -> list[str]:
 
 def category_finder(categories: Sequence[str]) -> Callable[[str], int | None]:
     """From a word to the position of its category: the one spelled so, or else in another case or Unicode form."""
-    folded = {_folded(word): code for code, word in enumerate(categories)}
+    alike = {folded(word): code for code, word in enumerate(categories)}
     stripped = {word.strip(): code for code, word in enumerate(categories)}
     exact = stripped | {word: code for code, word in enumerate(categories)}
-    return lambda word: exact[word] if word in exact else folded.get(_folded(word))
-
-
-def _folded(word: str) -> str:
-    return unicodedata.normalize("NFKC", word.strip()).casefold()
+    return lambda word: exact[word] if word in exact else alike.get(folded(word))

@@ -1,4 +1,11 @@
-"""Users' text, made safe to show."""
+"""Users' text, made safe to show and to compare."""
+
+import unicodedata
+
+
+def folded(word: str) -> str:
+    """What a word's spellings in any letter case or Unicode form have in common."""
+    return unicodedata.normalize("NFKC", word.strip()).casefold()
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,7 @@
 """Settle the classes, and which column of probabilities is which class."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -13,6 +14,9 @@ from fewvote.io.predictions.words import Words, meaning
 from fewvote.io.spelling import to_integer
 from fewvote.profile.labels import MAX_CLASSES
 from fewvote.runtime.checks import preview
+from fewvote.runtime.text import folded
+
+MAX_SLIP_SHARE = 0.02
 
 
 class Classes:
@@ -25,7 +29,7 @@ class Classes:
             raise InputError(f"The classes {preview(labels, 12)} hold duplicates. Check --classes.")
         self._alike: dict[str, list[int]] = {}
         for word, code in self.code_of.items():
-            self._alike.setdefault(word.casefold(), []).append(code)
+            self._alike.setdefault(folded(word), []).append(code)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,10 +38,10 @@ class Classes:
         return preview(self.labels, 12)
 
     def code(self, word: str) -> int:
-        """The class of this meaning, in any letter case that fits only one; or -1."""
+        """The class of this meaning, in any letter case or Unicode form that fits only one; or -1."""
         if word in self.code_of:
             return self.code_of[word]
-        alike = self._alike.get(word.casefold(), ())
+        alike = self._alike.get(folded(word), ())
         return alike[0] if len(alike) == 1 else -1
 
     def encode(self, words: Words) -> np.ndarray:
@@ -83,9 +87,9 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
     headed = [output.columns for output in outputs if len(output.columns or ()) > 1]
     labels = list(known.values())
     if headed:
-        spelled = {value.casefold(): word for value, word in known.items()} | known
+        spelled = {folded(value): word for value, word in known.items()} | known
         names = without_affixes(headed[0] or [], known)
-        labels = [spelled.get(meaning(name), spelled.get(name.casefold(), name)) for name in names]
+        labels = [spelled.get(meaning(name), spelled.get(folded(name), name)) for name in names]
     elif widths and len(known) != widths[0]:
         numbered = [str(k) for k in range(widths[0])]
         if not known or 2 * len(known.keys() & numbered) > len(known):
@@ -99,15 +103,23 @@ def find_classes(sheets: list[Sheet], truths: list[Words], given: Sequence[str] 
 
 
 def _spellings(columns: Iterable[Words]) -> dict[str, str]:
-    """The labels by their meanings. Words that differ only in case are one label, though single letters are not."""
-    found: dict[str, tuple[str, str]] = {}
+    """The labels by their meanings. Of those that differ only in case or Unicode form, the commonest stands for all."""
+    counts: Counter[str] = Counter()
+    labels: dict[str, str] = {}
     for words in columns:
-        commonest_first = np.argsort(-np.bincount(words.codes, minlength=len(words.meanings)), kind="stable")
-        for value, word in ((words.meanings[i], words.spellings[i]) for i in commonest_first):
+        uses = np.bincount(words.codes, minlength=len(words.meanings)).tolist()
+        for value, word, count in sorted(zip(words.meanings, words.spellings, uses, strict=True), key=lambda x: -x[2]):
             if value:
-                label = word if value in ("true", "false") else value
-                found.setdefault(value.casefold() if len(value) > 1 else value, (value, label))
-    return dict(sorted(found.values()))
+                counts[value] += count
+                labels.setdefault(value, word if value in ("true", "false") else value)
+    commonest: dict[str, str] = {}
+    for value, count in counts.most_common():
+        usual = commonest.setdefault(folded(value), value)
+        # Single letters, such as a and A, may be two classes, unless one is so rare that it is a slip.
+        is_own_letter = len(value) == len(usual) == 1 and count > max(1, MAX_SLIP_SHARE * counts[usual])
+        if value != usual and not is_own_letter:
+            del labels[value]
+    return dict(sorted(labels.items()))
 
 
 def _typed(labels: list[str]) -> np.ndarray:
@@ -130,6 +142,6 @@ def without_affixes(headings: list[str], known: Iterable[str]) -> list[str]:
     starts = [mark.end() for mark in re.finditer(r"[_ .:(=]", prefix) if is_class_prefix(prefix[: mark.end()])]
     usual = cut(max(starts, default=0), suffix.endswith(")") and "(" in prefix)
     numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+", name) for name in names)]
-    known = {word.casefold() for word in known}
+    known = {folded(word) for word in known}
     options = [*([] if starts or not is_class_prefix(prefix) else numbered[:1]), usual, *cuts]
-    return max(options, key=lambda names: len(known & {meaning(name).casefold() for name in names}))
+    return max(options, key=lambda names: len(known & {folded(meaning(name)) for name in names}))

@@ -12,6 +12,7 @@ from fewvote.measures.auc import mean_auc
 from fewvote.profile.labels import find_codes
 from fewvote.profile.profile import DecisionProfile
 from fewvote.runtime.checks import preview
+from fewvote.runtime.text import folded
 
 STANDARD_ERRORS = 4
 
@@ -45,7 +46,7 @@ def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionP
 def check_votes_overlap(sheets: list[Sheet]) -> None:
     """With no truth the votes give the classes, so a column of other text would pass for a judge."""
     labels = {
-        (sheet.path, output.name): {word.casefold() for word in output.values.vocabulary}
+        (sheet.path, output.name): {folded(word) for word in output.values.vocabulary}
         for sheet in sheets
         for output in sheet.outputs
         if isinstance(output.values, Words) and output.voters is None

@@ -13,6 +13,7 @@ from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.sheet import Output, Sheet, distance_from_one, sums_to_one
 from fewvote.io.predictions.words import Words, count_distinct, meaning
 from fewvote.profile.kernels import LARGEST_PROBABILITY
+from fewvote.runtime.text import folded
 
 STANDARD_ERRORS = 3
 MIN_TESTED_ROWS = 30
@@ -69,7 +70,7 @@ def settle_verdicts(sheets: list[Sheet], n_rows: int) -> None:
     code_of: dict[str, int] = {}
     rows, codes = [], []
     for sheet, (_, words) in doubtful:
-        own = np.array([code_of.setdefault(word.casefold(), len(code_of)) for word in words.meanings])[words.codes]
+        own = np.array([code_of.setdefault(folded(word), len(code_of)) for word in words.meanings])[words.codes]
         rows.append(sheet.rows[~words.gaps()])
         codes.append(own[~words.gaps()])
     last = np.full(n_rows, -1)
@@ -111,8 +112,8 @@ def is_thresholded(codes: np.ndarray, values: np.ndarray) -> bool:
 
 def _names_probability(name: str, labels: set[str]) -> bool:
     """Headings such as `prob`, `p_cat`, `cat_score` or `cat`."""
-    words = re.split(r"[\W_]+", name.casefold().strip("_)"))
-    is_class = not {meaning(name.casefold()), words[-1]}.isdisjoint(label.casefold() for label in labels)
+    words = re.split(r"[\W_]+", folded(name).strip("_)"))
+    is_class = not {meaning(folded(name)), words[-1]}.isdisjoint(folded(label) for label in labels)
     return is_class or any(map(headings.is_probability, [name, *words])) or headings.is_prediction(name)
 
 
@@ -158,8 +159,8 @@ def _may_be_votes(columns: Columns, name: str, truth: Words | None = None) -> bo
 
 
 def _share_among(words: Words, classes: set[str]) -> float:
-    folded = {label.casefold() for label in classes}
-    is_class = np.array([word.casefold() in folded for word in words.meanings])[words.codes]
+    alike = {folded(label) for label in classes}
+    is_class = np.array([folded(word) in alike for word in words.meanings])[words.codes]
     return is_class.sum() / max(np.count_nonzero(~words.gaps()), 1)
 
 
