@@ -128,6 +128,29 @@ def test_labels_among_probabilities_are_named_and_left_out(others, truth):
     assert ("--target" in found.notes[-1]) == (not truth)
 
 
+def test_derived_labels_are_found_with_a_truth_file_in_another_order():
+    pd.DataFrame({"label": Y})[::-1].to_csv("truth.csv", index_label="id")
+    write("p/oof.csv", **PROBA, svm=CODES["a"], ok=(MEAN_SAYS == Y) * 1, Churn=Y)
+    assert read_predictions("p", "truth.csv").profile.names == ["lgb", "xgb", "svm"]
+
+
+def test_a_flag_that_is_nearly_always_set_is_no_class_beside_tiny_probabilities():
+    rare = (np.arange(N) == 7) * 1
+    write("p/oof.csv", target=rare, **{name: p / 100 for name, p in PROBA.items()}, ok=1 - rare)
+    assert read_predictions("p").profile.names == ["lgb", "xgb"]
+
+
+def test_two_copies_of_the_truth_are_no_judges_beside_useless_members():
+    write("p/oof.csv", Churn=Y, Left=Y, lgb=RANDOM.random(N), xgb=RANDOM.random(N))
+    assert read_predictions("p").profile.names == ["lgb", "xgb"]
+
+
+def test_logits_beside_their_prediction_are_not_taken_for_costs():
+    write("p/oof.csv", target=Y, **{name: 6 * p - 3 for name, p in PROBA.items()}, pred=MEAN_SAYS)
+    with pytest.raises(fv.InputError, match="--values"):
+        read_predictions("p")
+
+
 def test_a_member_that_gives_labels_stays_once_the_truth_is_known():
     write("p/oof.csv", Churn=Y, **PROBA, svm=CODES["a"])
     assert read_predictions("p", format=PredictionFormat(target="Churn")).profile.names == ["lgb", "xgb", "svm"]

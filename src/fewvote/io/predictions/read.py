@@ -10,6 +10,7 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.arrays import is_array, read_array
 from fewvote.io.predictions.assemble import assemble, choose_members
 from fewvote.io.predictions.classes import Classes, find_classes
+from fewvote.io.predictions.derived import leave_out_derived
 from fewvote.io.predictions.format import Hints, PredictionFormat
 from fewvote.io.predictions.gather import gather_extra, gather_truth
 from fewvote.io.predictions.headings import is_index, is_truth
@@ -68,9 +69,11 @@ def read_predictions(
         raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
     sheets = _read_sheets(files, hints)
 
-    names = choose_members(sheets, members, notes)
     n_rows, ids = join(sheets, truth_sheet)
     settle_verdicts(sheets, n_rows)
+    for sheet in sheets if members is None else ():
+        leave_out_derived(sheet, truth_sheet or sheet, n_rows)
+    names = choose_members(sheets, members, notes)
     sources = _truth_sources(sheets, truth_sheet, format.target, is_needed=members is None)
     if classes is None:
         found = find_classes(sheets, [sheet.truth for sheet in sources if sheet.truth], format.classes)

@@ -101,9 +101,18 @@ def _score_columns(columns: Columns) -> list[str]:
     bounded = [name for name in numeric if name in scores or np.isin(table.numbers(name), (0, 1)).all()]
     if len(bounded) > len(scores) > 1 and sums_to_one(_scores(columns, scores)):
         return [name for name in bounded if name in scores or not table.numbers(name).any()]
-    if bounded and sums_to_one(_scores(columns, bounded)):
+    if bounded and sums_to_one(_scores(columns, bounded)) and _are_exclusive(columns, bounded, scores):
         return bounded
     return scores or (numeric if values else [])
+
+
+def _are_exclusive(columns: Columns, names: list[str], scores: list[str]) -> bool:
+    """Where one class has probability 1 the others have none, however rare they are."""
+    whole = [name for name in names if name not in scores]
+    if not whole or not scores:
+        return True
+    is_certain = _scores(columns, whole).any(axis=1)
+    return not is_certain.any() or bool(np.median(_scores(columns, scores)[is_certain].sum(axis=1)) < 1e-6)
 
 
 def _scores(columns: Columns, names: list[str]) -> np.ndarray:

@@ -97,7 +97,8 @@ def side_by_side_members(columns: Columns, scores: list[str], truth: Words | Non
         return votes
     if truth is None and not columns.hints.truth_labels:  # any of the labels may be the truth
         return scores
-    own = {name for name in votes if not _is_derived(columns, name, scores, truth)}
+    roles = headings.is_prediction, headings.is_truth, headings.is_label
+    own = {name for name in votes if not any(has_role(name) for has_role in roles)}
     return columns.named(lambda name: name in scores or name in own)
 
 
@@ -135,10 +136,12 @@ def _is_too_small(values: np.ndarray, labels: Words) -> bool:
 
 
 def _could_predict(values: np.ndarray, labels: Words) -> bool:
-    """Whether the values could be the probability of one of two labels: they are in range, and move with it."""
-    if len(labels.vocabulary) != 2 or not _is_bounded(values) or _is_too_small(values, labels):
+    """Whether the values could be the probability or logit of one of two labels, and move with it."""
+    if len(labels.vocabulary) != 2:
         return False
-    if _is_confidence(values, labels):
+    is_logit = (values < 0).any() and (values > 0).any()
+    is_in_range = _is_bounded(values) and not _is_too_small(values, labels) and not _is_confidence(values, labels)
+    if not (is_logit or is_in_range):
         return False
     known = ~labels.gaps() & np.isfinite(values)
     codes = labels.codes[known]
@@ -190,18 +193,8 @@ def _are_verdicts(columns: Columns, votes: list[str], scores: list[str], truth: 
 
 
 def _agree(first: Words, second: Words) -> bool:
-    """Judges agree more often than chance, which columns that describe the rows need not."""
+    """Judges agree more often than chance, which columns that describe the rows need not, but less than copies."""
+    if count_distinct([first.codes, second.codes]) == len(first.meanings):
+        return False
     commonest = {first.meanings[np.bincount(first.codes).argmax()]: 0}
     return _are_correlated(first.encode(commonest), second.encode(commonest))
-
-
-def _is_derived(columns: Columns, name: str, scores: list[str], truth: Words | None) -> bool:
-    """Whether labels beside probabilities are the truth, what those predict, or whether they are right."""
-    words = columns.words(name)
-    if headings.is_prediction(name) or headings.is_truth(name) or headings.is_label(name):
-        return True
-    numbers = [columns.table.parse(score)[0] for score in scores]
-    patterns = [words.codes]
-    if truth is not None:
-        patterns.append(((words.codes == words.codes[0]) == (truth.codes == truth.codes[0])).astype(int))
-    return any(is_thresholded(codes, values) for codes in patterns for values in [*numbers, np.mean(numbers, axis=0)])
