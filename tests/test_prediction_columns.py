@@ -79,6 +79,13 @@ def test_a_verdict_beside_numbers_is_the_vote(beside, verdict, layout, truth):
     assert (found.y is None) == (truth is None)
 
 
+@pytest.mark.parametrize("beside", ["cost_usd", "spend"])
+def test_a_faulty_cell_in_a_column_that_is_left_out_stops_nothing(beside):
+    for name, codes in CODES.items():
+        write(f"p/{name}.csv", verdict=WORDS[codes], **{beside: ["#DIV/0!", *RANDOM.random(N - 1) / 50]})
+    assert_votes(read_predictions("p"))
+
+
 def test_a_saved_blend_of_one_judge_reads_its_verdict_again():
     for name, codes in CODES.items():
         write(f"p/{name}.csv", ruling=WORDS[codes], wait=RANDOM.random(N))

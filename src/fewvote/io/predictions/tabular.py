@@ -69,7 +69,9 @@ def _is_filler(columns: Columns, name: str) -> bool:
 
 
 def _is_measurement(columns: Columns, name: str) -> bool:
-    return headings.is_measurement(name) and columns.table.is_numeric(name) and not _is_class(columns, name)
+    if not headings.is_measurement(name):
+        return False
+    return (columns.is_score(name) or columns.table.is_numeric(name)) and not _is_class(columns, name)
 
 
 def _is_class(columns: Columns, name: str) -> bool:
@@ -77,7 +79,7 @@ def _is_class(columns: Columns, name: str) -> bool:
     if not columns.is_score(name):
         return False
     names = columns.named(columns.is_score)
-    scores = _scores(columns, names)
+    scores = _parsed(columns, names)
     others = np.delete(scores, names.index(name), axis=1)
     return sums_to_one(scores) and distance_from_one(scores) <= distance_from_one(others)
 
@@ -99,9 +101,9 @@ def _score_columns(columns: Columns) -> list[str]:
     if values == "logits":
         return numeric
     bounded = [name for name in numeric if name in scores or np.isin(table.numbers(name), (0, 1)).all()]
-    if len(bounded) > len(scores) > 1 and sums_to_one(_scores(columns, scores)):
+    if len(bounded) > len(scores) > 1 and sums_to_one(_parsed(columns, scores)):
         return [name for name in bounded if name in scores or not table.numbers(name).any()]
-    if bounded and sums_to_one(_scores(columns, bounded)) and _are_exclusive(columns, bounded, scores):
+    if bounded and sums_to_one(_parsed(columns, bounded)) and _are_exclusive(columns, bounded, scores):
         return bounded
     return scores or (numeric if values else [])
 
@@ -117,6 +119,11 @@ def _are_exclusive(columns: Columns, names: list[str], scores: list[str]) -> boo
 
 def _scores(columns: Columns, names: list[str]) -> np.ndarray:
     return np.stack([columns.table.numbers(name) for name in names], axis=1)
+
+
+def _parsed(columns: Columns, names: list[str]) -> np.ndarray:
+    """With NaN for stray cells, which are an error only in the columns that turn out to be used."""
+    return np.stack([columns.table.parse(name)[0] for name in names], axis=1)
 
 
 def _is_wide(columns: Columns) -> bool:
