@@ -10,6 +10,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
+from fewvote.profile.frames import members_of_frame
 from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
 from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import ProbaSource, Source, VoteSource, holding, is_mapped, values_of
@@ -50,18 +51,19 @@ class DecisionProfile:
 
     @classmethod
     def from_labels(cls, labels: Any, classes: Any = None, names: Any = None) -> "DecisionProfile":
-        """From hard votes with shape `(n_members, n_samples)`. None or NaN abstains.
+        """From hard votes with shape `(n_members, n_samples)`. In a data frame, each column is a member.
 
-        In a data frame with named columns, each column is a member.
+        None or NaN abstains, and so does -1 if `classes` are given without it.
         """
         if hasattr(labels, "columns"):
-            labels, own_names = _members_of_frame(labels)
-            names = own_names if names is None else names
+            labels, names = members_of_frame(labels, None if names is None else list(names))
         labels = as_labels(labels)
         if labels.ndim != 2:
             raise InputError(f"labels must have shape (n_members, n_samples), not {labels.shape}.")
         present = ~is_missing(labels)
         classes = check_classes(distinct(labels[present]) if classes is None else classes)
+        if -1 not in classes.tolist():
+            present[present] = labels[present] != -1
         votes = np.full(labels.shape, -1, np.int16)
         votes[present] = encode(labels[present], classes, "labels")
         return cls(VoteSource(votes, len(classes)), classes, names, present)
@@ -224,15 +226,6 @@ def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
     if mask is not None:
         raise InputError("A DecisionProfile carries its own mask; pass mask= only with a plain array.")
     return profile
-
-
-def _members_of_frame(frame: Any) -> tuple[np.ndarray, list[str] | None]:
-    """Members run along the axis that has names; if both have, along the shorter."""
-    axes: tuple[list[Any], ...] = list(getattr(frame, "index", range(len(frame)))), list(frame.columns)
-    rows_named, columns_named = (all(isinstance(name, str) for name in axis) for axis in axes)
-    if columns_named and not (rows_named and len(axes[0]) < len(axes[1])):
-        return as_labels(frame).T, axes[1]
-    return as_labels(frame), axes[0] if rows_named else None
 
 
 def _source_of(proba: Any) -> Source:
