@@ -1,6 +1,6 @@
 """`blend` with default settings against its rivals: on public predictions, on pure noise, and in time.
 
-    python benchmarks/blend.py DATA [quality] [noise] [speed] [--seeds 0 1 2 3 4]
+    python benchmarks/blend.py DATA [quality] [unlabelled] [noise] [speed] [--seeds 0 1 2 3 4]
 
 DATA holds the folders cifar10_zoo, adult_mljar, llmjudge and crowd; docs/benchmarks.md says where they are from.
 Each method is fitted on a stratified half of the rows and scored on the other half.
@@ -34,6 +34,7 @@ VOTES = {
     "dog": ("crowd/dog_crowd.txt", "crowd/dog_truth.txt", 0.83),
     "web": ("crowd/web_crowd.txt", "crowd/web_truth.txt", 0.925),
 }
+UNLABELLED_TARGETS = {"llmjudge": 0.527, "dog": 0.833, "web": 0.84}
 HAS_AUTOGLUON = find_spec("autogluon") is not None
 Method = Callable[[fv.DecisionProfile, np.ndarray, fv.DecisionProfile], np.ndarray]  # fits, then predicts new rows
 
@@ -105,6 +106,24 @@ def quality(folder: Path, seeds: list[int], votes: bool) -> None:
     print_table(title, [title, *rivals, "`blend`", "Its estimate", "Kept", "Target"], rows())
 
 
+def unlabelled(folder: Path) -> None:
+    """Each method sees all the votes and no truth, and is scored on the rows that have one."""
+
+    def row(name: str) -> list[str]:
+        predictions, truth, _ = VOTES[name]
+        with warnings.catch_warnings(action="ignore"):
+            votes = fv.read_predictions(folder / predictions).profile
+        profile, y = read(folder, predictions, truth)
+        textbook = rules.DawidSkene(robust=False).fit(votes)
+        models = [rules.Majority(), textbook, fv.blend(votes)]
+        scores = [accuracy_score(y, model.predict(profile.with_classes(votes.classes))) for model in models]
+        target = UNLABELLED_TARGETS[name]
+        return [name, *(f"{score:.4f}" for score in scores), f"{target}: {verdict(scores[-1] >= target)}"]
+
+    header = ["Accuracy", "Majority", "Textbook Dawid-Skene", "`blend`", "Target"]
+    print_table("Accuracy with no truth", header, map(row, VOTES))
+
+
 def noise() -> None:
     def figures(seed: int, votes: bool) -> list[float]:
         random = np.random.default_rng(seed)
@@ -147,12 +166,14 @@ def speed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=["quality", "noise", "speed"])
+    parser.add_argument("parts", nargs="*", default=["quality", "unlabelled", "noise", "speed"])
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(5)))
     arguments = parser.parse_args()
     if "quality" in arguments.parts:
         for votes in (False, True):
             quality(arguments.folder, arguments.seeds, votes)
+    if "unlabelled" in arguments.parts:
+        unlabelled(arguments.folder)
     if "noise" in arguments.parts:
         noise()
     if "speed" in arguments.parts:

@@ -241,7 +241,7 @@ def test_trained_rules_match_their_twins(name, sample):
 @few
 @given(samples)
 def test_dawid_skene_and_the_log_pool_match_their_twins(sample):
-    rule = rules.DawidSkene(max_iter=3, tol=0).fit(sample.profile)
+    rule = rules.DawidSkene(max_iter=3, tol=0, robust=False).fit(sample.profile)
     assert_matches(rule, naive.dawid_skene(sample.proba, sample.mask, 3), sample)
     pool = fitted("log_pool", sample)
     assert_matches(pool, lambda row, present: naive.log_pool(row, present, pool.weights_, pool.intercepts_), sample)

@@ -11,8 +11,9 @@ from fewvote.measures.confusion import check_class_tables, tally_confusion
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.sources import VoteSource
 from fewvote.rules.base import TrainedRule
+from fewvote.rules.consensus import fit_consensus
+from fewvote.rules.evidence import add_evidence, soft_confusion
 from fewvote.runtime.checks import check_count, check_weights, look_up
-from fewvote.runtime.jit import inline, kernel
 
 
 @dataclass(eq=False)
@@ -46,44 +47,61 @@ class NaiveBayes(TrainedRule):
 
     def _set(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
         n_classes = len(class_weights)
-        if not self.smoothing >= 0:
-            raise InputError(f"smoothing must not be negative, but is {self.smoothing}.")
-        if isinstance(self.priors, str):
-            named = {"data": class_weights / class_weights.sum(), "uniform": np.full(n_classes, 1 / n_classes)}
-            priors = look_up(self.priors, named, "value of priors")
-        else:
-            priors = check_weights(self.priors, n_classes, "priors", "classes")
+        _check_smoothing(self.smoothing)
+        priors = self._fixed_priors(n_classes)
+        if priors is None:
+            priors = class_weights / class_weights.sum()
         totals = confusion.sum(axis=2, keepdims=True) + self.smoothing
         with np.errstate(divide="ignore", invalid="ignore"):
             chances = np.where(totals > 0, (confusion + self.smoothing / n_classes) / totals, 1 / n_classes)
             self.log_priors_, self.log_chances_ = np.log(priors), np.ascontiguousarray(np.log(chances).swapaxes(1, 2))
 
+    def _fixed_priors(self, n_classes: int) -> np.ndarray | None:
+        """None, if they are to be learned."""
+        if isinstance(self.priors, str):
+            named = {"data": None, "uniform": np.full(n_classes, 1 / n_classes)}
+            return look_up(self.priors, named, "value of priors")
+        return check_weights(self.priors, n_classes, "priors", "classes")
+
     def _support(self, block: Block) -> np.ndarray:
-        return _add_evidence(block.votes, self.log_chances_, self.log_priors_)
+        return add_evidence(block.votes, self.log_chances_, self.log_priors_)
 
 
 @dataclass(eq=False)
 class DawidSkene(NaiveBayes):
-    """Naive Bayes fitted with no labels, by expectation-maximisation from the vote shares."""
+    """Naive Bayes fitted with no labels, by expectation-maximisation from the vote shares.
+
+    It falls back on a weighted majority as far as the votes contradict its assumptions. `robust=False` never does.
+    """
 
     max_iter: int = 100
     tol: float = 1e-6
+    robust: bool = True
 
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
         profile = as_profile(profile)
         data = Labelled.of(profile, np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight).as_votes()
         check_class_tables(profile)
+        check_count(self.max_iter, "max_iter")
+        _check_smoothing(self.smoothing)
+        if not data.own_weights().any():
+            raise InputError("There are no votes to learn from.")
+        if self.robust:
+            priors = self._fixed_priors(profile.n_classes)
+            self.log_chances_, self.log_priors_ = fit_consensus(data, self.smoothing, priors, self.max_iter, self.tol)
+        else:
+            self._maximise_likelihood(data)
+        return self._remember(profile)
+
+    def _maximise_likelihood(self, data: Labelled) -> None:
         belief, previous = Block.counts, np.inf
-        for _ in range(check_count(self.max_iter, "max_iter")):
+        for _ in range(self.max_iter):
             confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)
-            if not class_weights.any():
-                raise InputError("There are no votes to learn from.")
             self._set(confusion, class_weights)
             if np.abs(confusion - previous).sum() <= self.tol * confusion.sum():
                 break
             belief, previous = self._proba, confusion  # type: ignore[assignment]
-        return self._remember(profile)
 
 
 @dataclass(eq=False)
@@ -97,8 +115,7 @@ class WeightedMajority(TrainedRule):
         return self.log_support(profile)
 
     def _learn(self, data: Labelled) -> None:
-        if not self.smoothing >= 0:
-            raise InputError(f"smoothing must not be negative, but is {self.smoothing}.")
+        _check_smoothing(self.smoothing)
         n_classes, own = data.profile.n_classes, data.own_weights() + self.smoothing
         right = data.sum(lambda block, y, weights: block.sum_by_vote(block.one_hot(y) * weights[:, None]), lean=True)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -113,42 +130,12 @@ class WeightedMajority(TrainedRule):
         return block.counts(self.weights_) + self.log_priors_
 
 
+def _check_smoothing(smoothing: float) -> None:
+    if not smoothing >= 0:
+        raise InputError(f"smoothing must not be negative, but is {smoothing}.")
+
+
 def _expected_counts(belief: Any, block: Block, _: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shares = belief(block)
     shares *= (weights * (block.voters() > 0) / np.maximum(shares.sum(axis=1), 1e-300))[:, None]
-    return _soft_confusion(block.votes, shares).swapaxes(1, 2), shares.sum(axis=0)
-
-
-@kernel
-def _soft_confusion(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    counts = np.zeros((len(votes), shares.shape[1], shares.shape[1]))
-    for i in range(len(votes)):
-        for row in range(votes.shape[1]):
-            if votes[i, row] >= 0:
-                for k in range(shares.shape[1]):
-                    counts[i, votes[i, row], k] += shares[row, k]
-    return counts
-
-
-@inline
-def _add_member(votes: np.ndarray, table: np.ndarray, n_classes: int, logs: np.ndarray) -> None:
-    for row in range(len(votes)):
-        if votes[row] >= 0:
-            to, source = np.uint64(row * n_classes), np.uint64(votes[row] * n_classes)
-            for k in range(n_classes):
-                logs[to + np.uint64(k)] += table[source + np.uint64(k)]
-
-
-@kernel
-def _add_evidence(votes: np.ndarray, tables: np.ndarray, start: np.ndarray) -> np.ndarray:
-    n_classes = len(start)
-    logs = np.empty((votes.shape[1], n_classes))
-    for row in range(len(logs)):
-        for k in range(n_classes):
-            logs[row, k] = start[k]
-    for i in range(len(votes)):
-        if n_classes == 2:  # a constant width lets the compiler unroll
-            _add_member(votes[i], tables[i].reshape(-1), 2, logs.reshape(-1))
-        else:
-            _add_member(votes[i], tables[i].reshape(-1), n_classes, logs.reshape(-1))
-    return logs
+    return soft_confusion(block.votes, shares).swapaxes(1, 2), shares.sum(axis=0)
