@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.jobs.blending.leakage import find_leaks
 from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, search
@@ -21,13 +22,13 @@ from fewvote.pruning.greedy import GreedyPruningClassifier
 from fewvote.pruning.rank_metrics import individual_error
 from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
 from fewvote.rules import DawidSkene, Mean, Rule
-from fewvote.runtime.checks import check_count, check_weights
+from fewvote.runtime.checks import check_count, check_weights, preview
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.given import make_folds
 
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
-FEWEST_ROWS = 10
-MOST_COMPARED_MEMBERS = 500
+MIN_ROWS = 10
+MAX_COMPARED_MEMBERS = 500
 SCORE_RANGES = {"neg_log_loss": (-np.inf, 0.0)} | dict.fromkeys(
     ["accuracy", "roc_auc", *CONFUSION_SCORES, *ONE_CLASS_SCORES], (0.0, 1.0)
 )
@@ -48,8 +49,9 @@ def blend(
     """Choose members and a rule together, by cross-validation, preferring the simpler where scores are within noise.
 
     The profile must hold held-out or out-of-fold outputs. In y, None or NaN marks a row with no truth; with no y,
-    votes are combined by Dawid-Skene and probabilities by their mean. `scoring` is a scikit-learn scorer's name
-    or a function `(y_true, proba)`; greater is better, and the default is "neg_log_loss", or for votes "accuracy".
+    votes are combined by a guarded Dawid-Skene and probabilities by their mean. Members made from y are left out.
+    `scoring` is a scikit-learn scorer's name or a function `(y_true, proba)`; greater is better,
+    and the default is "neg_log_loss", or for votes "accuracy".
     `cv` is a number of folds, a fold for each row, or a splitter. Rows of one of the `groups` stay in one fold.
     """
     with use_threads(n_jobs):
@@ -68,10 +70,12 @@ def blend(
             scorer = _scorer(scoring, data)
             group_codes = None if groups is None else _group_codes(groups, scored)
             folds = make_folds(5 if cv is None else cv, data.y, group_codes, scored, random_state)
-            distinct = np.unique(twins)
+            leaks = find_leaks(data)
+            distinct = np.unique(twins[~leaks])
             outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, group_codes)
             recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
             report = _describe(profile, recipe, twins, _notes(profile, scored, outcome, folds))
+            _name_leaks(report, leaks)
             _measure(report, data, scorer, outcome, recipe.predict_proba(data.profile), group_codes)
     model = Blend.of(profile, recipe.members, recipe.rule)
     model.report_ = report
@@ -97,9 +101,9 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
     data = Labelled.of(profile, y if scored.all() else np.where(scored, y, profile.classes[0]), sample_weight)
     if sample_weight is not None:
         scored &= sample_weight > 0
-    if scored.sum() < FEWEST_ROWS or len(np.unique(data.y[scored])) < 2:
+    if scored.sum() < MIN_ROWS or len(np.unique(data.y[scored])) < 2:
         raise InputError(
-            f"Choosing a blend needs at least {FEWEST_ROWS} rows with a truth, of two classes or more; "
+            f"Choosing a blend needs at least {MIN_ROWS} rows with a truth, of two classes or more; "
             f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
         )
     scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), least_members=RECIPE_OUTPUTS)
@@ -149,6 +153,13 @@ def _describe(profile: DecisionProfile, recipe: Recipe, twins: np.ndarray, notes
     return BlendReport(notes, recipe.rule.name, profile.n_samples, profile.classes, members)
 
 
+def _name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
+    for entry, is_leak in zip(report.members, leaks.tolist(), strict=True):
+        entry.leaks = is_leak
+    if names := [entry.name for entry in report.members if entry.leaks]:
+        report.notes.append(f"Left out as the truth, or as made from it: {preview(names)}.")
+
+
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:
     score, (low, high) = estimate.score, estimate.interval
     least, most = SCORE_RANGES.get(scorer.name.partition(":")[0], (-np.inf, np.inf))
@@ -172,19 +183,20 @@ def _measure(
         noise = Z95 * hypot(np.linalg.norm(errors - scorer.errors(proba, *truth, groups)), drift)
         return Estimate(title, scorer(proba, *truth), scorer.interval(proba, *truth, groups), noise)
 
-    baseline = plain(data.profile)
+    honest = data.profile.select([i for i, entry in enumerate(report.members) if not entry.leaks])
+    baseline = plain(honest)
     report.scoring, report.scored_rows = scorer.name, len(data.y)
     report.estimate = estimate("blend", outcome.proba)
     report.estimate.interval = _widened(report.estimate, Z95 * drift, scorer)
     report.best_member = estimate("best single member", outcome.out_of_fold[0])
-    report.plain = estimate(baseline.title, baseline.predict_proba(data.profile))
+    report.plain = estimate(baseline.title, baseline.predict_proba(honest))
     report.tried = [
         Tried(recipe.title, len(recipe.members), scorer(proba, *truth), recipe is outcome.recipe)
         for recipe, proba in zip(outcome.tried, outcome.out_of_fold, strict=True)
     ]
     for entry, figures in zip(report.members, own_figures(data, scorer), strict=True):
         entry.rows, entry.score, entry.useless = figures
-    if data.profile.n_members <= MOST_COMPARED_MEMBERS:
+    if data.profile.n_members <= MAX_COMPARED_MEMBERS:
         with suppress(ValueError):  # there may be no two members on any row
             report.diversity = diversity_of(data)
             report.disagreement = pairwise(data.profile, y, "disagreement", data.sample_weight)

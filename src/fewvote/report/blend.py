@@ -26,9 +26,12 @@ class MemberEntry:
     rows: int | None = None
     score: float | None = None
     useless: bool = False
+    leaks: bool = False  # it is the truth, or is made from it
 
     @property
     def remark(self) -> str:
+        if self.leaks:
+            return "made from the truth"
         return f"duplicate of {self.duplicate_of}" if self.duplicate_of else "no better than chance" * self.useless
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fewvote.measures.auc import mean_auc
-from fewvote.measures.scoring import Scorer
+from fewvote.measures.scoring import Z95, Scorer
 from fewvote.profile import Block, DecisionProfile, Labelled
 from fewvote.rules import Rule
 
-FEWEST_ROWS = 20  # on fewer, members agree or fail by luck
+MIN_ROWS = 20  # on fewer, members agree or fail by luck
 
 
 def first_twins(profile: DecisionProfile) -> np.ndarray:
@@ -21,7 +21,7 @@ def first_twins(profile: DecisionProfile) -> np.ndarray:
 
     prints = profile.blocks.sum(fingerprint, signs, lean=True)
     _, first, groups = np.unique(prints.round(8), axis=0, return_index=True, return_inverse=True)
-    return np.where(prints[:, 2] >= FEWEST_ROWS, first[groups.ravel()], np.arange(profile.n_members))
+    return np.where(prints[:, 2] >= MIN_ROWS, first[groups.ravel()], np.arange(profile.n_members))
 
 
 def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]:
@@ -32,10 +32,18 @@ def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]
         if len(own) < 2 or y[own].min() == y[own].max():
             return len(own), np.nan, False
         proba, truth = block.proba[0, own], (y[own], None if weights is None else weights[own])
-        useless = len(own) >= FEWEST_ROWS and mean_auc(proba, *truth) < 0.5 + len(own) ** -0.5
+        useless = len(own) >= MIN_ROWS and mean_auc(proba, *truth) < 0.5 + len(own) ** -0.5
+        if useless and (proba == proba[0]).all():  # it speaks through the rows that it picks
+            useless = not _beats_base_rate(truth[0] == proba[0].argmax(), truth[1], base_rates[proba[0].argmax()])
         return len(own), scorer(proba, *truth), bool(useless)
 
+    base_rates = data.class_weights() / data.total_weight
     return data.profile.blocks.each_member(figures, data.y, data.sample_weight)
+
+
+def _beats_base_rate(right: np.ndarray, weights: np.ndarray | None, base_rate: float) -> bool:
+    standard_error = np.sqrt(base_rate * (1 - base_rate) / len(right))
+    return bool(np.average(right, weights=weights) > base_rate + Z95 * standard_error)
 
 
 def influence(rule: Rule, n_members: int) -> np.ndarray:

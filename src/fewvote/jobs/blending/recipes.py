@@ -14,7 +14,7 @@ SIZES = (2, 4, 8, 16, 32)
 VOTER_SIZES = (3, 7, 15, 31, 63)
 GREEDY_STEPS = 25
 STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
-MOST_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
+MAX_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
 VOTE_PENALTIES = (100, 10, 1)
 
 
@@ -87,7 +87,7 @@ def _for_votes(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
     stacked = _stackable(data, most, n_rows)
     for size in sizes:
         members = order[:size] if size < n_members else np.arange(n_members)
-        has_few_classes = size * data.profile.n_classes**2 <= MOST_BAYES_CELLS
+        has_few_classes = size * data.profile.n_classes**2 <= MAX_BAYES_CELLS
         for rule in [Majority(), WeightedMajority(), *([NaiveBayes()] if has_few_classes else [])]:
             if size < n_members or rule.learns:
                 yield _fitted(f"{rule.name.replace('_', ' ')} of {size}", members, rule, data)
