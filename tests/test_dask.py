@@ -273,3 +273,12 @@ def test_a_scheduler_with_no_workers_is_refused(monkeypatch):
         result = CliRunner().invoke(app, command, catch_exceptions=False)
     assert result.exit_code
     assert "has no workers" in result.stderr
+
+
+@pytest.mark.parametrize("narrow", [lambda rows: rows.drop(columns=["id"]), lambda rows: rows[["x0", "x1"]]])
+def test_parquet_files_with_columns_left_out_get_a_prediction_for_every_row(narrow, tmp_path):
+    rows = frame(np.random.default_rng(0).normal(size=(800, 6))).assign(id=np.arange(800))
+    for start in range(0, 800, 100):
+        rows[start : start + 100].to_parquet(tmp_path / f"part{start:03}.parquet")
+    model = fv.FusionClassifier([GaussianNB().fit(narrow(rows), rows["x0"] > 0)])
+    assert_array_equal(np.asarray(model.predict(narrow(dd.read_parquet(tmp_path)))), model.predict(narrow(rows)))

@@ -30,7 +30,11 @@ class Chunks:
     def of(cls, rows: Any, axis: int = 0) -> "Chunks":
         """From a Dask array whose rows run along `axis`, or a Dask data frame."""
         if hasattr(rows, "partitions") and not hasattr(rows, "chunks"):
-            parts, lengths = rows.to_delayed(), rows.map_partitions(len).compute().tolist()
+            from dask import delayed
+
+            # Dask may fuse partitions differently for another query, so these very parts are measured.
+            parts = rows.to_delayed()
+            lengths = compute([delayed(len)(part) for part in parts])
         else:
             rows = rows.compute_chunk_sizes() if np.isnan(rows.shape).any() else rows
             if np.prod(rows.numblocks) > rows.numblocks[axis]:
