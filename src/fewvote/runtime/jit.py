@@ -8,15 +8,23 @@ from typing import Any
 import numba
 import numba.extending
 
+from fewvote.errors import InputError
+from fewvote.runtime.kernel_cache import KernelCache
+
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _refuse
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
     with suppress(RuntimeError):  # with no writable cache folder, each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return compiled
 
 
-# A kernel calls only kernels of its own file: Numba's cache does not notice changes elsewhere.
+def _refuse(*_: Any, **__: Any) -> None:
+    raise InputError("fewvote's loops use machine instructions, so they run only compiled. Unset NUMBA_DISABLE_JIT.")
+
+
 kernel = partial(_compile)
 # Lets sums use vector instructions. Full fastmath would break tests for NaN and infinity.
 summing_kernel = partial(_compile, fastmath={"reassoc", "contract", "nsz"})

@@ -1,7 +1,4 @@
-"""Eight float32 numbers as one value in kernels, for loops too short for the compiler to vectorise.
-
-Numba's cache does not notice changes here: after one, delete the __pycache__ folders.
-"""
+"""Eight float32 numbers as one value in kernels, for loops too short for the compiler to vectorise."""
 
 import operator
 from math import prod

@@ -1,0 +1,55 @@
+"""Numba's cache of compiled kernels, made to notice changes in other files and to survive damage."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+from numba.core.caching import FunctionCache
+
+
+class KernelCache(FunctionCache):
+    """Numba checks only a kernel's own file, and pip leaves the cache behind when it upgrades a package."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        digest = hashlib.sha256(Path(__file__).with_name("jit.py").read_bytes())  # it holds the compiler's options
+        for part in sorted(set(_ingredients(self._py_func, set()))):
+            digest.update(part)
+        return super()._index_key(sig, codegen), digest.hexdigest()
+
+
+def _ingredients(function: FunctionType, seen: set[FunctionType]) -> Iterator[bytes]:
+    """The function's file and the constants that it names, and the same for each function of its package it calls."""
+    seen.add(function)
+    yield Path(function.__code__.co_filename).read_bytes()
+    for name in _names(function.__code__):
+        value = function.__globals__.get(name)
+        if isinstance(value, int | float | str | tuple | np.generic):
+            yield f"{name}={value!r}".encode()
+        elif callable(value):
+            callee = inspect.unwrap(value)
+            if isinstance(callee, FunctionType) and callee not in seen and _package(callee) == _package(function):
+                yield from _ingredients(callee, seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _package(function: FunctionType) -> str:
+    return function.__module__.partition(".")[0]

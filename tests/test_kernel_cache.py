@@ -1,0 +1,84 @@
+"""The cache of compiled kernels, on a tiny package of its own."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNEL = """
+from fewvote.runtime.jit import kernel
+from tiny.constants import SHIFT
+from tiny.helper import scale
+
+@kernel
+def run(x):
+    return scale(x) + SHIFT
+"""
+INLINED = "from fewvote.runtime.jit import inline\n@inline\ndef scale(x):\n    return x * {}\n"
+INTRINSIC = """
+from fewvote.runtime.jit import intrinsic
+@intrinsic
+def scale(_, x):
+    return x(x), lambda context, builder, signature, args: builder.mul(args[0], args[0].type({}))
+"""
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    folder = tmp_path / "tiny"
+    folder.mkdir()
+    files = {"__init__": "", "main": KERNEL, "constants": "SHIFT = 1", "helper": INLINED.format(2), "other": ""}
+    for name, text in files.items():
+        (folder / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    return folder
+
+
+def run_afresh():
+    """The kernel's answer for 10, and whether it came from the cache."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tiny"]:
+        del sys.modules[name]
+    run = importlib.import_module("tiny.main").run
+    return run(10), bool(run.stats.cache_hits)
+
+
+@pytest.mark.parametrize("helper", [INLINED, INTRINSIC], ids=["inlined", "intrinsic"])
+def test_a_change_in_a_called_function_is_noticed(package, helper):
+    (package / "helper.py").write_text(helper.format(2))
+    assert [run_afresh(), run_afresh()] == [(21, False), (21, True)]
+    (package / "helper.py").write_text(helper.format(3))
+    assert run_afresh() == (31, False)
+
+
+def test_a_change_in_an_imported_constant_is_noticed(package):
+    run_afresh()
+    (package / "constants.py").write_text("SHIFT = 5")
+    assert run_afresh() == (25, False)
+
+
+def test_an_unrelated_change_keeps_the_cache(package):
+    run_afresh()
+    (package / "other.py").write_text("NEW = 1")
+    (package / "constants.py").write_text("SHIFT = 1\nNEW = 2")
+    assert run_afresh() == (21, True)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("content", [b"", b"not a pickle"])
+def test_a_damaged_file_is_replaced(package, suffix, content):
+    run_afresh()
+    [path] = package.rglob(f"*.{suffix}")
+    path.write_bytes(content)
+    assert [run_afresh(), run_afresh()] == [(21, False), (21, True)]
+
+
+def test_with_the_compiler_off_everything_imports_and_kernels_say_why_they_do_not_run():
+    code = "import fewvote as fv; fv.shrink, fv.study; print('imported'); fv.blend(fv.DecisionProfile([[[0.2, 0.8]]]))"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert result.stdout == "imported\n"
+    assert "Unset NUMBA_DISABLE_JIT" in result.stderr.splitlines()[-1]
