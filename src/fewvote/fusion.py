@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 
 from fewvote.errors import InputError
@@ -20,9 +19,8 @@ from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
 from fewvote.rules import Majority
 from fewvote.rules.base import Rule, as_rule
-from fewvote.runtime.checks import check_count
 from fewvote.runtime.threads import use_threads
-from fewvote.validation.folds import splits_of, stratified_folds
+from fewvote.validation.given import make_splits
 
 
 class FusionClassifier(PoolClassifier):
@@ -42,8 +40,13 @@ class FusionClassifier(PoolClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None, rows: str = "auto") -> Self:
-        """A trained rule needs rows that fitted members have not seen; `rows="held_out"` skips the test for that."""
+    def fit(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, rows: str = "auto", groups: Any = None
+    ) -> Self:
+        """A trained rule needs rows that fitted members have not seen; `rows="held_out"` skips the test for that.
+
+        Rows of one of the `groups`, and copies of a row, stay in one of the folds that make out-of-fold outputs.
+        """
         members, rule = name_models(self.estimators), as_rule(self.rule)
         check_members(members)
         fitted = {name: model for name, model in members.items() if is_fitted(model)}
@@ -65,7 +68,7 @@ class FusionClassifier(PoolClassifier):
                     if fitted:
                         given = as_pool(fitted, pool.classes)
                         require_unseen(which_rows(given, given.prepare(X), codes, rows))
-                    self._train(rule, members, pool, X, y, sample_weight)
+                    self._train(rule, members, pool, X, y, sample_weight, groups)
         if not rule.learns:  # report bad options now, not at the first prediction
             rule.support(np.full((len(members), 1, len(pool.classes)), 1 / len(pool.classes)))
         if type(rule) is Majority and any(map(has_own_threshold, pool.models)):
@@ -92,14 +95,9 @@ class FusionClassifier(PoolClassifier):
         return super().set_params(**params)
 
     def _train(
-        self, rule: Rule, members: dict[str, Any], pool: Pool, X: Any, y: np.ndarray, sample_weight: Any
+        self, rule: Rule, members: dict[str, Any], pool: Pool, X: Any, y: np.ndarray, sample_weight: Any, groups: Any
     ) -> None:
-        if isinstance(self.cv, int):
-            splits = splits_of(stratified_folds(y, check_count(self.cv, "cv", least=2), self.random_state or 0))
-        else:
-            splits = list(check_cv(self.cv, y, classifier=True).split(X, y))
-        if len(splits[0][0]) == 0:
-            raise InputError(f"There are too few rows for out-of-fold outputs: n_samples={len(y)}.")
+        splits = make_splits(self.cv, X, y, groups, self.random_state or 0)
         tested = np.concatenate([test for _, test in splits])
         profile = out_of_fold(members, X, y, sample_weight, splits, pool.classes, self.random_state)
         rule.fit(profile, y[tested], None if sample_weight is None else sample_weight[tested])

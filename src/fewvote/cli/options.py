@@ -30,6 +30,15 @@ Key = Annotated[list[str] | None, _predictions("The id columns, such as query,do
 Classes = Annotated[list[str] | None, _predictions("The classes in the order of their columns, such as no,yes.")]
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
 
+
+def _splitting(help: str) -> Any:
+    return Option(help=help, metavar="COLUMN", rich_help_panel="Splitting rows", show_default=False)
+
+
+Groups = Annotated[str | None, _splitting("Rows that share its value stay together. Default: repeated ids are found.")]
+Time = Annotated[str | None, _splitting("Validate on the latest rows by it. Default: found if the rows are sorted.")]
+Ignore = Annotated[list[str] | None, _splitting("A column that is no feature; repeat it.")]
+
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Page = Annotated[Path | None, Option("--report", help="Also write the report as this HTML page.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -31,6 +31,9 @@ def shrink(
     rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
     validation_rows: Annotated[str, Option(help="held_out skips the test that --validation is new.")] = "auto",
     out: Annotated[Path | None, Option(help="Save the small model here, such as small.fewvote.")] = None,
+    groups: shared.Groups = None,
+    time: shared.Time = None,
+    ignore: shared.Ignore = None,
     page: shared.Page = None,
     as_json: shared.Json = False,
     trust_pickle: shared.TrustPickle = False,
@@ -55,28 +58,33 @@ def shrink(
         raise InputError("--trees is the size of a new forest. To limit what is kept of --model, use --max-members.")
     if validation is None and validation_rows != "auto":
         raise InputError("--validation-rows says what --validation is. Without --validation, leave it out.")
+    if time is not None and (model is not None or validation is not None):
+        raise InputError("--time says how to split DATA, which is not split with --model or --validation.")
+    if groups is not None and model is not None and validation is None:
+        raise InputError("With --model, --groups is for the rows of --validation. Without it, use --ignore.")
     max_bytes = None if max_size is None else _parse_size(max_size)
 
     from fewvote.io.pickles import read_estimator, write_pickle
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import shrink as job
-    from fewvote.jobs.datasets import read_dataset
+    from fewvote.jobs.datasets import Roles, read_dataset
     from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
     from fewvote.runtime.cluster import on_scheduler
     from fewvote.runtime.threads import use_threads
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    roles = Roles(groups, time, ignore or ())
     with use_threads(jobs), on_scheduler(scheduler):
         if model is None:
-            dataset = read_dataset(data, target, example, table_format)
-            arguments = for_new_forest(dataset, validation, table_format, trees or TREES, seed)
+            dataset = read_dataset(data, target, example, table_format, roles)
+            arguments, notes = for_new_forest(dataset, validation, table_format, roles, trees or TREES, seed)
         elif data is None or target is None:
             raise InputError("With --model, give its DATA and name the column of labels with --target.")
         else:
             needs_file = out is not None and not is_pickle(out)
-            arguments = for_model(
-                read_estimator(model, trust_pickle), data, target, validation, table_format, needs_file
+            arguments, notes = for_model(
+                read_estimator(model, trust_pickle), data, target, validation, table_format, roles, needs_file
             )
             arguments["rows"] = rows
         if validation is not None:
@@ -91,8 +99,7 @@ def shrink(
             scoring=scoring,
             random_state=seed,
         )
-    if model is None:
-        small.report_.notes += dataset.notes
+    small.report_.notes += notes
     if out is not None:
         write_pickle(small.without_report(), out) if is_pickle(out) else small.save(out)
     show(small.report_, as_json, page)

@@ -18,6 +18,9 @@ def study(
     scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
+    groups: shared.Groups = None,
+    time: shared.Time = None,
+    ignore: shared.Ignore = None,
     page: shared.Page = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
@@ -34,23 +37,26 @@ def study(
 
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
-    from fewvote.jobs.datasets import read_dataset
+    from fewvote.jobs.datasets import Roles, read_dataset
     from fewvote.runtime.cluster import on_scheduler
 
-    dataset = read_dataset(data, target, example, TableFormat(separator, decimal, encoding, skip_rows, header))
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or ()))
+    X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):
         result = job.study(
             None,
-            dataset.X,
+            X,
             dataset.y,
             rules=rule or job.FIXED_RULES,
             trained=trained,
             scoring=scoring or job.SCORES,
             n_folds=folds,
             n_repeats=repeats,
-            columns=dataset.columns,
+            groups=dataset.structure,
+            columns=columns,
             n_jobs=jobs,
             random_state=seed,
         )
-    result.report_.notes += dataset.notes
+    result.report_.notes += notes
     show(result.report_, as_json, page)

@@ -23,6 +23,7 @@ from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.folds import hold_out
+from fewvote.validation.groups import groups_with_copies
 
 RANDOM_DRAWS = 20
 
@@ -59,6 +60,7 @@ def compare_pruners(
         if estimators is None:
             choosing, models, default, weights = Labelled.of(X, y, sample_weight), None, Mean(), None
             scored = None if validation is None else _validation_like(choosing.profile, *validation)
+            groups = None
         else:
             original = Original(estimators, X, y, sample_weight, rows, None)
             pool, choosing = original.pool, original.rows.data
@@ -71,15 +73,20 @@ def compare_pruners(
             choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
             if validation is None:
+                given = original.rows
                 scored = None
                 unseen = original.seen.checked or rows == "held_out"
             else:
                 given = original.validation_rows(validation, known_new)
                 scored = given.data
                 unseen = given.unseen
+            groups = groups_with_copies(given.X, given.data.y, given.groups)
         choosing = choosing.cached()
         if scored is None:
-            choosing, scored = (choosing.take(half) for half in hold_out(choosing.y, 0.5, random_state))
+            halves = hold_out(choosing.y, 0.5, random_state, groups)
+            scored = choosing.take(halves[1])
+            choosing = choosing.take(halves[0])
+            groups = None if groups is None else groups[halves[1]]
         bench = _Bench(choosing, scored.cached(), Scorer.of(scoring, choosing.profile.classes), default, weights)
         table = {}
         for name, pruner in track(pruners.items(), len(pruners), "Comparing methods"):
@@ -91,7 +98,7 @@ def compare_pruners(
         everyone = np.arange(choosing.profile.n_members)
         full = bench.proba(everyone, np.ones(len(everyone)))
         truth = scored.y, scored.sample_weight
-        noise = Z95 * float(np.linalg.norm(bench.scorer.errors(full, *truth)))
+        noise = Z95 * float(np.linalg.norm(bench.scorer.errors(full, *truth, groups)))
     notes = ["The best of many scores on the same rows is a little flattered."]
     if not unseen:
         notes.append("The members could not be tested for these rows. If they saw them, the scores are too good.")

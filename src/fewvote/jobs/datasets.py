@@ -2,6 +2,8 @@
 
 import unicodedata
 import warnings
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +11,13 @@ import numpy as np
 from sklearn import datasets
 
 from fewvote.errors import InputError
-from fewvote.io.tables import TableFormat, read_table
+from fewvote.io.tables import Table, TableFormat, read_table
+from fewvote.jobs.structure import structure_of_table
 from fewvote.models.columns import Columns
 from fewvote.models.table_input import features_for
 from fewvote.profile.labels import MAX_CLASSES
 from fewvote.runtime.checks import look_up, preview
+from fewvote.validation.structure import Structure
 
 EXAMPLES = {
     "digits": datasets.load_digits,
@@ -23,22 +27,52 @@ EXAMPLES = {
 }
 
 
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named for something other than features."""
+
+    groups: str | None = None
+    time: str | None = None
+    ignore: Sequence[str] = ()
+
+    def find_in(self, table: Table, target: str) -> "Roles":
+        """As the table spells them."""
+
+        def find(name: str, option: str) -> str:
+            if table.find(name) == target:
+                raise InputError(f"{target!r} is the column of labels, so it cannot also go with {option}.")
+            return table.find(name)
+
+        return Roles(
+            groups=None if self.groups is None else find(self.groups, "--groups"),
+            time=None if self.time is None else find(self.time, "--time"),
+            ignore=[find(name, "--ignore") for name in self.ignore],
+        )
+
+
 @dataclass
 class Dataset:
-    X: np.ndarray
+    """`encode` learns the columns from the rows at some positions, and gives every row's features, and notes."""
+
     y: np.ndarray
-    columns: Columns
     target: str
-    notes: list[str]
+    structure: Structure
+    encode: Callable[[np.ndarray | None], tuple[np.ndarray, Columns, list[str]]]
+    table: Table | None = None
 
 
-def read_dataset(path: Path | None, target: str | None, example: str | None, table_format: TableFormat) -> Dataset:
+def read_dataset(
+    path: Path | None, target: str | None, example: str | None, table_format: TableFormat, roles: Roles
+) -> Dataset:
     if (path is None) == (example is None):
         raise InputError("Give either a DATA file with --target COLUMN, or --example digits.")
     if path is None:
+        if roles != Roles():
+            raise InputError("--groups, --time and --ignore name columns of DATA, so they cannot go with --example.")
         bundle = look_up(example, EXAMPLES, "example")()
         names = [str(name) for name in bundle.feature_names]
-        return Dataset(bundle.data.astype(np.float32), bundle.target, Columns(len(names), names), "target", [])
+        encoded = bundle.data.astype(np.float32), Columns(len(names), names), list[str]()
+        return Dataset(bundle.target, "target", Structure(), lambda rows: encoded)
     table = read_table(path, table_format)
     if target is None:
         raise InputError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
@@ -46,8 +80,21 @@ def read_dataset(path: Path | None, target: str | None, example: str | None, tab
     y = table.labels(target)
     _check_classes(y, f"Column {target!r} of {path}")
     _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
-    columns, notes = Columns.of_table(table, target)
-    return Dataset(features_for(columns, False, table), y, columns, target, notes)
+    roles = roles.find_in(table, target)
+    structure = structure_of_table(table, target, y, roles.groups, roles.time, roles.ignore)
+
+    def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
+        ignore = set(roles.ignore).difference(structure.ids)
+        columns, notes = Columns.of_table(without(table, structure.ids), target, rows, ignore)
+        return features_for(columns, False, table, warn=False), columns, notes
+
+    return Dataset(y, target, structure, encode, table)
+
+
+def without(table: Table, names: Sequence[str]) -> Table:
+    narrowed = copy(table)
+    narrowed.names = [name for name in table.names if name not in names]
+    return narrowed
 
 
 def _check_classes(y: np.ndarray, title: str) -> None:

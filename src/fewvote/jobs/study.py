@@ -5,13 +5,14 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
 from fewvote.errors import InputError
-from fewvote.jobs.studying.lineup import default_members, subsets
+from fewvote.jobs.structure import structure_of_rows
+from fewvote.jobs.studying.lineup import default_features, default_members, subsets
+from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
 from fewvote.measures.scoring import Scorer
@@ -20,7 +21,6 @@ from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.fitting import out_of_fold, training_data
 from fewvote.pool.loose import check_members, name_models
 from fewvote.pool.models import holds_fitted
-from fewvote.pool.rows import is_frame
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport
 from fewvote.rules import OWA
@@ -28,19 +28,23 @@ from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
-from fewvote.validation.folds import splits_of, stratified_folds
+from fewvote.validation.folds import Split
+from fewvote.validation.structure import Structure
 
 FIXED_RULES = ("mean", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
 SCORES = ("accuracy", "f1_macro", "neg_log_loss")
-RULE_FOLDS = 5
 
 
 @dataclass
 class Study:
-    """`profiles_` holds each repeat's out-of-fold outputs, in the order of the rows."""
+    """`profiles_` holds each repeat's out-of-fold outputs, for the rows at the positions `rows_`.
+
+    Those are all the rows, unless the folds follow time: the earliest rows are never tested.
+    """
 
     report_: StudyReport
     profiles_: list[DecisionProfile]
+    rows_: np.ndarray
 
 
 def study(
@@ -55,6 +59,8 @@ def study(
     n_repeats: int = 3,
     max_combinations: int = 120,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     columns: Columns | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -64,15 +70,23 @@ def study(
     Fixed rules are tried on every subset of the members, or on a seeded sample of `max_combinations`.
     Rules that learn or have weights are tried on all members together; `trained=True` adds all that learn.
     `scoring` is one scorer or several, of which the first decides.
+
+    Rows of one of the `groups` stay in one fold, and with `time` each fold is trained on earlier rows only. Both have
+    a value for each row, or name a column of X. Copies of a row, repeated ids and date order are found without them.
     """
     n_folds, n_repeats = check_count(n_folds, "n_folds", least=2), check_count(n_repeats, "n_repeats")
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(y) < 2 * n_folds:
         raise InputError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
+    # The command passes the structure of its table, some of whose columns X no longer has.
+    structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
+    random = check_random_state(random_state)
+    plan = Plan.of(structure, codes, n_folds, n_repeats, random)
+    column_notes = [f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids]
     if models is None:
-        X, columns = _as_numbers(X, columns)
-        models = default_members(columns, len(y))
+        X, is_code, column_notes = default_features(X, columns, structure)
+        models = default_members(is_code, min(len(train) for train, _ in plan.repeats[0]))
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
     members = name_models(models)
@@ -85,28 +99,30 @@ def study(
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
         raise InputError("A study needs at least one score, but scoring is empty.")
-    named_rules, random = _name_rules(rules, trained), check_random_state(random_state)
-    groups = subsets(len(members), check_count(max_combinations, "max_combinations"), random)
-    repeats = [stratified_folds(codes, n_folds, random) for _ in range(n_repeats)]
+    named_rules = _name_rules(rules, trained)
+    lineups = subsets(len(members), check_count(max_combinations, "max_combinations"), random)
     with use_threads(n_jobs):
-        splits = [split for folds in repeats for split in splits_of(folds)]
+        splits = [split for repeat in plan.repeats for split in repeat]
         outputs = out_of_fold(members, X, y, sample_weight, splits, classes, random)
-        places = np.concatenate([test for _, test in splits]).reshape(n_repeats, -1).argsort(axis=1)
+        places = np.concatenate([test for _, test in splits]).reshape(len(plan.repeats), -1).argsort(axis=1)
+        y = y[plan.rows]
+        sample_weight = None if sample_weight is None else sample_weight[plan.rows]
         profiles = [outputs.take(repeat * len(y) + place) for repeat, place in enumerate(places)]
-        bench = _Bench(profiles, repeats, codes, sample_weight, scorers)
+        bench = _Bench(profiles, plan, codes[plan.rows], sample_weight, scorers)
         singles = [bench.entry((i,), None, as_rule("mean")) for i in range(len(members))]
         combined = [
-            bench.entry(group, name, rule)
-            for group in track(groups, len(groups), "Scoring combinations")
+            bench.entry(lineup, name, rule)
+            for lineup in track(lineups, len(lineups), "Scoring combinations")
             for name, rule in named_rules.items()
-            if len(group) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
+            if len(lineup) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
         ]
+        row = profiles[0].proba.var(axis=0).sum(axis=1).argmax()
         report = StudyReport(
-            notes=_notes(len(members), groups, named_rules),
+            notes=_notes(len(members), lineups, named_rules, plan) + column_notes,
             scoring=[scorer.name for scorer in scorers],
-            n_rows=len(y),
-            n_folds=n_folds,
-            n_repeats=n_repeats,
+            n_rows=len(codes),
+            n_folds=plan.n_folds,
+            n_repeats=len(plan.repeats),
             classes=classes,
             members=[entry for entry, _ in singles],
             combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
@@ -115,27 +131,28 @@ def study(
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
             confusion=confusion_matrices(profiles[0], y, sample_weight),
-            example_row=(row := int(profiles[0].proba.var(axis=0).sum(axis=1).argmax())),
+            example_row=int(plan.rows[row]),
             example_profile=profiles[0].proba[:, row],
             owa_weights=OWA().fit(profiles[0], y, sample_weight).weights_,
         )
-    return Study(report, profiles)
+    return Study(report, profiles, plan.rows)
 
 
 @dataclass
 class _Bench:
     profiles: list[DecisionProfile]
-    repeats: list[np.ndarray]
+    plan: Plan
     y: np.ndarray
     weights: np.ndarray | None
     scorers: list[Scorer]
 
-    def entry(self, group: tuple[int, ...], name: str | None, rule: Rule) -> tuple[Entry, np.ndarray]:
+    def entry(self, lineup: tuple[int, ...], name: str | None, rule: Rule) -> tuple[Entry, np.ndarray]:
         """The entry, and the deciding score on each fold of each repeat."""
         by_fold = []
-        for profile, folds in zip(self.profiles, self.repeats, strict=True):
-            profile, tests = profile.select(group), [test for _, test in splits_of(folds)]
-            proba = self._cross_fit(rule, profile, tests) if rule.learns else rule.predict_proba(profile)
+        for profile, splits in zip(self.profiles, self.plan.repeats, strict=True):
+            profile = profile.select(lineup)
+            proba = self._cross_fit(rule, profile, splits) if rule.learns else rule.predict_proba(profile)
+            tests = self.plan.tests(splits)
             by_fold.append([[score(proba, self.y, self.weights, test) for score in self.scorers] for test in tests])
         scores, titles = np.array(by_fold), [scorer.name for scorer in self.scorers]
         mean, variance = (
@@ -144,26 +161,13 @@ class _Bench:
         )
         return Entry(profile.names, name, mean, variance), scores[:, :, 0]
 
-    def _cross_fit(self, rule: Rule, profile: DecisionProfile, tests: list[np.ndarray]) -> np.ndarray:
-        """A rule learns inside each test fold: the other folds' members have trained on its rows."""
-        proba = np.empty(profile.shape[1:])
-        for test in tests:
-            for learn, apply in splits_of(stratified_folds(self.y[test], RULE_FOLDS, 0)):
-                learn, apply = test[learn], test[apply]
-                weights = None if self.weights is None else self.weights[learn]
-                fitted = deepcopy(rule).fit(profile.take(learn), profile.classes[self.y[learn]], weights)
-                proba[apply] = fitted.predict_proba(profile.take(apply))
+    def _cross_fit(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
+        proba = np.zeros(profile.shape[1:])
+        for learn, apply in self.plan.rule_splits(splits):
+            weights = None if self.weights is None else self.weights[learn]
+            fitted = deepcopy(rule).fit(profile.take(learn), profile.classes[self.y[learn]], weights)
+            proba[apply] = fitted.predict_proba(profile.take(apply))
         return proba
-
-
-def _as_numbers(X: Any, columns: Columns | None) -> tuple[np.ndarray, Columns]:
-    if is_frame(X):
-        frame = nw.from_native(X, eager_only=True)
-        X = frame.rename({name: str(name) for name in frame.columns}).to_native()
-        columns, _ = Columns.of_frame(X)
-        X = columns.encode(X)
-    X = check_array(X, ensure_all_finite="allow-nan")
-    return X, columns or Columns(X.shape[1])
 
 
 def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:
@@ -174,10 +178,11 @@ def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:
     return {rule if isinstance(rule, str) else repr(rule): as_rule(rule) for rule in rules}
 
 
-def _notes(n_members: int, groups: list[tuple[int, ...]], rules: dict[str, Rule]) -> list[str]:
-    notes, possible = [], 2**n_members - n_members - 1
-    if len(groups) < possible:
-        notes.append(f"A seeded sample of {len(groups):,} of the {possible:,} combinations was tried.")
-    if any(rule.learns for rule in rules.values()):
+def _notes(n_members: int, lineups: list[tuple[int, ...]], rules: dict[str, Rule], plan: Plan) -> list[str]:
+    notes = []
+    possible = 2**n_members - n_members - 1
+    if len(lineups) < possible:
+        notes.append(f"A seeded sample of {len(lineups):,} of the {possible:,} combinations was tried.")
+    if plan.structure.times is None and any(rule.learns for rule in rules.values()):
         notes.append("Trained rules learned inside each test fold only, so with all rows they may do a little better.")
-    return notes
+    return [*notes, plan.description]

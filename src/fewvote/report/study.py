@@ -31,6 +31,7 @@ class Verdict:
     best_member: float
     best_combination: float
     noise: float
+    interval: tuple[float, float]  # of best_combination, at 95%
 
 
 @dataclass(repr=False)
@@ -63,7 +64,9 @@ class StudyReport(Report):
             decision = f"Combining helps: the {self.combinations[0].title} beats the best member, {member}"
         else:
             decision = f"Combining hurts: the best member, {member}, beats the best combination"
-        figures = f"{verdict.best_combination:.4f} combined and {verdict.best_member:.4f} alone"
+        low, high = verdict.interval
+        combined = f"{verdict.best_combination:.4f} ({low:.4f} to {high:.4f})"
+        figures = f"{combined} combined and {verdict.best_member:.4f} alone"
         return f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
 
     @property

@@ -1,14 +1,17 @@
 """Folds that the user gives, as a number, a fold for each row, a splitter or its splits."""
 
+from numbers import Integral
 from typing import Any
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from fewvote.errors import InputError
 from fewvote.profile.labels import as_labels, is_missing
 from fewvote.runtime.checks import check_count
-from fewvote.validation.folds import stratified_folds
+from fewvote.validation.folds import Split, splits_of, stratified_folds
+from fewvote.validation.groups import group_codes, groups_with_copies
 
 MAX_FOLDS = 50
 
@@ -29,9 +32,30 @@ def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.nda
     names, folds = np.unique(folds, return_inverse=True)
     if not 2 <= len(names) <= MAX_FOLDS:
         raise InputError(f"A blend needs 2 to {MAX_FOLDS} folds, but these rows, folds and groups make {len(names)}.")
-    if groups is not None and len(np.unique(groups * len(names) + folds)) > groups.max() + 1:
-        raise InputError("The folds split a group, so its rows would help to choose the model that scores them.")
+    _check_groups(splits_of(folds), groups)
     return folds
+
+
+def make_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, random_state: Any) -> list[Split]:
+    """Splits for out-of-fold outputs. Where `cv` is a number of folds, they keep copies of a row together too."""
+    if isinstance(cv, Integral):
+        n_folds = check_count(cv, "cv", least=2)
+        splits = splits_of(stratified_folds(y, n_folds, random_state, groups_with_copies(X, y, groups)))
+    else:
+        codes = None if groups is None else group_codes(groups, len(y))
+        splitter = check_cv(cv, y, classifier=True)
+        with catch_warnings():
+            filterwarnings("ignore", "The groups parameter is ignored")  # the check below decides
+            splits = list(splitter.split(X, y, codes))
+        _check_groups(splits, codes)
+    if len(splits[0][0]) == 0:
+        raise InputError(f"There are too few rows or groups for out-of-fold outputs: n_samples={len(y)}.")
+    return splits
+
+
+def _check_groups(splits: list[Split], groups: np.ndarray | None) -> None:
+    if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
+        raise InputError("The folds split a group, so its rows would help to choose the model that scores them.")
 
 
 def _from_splits(splits: Any, n_rows: int) -> np.ndarray:

@@ -11,8 +11,13 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from scipy.sparse import csr_array, issparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import gammainc
 
+from fewvote.errors import InputError
+from fewvote.profile.labels import as_labels, is_missing
+
+MAX_GROUP_SHARE = 0.2  # of the rows, for a group that was found and not given
 MIN_DISTINCT_ROWS = 20
 MAX_MEAN_COPIES = 20  # beyond it, the table has seen all that its columns can spell
 MAX_OCCUPANCY = 0.5  # beyond it, a new row is more likely than not to repeat an old one
@@ -21,6 +26,34 @@ MAX_MIXED_SHARE = 0.1  # of repeated rows whose labels disagree, as those of cop
 MAX_PARENTS = 8  # columns that are tried as the source of another
 SPARSE_COLUMNS = 64
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def group_codes(groups: Any, n_rows: int) -> np.ndarray:
+    """From the groups that a user gives."""
+    groups = as_labels(groups)
+    if groups.shape not in ((n_rows,), (n_rows, 1)) or is_missing(groups).any():
+        raise InputError(f"groups must give a group for each of the {n_rows} rows, with no gaps.")
+    return row_codes(groups)
+
+
+def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    """Groups that keep both kinds together, or None if they cross, and so chain too many rows into one."""
+    n_first = first.max() + 1
+    n_nodes = n_first + second.max() + 1
+    links = csr_array((np.ones(len(first)), (first, n_first + second)), shape=(n_nodes, n_nodes))
+    joined = _codes(connected_components(links, directed=False)[1][first])
+    largest = max(np.bincount(first).max(), MAX_GROUP_SHARE * len(first))
+    return joined if np.bincount(joined).max() <= largest else None
+
+
+def groups_with_copies(X: Any, y: np.ndarray, groups: Any = None) -> np.ndarray | None:
+    """The groups that a user gives, if any, joined with those of `duplicate_groups`."""
+    copies = duplicate_groups(X, y)
+    if groups is None:
+        return copies
+    groups = group_codes(groups, len(y))
+    joined = None if copies is None else join_groups(groups, copies)
+    return groups if joined is None else joined
 
 
 def duplicate_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
@@ -71,7 +104,7 @@ def _occupancy(X: Any, first_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     occupancy = np.full(n_distinct, float(n_distinct))
     n_own_values = np.zeros(n_distinct, np.intp)
     parents: list[np.ndarray] = []
-    for column in sorted(columns, key=np.max, reverse=True):
+    for column in sorted(_with_one_hot_merged(columns), key=np.max, reverse=True):
         if any(is_function_of(parent, column) for parent in parents):  # as a product's price is of the product
             continue
         sizes = np.bincount(column)
@@ -81,6 +114,20 @@ def _occupancy(X: Any, first_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(parents) < MAX_PARENTS and 2 * len(sizes) <= n_distinct:
             parents.append(column)
     return occupancy, n_own_values
+
+
+def _with_one_hot_merged(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Neighbouring flags that are never set together are one category, and far from independent."""
+    merged: list[np.ndarray] = []
+    is_open = False
+    for column in columns:
+        is_flag = column.max() <= 1
+        if is_flag and is_open and not merged[-1][column > 0].any():
+            merged[-1] = merged[-1] + column * (merged[-1].max() + 1)
+        else:
+            merged.append(column)
+        is_open = is_flag
+    return merged
 
 
 def is_function_of(codes: np.ndarray, values: np.ndarray) -> bool:

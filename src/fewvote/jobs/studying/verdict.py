@@ -12,10 +12,19 @@ def verdict_of(members: np.ndarray, combinations: np.ndarray) -> Verdict:
     The best of many scores is flattering, so each fold scores the candidate that the repeat's other folds chose.
     """
     single, combined = _chosen_elsewhere(members), _chosen_elsewhere(combinations)
-    gaps, n_folds = (combined - single).ravel(), members.shape[2]
-    # Folds share training rows, which the plain t-test ignores (Nadeau and Bengio 2003).
-    noise = stdtrit(len(gaps) - 1, 0.975) * np.sqrt(gaps.var(ddof=1) * (1 / len(gaps) + 1 / (n_folds - 1)))
-    return Verdict(float(single.mean()), float(combined.mean()), float(noise))
+    score = float(combined.mean())
+    margin = _margin(combined)
+    return Verdict(float(single.mean()), score, _margin(combined - single), (score - margin, score + margin))
+
+
+def _margin(scores: np.ndarray) -> float:
+    """Half the 95% interval of the mean.
+
+    Folds share training rows, which the plain t-test ignores (Nadeau and Bengio 2003).
+    """
+    n_folds = scores.shape[1]
+    variance = scores.var(ddof=1) * (1 / scores.size + 1 / (n_folds - 1))
+    return float(stdtrit(scores.size - 1, 0.975) * np.sqrt(variance))
 
 
 def _chosen_elsewhere(scores: np.ndarray) -> np.ndarray:
