@@ -43,13 +43,13 @@ def patients(random):
 
 
 def drifting(random):
-    """From one month to the next, the label follows `a` or else its opposite, which only that month's rows can tell."""
+    """Most rows have a label that changes every ten days, which only the rows of those days can tell."""
 
     def days(first, n_days, n_rows):
         day = first + np.arange(n_rows) * n_days // n_rows
         table = _measurements(random, n_rows)
         flipped = random.random(n_days // 10 + 1)[(day - first) // 10] < 0.5
-        table["y"] = np.where(table["b"] > 0, table["a"] > 0, flipped).astype(int)
+        table["y"] = np.where(table["b"] > 0.5, table["a"] > 0, flipped).astype(int)
         return table.assign(date=pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"))
 
     return days(0, 450, 900), days(450, N_FRESH, N_FRESH)

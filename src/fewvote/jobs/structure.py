@@ -108,7 +108,7 @@ def _readable(names: Iterable[str], read: Callable[[str], np.ndarray], *needed: 
     for name in names:
         try:
             columns[name] = _Column.of(name, read(name))
-        except ValueError:
+        except InputError:
             if any(isinstance(other, str) and other == name for other in needed):
                 raise
     return columns

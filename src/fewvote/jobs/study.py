@@ -116,6 +116,7 @@ def study(
             for name, rule in named_rules.items()
             if len(lineup) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
         ]
+        perfect = scorers[0](np.eye(len(classes))[bench.y], bench.y, sample_weight)
         row = profiles[0].proba.var(axis=0).sum(axis=1).argmax()
         report = StudyReport(
             notes=_notes(len(members), lineups, named_rules, plan) + column_notes,
@@ -126,7 +127,7 @@ def study(
             classes=classes,
             members=[entry for entry, _ in singles],
             combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
-            verdict=verdict_of(*(np.array([scores for _, scores in side]) for side in (singles, combined))),
+            verdict=verdict_of(_fold_scores(singles), _fold_scores(combined), perfect),
             variance=vote_variance(profiles, y, sample_weight),
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
@@ -168,6 +169,10 @@ class _Bench:
             fitted = deepcopy(rule).fit(profile.take(learn), profile.classes[self.y[learn]], weights)
             proba[apply] = fitted.predict_proba(profile.take(apply))
         return proba
+
+
+def _fold_scores(entries: list[tuple[Entry, np.ndarray]]) -> np.ndarray:
+    return np.array([scores for _, scores in entries])
 
 
 def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:

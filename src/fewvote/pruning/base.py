@@ -28,6 +28,7 @@ from fewvote.runtime.checks import check_count, names_argument
 from fewvote.runtime.cluster import on_workers
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.folds import hold_out
+from fewvote.validation.groups import duplicate_groups
 
 Choice = tuple[np.ndarray, np.ndarray]
 
@@ -111,7 +112,7 @@ class PruningClassifier(PoolClassifier):
         partly_frozen, test = holds_fitted(model), train
         out_of_bag = takes_mask and draws_bags(model) and not partly_frozen
         if not out_of_bag:
-            train, test = hold_out(y, self.validation_fraction, self.random_state)
+            train, test = hold_out(y, self.validation_fraction, self.random_state, duplicate_groups(X, y))
         with use_threads(self.n_jobs), on_workers():
             pool = as_pool(fit_model(model, X, y, sample_weight, train, self.random_state))
         prepared = pool.prepare(take_rows(X, test))

@@ -10,6 +10,8 @@ from fewvote.runtime.checks import preview
 from fewvote.validation.folds import Split, hold_out, splits_of, stratified_folds
 from fewvote.validation.times import forward_splits, latest_rows
 
+MIN_HELD_GROUPS = 2  # one would say nothing of how groups differ
+
 
 @dataclass
 class Structure:
@@ -19,20 +21,30 @@ class Structure:
     times: np.ndarray | None = None
     time_name: str = "time"
 
+    @property
+    def n_groups(self) -> int | None:
+        return None if self.groups is None else len(np.unique(self.groups))
+
     def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.groups is None else self.groups[rows]
 
     def hold_out(self, y: np.ndarray, fraction: float, random_state: Any) -> Split:
-        if self.times is None:
-            return hold_out(y, fraction, random_state, self.groups)
-        return latest_rows(self.times, y, fraction, self.groups)
+        if self.times is not None:
+            return latest_rows(self.times, y, fraction, self.groups)
+        if self.n_groups is not None:
+            if self.n_groups < 2 * MIN_HELD_GROUPS:
+                raise InputError(f"A hold-out needs {2 * MIN_HELD_GROUPS} groups, but there are {self.n_groups}.")
+            fraction = max(fraction, MIN_HELD_GROUPS / self.n_groups)
+        return hold_out(y, fraction, random_state, self.groups)
 
     def folds(self, y: np.ndarray, n_folds: int, random_state: Any) -> list[Split]:
         if self.times is not None:
             splits = forward_splits(self.times, n_folds, self.groups)
             return [(train, test) for train, test in splits if len(np.unique(y[train])) > 1]
-        if self.groups is not None and (n_groups := len(np.unique(self.groups))) < n_folds:
-            raise InputError(f"{n_folds} folds need as many groups, but there are {n_groups}. Ask for fewer folds.")
+        if self.n_groups is not None and self.n_groups < n_folds:
+            raise InputError(
+                f"{n_folds} folds need as many groups, but there are {self.n_groups}. Ask for fewer folds."
+            )
         return splits_of(stratified_folds(y, n_folds, random_state, self.groups))
 
     @property
@@ -44,4 +56,4 @@ class Structure:
         """The end of a sentence about a split."""
         if self.groups is None:
             return ""
-        return f", keeping together {' and '.join(self.grouped_by)} ({len(np.unique(self.groups)):,} groups)"
+        return f", keeping together {' and '.join(self.grouped_by)} ({self.n_groups:,} groups)"

@@ -6,15 +6,16 @@ from scipy.special import stdtrit
 from fewvote.report.study import Verdict
 
 
-def verdict_of(members: np.ndarray, combinations: np.ndarray) -> Verdict:
-    """Both are scores with shape (candidates, repeats, folds).
+def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float) -> Verdict:
+    """Both are scores with shape (candidates, repeats, folds), and `perfect` is the score of the truth itself.
 
     The best of many scores is flattering, so each fold scores the candidate that the repeat's other folds chose.
     """
     single, combined = _chosen_elsewhere(members), _chosen_elsewhere(combinations)
     score = float(combined.mean())
     margin = _margin(combined)
-    return Verdict(float(single.mean()), score, _margin(combined - single), (score - margin, score + margin))
+    interval = score - margin, min(score + margin, max(score, perfect))
+    return Verdict(float(single.mean()), score, _margin(combined - single), interval)
 
 
 def _margin(scores: np.ndarray) -> float:
