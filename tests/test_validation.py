@@ -50,7 +50,7 @@ def test_groups_stay_whole_and_a_rare_class_is_spread(seed):
     assert pd.Series(folds).groupby(groups).nunique().max() == 1
     assert sorted(folds[y == "z"]) == [0, 1, 2, 3]
     train, test = hold_out(y, 0.25, seed, groups)
-    assert len(test) in (70, 75)
+    assert len(test) == 75
     assert not set(groups[train]) & set(groups[test])
 
 

@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fewvote.errors import InputError
 
@@ -25,7 +24,11 @@ def hold_out(y: np.ndarray, fraction: float, random_state: Any, groups: np.ndarr
     held = np.diff(np.floor(np.arange(n_places + 1) * fraction + 0.5)) > 0
     in_order = places.argsort()
     first_of_each_class = in_order[np.unique(y[in_order], return_index=True)[1]]
+    n_wanted = held.sum()
     held[places[first_of_each_class]] = False
+    if groups is not None:  # they may be few, so others stand in
+        spare = np.setdiff1d(np.flatnonzero(~held), places[first_of_each_class])
+        held[spare[::-1][: n_wanted - held.sum()]] = True
     if not held.any():
         count = f"n_samples={len(y)}" if groups is None else f"{len(y)} rows in {n_places} groups"
         raise InputError(f"There are too few rows to hold some out: {count}.")
@@ -39,6 +42,8 @@ def splits_of(folds: np.ndarray) -> list[Split]:
 
 def _places(y: np.ndarray, groups: np.ndarray | None, random_state: Any) -> np.ndarray:
     """Each row's place in a shuffled line that is sorted by stratum. A group takes one place."""
+    from sklearn.utils import check_random_state  # a saved model predicts without scikit-learn
+
     if groups is not None:
         groups = np.unique(groups, return_inverse=True)[1]
         return _places(_strata(y, groups), None, random_state)[groups]
