@@ -104,10 +104,10 @@ def test_copies_in_a_group_do_not_make_a_gap_look_real():
 
 
 def test_a_blend_chooses_with_the_noise_of_its_groups():
-    def chosen(seed, times):
+    def size(seed, grouped):
         random = np.random.default_rng(seed)
-        rows = np.arange(40).repeat(times)
+        rows = np.arange(40).repeat(50)
         data = Labelled.of(random.dirichlet([1, 1], size=(5, 40))[:, rows], random.integers(2, size=40)[rows])
-        return search(data, ACCURACY, 3, rows % 2, rows).recipe.size
+        return search(data, ACCURACY, 3, rows % 2, rows if grouped else None).recipe.size
 
-    assert sum(chosen(seed, 50) == 1 for seed in range(8)) >= 3
+    assert sum(size(seed, True) for seed in range(8)) < sum(size(seed, False) for seed in range(8))

@@ -155,7 +155,7 @@ def test_a_measurement_is_no_id(random):
     age = random.integers(200, size=600)
     table = pd.DataFrame({"age": age, "height": age + random.normal(size=600), "y": age > 99})
     assert structure(table).groups is None
-    tripled = pd.concat([table.assign(height=random.normal(size=600), age=random.integers(900, size=600))] * 3)
+    tripled = pd.concat([table.assign(height=random.normal(size=600), age=random.integers(9000, size=600))] * 3)
     assert (structure(tripled).ids, structure(tripled).grouped_by) == ([], ["copies of a row"])
 
 
