@@ -101,6 +101,16 @@ def test_the_score_of_a_study_holds(name, through):
     assert through == "array" or any("olds" in note and SAID[name] in note for note in report["notes"])
 
 
+def test_the_forest_is_trained_without_copies_unless_they_weigh_a_class():
+    table, _ = write("tripled")
+    tripled = run(SHRINK)
+    assert "The forest was trained without 450 copies of other rows." in tripled["notes"]
+    table.drop_duplicates().to_csv("data.csv", index=False)
+    assert tripled["before"]["nodes"] == pytest.approx(run(SHRINK)["before"]["nodes"], rel=0.1)
+    write("oversampled")
+    assert "trained without" not in str(run(SHRINK)["notes"])
+
+
 def test_the_saved_categories_are_those_of_the_training_rows():
     table, _ = write("postcodes")
     run(SHRINK)

@@ -17,8 +17,10 @@ from fewvote.models.table_input import features_for, holds_text, labels_for
 from fewvote.pool import as_pool
 from fewvote.runtime.cluster import joblib_workers
 from fewvote.runtime.progress import track
+from fewvote.validation.groups import duplicate_groups
 
 HELD_OUT = 0.25
+MAX_CLASS_SHIFT = 1.1
 TREES_A_STEP = 32
 
 
@@ -44,12 +46,28 @@ def for_new_forest(
         table = read_table(validation, table_format)
         held_out = _validation(table, dataset.target, columns, False, np.unique(y), roles)
         notes += _shared_ids(dataset.table, table, structure.ids, roles)
+    kept = _without_copies(X, y)
+    if len(kept) < len(y):
+        notes.append(f"The forest was trained without {len(y) - len(kept):,} copies of other rows.")
+        X = X[kept]
+        y = y[kept]
     forest = RandomForestClassifier(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
     for size in track(sizes, len(sizes), "Training the forest"):
         forest.set_params(n_estimators=size).fit(X, y)
     arguments = {"model": forest, "X": X, "y": y, "columns": columns, "validation": held_out, "rows": "train"}
     return arguments | ({"validation_rows": "held_out"} if validation is None else {}), notes + structure.notes
+
+
+def _without_copies(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A row whose copy is in a tree's bag is not out of it. But copies that weigh a class are meant, and stay."""
+    rows = np.arange(len(y))
+    if (copies := duplicate_groups(X, y)) is None:
+        return rows
+    codes = np.unique(y, return_inverse=True)[1]
+    kept = np.sort(np.unique(codes * len(y) + copies, return_index=True)[1])
+    kept_shares = np.bincount(codes[kept]) / np.bincount(codes)
+    return kept if kept_shares.max() <= MAX_CLASS_SHIFT * kept_shares.min() else rows
 
 
 def for_model(
