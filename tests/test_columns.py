@@ -17,6 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import fewvote as fv
@@ -90,6 +91,18 @@ def test_a_row_counter_is_left_out_whatever_its_name(infer, kind, rng):
     assert len(notes) == 1
     assert notes[0].startswith("Left out")
     assert "'nr'" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pl.DataFrame, lambda data: pd.DataFrame(dict(enumerate(data.values())))]
+)
+@pytest.mark.parametrize("members", [None, [DecisionTreeClassifier(), DecisionTreeClassifier(max_depth=1)]])
+def test_a_study_never_learns_from_a_frames_row_counter(frame, members, rng):
+    X = frame({"nr": COUNT, "x": rng.normal(size=N)})
+    report = fv.study(members, X, COUNT >= N / 2, rules=["mean"], n_folds=2, n_repeats=1, max_combinations=1).report_
+    assert max(member.mean["accuracy"] for member in report.members) < 0.6
+    assert any("row counters" in note for note in report.notes)
+    assert_array_equal(X.to_numpy()[:, 0], COUNT)
 
 
 @pytest.mark.parametrize("kind", MEASUREMENTS)

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from fewvote.errors import InputError
 from fewvote.jobs.structure import structure_of_rows
-from fewvote.jobs.studying.lineup import default_features, default_members, subsets
+from fewvote.jobs.studying.lineup import blank_counters, default_features, default_members, subsets
 from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
@@ -83,12 +83,16 @@ def study(
     structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
-    column_notes = [f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids]
     if models is None:
         X, is_code, column_notes = default_features(X, columns, structure)
         models = default_members(is_code, min(len(train) for train, _ in plan.repeats[0]))
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
+    else:
+        X, column_notes = blank_counters(X)
+        column_notes += [
+            f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids
+        ]
     members = name_models(models)
     check_members(members)
     members = {name: clone(model) for name, model in members.items()}

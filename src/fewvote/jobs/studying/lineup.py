@@ -19,6 +19,7 @@ from sklearn.utils import check_array
 from fewvote.errors import InputError
 from fewvote.io.roles import is_counter
 from fewvote.models.columns import Columns
+from fewvote.models.infer_columns import series_values
 from fewvote.pool.rows import is_frame
 from fewvote.runtime.checks import preview
 from fewvote.validation.structure import Structure
@@ -44,6 +45,21 @@ def default_features(X: Any, columns: Columns | None, structure: Structure) -> t
         raise InputError("X has no feature columns besides ids and row counters.")
     notes = [f"Left out as row counters, not features: column {preview(counters)}."] if counters else []
     return X[:, kept], is_code[kept], structure.notes + notes
+
+
+def blank_counters(X: Any) -> tuple[Any, list[str]]:
+    """A frame with its row counters made constant, since the user's members may expect every column; and notes."""
+    if not is_frame(X):
+        return X, []
+    frame = nw.from_native(X, eager_only=True)
+    counters = [
+        column for column in frame.iter_columns() if column.dtype.is_numeric() and is_counter(series_values(column))
+    ]
+    if not counters:
+        return X, []
+    blanked = frame.with_columns(column.fill_null(0) * 0 for column in counters)
+    names = [column.name for column in counters]
+    return blanked.to_native(), [f"Set to zero as row counters, not features: {preview(names, len(names))}."]
 
 
 def default_members(is_code: np.ndarray, n_rows: int) -> dict[str, Any]:
