@@ -68,11 +68,14 @@ def fresh_forest_score(table, fresh):
 @pytest.mark.filterwarnings("ignore:Column 'postcode' has new categories")
 @pytest.mark.parametrize("name", SAID)
 def test_the_score_of_the_shrink_command_holds(name):
-    _, fresh = write(name)
-    report = run(SHRINK)
-    small = fv.load("small.fewvote")
-    low, high = report["after"]["quality"]["accuracy_interval"]
-    assert low < np.mean(small.predict(fresh.drop(columns=["y", "patient_id"], errors="ignore")) == fresh["y"]) < high
+    n_covered = 0
+    for seed in range(5):  # a 95% interval misses now and then
+        _, fresh = write(name, seed)
+        report = run(SHRINK)
+        labels = fv.load("small.fewvote").predict(fresh.drop(columns=["y", "patient_id"], errors="ignore"))
+        low, high = report["after"]["quality"]["accuracy_interval"]
+        n_covered += low < np.mean(labels == fresh["y"]) < high
+    assert n_covered >= 4
     assert any(note.startswith("Held out") and SAID[name] in note for note in report["notes"])
     assert "new categories" not in report["stderr"]
 

@@ -234,6 +234,13 @@ def test_forward_splits_never_train_on_later_rows_or_on_a_tested_group(seed, kin
         assert groups is None or not set(groups[train]) & set(groups[test])
 
 
+def test_an_interval_counts_a_period_as_a_group():
+    rows = np.arange(100)
+    assert_same_groups(Structure(times=-rows).dependent_groups(rows), rows // 10)
+    assert_same_groups(Structure(rows // 20, times=rows).dependent_groups(rows), rows // 20)
+    assert Structure(times=rows // 50).dependent_groups(rows) is None
+
+
 def test_a_class_that_comes_late_is_still_learned():
     y = np.r_[np.arange(90) % 2, [2] * 10]
     train, test = latest_rows(np.arange(100), y, 0.25)

@@ -10,6 +10,8 @@ from fewvote.runtime.checks import preview
 from fewvote.validation.folds import Split, hold_out, splits_of, stratified_folds
 from fewvote.validation.times import forward_splits, latest_rows
 
+N_PERIODS = 10
+MIN_PERIODS = 5
 MIN_HELD_GROUPS = 2  # one would say nothing of how groups differ
 
 
@@ -27,6 +29,18 @@ class Structure:
 
     def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.groups is None else self.groups[rows]
+
+    def dependent_groups(self, rows: np.ndarray) -> np.ndarray | None:
+        """The groups for an interval. Rows that are close in time err together, so a period counts as one."""
+        groups = self.groups_of(rows)
+        if self.times is None:
+            return groups
+        times = self.times[rows]
+        periods = np.searchsorted(np.sort(times), times) * N_PERIODS // len(rows)
+        if groups is not None:
+            _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
+            periods = periods[first_rows][codes]
+        return periods if len(np.unique(periods)) >= MIN_PERIODS else groups
 
     def hold_out(self, y: np.ndarray, fraction: float, random_state: Any) -> Split:
         if self.times is not None:

@@ -36,7 +36,7 @@ def for_new_forest(
     if validation is None:
         train, test = structure.hold_out(y, HELD_OUT, seed)
         X, columns, notes = dataset.encode(train)
-        held_out: Any = X[test], y[test], None, structure.groups_of(test)
+        held_out: Any = X[test], y[test], None, structure.dependent_groups(test)
         how = "rows at random" if structure.times is None else f"of the latest rows by {structure.time_name}"
         notes = [f"Held out {len(test):,} {how}, out of {len(y):,}{structure.grouping}.", *notes]
         X = X[train]
