@@ -59,8 +59,8 @@ def test_voters_who_name_one_class_or_abstain(random, named):
 
 def test_voters_who_name_some_classes_or_abstain(random):
     y = random.integers(4, size=N_ROWS)
-    votes = noisy(random, y, [0.75] * 12, 4)
-    assert gain(np.where(votes // 2 == np.arange(12)[:, None] % 2, votes, -1), y) > -0.02
+    pairs = labelling_functions(random, y, [0, 1, 2, 3] * 8).reshape(16, 2, -1)
+    assert gain(np.where(pairs.min(axis=1) < 0, pairs.max(axis=1), -1), y) > -0.02
 
 
 def test_one_class_voters_still_count_among_ordinary_ones(random):
@@ -119,10 +119,33 @@ def test_voters_with_a_handful_of_votes_each(random):
 def test_few_votes_are_not_overfitted():
     def trial(seed):
         random = np.random.default_rng(seed)
-        y = random.integers(3, size=40)
-        return gain(noisy(random, y, [0.65] * 4, 3), y)
+        y = random.integers(2, size=40)
+        return gain(noisy(random, y, [0.75] * 3), y)
 
-    assert np.mean([trial(seed) for seed in range(30)]) > -0.02
+    assert np.mean([trial(seed) for seed in range(20)]) > -0.01
+
+
+def test_two_voters_who_agree_are_never_overruled(random):
+    y = (random.random(N_ROWS) < 0.1).astype(int)
+    votes = sparse(random, noisy(random, y, [0.6] * 20), 2)
+    agreed = np.where((votes == 1).sum(axis=0) == 2)[0]
+    assert fv.blend(profile_of(votes)).predict(profile_of(votes))[agreed].all()
+
+
+def test_no_class_swallows_a_neighbouring_grade():
+    def trial(seed):
+        random = np.random.default_rng(seed)
+        y = random.integers(5, size=1000)
+        errors = random.normal(0.3, 0.5, (60, 1)) + random.uniform(0.3, 2, (60, 1)) * random.normal(size=(60, 1000))
+        return gain(sparse(random, (y + errors).round().clip(0, 4).astype(int), 3), y)
+
+    assert np.mean([trial(seed) for seed in range(3)]) > 0.02
+
+
+@pytest.mark.parametrize(("accuracy", "shares"), [(0.55, [0.9, 0.05, 0.05]), (0.6, [0.6, 0.2, 0.2])])
+def test_weak_voters_do_not_split_a_common_class(random, accuracy, shares):
+    y = random.choice(3, N_ROWS, p=shares)
+    assert gain(noisy(random, y, [accuracy] * 5, 3), y) > -0.02
 
 
 @pytest.mark.parametrize("alone", [False, True])

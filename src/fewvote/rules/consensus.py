@@ -23,8 +23,9 @@ SHARE_PRIOR_ROWS = 20
 CELL_PRIOR_ROWS = np.array([0.5, 2, 8])  # the strengths that smoothing may take, for each cell of a confusion matrix
 MAX_DEPENDENCE = 0.05  # on the scale of a correlation
 HALF_TRUSTED_VOTES = 300
-MAX_VOTE_UNEVENNESS = 0.1
-MAX_CLASS_UNEVENNESS = 0.25
+ANCHORING = 0.6
+MAX_EVEN_SHARE = 0.4
+MAX_UNEVENNESS = 0.1  # the divergence from equal shares, in nats
 
 
 def fit_consensus(data: Labelled, smoothing: float, priors: np.ndarray | None, max_iter: int, tol: float) -> Evidence:
@@ -131,8 +132,11 @@ def _dawid_skene(
 ) -> Evidence:
     counts, class_weights = crowd.expected_counts()
     vote_shares = class_weights / class_weights.sum()
+    anchor = _anchor(crowd)
     for _ in range(max_iter):
         shares = class_weights + SHARE_PRIOR_ROWS * vote_shares + 1
+        if len(shares) > 2:  # left free, one class's share can grow until it swallows a similar class
+            shares = shares ** (1 - ANCHORING) * anchor**ANCHORING
         shares /= shares.sum()
         tables = np.log(_chances(counts, smoothing)) / copies[:, None, None]
         model = Evidence(tables, np.log(shares) if log_priors is None else log_priors)
@@ -140,17 +144,19 @@ def _dawid_skene(
         counts, class_weights = crowd.expected_counts(model)
         if np.abs(counts - previous).sum() <= tol * counts.sum():
             break
-    is_even = _unevenness(vote_shares) < MAX_VOTE_UNEVENNESS and _unevenness(shares) < MAX_CLASS_UNEVENNESS
-    if log_priors is None and len(shares) > 2 and is_even:
-        # A learned prior lets a class grow at the cost of a similar one, and among even classes it gains little.
-        even = np.full(len(shares), -np.log(len(shares)))
-        return _dawid_skene(crowd, copies, smoothing, even, max_iter, tol)
     return model
 
 
-def _unevenness(shares: np.ndarray) -> float:
-    """The divergence from equal shares, in nats."""
-    return rel_entr(shares, 1 / len(shares)).sum()
+def _anchor(crowd: Crowd) -> np.ndarray:
+    """The classes' shares of the majority's labels, or equal ones if those are near."""
+    n_classes = len(crowd.classes)
+    # With this much evidence in each vote, the posterior is the majority's label.
+    hard_votes = np.tile(30 * np.eye(n_classes), (crowd.data.profile.n_members, 1, 1))
+    won = crowd.expected_counts(Evidence(hard_votes, np.zeros(n_classes)))[1] + 1
+    shares = won / won.sum()
+    even = np.full(n_classes, 1 / n_classes)
+    is_even = shares.max() < MAX_EVEN_SHARE and rel_entr(shares, even).sum() < MAX_UNEVENNESS
+    return even if is_even else shares
 
 
 def _chances(counts: np.ndarray, smoothing: float) -> np.ndarray:
