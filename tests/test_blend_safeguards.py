@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.metrics import log_loss
 
 import fewvote as fv
 from fewvote.jobs.blending import recipes
-from fewvote.jobs.blending.members import first_twins, own_figures
+from fewvote.jobs.blending.members import first_twins, influence, own_figures
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 
@@ -95,7 +96,7 @@ def test_a_member_whose_rows_hold_one_class_has_no_score():
 
 
 def test_an_interval_stays_within_the_scores_range():
-    proba, y = members([2.5] * 5, 40)
+    proba, y = members([1.8] * 5, 40)
     assert fv.blend(proba, y, scoring="accuracy", cv=2).report_.estimate.interval[1] == 1
 
 
@@ -108,8 +109,10 @@ def test_a_gap_must_exceed_what_a_refit_changes():
 def test_balanced_scores_get_rules_fitted_for_the_rare_class():
     random = np.random.default_rng(0)
     y = (random.random(2000) < 0.05).astype(int)
-    proba = softmax(np.eye(2)[y] + random.standard_normal((3, 2000, 2)) + [3, 0], axis=2)
-    assert fv.blend(proba, y, scoring="balanced_accuracy", cv=2).report_.estimate.score > 0.72
+    proba = softmax(np.eye(2)[y] + random.standard_normal((9, 2000, 2)) + [1.5, 0], axis=2)
+    votes = fv.DecisionProfile.from_labels(proba.argmax(axis=2))
+    report = fv.blend(votes, y, scoring="balanced_accuracy", cv=2).report_
+    assert report.estimate.score > 0.8
 
 
 def test_the_best_member_is_the_best_by_the_score_asked_for():
@@ -146,3 +149,39 @@ def test_voters_who_never_meet_have_no_diversity():
     proba, y = members([2, 2])
     votes = np.where(np.arange(200) % 2 == np.c_[[0, 1]], proba.argmax(axis=2), -1)
     assert fv.blend(fv.DecisionProfile.from_labels(votes, classes=[0, 1]), y, cv=2).report_.diversity == {}
+
+
+def test_members_that_all_have_no_weight_share_the_influence():
+    assert influence(fv.rules.Mean(np.zeros(2)), 2).tolist() == [0.5, 0.5]
+
+
+def found_recipes(proba, y):
+    data = Labelled.of(proba, y)
+    return recipes.recipes(data, Scorer.of("neg_log_loss", data.profile.classes), len(proba), len(y))
+
+
+def test_recipes_come_simplest_first():
+    sizes = [recipe.size for recipe in found_recipes(*members([1] * 5))]
+    assert sizes == sorted(sizes)
+
+
+def test_greedy_steps_that_do_not_help_are_undone(monkeypatch):
+    y = np.arange(100) % 2
+    proba = np.array([[[0.99, 0.01], [0.7, 0.3]], [[0.3, 0.7], [0.01, 0.99]]])[:, y]
+    losses = []
+    for steps in (2, 3):  # a third step can only upset the balance of two mirrored members
+        monkeypatch.setattr(recipes, "GREEDY_STEPS", steps)
+        [mean] = [recipe for recipe in found_recipes(proba, y) if recipe.title.startswith("weighted mean")]
+        losses.append(log_loss(y, mean.predict_proba(fv.DecisionProfile(proba))))
+    assert losses[1] <= losses[0] + 1e-9
+
+
+def test_a_log_pool_drops_members_of_zero_weight():
+    [pool] = [recipe for recipe in found_recipes(*members([2, -2, -2])) if recipe.title == "log pool of up to 3"]
+    assert pool.members.tolist() == [0]
+
+
+def test_a_member_that_is_ahead_of_chance_only_by_luck_is_useless():
+    y = np.arange(100) % 2
+    profile = fv.DecisionProfile.from_labels([np.where(np.arange(100) < 54, y, 1 - y)])
+    assert own_figures(Labelled.of(profile, y), Scorer.of("accuracy", profile.classes))[0][2]
