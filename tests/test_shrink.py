@@ -73,7 +73,6 @@ def test_max_drop_finds_a_smaller_model_within_it(shrink, forest, split):
     small, new = shrink(max_drop=0.05), (split.X_new, split.y_new)
     assert small.n_members_ < 30
     assert small.score(*new) >= forest.score(*new) - 0.05
-    assert "cross-fitted" in small.report_.notes[0]
 
 
 @pytest.mark.parametrize("limit", [2, 30])
@@ -99,7 +98,7 @@ def test_rare_class_has_its_recall_shown_first(split):
     model = RandomForestClassifier(10, random_state=0).fit(split.X, y)
     small = fv.shrink(model, split.X, y, validation=(split.X_new, y_new), method="individual_error", max_members=1)
     recalls = [f"{recall_score(y_new, m.predict(split.X_new), pos_label='rare'):.1%}" for m in (model, small)]
-    assert list(small.report_.sections())[-1].rows[0] == ["rare", "8", *recalls]
+    assert list(small.report_.sections())[-1].rows[0][:4] == ["rare", "8", *recalls]
 
 
 def test_boosting_keeps_its_first_rounds(split):

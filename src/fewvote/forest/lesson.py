@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fewvote.forest.bins import Bins
 from fewvote.forest.flat import FlatForest
+from fewvote.profile.labels import rare_classes
 from fewvote.runtime.lanes import padded
 from fewvote.runtime.threads import thread_map
 
@@ -21,6 +22,8 @@ NEIGHBOURS, NEIGHBOURHOOD, MOST_NEIGHBOUR_COLUMNS = 5, 16_000, 128
 PARENTS_VOICE = 0.5  # of a made-up row's parents' labels, against the forest's 1
 SHARPNESS = 2  # a forest's probabilities are too timid
 PART_CELLS = 2**21
+MAX_ERROR_RATIO = 0.45  # of the teacher's errors to those of always naming the commonest class; above, labels are noisy
+MIN_TILT = 1.15  # a class's share of the teacher's training over its share of the labels, from which it is favoured
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Teacher:
     forest: FlatForest
     importances: np.ndarray
     n_rows: int  # that it was trained on, roughly
+    prior: np.ndarray  # the classes' shares in its training, after class weights and resampling
     accuracy: float | None  # on rows that it has not seen, if there are any
 
 
@@ -41,6 +45,7 @@ class Lesson:
     n_features: int
     n_real: int  # the real rows come first
     accuracy: float | None  # the teacher's
+    least_rates: np.ndarray  # how often the teacher names each rare or favoured class on made-up rows; else 0
 
     @classmethod
     def of(
@@ -80,22 +85,47 @@ class Lesson:
             np.concatenate,
             zip(*thread_map(make_up, list(zip(parts, random.spawn(len(parts)), strict=True))), strict=True),
         )
-        tilt = _class_tilt(taught, y[first], weights[first])
-        for parents in (first, second):
-            taught[np.arange(n_made_up), y[parents]] += PARENTS_VOICE / 2 / shortage
-        taught **= SHARPNESS
-        targets = np.zeros((len(y) + n_made_up, padded(teacher.forest.n_classes)), np.float32)
-        targets[np.arange(len(y)), y] = 1
-        targets[len(y) :, : teacher.forest.n_classes] = taught / taught.sum(axis=1, keepdims=True)
+        n_classes = teacher.forest.n_classes
+        counts = np.bincount(y, weights, n_classes)
+        favoured = _favoured_classes(teacher.prior, counts)
+        rates = np.bincount(taught.argmax(axis=1), weights[first], n_classes) / weights[first].sum()
+        targets = np.zeros((len(y) + n_made_up, padded(n_classes)), np.float32)
+        if favoured.any() or _are_noisy(counts, teacher.accuracy):
+            # The labels would undo the teacher's operating point, or be learned by heart.
+            real_parts = (_dense(X[start : start + step]) for start in range(0, len(y), step))
+            targets[: len(y), :n_classes] = np.concatenate(list(map(teacher.forest.predict_proba, real_parts)))
+        else:
+            targets[np.arange(len(y)), y] = 1
+            for parents in (first, second):
+                taught[np.arange(n_made_up), y[parents]] += PARENTS_VOICE / 2 / shortage
+            taught **= SHARPNESS
+        targets[len(y) :, :n_classes] = taught / taught.sum(axis=1, keepdims=True)
         each_made_up = MADE_UP_WEIGHT * shortage * len(y) / n_made_up
-        weights = np.r_[weights * tilt[y], weights[first] * each_made_up].astype(np.float32)
         return cls(
-            bins, np.r_[real, made_up], targets, weights, teacher.forest.n_classes, X.shape[1], len(y), teacher.accuracy
+            bins=bins,
+            rows=np.r_[real, made_up],
+            targets=targets,
+            weights=np.r_[weights, weights[first] * each_made_up].astype(np.float32),
+            n_classes=n_classes,
+            n_features=X.shape[1],
+            n_real=len(y),
+            accuracy=teacher.accuracy,
+            least_rates=rates * (favoured | rare_classes(counts)),
         )
 
 
+def _favoured_classes(prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The classes that weighed more in the teacher's training than sampling error in the labels can explain."""
+    expected = prior * counts.sum()
+    return (expected > MIN_TILT * counts) & (expected - counts > 3 * np.sqrt(expected))
+
+
+def _are_noisy(counts: np.ndarray, accuracy: float | None) -> bool:
+    return accuracy is not None and 1 - accuracy > MAX_ERROR_RATIO * (1 - counts.max() / counts.sum())
+
+
 def _dense(X: Any) -> np.ndarray:
-    return X if isinstance(X, np.ndarray) else X.toarray()
+    return X if isinstance(X, np.ndarray) else X.toarray(order="C")
 
 
 def _neighbours(rows: np.ndarray, importances: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -123,8 +153,3 @@ def _between(first: np.ndarray, second: np.ndarray, is_code: np.ndarray, random:
         rows += spread * random.standard_normal(first.shape, np.float32)
     largest = np.finfo(np.float32).max
     return np.ascontiguousarray(rows.clip(-largest, largest))
-
-
-def _class_tilt(taught: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How much more than its share the forest gives each class: about 1, unless it had class weights."""
-    return ((weights @ taught + 1) / (np.bincount(y, weights, taught.shape[1]) + 1)).clip(0.1, 50)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewvote.forest import gradients
+from fewvote.forest.calibration import class_offsets, confidence, inverse_temperature
 from fewvote.forest.flat import LEAF, FlatForest, breadth_first, distinct_rows
 from fewvote.forest.grow import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
 from fewvote.forest.lesson import Lesson
-from fewvote.profile.scales import softmax
 from fewvote.runtime.lanes import aligned_zeros
 from fewvote.runtime.progress import track
 
@@ -18,6 +18,8 @@ FEWEST_SWEEPS, MOST_SWEEPS, POLISHING_SWEEPS = 3, 10, 2
 RATE, RIDGE = 0.5, 1.0
 SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
 ROUNDING_NOISE = 0.1  # the standard deviation that storing leaves as small integers adds to a logit
+RATE_ROWS, CONFIDENCE_ROWS = 30_000, 4000  # made-up rows that the offsets and the temperature are fitted on
+NOISE_A_GAP = 0.03  # less where the classes' logits lie close, or rounding would move the operating point
 HISTOGRAM_BYTES, MOST_LEAVES = 2**29, 2**14
 
 
@@ -53,7 +55,10 @@ class Student:
         ]
         self.histograms = aligned_zeros(sizes.max(), self.starts[-1], 2 * self.width)
         self.proba, self.floors = aligned_zeros(n_rows, self.width), gradients.floors(lesson.n_classes)
-        self.proba[:, : lesson.n_classes] = 1
+        # Starting from the classes' shares spares the trees from learning that a class is rare.
+        masses = (lesson.weights @ lesson.targets)[: lesson.n_classes] + 0.5
+        self.intercepts = np.log(masses / masses.max())
+        self.proba[:, : lesson.n_classes] = np.exp(self.intercepts)
         self.pulls, self.every_row = np.empty(n_rows, np.float32), np.arange(n_rows)
         self.pending = self.trees[0].leaves, self.trees[0].values  # a change that `proba` does not show yet
         # Newton's step overshoots when all classes take it at once.
@@ -92,33 +97,40 @@ class Student:
             order = breadth_first(np.where(is_split[:, None], child[:, None] + (0, 1), -1))
             ordered.append(np.c_[tree.nodes, is_split][order])
             values.append(tree.values[order[~is_split[order]], :n_classes])
+        made_up_logits, weights = self._made_up_logits()
+        offsets, sharpness = self._calibrate(made_up_logits, weights)
+        noise = np.clip(NOISE_A_GAP * np.ptp(made_up_logits, axis=1).mean(), ROUNDING_NOISE / 10, ROUNDING_NOISE)
+        values[0] += self.intercepts + offsets
         nodes, logits = np.concatenate(ordered), np.concatenate(values)
         splits = nodes[nodes[:, -1] == 1]
         # Softmax ignores a shift, and one that makes values zero makes the file small.
         logits -= np.sort(logits, axis=1)[:, [(n_classes - 1) // 2]]
-        scale = max(float(np.abs(logits).max()) / 127, ROUNDING_NOISE * (12 / len(self.trees)) ** 0.5 / 2)
+        scale = max(float(np.abs(logits).max()) / 127, noise * (12 / len(self.trees)) ** 0.5 / 2)
         return FlatForest(
             np.array([len(tree) for tree in ordered]),
             np.where(nodes[:, -1], bins.columns[nodes[:, COLUMN]], LEAF),
             np.array([bins.threshold(*split) for split in splits[:, [COLUMN, LAST_LEFT]].tolist()], np.float32),
             splits[:, MISSING_LEFT] == 1,
             *distinct_rows(np.round(logits / scale).astype(np.int8)),
-            scale * self._cooling(),
+            float(scale * sharpness),
             True,
             self.lesson.n_features,
         )
 
-    def _cooling(self) -> float:
-        """A factor on the logits that keeps the trees from being surer, on average, than the forest is right."""
-        lesson, factors = self.lesson, 0.95 ** np.arange(40)
-        if lesson.accuracy is None:
-            return 1.0
-        made_up = slice(lesson.n_real, lesson.n_real + 4000)
-        logits = np.sum([tree.values[tree.leaves[made_up], : lesson.n_classes] for tree in self.trees], axis=0)
-        for factor in factors:
-            if np.average(softmax(factor * logits).max(axis=1), weights=lesson.weights[made_up]) <= lesson.accuracy:
-                break
-        return float(factor)
+    def _made_up_logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The logits of some made-up rows, and their weights."""
+        lesson = self.lesson
+        rows = slice(lesson.n_real, lesson.n_real + (RATE_ROWS if lesson.least_rates.any() else CONFIDENCE_ROWS))
+        logits = self.intercepts + sum(tree.values[tree.leaves[rows], : lesson.n_classes] for tree in self.trees)
+        return logits, lesson.weights[rows]
+
+    def _calibrate(self, logits: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """Offsets for the classes, and a factor on the logits that leaves them no surer than the teacher is right."""
+        lesson = self.lesson
+        offsets = class_offsets(logits, weights, lesson.least_rates)
+        logits, weights = logits[:CONFIDENCE_ROWS].astype(np.float64), weights[:CONFIDENCE_ROWS]
+        max_confidence = min(confidence(logits, weights), lesson.accuracy or 1)
+        return offsets, inverse_temperature(logits + offsets, weights, max_confidence)
 
     def _update(self, tree: Tree, change: np.ndarray) -> np.ndarray:
         """Apply the pending change and this one, and sum the gradients by the tree's leaves."""

@@ -4,23 +4,23 @@ from numbers import Real
 from typing import Any
 
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.shrinking.choice import Choice, as_given, smallest_within
-from fewvote.jobs.shrinking.figures import Gauge, summary
+from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, FIRST, REFIT
+from fewvote.jobs.shrinking.choice import Choice, smallest_within
+from fewvote.jobs.shrinking.figures import Evaluator
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original, is_known_new
-from fewvote.jobs.shrinking.regrown import REFIT, Regrown, can_refit, kept_whole_trees
-from fewvote.jobs.shrinking.whole import FIRST, WholeMembers
+from fewvote.jobs.shrinking.regrown import Regrown, can_refit
+from fewvote.jobs.shrinking.reporting import make_report
+from fewvote.jobs.shrinking.whole import WholeMembers
 from fewvote.measures.scoring import Scorer
 from fewvote.models.columns import Columns
 from fewvote.models.small import SmallModel
 from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
-from fewvote.report.shrink import ShrinkReport
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.threads import use_threads
 
 DEFAULT_DROP = 0.005
-DEFAULT_FACTOR = 25
 
 
 def shrink(
@@ -52,8 +52,9 @@ def shrink(
     members of any other ensemble. A pruner's name, or "first", keeps whole members.
 
     `max_members`, `max_nodes` and `max_bytes` (of the saved file) are hard limits. `max_drop` finds the
-    smallest model whose `scoring` on the validation rows is within that much of the original's. With no
-    limit it is 0.005, or without validation rows the limit is 1/25 of the size.
+    smallest model whose `scoring` on the validation rows is within that much of the original's, and which
+    keeps its AUC, its rare classes and sane probabilities. With no limit it is 0.005, or without validation
+    rows the limit is 1/25 of the size.
 
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
     """
@@ -85,27 +86,31 @@ def shrink(
                 ".",
             )
         scorer = Scorer.of(scoring, original.pool.classes)
-        gauge = None
+        evaluator = None
         if validation is not None:
-            gauge = Gauge(original, original.validation_rows(validation, known_new), scorer, random_state)
+            evaluator = Evaluator(original, original.validation_rows(validation, known_new), scorer, random_state)
         method = _best_method(original) if method == "auto" else method
-        if not limits.given and max_drop is None:
-            limits, max_drop = (_default_limits(original, method), None) if gauge is None else (limits, DEFAULT_DROP)
+        is_default = not limits.given and max_drop is None
+        if is_default and evaluator is None:
+            limits = _default_limits(original, method)
+        elif is_default:
+            max_drop = DEFAULT_DROP
         candidates = (
             Regrown(original, scorer, random_state)
             if method == REFIT
             else WholeMembers(original, method, scorer, random_state, limits)
         )
-        if gauge is None or max_drop is None:
-            choice = as_given(candidates.largest(limits), gauge)
+        if evaluator is None or max_drop is None:
+            choice = Choice(candidates.largest(limits))
         else:
-            choice = smallest_within(max_drop, candidates.ladder(limits), limits, gauge)
-        if method == REFIT and kept_whole_trees(choice.model) and choice.model.n_members_ < original.n_members_:
+            choice = smallest_within(evaluator.standard(max_drop, is_default), candidates.ladder(limits), limits, evaluator)
+        if method == REFIT and choice.candidate.method == FIRST:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
-        if rows == "auto" and not original.seen.trained and not original.pool.trusted:
+        if rows == "auto" and not original.seen.trained and not original.seen.checked:
             choice.notes.append("The rows that chose the members were taken as held out; not all models can be tested.")
-        choice.model.report_ = _report(original, choice, method, scorer, gauge)
-        return choice.model
+        small = choice.candidate.model
+        small.report_ = make_report(original, choice, scorer, evaluator)
+        return small
 
 
 def check_method(method: str) -> None:
@@ -126,14 +131,3 @@ def _best_method(original: Original) -> str:
     if pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
         return FIRST
     return "error_ambiguity" if pool.bagged else "brier"
-
-
-def _report(original: Original, choice: Choice, method: str, scorer: Scorer, gauge: Gauge | None) -> ShrinkReport:
-    before, after = summary(original, original.rows.X), summary(choice.model, original.rows.X)
-    report = ShrinkReport(choice.notes, method, scorer.name, original.pool.classes, before, after)
-    if gauge is not None and choice.proba is not None:
-        before.quality, after.quality = gauge.quality(gauge.original_proba), gauge.quality(choice.proba)
-        report.validation_rows = len(choice.proba)
-        report.random_accuracy = gauge.random_score(choice.model, gauge.accuracy, by_nodes=method == REFIT)
-        report.curve = [gauge.point(trial.model, trial.proba, by_nodes=method == REFIT) for trial in choice.trials]
-    return report

@@ -23,6 +23,19 @@ def mean_auc(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> fl
     return float(np.mean(areas))
 
 
+def expected_auc(proba: np.ndarray, chances: np.ndarray, weights: np.ndarray | None) -> float:
+    """`mean_auc` with each row counted for every class in line with `chances`, in place of labels."""
+    weights = np.ones(len(proba)) if weights is None else weights
+    is_positive = np.repeat([0, 1], len(proba))
+    areas = []
+    for k in range(1 if proba.shape[1] == 2 else 0, proba.shape[1]):
+        scores = np.tile(proba[:, [k]], (2, 2))
+        positives = weights * chances[:, k]
+        areas.append(mean_auc(scores, is_positive, np.r_[weights - positives, positives].clip(min=0)))
+    known = [area for area in areas if not np.isnan(area)]
+    return float(np.mean(known)) if known else 0.5
+
+
 def _sorted_keys(
     proba: np.ndarray, y: np.ndarray, classes: np.ndarray, weights: np.ndarray | None
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray | None]]:

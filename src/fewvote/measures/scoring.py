@@ -33,6 +33,10 @@ def row_neg_log_loss(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(proba[np.arange(len(y)), y], SMALLEST_PROBABILITY))
 
 
+def row_neg_brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return 2 * proba[np.arange(len(y)), y] - 1 - np.einsum("nk,nk->n", proba, proba)
+
+
 def macro_f1(matrix: np.ndarray) -> float:
     return float(f1(matrix)[matrix.any(axis=0) | matrix.any(axis=1)].mean())
 
@@ -77,8 +81,7 @@ class Scorer:
     @classmethod
     def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
         if isinstance(scoring, str) and scoring in ROW_SCORES:
-            by_row = ROW_SCORES[scoring]
-            return cls(scoring, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
+            return cls.of_rows(scoring, ROW_SCORES[scoring])
         if scoring in ("roc_auc", "roc_auc_ovr"):
             return cls(scoring, mean_auc)
         is_of_one = isinstance(scoring, str) and scoring.partition(":")[0] in ONE_CLASS_SCORES
@@ -94,6 +97,11 @@ class Scorer:
         if isinstance(scoring, str):
             return cls(scoring, foreign_score(named_scorer(scoring), classes))
         return cls(getattr(scoring, "__name__", "score"), foreign_score(scoring, classes))
+
+    @classmethod
+    def of_rows(cls, name: str, by_row: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Scorer":
+        """The mean of a score for each row."""
+        return cls(name, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
 
     def __call__(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, rows: Any = slice(None)) -> float:
         score = float(self.function(proba[rows], y[rows], None if weights is None else weights[rows]))

@@ -30,7 +30,7 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     whole = report.before.quality.score
     ax.axhline(whole, color=INK, linewidth=0.8, linestyle=":")
     ax.plot(getattr(report.before, unit), whole, "D", color=INK, label="original")
-    ax.axvline(getattr(report.after, unit), color=ORANGE, linewidth=1.2, label="kept")
+    ax.axvline(getattr(report.after, unit), color=ORANGE, linewidth=1.2, label="chosen")
     ax.set_xscale("log")
     decades = np.log10(getattr(report.before, unit) / min(sizes))
     ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2 else (1, 2, 5)))

@@ -71,3 +71,8 @@ def as_target(y: Any) -> np.ndarray:
     if y.ndim != 1 and y.shape[1:] != (1,):
         raise InputError(f"y must hold one label a row, but has shape {y.shape}.")
     return y.reshape(-1)
+
+
+def rare_classes(counts: np.ndarray) -> np.ndarray:
+    """Which classes have under half an even share of the rows."""
+    return counts < counts.sum() / (2 * len(counts))

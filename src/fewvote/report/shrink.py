@@ -11,7 +11,7 @@ from fewvote.report.formats import number, percent, plural, size, span
 
 @dataclass
 class Quality:
-    """Measured on rows that played no part in the choice."""
+    """One model's own figures on the validation rows."""
 
     accuracy: float
     accuracy_interval: tuple[float, float]
@@ -20,6 +20,9 @@ class Quality:
     agreement: float  # with the original
     recall: np.ndarray
     confusion: np.ndarray
+    score_interval: tuple[float, float] | None = None
+    auc: float | None = None  # the mean of each class against the rest
+    precision: np.ndarray | None = None
 
 
 @dataclass
@@ -38,6 +41,24 @@ class CurvePoint:
     score: float
     interval: tuple[float, float]
     random_score: float
+    auc: float | None = None
+    chosen: bool = False
+    failure: str | None = None  # what this size does not keep
+
+    @property
+    def verdict(self) -> str:
+        fails = [f"fails on {self.failure}"] if self.failure else []
+        return "; ".join(["chosen", *fails] if self.chosen else fails)
+
+
+@dataclass
+class ClassLoss:
+    """A rare class's recall or precision, which fell by more than noise."""
+
+    label: str
+    measure: str
+    before: float
+    after: float
 
 
 @dataclass(repr=False)
@@ -49,23 +70,15 @@ class ShrinkReport(Report):
     before: Summary
     after: Summary
     validation_rows: int = 0
+    unseen: bool = False  # whether the validation rows are known to be new to the original
     random_accuracy: float | None = None  # of whole members chosen at random, to the same size
+    cross_fitted_score: float | None = None  # where the validation rows chose the size
+    losses: tuple[ClassLoss, ...] = ()
     curve: list[CurvePoint] = field(default_factory=list)
 
     @property
     def headline(self) -> str:
-        before, after = self.before, self.after
-        if (after.members, after.nodes) == (before.members, before.nodes):
-            kept = f"Kept the whole ensemble of {plural(before.members, 'member')}"
-        elif before.nodes and after.nodes:
-            ratio = before.nodes / after.nodes
-            kept = f"Shrank {before.nodes:,} nodes to {after.nodes:,} ({ratio:,.{0 if ratio >= 10 else 1}f}x fewer)"
-        else:
-            kept = f"Kept {after.members:,} of {plural(before.members, 'member')}"
-        if before.quality is None or after.quality is None:
-            return f"{kept}; accuracy was not measured."
-        change = f"{percent(before.quality.accuracy)} before and {percent(after.quality.accuracy)} after"
-        return f"{kept}; accuracy on {plural(self.validation_rows, 'unseen row')} is {change}."
+        return " ".join(filter(None, [f"{self._sizes()}; {self._scores()}.", self._expectation(), self._losses()]))
 
     def sections(self) -> Iterator[Section]:
         pair = self.before, self.after
@@ -77,40 +90,100 @@ class ShrinkReport(Report):
         ]
         measured = [side.quality for side in pair if side.quality is not None]
         if measured:
-            rows += [
-                ["accuracy", *(percent(side.accuracy) for side in measured)],
-                ["95% interval", *(span(side.accuracy_interval, ".1%") for side in measured)],
-                ["random members, same size", "", percent(self.random_accuracy)],
-                ["log loss", *(number(side.log_loss) for side in measured)],
-                ["agreement with the original", *(percent(side.agreement) for side in measured)],
-            ]
-            if self.scoring != "accuracy":
-                rows.append([self.scoring, *(number(side.score) for side in measured)])
+            rows += self._quality_rows(measured)
         yield Section(f"Method: {self.method}", ["", "before", "after"], rows)
-        if len(self.curve) > 1:
-            points = [
-                [
-                    number(p.members, ","),
-                    number(p.nodes, ","),
-                    number(p.score),
-                    span(p.interval, ".4f"),
-                    number(p.random_score),
-                ]
-                for p in self.curve
-            ]
-            yield Section("Sizes tried", ["members", "nodes", self.scoring, "95% interval", "random members"], points)
+        if len(self.curve) > 1 or any(point.failure for point in self.curve):
+            yield self._sizes_tried()
         if measured:
-            yield self._recall(*measured)
+            yield self._by_class(*measured)
 
-    def _recall(self, before: Quality, after: Quality) -> Section:
+    @property
+    def _score_format(self) -> str:
+        return ".1%" if self.scoring in ("accuracy", "balanced_accuracy") else ".4f"
+
+    def _sizes(self) -> str:
+        before, after = self.before, self.after
+        if (after.members, after.nodes) == (before.members, before.nodes):
+            return f"Kept the whole ensemble of {plural(before.members, 'member')}"
+        if before.nodes and after.nodes:
+            ratio = before.nodes / after.nodes
+            return f"Shrank {before.nodes:,} nodes to {after.nodes:,} ({ratio:,.{0 if ratio >= 10 else 1}f}x fewer)"
+        return f"Kept {after.members:,} of {plural(before.members, 'member')}"
+
+    def _scores(self) -> str:
+        before, after, spec = self.before.quality, self.after.quality, self._score_format
+        if before is None or after is None:
+            return f"{self.scoring} was not measured"
+        rows = plural(self.validation_rows, "unseen row" if self.unseen else "validation row")
+        scores = f"{self.scoring} on {rows} is {before.score:{spec}} before and {after.score:{spec}} after"
+        if before.auc is None or after.auc is None or self.scoring in ("roc_auc", "roc_auc_ovr"):
+            return scores
+        return f"{scores}, and AUC {before.auc:.3f} and {after.auc:.3f}"
+
+    def _expectation(self) -> str | None:
+        after, expected, spec = self.after.quality, self.cross_fitted_score, self._score_format
+        if (
+            after is None
+            or expected is None
+            or expected > after.score
+            or f"{expected:{spec}}" == f"{after.score:{spec}}"
+        ):
+            return None
+        return f"Those rows chose the size, so expect {expected:{spec}} on new ones."
+
+    def _losses(self) -> str | None:
+        if not self.losses:
+            return None
+        worst = max(self.losses, key=lambda loss: loss.before - loss.after)
+        n_others = len({loss.label for loss in self.losses}) - 1
+        rows = "" if self.validation_rows else " on the rows given"
+        change = f"its {worst.measure}{rows} falls from {percent(worst.before)} to {percent(worst.after)}"
+        others = f" It costs {plural(n_others, 'other rare class')} too." if n_others else ""
+        return f"This size costs the rare class {worst.label!r}: {change}.{others}"
+
+    def _quality_rows(self, measured: list[Quality]) -> list[list[str]]:
+        spec = self._score_format
+        rows = [
+            [self.scoring, *(number(side.score, spec) for side in measured)],
+            ["95% interval", *(span(side.score_interval, spec) for side in measured)],
+        ]
+        if self.cross_fitted_score is not None:
+            rows.append(["cross-fitted", "", number(self.cross_fitted_score, spec)])
+        if self.scoring != "accuracy":
+            rows.append(["accuracy", *(percent(side.accuracy) for side in measured)])
+        return [
+            *rows,
+            ["accuracy of random members", "", percent(self.random_accuracy)],
+            ["AUC", *(number(side.auc) for side in measured)],
+            ["log loss", *(number(side.log_loss) for side in measured)],
+            ["agreement with the original", *(percent(side.agreement) for side in measured)],
+        ]
+
+    def _sizes_tried(self) -> Section:
+        spec = self._score_format
+        rows = [
+            [
+                number(point.members, ","),
+                number(point.nodes, ","),
+                number(point.score, spec),
+                number(point.auc, ".3f"),
+                number(point.random_score, spec),
+                point.verdict,
+            ]
+            for point in self.curve
+        ]
+        return Section("Sizes tried", ["members", "nodes", self.scoring, "AUC", "random members", "verdict"], rows)
+
+    def _by_class(self, before: Quality, after: Quality) -> Section:
         counts = before.confusion.sum(axis=1)
+        columns = [before.recall, after.recall, before.precision, after.precision]
         rows = [
             [
                 str(self.classes[k]),
                 number(counts[k], ",.0f"),
-                percent(before.recall[k]),
-                percent(after.recall[k]),
+                *(percent(None if column is None else column[k]) for column in columns),
             ]
             for k in np.argsort(counts, kind="stable")
         ]
-        return Section("Recall, rarest class first", ["class", "rows", "before", "after"], rows)
+        header = ["class", "rows", "recall before", "after", "precision before", "after"]
+        return Section("Recall and precision, rarest class first", header, rows)

@@ -1,70 +1,75 @@
-"""The figures in the report of `shrink`."""
+"""Measure probabilities on the validation rows."""
 
-import pickle
-from contextlib import suppress
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.jobs.shrinking.fidelity import Standard
 from fewvote.jobs.shrinking.original import Original, Rows
+from fewvote.measures.auc import mean_auc
 from fewvote.measures.scoring import Scorer, confusion
 from fewvote.models.small import SmallModel
-from fewvote.pool.rows import take_rows
-from fewvote.report.shrink import CurvePoint, Quality, Summary
+from fewvote.report.shrink import Quality
 from fewvote.rules import Mean
 from fewvote.rules.base import WeightedRule
+from fewvote.validation.groups import duplicate_groups
 
-TIMED_ROWS = 2000
 RANDOM_DRAWS = 5
 
 
-def summary(model: Any, X: Any) -> Summary:
-    """`model` is the original or a small one."""
-    X = take_rows(X, slice(0, TIMED_ROWS))
-    seconds = []
-    for _ in range(2):  # the first call may load a kernel
-        start = perf_counter()
-        n_rows = len(model.predict_proba(X))
-        seconds.append(perf_counter() - start)
-    n_bytes = None
-    with suppress(pickle.PicklingError, AttributeError, TypeError):  # members that hold a lambda have no size
-        n_bytes = model.n_bytes_
-    return Summary(model.n_members_, model.n_nodes_, n_bytes, 1e6 * min(seconds) / n_rows)
-
-
-class Gauge:
-    """Measures probabilities on the validation rows."""
-
+class Evaluator:
     def __init__(self, original: Original, rows: Rows, scorer: Scorer, random_state: Any) -> None:
-        self.original, self.rows, self.scorer = original, rows, scorer
+        self.original = original
+        self.rows = rows
+        self.scorer = scorer
         self.truth = rows.data.y, rows.data.sample_weight
+        self.groups = duplicate_groups(rows.X, rows.data.y) if rows.groups is None else rows.groups
         self.accuracy = Scorer.of("accuracy", original.pool.classes)
         self.original_proba = original.predict_proba(rows.X)
         random = check_random_state(random_state)
         self._orders = [random.permutation(original.n_members_) for _ in range(RANDOM_DRAWS)]
 
+    def standard(self, max_drop: float, forgives_noise: bool) -> Standard:
+        pool = self.original.pool
+        return Standard(
+            proba=self.original_proba,
+            y=self.rows.data.y,
+            weights=self.rows.data.sample_weight,
+            groups=self.groups,
+            classes=pool.classes,
+            scorer=self.scorer,
+            max_drop=max_drop,
+            forgives_noise=forgives_noise,
+            has_probabilities=hasattr(self.original.model, "predict_proba") or (pool.parent is None and not pool.hard),
+        )
+
     def quality(self, proba: np.ndarray) -> Quality:
-        (y, weights), labels = self.truth, proba.argmax(axis=1)
+        y, weights = self.truth
+        labels = proba.argmax(axis=1)
         matrix = confusion(labels, y, proba.shape[1], weights)
         with np.errstate(invalid="ignore"):
             recall = matrix.diagonal() / matrix.sum(axis=1)
+            precision = matrix.diagonal() / matrix.sum(axis=0)
         return Quality(
-            self.accuracy(proba, y, weights),
-            self.accuracy.interval(proba, y, weights),
-            -Scorer.of("neg_log_loss", self.original.pool.classes)(proba, y, weights),
-            self.scorer(proba, y, weights),
-            float(np.average(labels == self.original_proba.argmax(axis=1), weights=weights)),
-            recall,
-            matrix,
+            accuracy=self.accuracy(proba, y, weights),
+            accuracy_interval=self.interval(self.accuracy, proba),
+            log_loss=-Scorer.of("neg_log_loss", self.original.pool.classes)(proba, y, weights),
+            score=self.scorer(proba, y, weights),
+            agreement=float(np.average(labels == self.original_proba.argmax(axis=1), weights=weights)),
+            recall=recall,
+            confusion=matrix,
+            score_interval=self.interval(self.scorer, proba),
+            auc=self.auc(proba),
+            precision=precision,
         )
 
-    def point(self, model: SmallModel, proba: np.ndarray, by_nodes: bool = False) -> CurvePoint:
-        score, interval = self.scorer(proba, *self.truth), self.scorer.interval(proba, *self.truth)
-        return CurvePoint(
-            model.n_members_, model.n_nodes_, score, interval, self.random_score(model, self.scorer, by_nodes)
-        )
+    def auc(self, proba: np.ndarray) -> float | None:
+        area = mean_auc(proba, *self.truth)
+        return None if np.isnan(area) else area
+
+    def interval(self, scorer: Scorer, proba: np.ndarray) -> tuple[float, float]:
+        return scorer.interval(proba, *self.truth, self.groups)
 
     def random_score(self, model: SmallModel, scorer: Scorer, by_nodes: bool = False) -> float:
         """The mean score of as many members, or as many nodes of whole trees, chosen at random."""

@@ -15,11 +15,13 @@ from fewvote.pool.flatten import count_nodes, flatten
 from fewvote.pool.lazy import layout_of, sampled
 from fewvote.pool.names import frame_names
 from fewvote.pool.repeats import repeats
+from fewvote.pool.rows import take_rows
 from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_labels, as_target, encode, is_missing
 from fewvote.pruning.keep import keep
+from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
 
 
@@ -82,6 +84,15 @@ class Original:
         if rule.learns:  # a stack whose last model gives labels only
             return np.eye(len(self.pool.classes))[encode(self.model.predict(X), self.pool.classes)]
         return rule.set_params(weights=self.pool.weights).predict_proba(self.pool.profile(self.pool.prepare(X)))
+
+    def out_of_sample(self, members: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray] | None:
+        """The support on these rows of X from the members that never saw them, if any, and the rows' weights."""
+        in_bag = self.seen.in_bag
+        if self.seen.trained and in_bag is None:
+            return None
+        profile = self.pool.profile(take_rows(self.rows.prepared, rows), None if in_bag is None else in_bag[:, rows])
+        support = Mean().support(profile.select(members.tolist()))
+        return support, self.rows.data.weights[rows] * support.any(axis=1)
 
     def whole(self) -> SmallModel:
         return self.with_members(np.arange(self.n_members_), np.ones(self.n_members_))

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import Argument
+from fewvote.jobs.shrinking.candidate import ALL, FIRST, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
 from fewvote.measures.scoring import Scorer
-from fewvote.models.small import SmallModel, pickled_size
+from fewvote.models.small import pickled_size
 from fewvote.pool.seen import SeenRowsError, require_unseen
 from fewvote.profile import Labelled
 from fewvote.pruning.base import with_equal_weights
 from fewvote.pruning.methods import create_pruner
 
-FIRST = "first"
+AMPLE_MEMBERS = 64  # more add little, unless they are boosted
 
 
 class WholeMembers:
@@ -30,26 +31,26 @@ class WholeMembers:
         self._choose = self._chooser(random_state)
         self._build = cache(self._build_uncached)
 
-    def largest(self, limits: Limits) -> SmallModel:
+    def largest(self, limits: Limits) -> Candidate:
         return self._build(self._most_members(limits))
 
-    def ladder(self, limits: Limits) -> Iterator[SmallModel]:
+    def ladder(self, limits: Limits) -> Iterator[Candidate]:
         """Ever larger models within the limits, short of the whole ensemble."""
         most = min(self._most_members(limits), self.original.n_members_ - 1)
         sizes = np.unique(np.minimum(np.round(2 ** np.arange(0, 17, 0.5)), most).astype(int))
-        return filter(limits.allow, map(self._build, sizes[sizes > 0].tolist()))
+        return (candidate for candidate in map(self._build, sizes[sizes > 0].tolist()) if limits.allow(candidate.model))
 
     def _most_members(self, limits: Limits) -> int:
         most = min(limits.members or len(self.eligible), len(self.eligible))
         if limits.nodes or limits.bytes:
             # Doubling first avoids building large models that a small limit rules out.
             size = 1
-            while size < most and limits.allow(self._build(size)):
+            while size < most and limits.allow(self._build(size).model):
                 size *= 2
             sizes = range(size // 2 + 1, min(size, most) + 1)
-            most = size // 2 + bisect_left(sizes, True, key=lambda size: not limits.allow(self._build(size)))
+            most = size // 2 + bisect_left(sizes, True, key=lambda size: not limits.allow(self._build(size).model))
         if most == 0:
-            raise limits.too_tight(self._build(1))
+            raise limits.too_tight(self._build(1).model)
         return most
 
     def _chooser(self, random_state: Any) -> Any:
@@ -69,21 +70,22 @@ class WholeMembers:
         data = Labelled(profile.select(self.eligible.tolist()), rows.data.y, rows.data.sample_weight)
         return pruner.chooser(data, [pool.members[i].model for i in self.eligible])
 
-    def _build_uncached(self, size: int) -> SmallModel:
+    def _build_uncached(self, size: int) -> Candidate:
         original = self.original
         if size == original.n_members_:
-            return original.whole()
+            return Candidate(original.whole(), ALL)
         places, weights = self._choose(size)
-        chosen = original.with_members(self.eligible[places], weights)
+        is_ample = size >= AMPLE_MEMBERS and not original.pool.ordered
+        chosen = Candidate(original.with_members(self.eligible[places], weights), self.method, is_ample)
         if self.method == FIRST or not original.pool.ordered:
             return chosen
         # Boosted members mend those before them, so the first few often beat the best few.
-        first, rows = original.with_members(*with_equal_weights(self.eligible[:size])), original.rows
-        return max(
-            first,
-            chosen,
-            key=lambda model: self.scorer(model.predict_proba(rows.X), rows.data.y, rows.data.sample_weight),
-        )
+        first = replace(chosen, model=original.with_members(*with_equal_weights(self.eligible[:size])), method=FIRST)
+        return max(first, chosen, key=self._score)
+
+    def _score(self, candidate: Candidate) -> float:
+        rows = self.original.rows
+        return self.scorer(candidate.model.predict_proba(rows.X), rows.data.y, rows.data.sample_weight)
 
 
 def _each_within(limits: Limits, original: Original) -> np.ndarray:

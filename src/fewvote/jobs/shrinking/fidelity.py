@@ -1,0 +1,111 @@
+"""Whether a small model keeps what the original was for: its score, ranking, operating point and probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewvote.jobs.shrinking.rare_classes import rare_class_losses, skewed_classes
+from fewvote.measures.auc import expected_auc, mean_auc
+from fewvote.measures.scoring import Scorer, row_neg_brier
+
+CAUTION = 0.5  # standard errors added to a drop, since the smallest model to pass is often just lucky
+CLEAR = 1.5  # standard errors beyond which a drop is not taken for noise
+PRIOR_ROWS = 25  # with this many rows outside the commonest class, labels and agreement count alike
+MIN_AUC_DROP = 0.01  # that is always allowed
+MAX_BRIER_RISE = 0.15  # as a share of the original's
+ROUNDING = 1e-12
+
+AUC = Scorer("AUC", mean_auc)
+BRIER = Scorer.of_rows("Brier score", row_neg_brier)
+
+
+@dataclass
+class Standard:
+    """The original's outputs on the validation rows, and how far a small model may fall short of them."""
+
+    proba: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    groups: np.ndarray | None
+    classes: np.ndarray
+    scorer: Scorer
+    max_drop: float
+    forgives_noise: bool  # a limit that the user did not set is not worth a much larger model
+    has_probabilities: bool  # a hard vote has no ranking to keep
+
+
+class Comparison:
+    """One small model's outputs beside the standard. Any part of the rows can be asked for a verdict."""
+
+    def __init__(self, standard: Standard, proba: np.ndarray, is_ample: bool) -> None:
+        self.standard = standard
+        self.proba = proba
+        self.is_ample = is_ample
+        self._errors: dict[str, float] = {}
+
+    def failure(self, rows: np.ndarray) -> str | None:
+        """The first thing that these rows show the model not to keep, or None. `rows` is a mask."""
+        return next(self._failures(rows), None) if rows.sum() > 1 else "too few rows"
+
+    def _failures(self, rows: np.ndarray) -> Iterator[str]:
+        standard = self.standard
+        scorer = standard.scorer
+        before, after, y = standard.proba[rows], self.proba[rows], standard.y[rows]
+        weights = None if standard.weights is None else standard.weights[rows]
+        doubt = self._standard_error(scorer, rows) if self.is_ample and standard.forgives_noise else 0
+        if self._drop(scorer, rows) > standard.max_drop + doubt + ROUNDING:
+            yield scorer.name
+        for loss in rare_class_losses(before, after, y, weights, 5 * standard.max_drop):
+            yield f"{loss.measure} of {standard.classes[loss.code]}"
+        is_ranked = standard.has_probabilities and len(np.unique(y if weights is None else y[weights > 0])) > 1
+        max_auc_drop = max(MIN_AUC_DROP, 2 * standard.max_drop)
+        if is_ranked and self._clearly_drops(AUC, rows, max_auc_drop):
+            yield "AUC"
+        if standard.has_probabilities:
+            max_rise = -MAX_BRIER_RISE * BRIER(before, y, weights) + 2 * standard.max_drop
+            if self._clearly_drops(BRIER, rows, max_rise) or skewed_classes(before, after, y, weights).any():
+                yield "probabilities"
+        if self.is_ample:
+            return
+        if self._likely_drop(scorer, rows, self._disagreement) > standard.max_drop + ROUNDING:
+            yield f"{scorer.name}, unsure"
+        if standard.has_probabilities and (
+            not is_ranked or self._likely_drop(AUC, rows, self._ranking_gap) > max_auc_drop
+        ):
+            yield "AUC, unsure"
+
+    def _drop(self, scorer: Scorer, rows: np.ndarray) -> float:
+        truth = self.standard.y, self.standard.weights, rows
+        return scorer(self.standard.proba, *truth) - scorer(self.proba, *truth)
+
+    def _standard_error(self, scorer: Scorer, rows: np.ndarray) -> float:
+        if scorer.name not in self._errors:
+            truth = self.standard.y, self.standard.weights, self.standard.groups
+            terms = scorer.errors(self.standard.proba, *truth) - scorer.errors(self.proba, *truth)
+            self._errors[scorer.name] = float(np.linalg.norm(terms))
+        return self._errors[scorer.name] / np.sqrt(rows.mean())
+
+    def _clearly_drops(self, scorer: Scorer, rows: np.ndarray, max_drop: float) -> bool:
+        drop = self._drop(scorer, rows)
+        return drop > max_drop + ROUNDING and drop > CLEAR * self._standard_error(scorer, rows)
+
+    def _likely_drop(self, scorer: Scorer, rows: np.ndarray, without_labels: float) -> float:
+        """The fewer the labels, the more this leans on how far the model strays from the original."""
+        n_informative = rows.sum() - np.bincount(self.standard.y[rows]).max()
+        trust = n_informative / (n_informative + PRIOR_ROWS)
+        with_labels = self._drop(scorer, rows) + CAUTION * self._standard_error(scorer, rows)
+        return trust * with_labels + (1 - trust) * without_labels
+
+    @cached_property
+    def _disagreement(self) -> float:
+        """One row is added, since a few rows may all agree by luck."""
+        differs = self.proba.argmax(axis=1) != self.standard.proba.argmax(axis=1)
+        return float(np.average(differs, weights=self.standard.weights)) + 1 / len(differs)
+
+    @cached_property
+    def _ranking_gap(self) -> float:
+        """The drop in AUC, were the labels drawn from the original's probabilities."""
+        original, weights = self.standard.proba, self.standard.weights
+        return expected_auc(original, original, weights) - expected_auc(self.proba, original, weights)
