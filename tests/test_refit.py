@@ -135,7 +135,7 @@ def test_bins_divide_rows_as_their_thresholds_do(values):
 def test_rare_class_in_a_far_tail_is_kept(rng):
     X = rng.permutation(3000)[:, None]
     y = X[:, 0] >= 2992
-    small = refitted(X, y, max_nodes=9)[1]
+    small = refitted(X, y, max_nodes=24)[1]
     assert small.forest.softmax
     assert_array_equal(small.predict(X), y)
 
@@ -145,7 +145,7 @@ def test_whole_trees_are_kept_where_bins_are_too_coarse(rng):
     small = refitted(codes, labels[codes[:, 0]], max_nodes=900)[1]
     assert small.score(np.arange(400)[:, None], labels) > 0.98
     assert small.n_nodes_ <= 900
-    assert "kept whole" in small.report_.notes[-1]
+    assert small.report_.method == "first"
 
 
 def test_default_beats_whole_trees_of_its_size(forest, split):

@@ -114,7 +114,7 @@ def test_members_of_any_kind(as_list, split):
     small = fv.shrink(model.estimators_ if as_list else model, X, y, method="individual_error", max_members=1)
     best = max(model.estimators_, key=lambda member: member.score(X, y))
     assert_allclose(pickle.loads(pickle.dumps(small)).predict_proba(X), best.predict_proba(X), atol=1e-6)
-    assert "taken as held out" in small.report_.notes[-1]
+    assert "taken as held out" in small.report_.notes[0]
 
 
 def test_seen_rows_neither_choose_nor_measure(shrink, split):

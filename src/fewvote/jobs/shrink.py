@@ -103,7 +103,9 @@ def shrink(
         if evaluator is None or max_drop is None:
             choice = Choice(candidates.largest(limits))
         else:
-            choice = smallest_within(evaluator.standard(max_drop, is_default), candidates.ladder(limits), limits, evaluator)
+            choice = smallest_within(
+                evaluator.standard(max_drop, is_default), candidates.ladder(limits), limits, evaluator
+            )
         if method == REFIT and choice.candidate.method == FIRST:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
         if rows == "auto" and not original.seen.trained and not original.seen.checked:

@@ -30,7 +30,9 @@ class Choice:
     cross_fitted: np.ndarray | None = None  # each validation row's probabilities at the size that other rows chose
 
 
-def smallest_within(standard: Standard, candidates: Iterable[Candidate], limits: Limits, evaluator: Evaluator) -> Choice:
+def smallest_within(
+    standard: Standard, candidates: Iterable[Candidate], limits: Limits, evaluator: Evaluator
+) -> Choice:
     """`candidates` grow ever larger."""
     folds = stratified_folds(standard.y, FOLDS, 0, standard.groups)
     judges = [folds >= 0, *(folds != fold for fold in range(FOLDS))]

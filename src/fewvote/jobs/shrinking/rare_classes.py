@@ -8,6 +8,7 @@ from fewvote.profile.labels import rare_classes
 
 MIN_LOSS = 0.03  # of recall or precision; less is always allowed
 CLEAR = 2.0  # standard errors; several classes and measures are tested at once
+MIN_LOST_ROWS = 3  # to find none of so many is no longer luck
 MAX_SKEW = 1.5  # the factor by which a mean probability may stray
 
 
@@ -36,7 +37,9 @@ def rare_class_losses(
         for measure, (old, new) in shares.items():
             was, was_terms = _share(*old, weights)
             now, now_terms = _share(*new, weights)
-            if was - now > max(MIN_LOSS, allowed, CLEAR * float(np.linalg.norm(was_terms - now_terms))):
+            is_gone = now == 0 and np.count_nonzero(is_k & named_before) >= MIN_LOST_ROWS
+            noise = 0 if is_gone else CLEAR * float(np.linalg.norm(was_terms - now_terms))
+            if was - now > max(MIN_LOSS, allowed, noise):
                 losses.append(Loss(k, measure, was, now))
     return losses
 
