@@ -109,10 +109,11 @@ def test_a_gap_must_exceed_what_a_refit_changes():
 def test_balanced_scores_get_rules_fitted_for_the_rare_class():
     random = np.random.default_rng(0)
     y = (random.random(2000) < 0.05).astype(int)
-    proba = softmax(np.eye(2)[y] + random.standard_normal((9, 2000, 2)) + [1.5, 0], axis=2)
+    proba = softmax(np.eye(2)[y] + random.standard_normal((9, 2000, 2)) + [2.5, 0], axis=2)
     votes = fv.DecisionProfile.from_labels(proba.argmax(axis=2))
     report = fv.blend(votes, y, scoring="balanced_accuracy", cv=2).report_
-    assert report.estimate.score > 0.8
+    unweighted = max(tried.score for tried in report.tried if not tried.title.startswith("balanced"))
+    assert report.estimate.score > unweighted + 0.03
 
 
 def test_the_best_member_is_the_best_by_the_score_asked_for():
