@@ -106,7 +106,20 @@ def test_mild_class_weights_on_clean_labels_carry_over():
     train, _, (X, _) = parts(*logistic_rows(10_000, 0, 3), 3000, 0)
     forest = RandomForestClassifier(30, class_weight={0: 1, 1: 2}, min_samples_leaf=10, random_state=0).fit(*train)
     small = fv.shrink(forest, *train)
-    assert small.predict_proba(X)[:, 1].mean() == pytest.approx(forest.predict_proba(X)[:, 1].mean(), abs=0.015)
+    assert small.predict(X).mean() == pytest.approx(forest.predict(X).mean(), abs=0.015)
+
+
+def test_rounding_the_leaves_keeps_close_decisions():
+    train, _, (X, _) = parts(*logistic_rows(8000, 0, 0.1), 2000, 0)
+    forest = RandomForestClassifier(30, min_samples_leaf=200, random_state=0).fit(*train)
+    assert fv.shrink(forest, *train, max_nodes=200).score(X, forest.predict(X)) > 0.92
+
+
+def test_whole_trees_do_not_win_by_luck():
+    for seed in range(6):
+        X, y = logistic_rows(300, 0, 0.2, seed)
+        forest = RandomForestClassifier(20, max_depth=2, random_state=0).fit(X, y)
+        assert fv.shrink(forest, X, y, max_nodes=8).report_.method == "refit"
 
 
 def test_a_tiny_model_names_a_rare_class_as_often_as_the_forest():
@@ -120,7 +133,7 @@ def test_noisy_labels_are_not_learned_by_heart():
     forest = RandomForestClassifier(60, min_samples_leaf=5, random_state=0).fit(*train)
     small = fv.shrink(forest, *train, max_nodes=3000)
     assert small.report_.method == "refit"
-    assert log_loss(y, small.predict_proba(X)) < log_loss(y, forest.predict_proba(X)) + 0.005
+    assert auc(small, X, y) > auc(forest, X, y) - 0.005
 
 
 def test_a_large_student_is_no_surer_than_the_forest_is_right():
@@ -201,6 +214,12 @@ def chances():
     random = np.random.default_rng(0)
     p = expit(random.normal(-7, 3, 20_000))
     return p, (random.random(len(p)) < p * 0.8).astype(int)
+
+
+def test_a_class_that_vanishes_fails_however_few_its_rows():
+    y = (np.arange(1000) < 30).astype(int)
+    before = np.where(np.arange(1000) < 3, 0.6, 0.4 * y)
+    assert failure(before, 0.4 * y, y) == "recall of 1"
 
 
 def test_the_original_passes_its_own_standard(chances):

@@ -97,11 +97,12 @@ def _losses_on_x(original: Original, model: SmallModel) -> list[Loss]:
     rows = slice(None, None, -(-len(data.y) // CHECKED_ROWS))
     X = take_rows(original.rows.X, rows)
     after = model.predict_proba(X)
-    if not original.seen.trained:
-        return rare_class_losses(original.predict_proba(X), after, data.y[rows], data.weights[rows])
-    if (unseen := original.out_of_sample(np.arange(original.n_members_), rows)) is not None:
-        before, weights = unseen
-        return [loss for loss in rare_class_losses(before, after, data.y[rows], weights) if loss.measure == "recall"]
-    # On its own training rows the original looks perfect, so only a class that is gone for good is a sure loss.
     losses = rare_class_losses(original.predict_proba(X), after, data.y[rows], data.weights[rows])
-    return [loss for loss in losses if loss.after == 0]
+    if not original.seen.trained:
+        return losses
+    # On its own training rows the original looks perfect, so there only a class that has vanished counts.
+    vanished = [loss for loss in losses if loss.after == 0]
+    if (unseen := original.out_of_sample(np.arange(original.n_members_), rows)) is None:
+        return vanished
+    before, weights = unseen
+    return rare_class_losses(before, after, data.y[rows], weights) or vanished
