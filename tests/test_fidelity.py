@@ -107,6 +107,7 @@ def test_mild_class_weights_on_clean_labels_carry_over():
     forest = RandomForestClassifier(30, class_weight={0: 1, 1: 2}, min_samples_leaf=10, random_state=0).fit(*train)
     small = fv.shrink(forest, *train)
     assert small.predict(X).mean() == pytest.approx(forest.predict(X).mean(), abs=0.015)
+    assert np.abs(small.predict_proba(X) - forest.predict_proba(X)).mean() < 0.055
 
 
 def test_rounding_the_leaves_keeps_close_decisions():
