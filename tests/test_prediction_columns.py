@@ -237,3 +237,48 @@ def test_one_vote_in_another_case_or_unicode_form_is_that_vote(classes, slip, tr
 def test_letters_that_are_both_common_are_two_classes():
     write("p/votes.csv", **{name: np.array(["A", "a"])[codes] for name, codes in CODES.items()})
     assert read_predictions("p").profile.classes.tolist() == ["A", "a"]
+
+
+@pytest.mark.parametrize("labels", [WORDS, np.arange(2)])
+def test_a_panel_of_judges_stays_beside_a_probability_with_no_truth(labels):
+    write("wide.csv", **{name: labels[codes] for name, codes in CODES.items()}, lgb=PROBA["lgb"])
+    profile = read_predictions("wide.csv").profile
+    assert list(profile.names) == [*CODES, "lgb"]
+    assert_array_equal(profile.votes[:3], list(CODES.values()))
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [(np.arange(N) % 2, np.arange(N) // 60), (PROBA["lgb"] > 0.4, PROBA["lgb"] > 0.6), (CODES["a"],)],
+    ids=["unrelated", "thresholds", "too few"],
+)
+def test_the_truth_and_a_few_flags_are_no_panel(flags):
+    write("wide.csv", churn=Y, **{f"flag{i}": flag.astype(int) for i, flag in enumerate(flags)}, lgb=PROBA["lgb"])
+    assert list(read_predictions("wide.csv").profile.names) == ["lgb"]
+
+
+@pytest.mark.parametrize("truth", [None, "truth.csv"])
+def test_each_judges_column_of_marks_is_left_out(truth):
+    marks = {f"{name}_correct": codes == Y for name, codes in CODES.items()}
+    write("wide.csv", **{name: WORDS[codes] for name, codes in CODES.items()}, **marks)
+    found = read_predictions("wide.csv", truth)
+    assert_votes(found)
+    assert unused(found) == set(marks)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        lambda p: Y - p,
+        lambda p: p - Y,
+        lambda p: abs(Y - p),
+        lambda p: (Y - p) ** 2,
+        lambda p: np.where(Y, p, 1 - p),
+        lambda p: -np.log(np.where(Y, p, 1 - p)),
+    ],
+)
+def test_a_members_error_on_each_row_is_no_member(error):
+    write("wide.csv", target=Y, **PROBA, extra=error(PROBA["xgb"]).round(3), twin=PROBA["lgb"])
+    found = read_predictions("wide.csv")
+    assert list(found.profile.names) == [*PROBA, "twin"]
+    assert unused(found) == {"extra"}

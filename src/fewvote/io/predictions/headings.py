@@ -26,10 +26,15 @@ is_aside = _heading(
 is_score = _heading(
     r"(y|oof|val|test)?(pred|predicted)?(p|proba?s?|probability|preds?|predictions?|scores?|logits?|oof|target|y)"
 )
-is_outcome = _heading(r"(is|was)?((in)?correct|right|wrong|hit|miss|match|error|misclassified)")
+_is_outcome = _heading(r"(is|was)?((in)?correct|right|wrong|hit|miss|match|error|misclassified)")
 is_class_prefix = _heading(
     r"(p|probs?|probas?|probability|pred|predicted|prediction|class|label|target|score|logit|y)+"
 )
+
+
+def is_outcome(name: str) -> bool:
+    """Headings such as is_wrong or ann_correct, which mark a member's answers against the truth."""
+    return _is_outcome(name) or bool(re.search(r"[\W_](in)?correct$", name.casefold()))
 
 
 def is_measurement(name: str) -> bool:

@@ -5,6 +5,7 @@ and the numbers what each verdict cost.
 """
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -95,10 +96,11 @@ def side_by_side_members(columns: Columns, scores: list[str], truth: Words | Non
     votes = [name for name in labels if _may_be_votes(columns, name, truth)]
     if not columns.hints.format.values and _are_verdicts(columns, votes, scores, truth):
         return votes
-    if truth is None and not columns.hints.truth_labels:  # any of the labels may be the truth
-        return scores
     roles = headings.is_prediction, headings.is_truth, headings.is_label
-    own = {name for name in votes if not any(has_role(name) for has_role in roles)}
+    own = [name for name in votes if not any(has_role(name) for has_role in roles)]
+    has_truth = truth is not None or columns.hints.truth_labels
+    if not has_truth and not _are_panel(columns, own, scores):
+        return scores  # any of the labels may be the truth
     return columns.named(lambda name: name in scores or name in own)
 
 
@@ -190,6 +192,16 @@ def _are_verdicts(columns: Columns, votes: list[str], scores: list[str], truth: 
         return any(map(headings.is_prediction, votes))
     in_range = any(_is_bounded(values) and np.nanmin(values) < 0.5 < np.nanmax(values) for values in numbers)
     return not in_range or any(_agree(labels[0], other) for other in labels[1:])
+
+
+def _are_panel(columns: Columns, votes: list[str], scores: list[str]) -> bool:
+    """Whether these are judges: alike, and too many to be the truth and the labels that the scores predict."""
+    if len(votes) <= 2 * len(scores):
+        return False
+    labels = [columns.words(name) for name in votes]
+    if any(is_thresholded(words.codes, columns.table.parse(name)[0]) for words in labels for name in scores):
+        return False
+    return all(first.vocabulary & second.vocabulary and _agree(first, second) for first, second in pairwise(labels))
 
 
 def _agree(first: Words, second: Words) -> bool:
