@@ -303,3 +303,8 @@ def test_columns_of_the_first_release_read_whole_days_as_written():
 def test_impossible_saved_columns_are_refused(damage):
     with pytest.raises(InputError, match="the model"):
         Columns.from_json({"count": 1, "names": ["t"]} | damage)
+
+
+def test_a_sample_of_a_counter_is_one_but_a_jittery_clock_is_not(rng):
+    assert is_counter(np.sort(rng.choice(20_000, 2000, replace=False)).astype(float))
+    assert not is_counter(rng.integers(50, 70, 5000).cumsum().astype(float))

@@ -173,7 +173,7 @@ def test_the_report_is_the_returned_models(forest, split):
     place = [point.chosen for point in report.curve].index(True)
     assert report.curve[place].nodes == small.n_nodes_
     assert place > 0
-    assert all(f"fails on {point.failure}" in repr(report) for point in report.curve[:place])
+    assert all(point.failure and point.verdict in repr(report) for point in report.curve[:place])
     report.cross_fitted_score = 0.123
     assert "expect 12.3% on new ones" in report.headline
     report.cross_fitted_score = 0.999

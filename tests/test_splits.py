@@ -276,3 +276,43 @@ def test_copies_neither_flatter_a_comparison_nor_narrow_its_noise():
     report = fv.compare_pruners(forest, X[rows], y[rows], methods=["reduced_error"], sizes=[15], rows="held_out")
     assert report.scores["reduced_error"][0] < 0.7
     assert report.noise > 0.15
+
+
+def test_copies_with_timestamps_of_their_own_stay_together():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(200, 4))).assign(label=random.integers(2, size=200))
+    table = pd.concat([rows] * 3).add_prefix("c")
+    table["loaded"] = pd.to_datetime(1.7e9 + random.integers(10**7, size=600), unit="s")
+    table.to_csv("stamped.csv", index=False)
+    report = run("shrink stamped.csv --target clabel --trees 8 --max-nodes 100")
+    assert report["before"]["quality"]["accuracy"] < 0.65
+    assert "copies of a row (200 groups)" in " ".join(report["notes"])
+
+
+@pytest.fixture
+def years():
+    table = pd.DataFrame({"year": range(1900, 2020), "rain": np.random.default_rng(0).normal(size=120)})
+    table["label"] = table.year // 20 % 2
+    table.sample(frac=1, random_state=0).to_csv("years.csv", index=False)
+    return table.sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize(("option", "is_kept"), [("", False), ("--keep year", True), ("--time year", True)])
+def test_a_measurement_that_looks_like_a_counter_can_be_kept(years, option, is_kept):
+    run(f"shrink years.csv --target label --trees 8 --max-nodes 50 --out small.fewvote {option}")
+    assert ("year" in fv.load("small.fewvote").columns.names) == is_kept
+
+
+@pytest.mark.parametrize("models", [None, [KNeighborsClassifier(3), GaussianNB()]])
+def test_a_study_can_keep_what_looks_like_a_counter(years, models):
+    result = fv.study(models, years[["year", "rain"]], years.label, keep=["year"], rules="mean", n_repeats=1)
+    assert result.report_.verdict.best_member > 0.8
+
+
+def test_a_column_is_not_both_kept_and_ignored(years):
+    assert "cannot also" in run("study years.csv --target label --keep year --ignore year", 2)
+
+
+def test_a_study_says_that_the_classifiers_come_first(years):
+    with pytest.raises(ValueError, match="classifiers come first"):
+        fv.study(years[["rain"]], years.label, [GaussianNB()])

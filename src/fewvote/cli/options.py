@@ -38,6 +38,7 @@ def _splitting(help: str) -> Any:
 Groups = Annotated[str | None, _splitting("Rows that share its value stay together. Default: repeated ids are found.")]
 Time = Annotated[str | None, _splitting("Validate on the latest rows by it. Default: found if the rows are sorted.")]
 Ignore = Annotated[list[str] | None, _splitting("A column that is no feature; repeat it.")]
+Keep = Annotated[list[str] | None, _splitting("A feature that looks like an id or a row counter; repeat it.")]
 
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Page = Annotated[Path | None, Option("--report", help="Also write the report as this HTML page.")]

@@ -34,6 +34,7 @@ def shrink(
     groups: shared.Groups = None,
     time: shared.Time = None,
     ignore: shared.Ignore = None,
+    keep: shared.Keep = None,
     page: shared.Page = None,
     as_json: shared.Json = False,
     trust_pickle: shared.TrustPickle = False,
@@ -74,7 +75,7 @@ def shrink(
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    roles = Roles(groups, time, ignore or ())
+    roles = Roles(groups, time, ignore or (), keep or ())
     with use_threads(jobs), on_scheduler(scheduler):
         if model is None:
             dataset = read_dataset(data, target, example, table_format, roles)

@@ -21,6 +21,7 @@ def study(
     groups: shared.Groups = None,
     time: shared.Time = None,
     ignore: shared.Ignore = None,
+    keep: shared.Keep = None,
     page: shared.Page = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
@@ -41,7 +42,7 @@ def study(
     from fewvote.runtime.cluster import on_scheduler
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or ()))
+    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()))
     X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):
         result = job.study(

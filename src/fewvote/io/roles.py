@@ -39,7 +39,9 @@ def is_counter(values: np.ndarray) -> bool:
     span = np.minimum(steps, np.quantile(steps, 0.99)).sum() + 1
     chance_repeats = len(values) + span * math.expm1(-len(values) / span)
     repeats = len(values) - len(distinct)
-    return bool(span <= MAX_MEAN_STEP * len(values) and chance_repeats >= max(MIN_CHANCE_REPEATS, 4 * repeats))
+    # A sample of a counter has neighbours about twice as often as chance has repeats. A jittery clock has neither.
+    is_packed = span <= MAX_MEAN_STEP * len(values) or (steps == 1).sum() >= chance_repeats / 2
+    return bool(is_packed and chance_repeats >= max(MIN_CHANCE_REPEATS, 4 * repeats))
 
 
 def is_fold(name: str) -> bool:

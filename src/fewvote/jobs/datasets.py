@@ -29,11 +29,12 @@ EXAMPLES = {
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that the user has named for something other than features."""
+    """The columns that the user has named for a role. Those to `keep` are features, even if they look like ids."""
 
     groups: str | None = None
     time: str | None = None
     ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
 
     def find_in(self, table: Table, target: str) -> "Roles":
         """As the table spells them."""
@@ -43,11 +44,15 @@ class Roles:
                 raise InputError(f"{target!r} is the column of labels, so it cannot also go with {option}.")
             return table.find(name)
 
-        return Roles(
+        roles = Roles(
             groups=None if self.groups is None else find(self.groups, "--groups"),
             time=None if self.time is None else find(self.time, "--time"),
             ignore=[find(name, "--ignore") for name in self.ignore],
+            keep=[find(name, "--keep") for name in self.keep],
         )
+        if both := [name for name in roles.keep if name in (roles.groups, *roles.ignore)]:
+            raise InputError(f"--keep makes {both[0]!r} a feature, so it cannot also go with --ignore or --groups.")
+        return roles
 
 
 @dataclass
@@ -68,7 +73,9 @@ def read_dataset(
         raise InputError("Give either a DATA file with --target COLUMN, or --example digits.")
     if path is None:
         if roles != Roles():
-            raise InputError("--groups, --time and --ignore name columns of DATA, so they cannot go with --example.")
+            raise InputError(
+                "--groups, --time, --ignore and --keep name columns of DATA, so they cannot go with --example."
+            )
         bundle = look_up(example, EXAMPLES, "example")()
         names = [str(name) for name in bundle.feature_names]
         encoded = bundle.data.astype(np.float32), Columns(len(names), names), list[str]()
@@ -82,10 +89,12 @@ def read_dataset(
     _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
     roles = roles.find_in(table, target)
     structure = structure_of_table(table, target, y, roles.groups, roles.time, roles.ignore)
+    structure.ids = [name for name in structure.ids if name not in roles.keep]
+    keep = [*roles.keep, *filter(None, [roles.time])]
 
     def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
         ignore = set(roles.ignore).difference(structure.ids)
-        columns, notes = Columns.of_table(without(table, structure.ids), target, rows, ignore)
+        columns, notes = Columns.of_table(without(table, structure.ids), target, rows, ignore, keep)
         return features_for(columns, False, table, warn=False), columns, notes
 
     return Dataset(y, target, structure, encode, table)

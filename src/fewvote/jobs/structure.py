@@ -14,7 +14,7 @@ from fewvote.errors import InputError
 from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
 from fewvote.io.tables import Table
 from fewvote.models.columns import Columns
-from fewvote.models.infer_columns import read_times, series_values
+from fewvote.models.infer_columns import MIN_DISTINCT_SHARE, read_times, series_values
 from fewvote.pool.rows import is_frame
 from fewvote.profile.labels import as_labels
 from fewvote.runtime.checks import preview
@@ -58,10 +58,12 @@ class _Column:
 
     @property
     def tells_copies_apart(self) -> bool:
-        """Whether it names or counts the rows, and so differs even between copies."""
+        """Whether it names, counts or stamps the rows, and so differs even between copies."""
         if is_fold(self.name) or is_id(self.name):
             return True
-        return self.is_whole and (is_counter(self.values) or len(np.unique(self.values)) == len(self.values))
+        if self.is_whole and is_counter(self.values):
+            return True
+        return (self.is_whole or self.is_date) and _count_levels(self) >= MIN_DISTINCT_SHARE * len(self.values)
 
 
 def structure_of_table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,7 @@ def study(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    keep: Sequence[str] = (),
     columns: Columns | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -73,23 +74,30 @@ def study(
 
     Rows of one of the `groups` stay in one fold, and with `time` each fold is trained on earlier rows only. Both have
     a value for each row, or name a column of X. Copies of a row, repeated ids and date order are found without them.
+    The columns named in `keep`, and that of `time`, are features even if they look like ids or row counters.
     """
-    n_folds, n_repeats = check_count(n_folds, "n_folds", least=2), check_count(n_repeats, "n_repeats")
+    if hasattr(models, "shape"):
+        raise InputError("The classifiers come first, as in study(models, X, y). For the default ones, pass None.")
+    n_folds = check_count(n_folds, "n_folds", least=2)
+    n_repeats = check_count(n_repeats, "n_repeats")
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(y) < 2 * n_folds:
         raise InputError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
     # The command passes the structure of its table, some of whose columns X no longer has.
     structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
+    keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
+    structure = replace(structure, ids=[name for name in structure.ids if name not in keep])
+    keep += [time] if isinstance(time, str) else []
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
     if models is None:
-        X, is_code, column_notes = default_features(X, columns, structure)
+        X, is_code, column_notes = default_features(X, columns, structure, keep)
         models = default_members(is_code, min(len(train) for train, _ in plan.repeats[0]))
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
     else:
-        X, column_notes = blank_counters(X)
+        X, column_notes = blank_counters(X, keep)
         column_notes += [
             f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids
         ]

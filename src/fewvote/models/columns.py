@@ -65,19 +65,25 @@ class Columns:
 
     @staticmethod
     def of_table(
-        table: "Table", target: str, rows: np.ndarray | None = None, ignore: Collection[str] = ()
+        table: "Table",
+        target: str,
+        rows: np.ndarray | None = None,
+        ignore: Collection[str] = (),
+        keep: Collection[str] = (),
     ) -> tuple["Columns", list[str]]:
         """The features that the rows at these positions give, and notes on what was left out or converted."""
         from fewvote.models.infer_columns import infer_from_table
 
-        return infer_from_table(table, target, rows, ignore)
+        return infer_from_table(table, target, rows, ignore, keep)
 
     @staticmethod
-    def of_frame(X: Any, rows: np.ndarray | None = None, ignore: Collection[str] = ()) -> tuple["Columns", list[str]]:
+    def of_frame(
+        X: Any, rows: np.ndarray | None = None, ignore: Collection[str] = (), keep: Collection[str] = ()
+    ) -> tuple["Columns", list[str]]:
         """As `of_table`, for a data frame with no column of labels."""
         from fewvote.models.infer_columns import infer_from_frame
 
-        return infer_from_frame(X, rows, ignore)
+        return infer_from_frame(X, rows, ignore, keep)
 
     @property
     def n_features(self) -> int:

@@ -24,27 +24,29 @@ MIN_SEPARATED_SHARE = 0.01  # of the rows, for an offset to be worth a feature
 
 
 def infer_from_table(
-    table: Table, target: str, rows: np.ndarray | None, ignore: Collection[str]
+    table: Table, target: str, rows: np.ndarray | None, ignore: Collection[str], keep: Collection[str]
 ) -> tuple[Columns, list[str]]:
     names = [name for name in table.names if name != target]
     inference = _Inference(
         rows, f"{table.path}: column", table.features, lambda name: len(table.words(name)[0]), table.n_rows
     )
-    columns = inference.run(names, {table.find(name) for name in ignore})
+    columns = inference.run(names, {table.find(name) for name in ignore}, keep)
     if not columns.count:
         advice = " ".join(inference.notes()) or "Check its --separator."
         raise InputError(f"{table.path} has no feature columns besides {target!r}. {advice}")
     return columns, inference.notes()
 
 
-def infer_from_frame(X: Any, rows: np.ndarray | None, ignore: Collection[str]) -> tuple[Columns, list[str]]:
+def infer_from_frame(
+    X: Any, rows: np.ndarray | None, ignore: Collection[str], keep: Collection[str]
+) -> tuple[Columns, list[str]]:
     frame = nw.from_native(X, eager_only=True)
     if missing := [name for name in ignore if name not in frame.columns]:
         raise InputError(f"X has no column {missing[0]!r} to ignore.")
     inference = _Inference(
         rows, "Column", lambda name: series_values(frame[name]), lambda name: frame[name].n_unique(), len(frame)
     )
-    columns = inference.run(frame.columns, ignore)
+    columns = inference.run(frame.columns, ignore, keep)
     if not columns.count:
         raise InputError(" ".join(["X has no feature columns.", *inference.notes()]))
     return columns, inference.notes()
@@ -90,10 +92,10 @@ class _Inference:
         self.derived: list[Derived] = []
         self.noted: dict[str, list[str]] = defaultdict(list)
 
-    def run(self, names: Sequence[str], ignore: Collection[str]) -> Columns:
+    def run(self, names: Sequence[str], ignore: Collection[str], keep: Collection[str]) -> Columns:
         kept = []
         for name in names:
-            if reason := "as asked" if name in ignore else self._add(name):
+            if reason := "as asked" if name in ignore else self._add(name, name in keep):
                 self.noted[f"Left out {reason}"].append(name)
             else:
                 kept.append(name)
@@ -102,26 +104,28 @@ class _Inference:
     def notes(self) -> list[str]:
         return [f"{note}: {preview(names, len(names))}." for note, names in self.noted.items()]
 
-    def _add(self, name: str) -> str | None:
+    def _add(self, name: str, is_kept: bool) -> str | None:
         """Learn to encode the column, or say why it is left out."""
-        if is_fold(name) or (is_id(name) and not self._is_level(name)):
+        if not is_kept and (is_fold(name) or (is_id(name) and not self._is_level(name))):
             return "as ids, not features"
         values = self.read(name)
-        return self._add_text(name, values) if values.dtype == object else self._add_numbers(name, values)
+        if values.dtype == object:
+            return self._add_text(name, values, is_kept)
+        return self._add_numbers(name, values, is_kept)
 
     def _is_level(self, name: str) -> bool:
         """A tune's key or a seat's row, which many rows share."""
         return name.casefold() in ("key", "row") and 10 * self.count_distinct(name) <= self.n_rows
 
-    def _add_numbers(self, name: str, values: np.ndarray) -> str | None:
-        if may_be_id(name) and len(np.unique(values)) >= MIN_DISTINCT_SHARE * len(values):
+    def _add_numbers(self, name: str, values: np.ndarray, is_kept: bool) -> str | None:
+        if not is_kept and may_be_id(name) and len(np.unique(values)) >= MIN_DISTINCT_SHARE * len(values):
             return "as ids, not features"
-        if is_counter(values):
+        if not is_kept and is_counter(values):
             return "as row counters, not features"
         self.derived += [Derived(name, "offset", offset) for offset in _find_offsets(values[self.rows])]
         return None
 
-    def _add_text(self, name: str, values: np.ndarray) -> str | None:
+    def _add_text(self, name: str, values: np.ndarray, is_kept: bool) -> str | None:
         title = f"{self.title} {name!r}"
         words = set(values.tolist()) - {None}
         if format := find_format(words, title):
@@ -134,7 +138,7 @@ class _Inference:
                     "Write plain numbers, all in one unit, or leave the column out."
                 )
             self.noted["Read as categories, since their few numbers have units"].append(name)
-        if len(words) >= MIN_DISTINCT_SHARE * len(values):
+        if not is_kept and len(words) >= MIN_DISTINCT_SHARE * len(values):
             is_prose = 2 * sum(" " in word for word in words) > len(words)
             return "as free text, which fewvote does not read" if is_prose else "as ids, not features"
         counts = Counter(values[self.rows].tolist())

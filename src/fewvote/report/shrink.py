@@ -8,6 +8,9 @@ import numpy as np
 from fewvote.report.base import Report, Section
 from fewvote.report.formats import number, percent, plural, size, span
 
+MIN_NODE_RATIO = 1.05  # below it, "1.0x fewer" would be printed
+UNSURE = ", unsure"  # ends a failure that the rows suggest but do not show
+
 
 @dataclass
 class Quality:
@@ -47,8 +50,12 @@ class CurvePoint:
 
     @property
     def verdict(self) -> str:
-        fails = [f"fails on {self.failure}"] if self.failure else []
-        return "; ".join(["chosen", *fails] if self.chosen else fails)
+        verdicts = ["chosen"] if self.chosen else []
+        if self.failure and self.failure.endswith(UNSURE):
+            verdicts.append(f"not shown to keep {self.failure.removesuffix(UNSURE)}")
+        elif self.failure:
+            verdicts.append(f"fails on {self.failure}")
+        return "; ".join(verdicts)
 
 
 @dataclass
@@ -105,9 +112,11 @@ class ShrinkReport(Report):
         before, after = self.before, self.after
         if (after.members, after.nodes) == (before.members, before.nodes):
             return f"Kept the whole ensemble of {plural(before.members, 'member')}"
-        if before.nodes and after.nodes:
+        if before.nodes and after.nodes and before.nodes >= MIN_NODE_RATIO * after.nodes:
             ratio = before.nodes / after.nodes
             return f"Shrank {before.nodes:,} nodes to {after.nodes:,} ({ratio:,.{0 if ratio >= 10 else 1}f}x fewer)"
+        if self.method == "refit":  # new trees can save bytes and time with as many nodes
+            return f"Replaced {plural(before.members, 'tree')} with {after.members:,}, of {after.nodes:,} nodes in all"
         return f"Kept {after.members:,} of {plural(before.members, 'member')}"
 
     def _scores(self) -> str:

@@ -47,5 +47,6 @@ def names_argument(function: Callable[..., Any], name: str) -> bool:
 
 def preview(values: Any, most: int = 6) -> str:
     """The first few values, for a message."""
-    shown = [repr(value) for value in np.asarray(values[:most], dtype=object).tolist()]
+    first = np.asarray(values[:most], dtype=object).tolist()
+    shown = [repr(value.item() if isinstance(value, np.generic) else value) for value in first]
     return ", ".join([*shown, "..."] if len(values) > most else shown)

@@ -9,6 +9,7 @@ import numpy as np
 from fewvote.jobs.shrinking.rare_classes import rare_class_losses, skewed_classes
 from fewvote.measures.auc import expected_auc, mean_auc
 from fewvote.measures.scoring import Scorer, row_neg_brier
+from fewvote.report.shrink import UNSURE
 
 CAUTION = 0.5  # standard errors added to a drop, since the smallest model to pass is often just lucky
 CLEAR = 1.5  # standard errors beyond which a drop is not taken for noise
@@ -70,11 +71,11 @@ class Comparison:
         if self.is_ample:
             return
         if self._likely_drop(scorer, rows, self._disagreement) > standard.max_drop + ROUNDING:
-            yield f"{scorer.name}, unsure"
+            yield f"{scorer.name}{UNSURE}"
         if standard.has_probabilities and (
             not is_ranked or self._likely_drop(AUC, rows, self._ranking_gap) > max_auc_drop
         ):
-            yield "AUC, unsure"
+            yield f"AUC{UNSURE}"
 
     def _drop(self, scorer: Scorer, rows: np.ndarray) -> float:
         truth = self.standard.y, self.standard.weights, rows

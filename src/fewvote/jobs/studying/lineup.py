@@ -25,12 +25,14 @@ from fewvote.runtime.checks import preview
 from fewvote.validation.structure import Structure
 
 
-def default_features(X: Any, columns: Columns | None, structure: Structure) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def default_features(
+    X: Any, columns: Columns | None, structure: Structure, keep: list[str]
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """X as numbers, less ids and row counters; which of them are category codes; and notes."""
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         X = frame.rename({name: str(name) for name in frame.columns}).drop(structure.ids).to_native()
-        columns, notes = Columns.of_frame(X)
+        columns, notes = Columns.of_frame(X, keep=keep)
         return columns.encode(X), columns.is_code, structure.notes + notes
     X = check_array(X, ensure_all_finite="allow-nan")
     if columns is not None and X.shape[1] != columns.n_features:
@@ -38,6 +40,7 @@ def default_features(X: Any, columns: Columns | None, structure: Structure) -> t
     is_code = np.zeros(X.shape[1], bool) if columns is None else columns.is_code
     names = columns.names if columns and columns.names else list(map(str, range(X.shape[1])))
     counters = [name for name, values in zip(names, X.T, strict=False) if columns is None and is_counter(values)]
+    counters = [name for name in counters if name not in keep]
     kept = np.setdiff1d(
         range(X.shape[1]), [place for place, name in enumerate(names) if name in structure.ids + counters]
     )
@@ -47,13 +50,15 @@ def default_features(X: Any, columns: Columns | None, structure: Structure) -> t
     return X[:, kept], is_code[kept], structure.notes + notes
 
 
-def blank_counters(X: Any) -> tuple[Any, list[str]]:
+def blank_counters(X: Any, keep: list[str]) -> tuple[Any, list[str]]:
     """A frame with its row counters made constant, since the user's members may expect every column; and notes."""
     if not is_frame(X):
         return X, []
     frame = nw.from_native(X, eager_only=True)
     counters = [
-        column for column in frame.iter_columns() if column.dtype.is_numeric() and is_counter(series_values(column))
+        column
+        for column in frame.iter_columns()
+        if str(column.name) not in keep and column.dtype.is_numeric() and is_counter(series_values(column))
     ]
     if not counters:
         return X, []
