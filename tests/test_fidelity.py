@@ -137,6 +137,16 @@ def test_noisy_labels_are_not_learned_by_heart():
     assert auc(small, X, y) > auc(forest, X, y) - 0.005
 
 
+def test_doubt_between_common_classes_is_not_handed_to_a_rare_one():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 6))
+    y = np.where(X[:, 0] > 0, 0, 1 + (X[:, 1] + random.normal(0, 2, 4000) > 0))
+    y[X[:, 2] > 2.5] = 3
+    forest = RandomForestClassifier(40, random_state=0).fit(X[:1500], y[:1500])
+    small = fv.shrink(forest, X[:1500], y[:1500], max_nodes=2000)
+    assert small.predict_proba(X[1500:])[:, 3].mean() < 0.018  # a high temperature gives 0.033
+
+
 def test_a_large_student_is_no_surer_than_the_forest_is_right():
     train, _, (X, y) = parts(*logistic_rows(8000, 0, 1.6), 2000, 0)
     small = fv.shrink(RandomForestClassifier(60, random_state=0).fit(*train), *train, max_nodes=2000)

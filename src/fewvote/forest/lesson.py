@@ -23,6 +23,7 @@ PARENTS_VOICE = 0.5  # of a made-up row's parents' labels, against the forest's 
 SHARPNESS = 2  # a forest's probabilities are too timid
 PART_CELLS = 2**21
 MAX_ERROR_RATIO = 0.45  # of the teacher's errors to those of always naming the commonest class; above, labels are noisy
+MAX_ERROR_RATIO_WITH_RARE = 0.25  # the same, among three or more classes of which one is rare
 MIN_TILT = 1.15  # a class's share of the teacher's training over its share of the labels, from which it is favoured
 
 
@@ -121,7 +122,10 @@ def _favoured_classes(prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _are_noisy(counts: np.ndarray, accuracy: float | None) -> bool:
-    return accuracy is not None and 1 - accuracy > MAX_ERROR_RATIO * (1 - counts.max() / counts.sum())
+    # Labels learned by heart call for a high temperature, which hands the common classes' doubt to the rare ones.
+    has_rare_bystander = len(counts) > 2 and rare_classes(counts).any()
+    max_ratio = MAX_ERROR_RATIO_WITH_RARE if has_rare_bystander else MAX_ERROR_RATIO
+    return accuracy is not None and 1 - accuracy > max_ratio * (1 - counts.max() / counts.sum())
 
 
 def _dense(X: Any) -> np.ndarray:
