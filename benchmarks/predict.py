@@ -24,8 +24,8 @@ from sklearn.ensemble import RandomForestClassifier
 from timing import print_table, verdict
 
 import fewvote as fv
-from fewvote.forest.flat import FlatForest
-from fewvote.io.onnx_export import IR_VERSION, OPSETS, sum_of_leaves
+from fewvote.backends.onnx import IR_VERSION, OPSETS, sum_of_leaves
+from fewvote.model.trees import Trees
 from fewvote.runtime.threads import use_threads
 
 DEPTHS = (4, 8, None)
@@ -37,7 +37,7 @@ ONE_ROW_CALLS = 1000
 Predictor = Callable[[np.ndarray], np.ndarray]
 
 
-def with_onnx_runtime(forest: FlatForest) -> Predictor:
+def with_onnx_runtime(forest: Trees) -> Predictor:
     """The tree operator alone, in float32, which is less work than the graph that `to_onnx` writes."""
     node = sum_of_leaves(forest, np.float32, "X", "proba")
     node.attribute.append(helper.make_attribute("aggregate_function", "AVERAGE"))
@@ -71,8 +71,8 @@ def measure(depth: int | None, n_classes: int, sizes: argparse.Namespace, folder
     X, y = make_classification(sizes.train_rows + sizes.rows, 20, n_informative=12, n_classes=n_classes, random_state=0)
     X, X_new = np.split(X.astype(np.float32), [sizes.train_rows])
     forest = RandomForestClassifier(sizes.trees, max_depth=depth, random_state=0).fit(X, y[: len(X)])
-    small = fv.shrink(forest, X, y[: len(X)], method="first", max_members=sizes.trees).as_forest()
-    one_row = {"fewvote": small.predict_proba, "ONNX Runtime": with_onnx_runtime(small.forest)}
+    small = fv.shrink(forest, X, y[: len(X)], method="first", max_members=sizes.trees)
+    one_row = {"fewvote": small.predict_proba, "ONNX Runtime": with_onnx_runtime(small.model.trees)}
     batch = one_row | {"scikit-learn": forest.predict_proba}
     if importlib.util.find_spec("tl2cgen"):
         batch["TL2cgen"] = with_tl2cgen(forest, folder / f"forest-{depth}-{n_classes}.so")

@@ -220,7 +220,7 @@ def test_doubtful_dates_are_refused(cells, cause):
 def test_a_key_that_many_rows_share_is_a_feature(table):
     table.rename(columns={"city": "key"}).to_csv("data.csv", index=False)
     run(f"{TRAIN} --out m.fewvote")
-    assert "key" in fv.load("m.fewvote").columns.names
+    assert "key" in fv.load("m.fewvote").input_columns.names
 
 
 def test_points_that_may_mark_thousands_need_the_option(table):

@@ -23,12 +23,15 @@ from typer.testing import CliRunner
 import fewvote as fv
 from fewvote.cli import app
 from fewvote.errors import InputError
-from fewvote.io.dates import to_days
-from fewvote.io.derived import Derived
+from fewvote.io.frames import encode_rows
+from fewvote.io.infer_columns import infer_from_frame, infer_from_table
 from fewvote.io.roles import is_counter
+from fewvote.io.table_input import features_for
 from fewvote.io.tables import read_table
-from fewvote.models.columns import Columns
-from fewvote.models.table_input import features_for
+from fewvote.model.columns import Columns
+from fewvote.model.dates import to_days
+from fewvote.model.derived import Derived
+from fewvote.model.file_format import columns_from_json, columns_to_json
 
 N = 400
 COUNT = np.arange(N)
@@ -60,9 +63,9 @@ def table_of(data):
 def infer(request):
     """From columns by name to their `Columns` and notes."""
     if request.param == "file":
-        return lambda data, **options: Columns.of_table(table_of(data), "y", **options)
+        return lambda data, **options: infer_from_table(table_of(data), "y", **options)
     frame = pd.DataFrame if request.param == "pandas" else pl.DataFrame
-    return lambda data, **options: Columns.of_frame(frame(data), **options)
+    return lambda data, **options: infer_from_frame(frame(data), **options)
 
 
 COUNTERS = {
@@ -140,8 +143,8 @@ def test_a_key_is_left_out_whatever_it_holds(infer):
 
 def test_numbers_in_any_pandas_dtype_are_numbers():
     frame = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "b": np.array([0.5, 2, None], object)})
-    columns, _ = Columns.of_frame(frame)
-    assert_array_equal(columns.encode(frame), [[1, 0.5], [np.nan, 2], [3, np.nan]])
+    columns, _ = infer_from_frame(frame)
+    assert_array_equal(encode_rows(columns, frame), [[1, 0.5], [np.nan, 2], [3, np.nan]])
 
 
 def test_only_the_given_rows_teach(infer):
@@ -151,7 +154,7 @@ def test_only_the_given_rows_teach(infer):
 
 def test_held_out_categories_are_missing_without_a_warning(recwarn):
     table = table_of({"city": ["b", "c", "b", "a"]})
-    columns, _ = Columns.of_table(table, "y", rows=np.arange(3))
+    columns, _ = infer_from_table(table, "y", rows=np.arange(3))
     assert_array_equal(features_for(columns, False, table, warn=False)[:, 0], [0, 1, 0, np.nan])
     assert not recwarn
 
@@ -159,7 +162,7 @@ def test_held_out_categories_are_missing_without_a_warning(recwarn):
 def test_a_table_of_free_text_is_told_so():
     table_of({"text": [f"love product {k}" for k in COUNT]})
     with pytest.raises(InputError, match=r"no feature columns besides 'y'\. Left out as free text.*'text'"):
-        Columns.of_table(read_table("data.csv"), "y")
+        infer_from_table(read_table("data.csv"), "y")
 
 
 def test_spellings_of_a_category_are_one(infer):
@@ -231,7 +234,7 @@ def test_what_float32_days_and_codes_would_hide_is_learned(kind, rng):
 
 def test_ordinary_numbers_get_no_offset(rng):
     frame = pd.DataFrame({"real": rng.normal(1000, 1, 50_000), "cents": rng.integers(0, 10**12, 50_000)})
-    assert Columns.of_frame(frame)[0] == Columns(2, ["real", "cents"])
+    assert infer_from_frame(frame)[0] == Columns(2, ["real", "cents"])
 
 
 @given(
@@ -253,21 +256,22 @@ def test_zoned_times_are_the_same_under_any_zone_in_files_and_frames():
     frame = pl.DataFrame({"t": times.to_pydatetime().tolist(), "y": [0, 1]})
     frame.write_parquet("data.parquet")
     code = (
-        "from fewvote.io.tables import read_table; from fewvote import Columns; t = read_table('data.parquet');"
-        "print(t.text('t').tolist(), Columns.of_table(t, 'y')[0].encode_table(t, ['t']).tolist())"
+        "from fewvote.io.tables import read_table; from fewvote.io.table_input import features_for;"
+        "from fewvote.io.infer_columns import infer_from_table; t = read_table('data.parquet');"
+        "print(t.text('t').tolist(), features_for(infer_from_table(t, 'y')[0], False, t).tolist())"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"TZ": "Asia/Tokyo"}, text=True)
     assert "2024-03-01 23:30:00+00" in printed
     in_lima = frame.select(pl.col("t").dt.convert_time_zone("America/Lima"))
     for zoned in (in_lima, pd.DataFrame({"t": times.tz_convert("Asia/Kolkata")})):
-        X = Columns.of_frame(zoned)[0].encode(zoned)
+        X = encode_rows(infer_from_frame(zoned)[0], zoned)
         assert_array_equal(X[:, 1:], [[23.5, 4], [1, 3]])
         assert str(X.tolist()) in printed
 
 
 def test_two_digit_years_keep_their_order(infer):
     columns, _ = infer({"born": ["15/03/55", "21/07/69", "30/01/02"]})
-    columns = Columns.from_json(json.loads(json.dumps(columns.to_json())))
+    columns = columns_from_json(json.loads(json.dumps(columns_to_json(columns))))
     short = columns.encode([["15/03/48"], ["15/03/55"], ["21/07/69"], ["30/01/09"]])
     assert_array_equal(short, columns.encode([["1948-03-15"], ["1955-03-15"], ["1969-07-21"], ["2009-01-30"]]))
 
@@ -284,25 +288,23 @@ def test_two_digit_years_all_round_the_century_are_refused(infer):
 
 def test_columns_of_the_first_release_read_whole_days_as_written():
     state = {"count": 1, "names": ["t"], "categories": {}, "dates": {"t": "%d/%m/%y"}}
-    unpickled = Columns.__new__(Columns)
-    unpickled.__setstate__(state)
-    for columns in (unpickled, Columns.from_json(state)):
-        assert_array_equal(columns.encode([["15/01/70 23:00-05:00"], ["15/01/55"]]), [[14], [31_060]])
-        assert columns.to_json() == state
+    columns = columns_from_json(state)
+    assert_array_equal(columns.encode([["15/01/70 23:00-05:00"], ["15/01/55"]]), [[14], [31_060]])
+    assert columns_to_json(columns) == state
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        {"derived": [{"column": "other", "kind": "hour"}]},
-        {"derived": [{"column": "t", "kind": "month"}]},
+        {"derived": [{"column": "other", "kind": "hour", "offset": 0}]},
+        {"derived": [{"column": "t", "kind": "month", "offset": 0}]},
         {"derived": [{"column": "t", "kind": "offset", "offset": float("nan")}]},
         {"first_years": {"t": -5}},
     ],
 )
 def test_impossible_saved_columns_are_refused(damage):
     with pytest.raises(InputError, match="the model"):
-        Columns.from_json({"count": 1, "names": ["t"]} | damage)
+        columns_from_json({"count": 1, "names": ["t"], "categories": {}, "dates": {}} | damage)
 
 
 def test_a_sample_of_a_counter_is_one_but_a_jittery_clock_is_not(rng):

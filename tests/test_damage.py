@@ -20,7 +20,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewvote as fv
-from fewvote.io.model_file import pack, unpack
+from fewvote.model.archive import pack, unpack
 
 FIXTURES = Path(__file__).with_name("fixtures")
 ODD_VALUES = [None, True, -1, 0, 1, 2.5, 2**31, 10**30, 1e308, float("nan"), "", "x", "O", "i4,(", "<f2", "float16"]

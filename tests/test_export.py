@@ -18,12 +18,14 @@ from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import fewvote as fv
+from fewvote.backends import onnx as onnx_export
 from fewvote.cli import app
-from fewvote.forest.flat import LEAF, FlatForest
-from fewvote.io import onnx_export
-from fewvote.io.derived import Derived
-from fewvote.models.columns import Columns
-from fewvote.models.small import SmallForest
+from fewvote.model.columns import Columns
+from fewvote.model.derived import Derived
+from fewvote.model.link import NORMALIZE, SOFTMAX, Link
+from fewvote.model.model import Model
+from fewvote.model.trees import LEAF, Trees
+from fewvote.results.small import StandaloneModel
 
 COMPILERS = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11"]}
 AWKWARD = ['say "hi"', "back\\slash\\", "*/ /* //", "what??/", "two\nlines", "é1 猫", "{{ p }} %s"]
@@ -71,18 +73,17 @@ def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=No
     """Each tree is a leaf's row, or a stump: column, threshold, whether NaN goes left, and two leaves' rows."""
     stumps = [tree for tree in trees if isinstance(tree, tuple)]
     columns = columns or Columns(2)
-    forest = FlatForest(
-        np.array([3 if isinstance(tree, tuple) else 1 for tree in trees]),
-        np.concatenate([[tree[0], LEAF, LEAF] if isinstance(tree, tuple) else [LEAF] for tree in trees]),
-        np.array([stump[1] for stump in stumps], np.float32),
-        np.array([stump[2] for stump in stumps], bool),
-        np.concatenate([tree[3:] if isinstance(tree, tuple) else [tree] for tree in trees]),
-        np.asarray(values),
-        scale,
-        softmax,
-        columns.n_features,
+    flat = Trees(
+        tree_sizes=np.array([3 if isinstance(tree, tuple) else 1 for tree in trees]),
+        features=np.concatenate([[tree[0], LEAF, LEAF] if isinstance(tree, tuple) else [LEAF] for tree in trees]),
+        thresholds=np.array([stump[1] for stump in stumps], np.float32),
+        missing_left=np.array([stump[2] for stump in stumps], bool),
+        leaf_rows=np.concatenate([tree[3:] if isinstance(tree, tuple) else [tree] for tree in trees]),
+        values=np.asarray(values),
+        n_features=columns.n_features,
     )
-    return SmallForest(forest, np.arange(forest.n_classes) if classes is None else classes, columns)
+    link = Link(SOFTMAX if softmax else NORMALIZE, scale)
+    return StandaloneModel(Model(columns, flat, link, np.arange(flat.n_classes) if classes is None else classes))
 
 
 def stump(classes=None, columns=None):
@@ -102,8 +103,9 @@ def edge_rows(forest):
 
 
 def assert_exports_agree(small):
-    X = edge_rows(small.forest)
+    X = edge_rows(small.model.trees)
     proba = small.predict_proba(X)
+    assert_allclose(small.model.predict_proba(X), proba, rtol=1e-11, atol=1e-300)
 
     small.to_c("m.h")
     from_c = np.frombuffer(run_c(PREDICT, X.tobytes())).reshape(len(X), -1)

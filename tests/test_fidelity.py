@@ -14,12 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_score
 
 import fewvote as fv
-from fewvote.forest import refit
-from fewvote.forest.calibration import class_offsets
+from fewvote.distill import tree_student
+from fewvote.distill.calibration import class_offsets
 from fewvote.jobs.shrinking.candidate import Candidate
-from fewvote.jobs.shrinking.choice import smallest_within
 from fewvote.jobs.shrinking.fidelity import Comparison, Standard
 from fewvote.jobs.shrinking.limits import Limits
+from fewvote.jobs.shrinking.size_search import smallest_within
 from fewvote.measures.auc import expected_auc
 from fewvote.measures.scoring import Scorer
 
@@ -157,9 +157,9 @@ def test_refitting_the_leaves_lowers_the_loss(forest, split, monkeypatch):
     def loss():
         return log_loss(split.y, fv.shrink(forest, split.X, split.y, max_nodes=60).predict_proba(split.X))
 
-    polished = loss()
-    monkeypatch.setattr(refit, "POLISHING_SWEEPS", 0)
-    assert polished < loss() - 0.005
+    refitted = loss()
+    monkeypatch.setattr(tree_student, "LEAF_REFIT_SWEEPS", 0)
+    assert refitted < loss() - 0.005
 
 
 def test_a_few_validation_rows_give_no_lucky_tiny_model():

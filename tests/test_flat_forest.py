@@ -8,12 +8,12 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, ExtraTreesCl
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.forest import flat
+from fewvote.backends import fast
 from fewvote.runtime.threads import use_threads
 
 
 def flattened(model, X, y):
-    return fv.shrink(model, X, y, method="first", max_members=1000).as_forest()
+    return fv.shrink(model, X, y, method="first", max_members=1000)
 
 
 def with_gaps(X):
@@ -70,7 +70,7 @@ def test_answer_does_not_depend_on_batch_layout_or_threads(forest, split, monkey
         assert_array_equal(small.predict_proba(same), expected)
     assert_array_equal(small.predict_proba(X[7:8]), expected[7:8])
     assert small.predict_proba(X[:0]).shape == (0, 3)
-    monkeypatch.setattr(flat, "TASK_STEPS", 1)
+    monkeypatch.setattr(fast, "TASK_STEPS", 1)
     with use_threads(2):
         assert_array_equal(small.predict_proba(np.tile(X, (25, 1))), np.tile(expected, (25, 1)))
 

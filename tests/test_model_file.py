@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
-from fewvote.io.model_file import pack, unpack
+from fewvote.model.archive import pack, unpack
 
 
 @pytest.fixture(scope="module")

@@ -112,7 +112,7 @@ def test_names_stay_text_from_table_to_table(split, tmp_path):
     data, model, classes = str(tmp_path / "it's [1].csv"), str(tmp_path / "m.fewvote"), np.array(NAMES[1:4])
     pd.DataFrame(split.X[:, :5], columns=NAMES[1:]).assign(**{NAMES[0]: classes[split.y]}).to_csv(data, index=False)
     assert "\x1b" not in run("shrink", data, "--target", NAMES[0], "--trees", "4", "--method", "first", "--out", model)
-    assert fv.load(model).columns.names == NAMES[1:]
+    assert fv.load(model).input_columns.names == NAMES[1:]
     for suffix in ("csv", "parquet"):
         run("predict", model, data, "--proba", "--out", str(tmp_path / f"it's.{suffix}"))
     table = read_table(tmp_path / "it's.parquet")

@@ -17,10 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from test_export import assert_exports_agree
 
 import fewvote as fv
-from fewvote.forest import flat, gradients, lesson
-from fewvote.forest.bins import MOST_BINS, Bins, _edges
-from fewvote.forest.grow import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
-from fewvote.models.columns import Columns
+from fewvote.backends import fast
+from fewvote.distill import loss, synthetic, transfer_set
+from fewvote.distill.bins import MAX_BINS, Bins, _edges
+from fewvote.distill.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
+from fewvote.model.columns import Columns
 
 STARTS = np.array([0, 6, 9, 20])  # three columns, each with a last bin for NaN
 
@@ -51,8 +52,10 @@ def binned_rows(rng, n_rows, width=8):
     return bins, np.c_[rng.normal(size=(n_rows, width)), rng.uniform(0.1, 1, (n_rows, width))].astype(np.float32)
 
 
-def grown(bins, slopes, n_leaves):
-    return grow(bins, slopes, STARTS, n_leaves, 1.0, np.empty((n_leaves, STARTS[-1], slopes.shape[1]), np.float32))
+def grown(bins, derivatives, n_leaves):
+    return grow(
+        bins, derivatives, STARTS, n_leaves, 1.0, np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
+    )
 
 
 def goes_left(bins, column, last_left, missing_left):
@@ -68,53 +71,53 @@ def plain_leaves(bins, nodes):
     return leaves
 
 
-def fit_of(slopes, groups):
-    sums = [np.split(slopes[groups == group].sum(axis=0, dtype=float), 2) for group in np.unique(groups)]
+def fit_of(derivatives, groups):
+    sums = [np.split(derivatives[groups == group].sum(axis=0, dtype=float), 2) for group in np.unique(groups)]
     return sum((slope**2 / (curve + 1)).sum() for slope, curve in sums)
 
 
 @pytest.mark.parametrize("width", [8, 24])
 def test_each_split_is_the_best_by_brute_force(width, rng):
-    bins, slopes = binned_rows(rng, 300, width)
+    bins, derivatives = binned_rows(rng, 300, width)
     splits = [(j, last, nan) for j in range(3) for last in range(np.diff(STARTS)[j] - 1) for nan in (0, 1)]
     groups = np.zeros(len(bins), int)
     for n_leaves in range(2, 7):
         choices = [np.where((groups == g) & goes_left(bins, *s), n_leaves, groups) for g in set(groups) for s in splits]
-        groups = max(choices, key=partial(fit_of, slopes))
-        leaves = plain_leaves(bins, grown(bins, slopes, n_leaves))
-        assert fit_of(slopes, leaves) == pytest.approx(fit_of(slopes, groups))
+        groups = max(choices, key=partial(fit_of, derivatives))
+        leaves = plain_leaves(bins, grown(bins, derivatives, n_leaves))
+        assert fit_of(derivatives, leaves) == pytest.approx(fit_of(derivatives, groups))
 
 
 @pytest.mark.parametrize("n_leaves", [1, 2, 40])
 def test_route_matches_a_plain_walk(n_leaves, rng):
-    bins, slopes = binned_rows(rng, 2500)
-    nodes, leaves = grown(bins, slopes, n_leaves), np.empty(len(bins), np.uint16)
+    bins, derivatives = binned_rows(rng, 2500)
+    nodes, leaves = grown(bins, derivatives, n_leaves), np.empty(len(bins), np.uint16)
     route(bins, STARTS, nodes, leaves)
     assert len(nodes) == 2 * n_leaves - 1
     assert_array_equal(leaves, plain_leaves(bins, nodes))
 
 
-def test_rescale_and_add_slopes_match_numpy(rng):
+def test_rescale_and_add_derivatives_match_numpy(rng):
     proba, targets = rng.dirichlet(np.ones(16), (2, 50)).astype(np.float32)
     weights, factors = rng.random(50, np.float32), rng.uniform(0.2, 5, (2, 4, 16)).astype(np.float32)
     leaves = rng.integers(4, size=(2, 50), dtype=np.uint16)
     wanted = proba * factors[0, leaves[0]] * factors[1, leaves[1]]
     wanted /= wanted.sum(axis=1, keepdims=True)
-    slopes = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
+    derivatives = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
 
-    sums, pulls = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
+    sums, influences = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
     changes = leaves[0], factors[0], leaves[1], factors[1]
-    gradients.rescale(proba, gradients.floors(16), targets, weights, *changes, sums[0], pulls)
-    gradients.add_slopes(proba, targets, np.arange(50), weights, leaves[1], sums[1])
+    loss.rescale(proba, np.zeros(16, np.float32), targets, weights, *changes, sums[0], influences)
+    loss.add_derivatives(proba, targets, np.arange(50), weights, leaves[1], sums[1])
     assert_allclose(proba, wanted, rtol=1e-5)
-    assert_allclose(pulls, np.abs(slopes).sum(axis=1), rtol=1e-5)
-    assert_allclose(sums, [np.eye(4)[leaves[1]].T @ slopes] * 2, atol=1e-5)
+    assert_allclose(influences, np.abs(derivatives).sum(axis=1), rtol=1e-5)
+    assert_allclose(sums, [np.eye(4)[leaves[1]].T @ derivatives] * 2, atol=1e-5)
 
 
-def test_draw_takes_rows_in_line_with_their_pull():
-    pulls = np.array([0, 1, 9, 0.5, 2, 1.5], np.float32)
-    drawn = np.concatenate([gradients.draw(pulls, 2.0, offset) for offset in np.arange(8) / 8])
-    assert_array_equal(np.bincount(drawn) / 8, np.minimum(pulls / 2, 1))
+def test_draw_takes_rows_in_line_with_their_influence():
+    influences = np.array([0, 1, 9, 0.5, 2, 1.5], np.float32)
+    drawn = np.concatenate([loss.draw(influences, 2.0, offset) for offset in np.arange(8) / 8])
+    assert_array_equal(np.bincount(drawn) / 8, np.minimum(influences / 2, 1))
 
 
 @pytest.mark.parametrize(
@@ -127,7 +130,7 @@ def test_bins_divide_rows_as_their_thresholds_do(values):
     bins = Bins(np.arange(1), [_edges(column, column[:0])])
     *placed, missing = bins.place(column[:, None])[:, 0]
     assert missing == bins.starts[1] - 1
-    assert min(len(set(values)), 0.9 * MOST_BINS) <= len(set(placed)) <= MOST_BINS
+    assert min(len(set(values)), 0.9 * MAX_BINS) <= len(set(placed)) <= MAX_BINS
     for last_left in range(missing):
         assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.threshold(0, last_left))
 
@@ -136,7 +139,7 @@ def test_rare_class_in_a_far_tail_is_kept(rng):
     X = rng.permutation(3000)[:, None]
     y = X[:, 0] >= 2992
     small = refitted(X, y, max_nodes=24)[1]
-    assert small.forest.softmax
+    assert small.report_.method == "refit"
     assert_array_equal(small.predict(X), y)
 
 
@@ -197,7 +200,7 @@ def test_max_drop_climbs_only_as_far_as_it_must(shrink, forest, split):
 
 
 def test_result_follows_the_seed_and_not_the_threads(shrink, monkeypatch):
-    monkeypatch.setattr(lesson, "PART_CELLS", 4096)
+    monkeypatch.setattr(transfer_set, "PART_CELLS", 4096)
     one, many, other = (
         shrink(max_nodes=60, **kw).to_bytes() for kw in ({"n_jobs": 1}, {"n_jobs": 3}, {"random_state": 1})
     )
@@ -219,7 +222,7 @@ def test_kinds_of_forest_and_rows(model, wrap, split):
     names = np.array(["c", "a", "b"])
     X, y, new = wrap(split.X), names[split.y], (wrap(split.X_new), names[split.y_new])
     small = fv.shrink(model.fit(X, y), X, y, max_nodes=200)
-    assert small.forest.softmax
+    assert small.report_.method == "refit"
     assert small.score(*new) > model.score(*new) - 0.05
 
 
@@ -238,8 +241,8 @@ def test_nan_that_carries_signal(rng):
 
 def test_category_codes_are_not_blurred(rng):
     X = np.c_[rng.integers(12, size=600), rng.normal(size=600)].astype(np.float32)
-    made_up = lesson._between(X[:300], X[300:], np.array([True, False]), rng)
-    assert ((made_up == X[:300]) | (made_up == X[300:])).mean(axis=0).tolist() == [1, 0]
+    mixed = synthetic.mix(X[:300], X[300:], np.array([True, False]), rng)
+    assert ((mixed == X[:300]) | (mixed == X[300:])).mean(axis=0).tolist() == [1, 0]
     y, columns = X[:, 0] % 2, Columns(2, ["kind", "noise"], {"kind": list("abcdefghijkl")})
     small = fv.shrink(RandomForestClassifier(20, random_state=0).fit(X, y), X, y, columns=columns, max_nodes=80)
     assert small.score(X, y) == 1
@@ -295,7 +298,7 @@ def test_saved_pickled_and_exported(small, split, tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_predicts_from_many_threads_and_after_a_fork(small, split, monkeypatch):
-    monkeypatch.setattr(flat, "TASK_STEPS", 1)
+    monkeypatch.setattr(fast, "TASK_STEPS", 1)
     X = np.tile(split.X_new, (25, 1))
     proba = small.predict_proba(X)
     with ThreadPoolExecutor(4) as threads:

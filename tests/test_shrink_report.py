@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import fewvote as fv
 from fewvote.report.shrink import CurvePoint, ShrinkReport, Summary
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 
 @pytest.mark.parametrize("is_one_class", [False, True])

@@ -300,7 +300,7 @@ def years():
 @pytest.mark.parametrize(("option", "is_kept"), [("", False), ("--keep year", True), ("--time year", True)])
 def test_a_measurement_that_looks_like_a_counter_can_be_kept(years, option, is_kept):
     run(f"shrink years.csv --target label --trees 8 --max-nodes 50 --out small.fewvote {option}")
-    assert ("year" in fv.load("small.fewvote").columns.names) == is_kept
+    assert ("year" in fv.load("small.fewvote").input_columns.names) == is_kept
 
 
 @pytest.mark.parametrize("models", [None, [KNeighborsClassifier(3), GaussianNB()]])

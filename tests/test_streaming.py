@@ -152,7 +152,7 @@ def test_a_sample_keeps_rows_labels_and_weights_together(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_predict_streams_a_file_of_several_batches(suffix, small_model, split, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fewvote.models.batches.read_batches", partial(read_batches, rows=150))
+    monkeypatch.setattr("fewvote.jobs.predict.read_batches", partial(read_batches, rows=150))
     getattr(pd.DataFrame(split.X_new).add_prefix("x"), f"to_{suffix}")(f"rows.{suffix}", index=False)
     result = CliRunner().invoke(app, f"predict small.fewvote rows.{suffix} --proba --out out.{suffix}")
     assert result.exit_code == 0, result.output

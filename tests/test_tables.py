@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from fewvote.io.atomic import atomic_path
 from fewvote.io.output import write_table
 from fewvote.io.tables import TableFormat, read_batches, read_table
+from fewvote.runtime.atomic import atomic_path
 
 HEADER = "size,town,label\n"
 BODY = "1.5,Köln,yes\n2,New York,no\n,NA,yes\n-4.25,?,no\n"

@@ -4,15 +4,12 @@ from . import plot as plot
 from . import rules as rules
 from .errors import InputError as InputError
 from .fusion import FusionClassifier as FusionClassifier
+from .io.predictions.keywords import read_predictions as read_predictions
 from .jobs.blend import blend as blend
 from .jobs.compare import compare_pruners as compare_pruners
 from .jobs.shrink import shrink as shrink
 from .jobs.study import study as study
-from .models.blend import Blend as Blend
-from .models.columns import Columns as Columns
-from .models.load import load as load
-from .models.prediction_files import read_predictions as read_predictions
-from .models.small import SmallModel as SmallModel
+from .model.columns import Columns as Columns
 from .profile.profile import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier
 from .pruning.cluster import ClusterPruningClassifier as ClusterPruningClassifier
@@ -49,3 +46,6 @@ from .pruning.rank_metrics import individual_kappa_statistic as individual_kappa
 from .pruning.rank_metrics import individual_margin_diversity as individual_margin_diversity
 from .pruning.rank_metrics import individual_neg_auc as individual_neg_auc
 from .pruning.rank_metrics import reference_vector as reference_vector
+from .results.blend import Blend as Blend
+from .results.load import load as load
+from .results.small import SmallModel as SmallModel

@@ -15,7 +15,7 @@ import typer
 from fewvote.errors import Argument, InputError
 from fewvote.runtime import progress
 from fewvote.runtime.refusals import explain_refusal
-from fewvote.runtime.text import printable
+from fewvote.text import printable
 
 _OPTION_NAMES = {"max_bytes": "max-size", "n_jobs": "jobs", "n_folds": "folds", "n_repeats": "repeats"}
 
@@ -79,7 +79,7 @@ def _as_option(argument: Argument) -> str:
     option = "--" + _OPTION_NAMES.get(argument.name, argument.name.replace("_", "-"))
     if isinstance(argument.value, tuple):
         return f"{option} FILE"
-    return option if argument.value is None else f"{option} {argument.value}"
+    return option if argument.value is None or argument.value is True else f"{option} {argument.value}"
 
 
 def _show_progress(items: Iterable[Any], total: int | None, description: str) -> Iterator[Any]:

@@ -23,8 +23,8 @@ def export(
     shared.check_outputs([out], [model])
 
     from fewvote.io.suffixes import is_pickle
-    from fewvote.models.load import load
-    from fewvote.models.small import SmallModel
+    from fewvote.results.load import load
+    from fewvote.results.small import SmallModel
 
     if is_pickle(model) or model.suffix.lower() == ".skops":
         raise InputError(f"{model} is not a .fewvote file. Make one with `fewvote shrink --model`, and export that.")

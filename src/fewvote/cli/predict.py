@@ -36,15 +36,13 @@ def predict(
     shared.check_outputs([out], [model, *data])
 
     from fewvote.io.output import write_table
-    from fewvote.io.pickles import read_estimator
     from fewvote.io.predictions import PredictionFormat
-    from fewvote.io.suffixes import is_pickle
     from fewvote.io.tables import TableFormat
-    from fewvote.models.batches import blend_files, predict_tables
-    from fewvote.models.blend import Blend
-    from fewvote.models.load import load
+    from fewvote.jobs.predict import blend_files, predict_tables
+    from fewvote.results.blend import Blend
+    from fewvote.results.load import load
 
-    small = read_estimator(model, trust_pickle) if is_pickle(model) else load(model)
+    small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
     if isinstance(small, Blend):
         file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)

@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from fewvote.errors import InputError
-from fewvote.io.spelling import MISSING_NUMBER, find_decimal, is_number, possible_thousands, resembles_number
+from fewvote.io.spelling import find_decimal, is_number, possible_thousands, resembles_number
+from fewvote.text import MISSING_NUMBER
 
 MAX_COLUMNS = 100_000
 _SEPARATORS = "\t;|,"  # ties go to the first: commas also turn up inside numbers and text

@@ -16,10 +16,10 @@ import duckdb
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.atomic import atomic_path
 from fewvote.io.database import connect, identifier, literal, one_file, reason
 from fewvote.io.spelling import is_number
 from fewvote.io.suffixes import SEPARATORS
+from fewvote.runtime.atomic import atomic_path
 
 Batch = dict[str, np.ndarray]
 

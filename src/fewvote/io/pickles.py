@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from fewvote.errors import InputError
-from fewvote.io.atomic import atomic_path
+from fewvote.errors import Argument, InputError
 from fewvote.io.suffixes import PICKLES
+from fewvote.runtime.atomic import atomic_path
 from fewvote.runtime.extras import require
 
 
@@ -18,7 +18,9 @@ def read_estimator(path: Path, trusted: bool) -> Any:
         raise InputError(f"{path} is already shrunk. Pass the original model, as a pickle, joblib or skops file.")
     if not trusted:
         raise InputError(
-            f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass --trust-pickle."
+            f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass ",
+            Argument("trust_pickle", True),
+            ".",
         )
     import joblib
 

@@ -5,13 +5,9 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+from fewvote.text import MISSING_NUMBER
+
 MAX_UNITS = 4  # in one column, such as g, kg, lb and lbs
-MISSING_TEXT = frozenset({"", "?"})
-MISSING_NUMBER = MISSING_TEXT | {
-    spelling
-    for marker in ("NA", "N/A", "NaN", "-NaN", "Null", "None", "#N/A", "#NA", "<NA>", r"\N")
-    for spelling in (marker, marker.lower(), marker.upper())
-}
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-][0-9]{1,2})?")

@@ -11,7 +11,8 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
-from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, resembles_number, to_integer, to_number
+from fewvote.io.spelling import resembles_number, to_integer, to_number
+from fewvote.text import MISSING_NUMBER, MISSING_TEXT
 
 FEW_CATEGORIES = 12
 _TRUTH = {"false": 0.0, "true": 1.0}

@@ -15,15 +15,16 @@ from fewvote.measures import pairwise
 from fewvote.measures.positive import ONE_CLASS_SCORES
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
 from fewvote.measures.variety import diversity_of
-from fewvote.models.blend import Blend
 from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.profile.labels import as_target, is_missing
 from fewvote.pruning.greedy import GreedyPruningClassifier
 from fewvote.pruning.rank_metrics import individual_error
 from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
+from fewvote.results.blend import Blend
 from fewvote.rules import DawidSkene, Mean, Rule
-from fewvote.runtime.checks import check_count, check_weights, preview
+from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
+from fewvote.text import preview
 from fewvote.validation.given import make_folds
 
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs

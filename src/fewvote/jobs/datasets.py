@@ -11,12 +11,14 @@ import numpy as np
 from sklearn import datasets
 
 from fewvote.errors import InputError
+from fewvote.io.infer_columns import infer_from_table
+from fewvote.io.table_input import features_for
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.structure import structure_of_table
-from fewvote.models.columns import Columns
-from fewvote.models.table_input import features_for
-from fewvote.profile.labels import MAX_CLASSES
-from fewvote.runtime.checks import look_up, preview
+from fewvote.model.classes import MAX_CLASSES
+from fewvote.model.columns import Columns
+from fewvote.runtime.checks import look_up
+from fewvote.text import preview
 from fewvote.validation.structure import Structure
 
 EXAMPLES = {
@@ -94,7 +96,7 @@ def read_dataset(
 
     def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
         ignore = set(roles.ignore).difference(structure.ids)
-        columns, notes = Columns.of_table(without(table, structure.ids), target, rows, ignore, keep)
+        columns, notes = infer_from_table(without(table, structure.ids), target, rows, ignore, keep)
         return features_for(columns, False, table, warn=False), columns, notes
 
     return Dataset(y, target, structure, encode, table)

@@ -4,19 +4,21 @@ from numbers import Real
 from typing import Any
 
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, FIRST, REFIT
-from fewvote.jobs.shrinking.choice import Choice, smallest_within
-from fewvote.jobs.shrinking.figures import Evaluator
+from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, FIRST, REFIT, Candidates
+from fewvote.jobs.shrinking.either import StudentsOrTrees
+from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.limits import Limits
+from fewvote.jobs.shrinking.members import WholeMembers
 from fewvote.jobs.shrinking.original import Original, is_known_new
-from fewvote.jobs.shrinking.regrown import Regrown, can_refit
 from fewvote.jobs.shrinking.reporting import make_report
-from fewvote.jobs.shrinking.whole import WholeMembers
+from fewvote.jobs.shrinking.size_search import Choice, smallest_within
+from fewvote.jobs.shrinking.students import TreeStudents
+from fewvote.jobs.shrinking.teachers import can_teach
 from fewvote.measures.scoring import Scorer
-from fewvote.models.columns import Columns
-from fewvote.models.small import SmallModel
+from fewvote.model.columns import Columns
 from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
+from fewvote.results.small import SmallModel
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.threads import use_threads
 
@@ -95,16 +97,12 @@ def shrink(
             limits = _default_limits(original, method)
         elif is_default:
             max_drop = DEFAULT_DROP
-        candidates = (
-            Regrown(original, scorer, random_state)
-            if method == REFIT
-            else WholeMembers(original, method, scorer, random_state, limits)
-        )
+        candidates = _candidates(original, method, scorer, random_state, limits)
         if evaluator is None or max_drop is None:
             choice = Choice(candidates.largest(limits))
         else:
             choice = smallest_within(
-                evaluator.standard(max_drop, is_default), candidates.ladder(limits), limits, evaluator
+                evaluator.standard(max_drop, is_default), candidates.growing(limits), limits, evaluator
             )
         if method == REFIT and choice.candidate.method == FIRST:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
@@ -119,6 +117,13 @@ def check_method(method: str) -> None:
     look_up(method, {"auto": None, REFIT: None, FIRST: None, **methods()}, "method")
 
 
+def _candidates(original: Original, method: str, scorer: Scorer, random_state: Any, limits: Limits) -> Candidates:
+    if method != REFIT:
+        return WholeMembers(original, method, scorer, random_state, limits)
+    students = TreeStudents(original, random_state)
+    return StudentsOrTrees(original, students, WholeMembers(original, FIRST, scorer, random_state, limits))
+
+
 def _default_limits(original: Original, method: str) -> Limits:
     if method == REFIT:
         return Limits(nodes=max(1, (original.n_nodes_ or 0) // DEFAULT_FACTOR))
@@ -127,7 +132,7 @@ def _default_limits(original: Original, method: str) -> Limits:
 
 def _best_method(original: Original) -> str:
     pool = original.pool
-    if can_refit(pool):
+    if can_teach(pool):
         return REFIT
     cannot_rank = original.seen.trained and original.seen.in_bag is None
     if pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw

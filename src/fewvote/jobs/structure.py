@@ -11,13 +11,13 @@ import narwhals as nw
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.io.infer_columns import MIN_DISTINCT_SHARE, read_times, series_values
 from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
 from fewvote.io.tables import Table
-from fewvote.models.columns import Columns
-from fewvote.models.infer_columns import MIN_DISTINCT_SHARE, read_times, series_values
+from fewvote.model.columns import Columns
 from fewvote.pool.rows import is_frame
 from fewvote.profile.labels import as_labels
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 from fewvote.validation.groups import duplicate_groups, group_codes, is_function_of, join_groups, row_codes
 from fewvote.validation.ids import are_ids, are_near_copies, are_people
 from fewvote.validation.structure import Structure

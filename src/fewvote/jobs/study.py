@@ -16,7 +16,7 @@ from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
 from fewvote.measures.scoring import Scorer
-from fewvote.models.columns import Columns
+from fewvote.model.columns import Columns
 from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.fitting import out_of_fold, training_data
 from fewvote.pool.loose import check_members, name_models

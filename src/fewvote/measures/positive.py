@@ -6,7 +6,8 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.measures.confusion import f1, precision, recall
-from fewvote.runtime.checks import look_up, preview
+from fewvote.runtime.checks import look_up
+from fewvote.text import preview
 
 BY_CLASS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"f1": f1, "precision": precision, "recall": recall}
 ONE_CLASS_SCORES = {*BY_CLASS, "average_precision"}

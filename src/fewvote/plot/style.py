@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from fewvote.runtime.text import printable
+from fewvote.text import printable
 
 SIZE = (5.0, 3.6)  # inches; at this size the text stays legible on a phone
 BLUE, ORANGE, GREY, INK = "#2166ac", "#d95f02", "#9aa0a6", "#202124"

@@ -1,8 +1,9 @@
-"""From scikit-learn's trees to a flat forest that predicts the same."""
+"""From scikit-learn's trees to flat ones that predict the same."""
 
 import numpy as np
 
-from fewvote.forest.flat import LEAF, FlatForest, breadth_first, distinct_rows
+from fewvote.model.link import NORMALIZE, SOFTMAX, Link
+from fewvote.model.trees import LEAF, Trees, breadth_first, distinct_rows
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
 from fewvote.rules import Mean, Rule, Samme
@@ -13,15 +14,15 @@ def count_nodes(pool: Pool) -> int | None:
     return sum(model.tree_.node_count for model in pool.models) if pool.trusted else None
 
 
-def flatten(pool: Pool, rule: Rule) -> FlatForest | None:
+def flatten(pool: Pool, rule: Rule) -> tuple[Trees, Link] | None:
     """None if the members are not trees, or the rule is not a sum over their leaves."""
     if not pool.trusted or not isinstance(rule, Mean | Samme):
         return None
     return flatten_trees(pool, rule)
 
 
-def flatten_trees(pool: Pool, rule: Mean | Samme) -> FlatForest:
-    n_classes, boosted = len(pool.classes), isinstance(rule, Samme)
+def flatten_trees(pool: Pool, rule: Mean | Samme) -> tuple[Trees, Link]:
+    n_classes = len(pool.classes)
     weights = np.ones(len(pool.members)) if rule.weights is None else np.asarray(rule.weights)
 
     def flat_tree(i: int) -> tuple[np.ndarray, ...]:
@@ -31,17 +32,18 @@ def flatten_trees(pool: Pool, rule: Mean | Samme) -> FlatForest:
     features, thresholds, missing_left, own_rows, tables = zip(*thread_map(flat_tree, range(len(weights))), strict=True)
     shared_rows, values = distinct_rows(np.concatenate(tables))
     starts = np.cumsum([0] + [len(table) for table in tables[:-1]])
-    return FlatForest(
-        np.array([len(tree) for tree in features]),
-        np.concatenate(features),
-        np.concatenate(thresholds),
-        np.concatenate(missing_left),
-        np.concatenate([shared_rows[start + rows] for start, rows in zip(starts, own_rows, strict=True)]),
-        values,
-        float(weights.max() / weights.sum() * n_classes / max(n_classes - 1, 1) ** 2) if boosted else 1.0,
-        boosted,
-        int((pool.models[0] if pool.parent is None else pool.parent).n_features_in_),
+    trees = Trees(
+        tree_sizes=np.array([len(tree) for tree in features]),
+        features=np.concatenate(features),
+        thresholds=np.concatenate(thresholds),
+        missing_left=np.concatenate(missing_left),
+        leaf_rows=np.concatenate([shared_rows[start + rows] for start, rows in zip(starts, own_rows, strict=True)]),
+        values=values,
+        n_features=int((pool.models[0] if pool.parent is None else pool.parent).n_features_in_),
     )
+    if isinstance(rule, Samme):
+        return trees, Link(SOFTMAX, float(weights.max() / weights.sum() * n_classes / max(n_classes - 1, 1) ** 2))
+    return trees, Link(NORMALIZE)
 
 
 def _flat_tree(member: Member, n_classes: int, hard: bool) -> tuple[np.ndarray, ...]:

@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from fewvote.errors import InputError
+from fewvote.model.classes import check_classes
 from fewvote.pool.member import Member
 from fewvote.pool.models import check_classifier, check_fitted_classifier, thaw
 from fewvote.pool.names import fitted_names
 from fewvote.pool.pool import Pool
-from fewvote.profile.labels import check_classes, distinct, encode
-from fewvote.runtime.checks import preview
+from fewvote.profile.labels import distinct, encode
+from fewvote.text import preview
 
 
 def name_models(models: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from fewvote.errors import InputError
 from fewvote.pool.models import parts_of, uses_library
 from fewvote.pool.rows import is_frame
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 
 def frame_names(X: Any) -> list[str] | None:

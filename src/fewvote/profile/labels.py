@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.runtime.checks import preview
-
-MAX_CLASSES = 2_000  # reports and some rules hold tables of classes by classes, 32 MB each at this size
+from fewvote.text import preview
 
 
 def as_labels(labels: Any) -> np.ndarray:
@@ -31,15 +29,6 @@ def distinct(labels: np.ndarray) -> np.ndarray:
         return np.array(sorted(set(labels.ravel().tolist())))
     except TypeError:
         raise InputError("The labels mix text and numbers; give them all one type.") from None
-
-
-def check_classes(classes: Any) -> np.ndarray:
-    classes = np.asarray(classes)
-    if classes.ndim != 1 or len(set(classes.tolist())) != len(classes):
-        raise InputError(f"classes must be a flat list with no duplicates, not {preview(classes)}.")
-    if not 0 < len(classes) <= MAX_CLASSES:
-        raise InputError(f"There are {len(classes):,} classes; the limit is 1 to {MAX_CLASSES:,}.")
-    return classes
 
 
 def find_codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -71,8 +60,3 @@ def as_target(y: Any) -> np.ndarray:
     if y.ndim != 1 and y.shape[1:] != (1,):
         raise InputError(f"y must hold one label a row, but has shape {y.shape}.")
     return y.reshape(-1)
-
-
-def rare_classes(counts: np.ndarray) -> np.ndarray:
-    """Which classes have under half an even share of the rows."""
-    return counts < counts.sum() / (2 * len(counts))

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.classes import check_classes
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.frames import members_of_frame
-from fewvote.profile.labels import as_labels, check_classes, distinct, encode, find_codes, is_missing
+from fewvote.profile.labels import as_labels, distinct, encode, find_codes, is_missing
 from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import ProbaSource, Source, VoteSource, holding, is_mapped, values_of
-from fewvote.runtime.checks import check_count, preview
+from fewvote.runtime.checks import check_count
 from fewvote.runtime.cluster import Chunks, is_dask
+from fewvote.text import preview
 
 MAX_MEMBERS = 100_000
 MAX_DENSE_BYTES = 8e9
@@ -87,7 +89,7 @@ class DecisionProfile:
     @classmethod
     def from_files(cls, paths: Any, **options: Any) -> "DecisionProfile":
         """From files or folders of predictions or votes. The options are those of `read_predictions`."""
-        return import_module("fewvote.models.prediction_files").read_predictions(paths, **options).profile
+        return import_module("fewvote.io.predictions.keywords").read_predictions(paths, **options).profile
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.model.link import softmax
 from fewvote.runtime.checks import look_up
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def min_max(scores: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fewvote.io.atomic import write_bytes
+from fewvote.runtime.atomic import write_bytes
 
 
 @dataclass

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from fewvote.plot.style import SIZE
 from fewvote.report.pictures import pictures
-from fewvote.runtime.text import printable
+from fewvote.text import printable
 
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "fewvote", "text.usetex": False}
 _drawing = Lock()  # Matplotlib's settings and the warning filters belong to the whole process

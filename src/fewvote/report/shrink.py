@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,17 @@ class ShrinkReport(Report):
     cross_fitted_score: float | None = None  # where the validation rows chose the size
     losses: tuple[ClassLoss, ...] = ()
     curve: list[CurvePoint] = field(default_factory=list)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "ShrinkReport":
+        """The reverse of `dataclasses.asdict`."""
+        parts: dict[str, Any] = {
+            side: Summary(**fields[side] | {"quality": fields[side]["quality"] and Quality(**fields[side]["quality"])})
+            for side in ("before", "after")
+        }
+        parts["losses"] = tuple(ClassLoss(**loss) for loss in fields["losses"])
+        parts["curve"] = [CurvePoint(**point) for point in fields["curve"]]
+        return cls(**fields | parts)
 
     @property
     def headline(self) -> str:

@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from fewvote.runtime.text import printable
+from fewvote.text import printable
 
 MOST_ROWS = 30
 

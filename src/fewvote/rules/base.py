@@ -10,7 +10,8 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.rules.decide import decide
-from fewvote.runtime.checks import check_weights, look_up, preview
+from fewvote.runtime.checks import check_weights, look_up
+from fewvote.text import preview
 
 RULES: dict[str, type["Rule"]] = {}
 
@@ -68,6 +69,10 @@ class Rule:
             look_up(name, self.get_params(), f"option of {type(self).__name__}")
             setattr(self, name, value)
         return self
+
+    def get_state(self) -> dict[str, Any]:
+        """Its options and all that it has learned, by name."""
+        return dict(vars(self))
 
     def _support(self, block: Block) -> np.ndarray:
         raise NotImplementedError
@@ -142,3 +147,9 @@ class TrainedRule(Rule, abstract=True):
 def as_rule(rule: Any) -> Rule:
     """A rule of our own to fit and keep, from a name or from the user's object."""
     return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES | {"sum": RULES["mean"]}, "rule")()
+
+
+def rule_from_state(name: str, state: dict[str, Any]) -> Rule:
+    rule = RULES[name]()
+    vars(rule).update(state)
+    return rule

@@ -43,10 +43,3 @@ def check_weights(weights: Any, length: int, name: str, of: str) -> np.ndarray:
 
 def names_argument(function: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(function).parameters
-
-
-def preview(values: Any, most: int = 6) -> str:
-    """The first few values, for a message."""
-    first = np.asarray(values[:most], dtype=object).tolist()
-    shown = [repr(value.item() if isinstance(value, np.generic) else value) for value in first]
-    return ", ".join([*shown, "..."] if len(values) > most else shown)

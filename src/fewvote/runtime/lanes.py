@@ -84,7 +84,7 @@ def _shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(ir.Constant(_VECTOR, None), args[0], ir.IntType(32)(0))
         return _shuffle(builder, first, [0] * WIDTH)
@@ -104,7 +104,7 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def larger(_: Any, left: Any, right: Any) -> Any:
+def maximum(_: Any, left: Any, right: Any) -> Any:
     return lanes(lanes, lanes), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 from fewvote.validation.folds import Split, hold_out, splits_of, stratified_folds
 from fewvote.validation.times import forward_splits, latest_rows
 

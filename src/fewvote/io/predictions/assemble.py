@@ -16,7 +16,7 @@ from fewvote.profile.kernels import LARGEST_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
 from fewvote.profile.sources import VoteSource, is_mapped
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 MOST_COPIED_BYTES = 2**28
 _ABSENT, _STRAY = -1, -2

@@ -12,9 +12,8 @@ from fewvote.io.predictions.headings import is_class_prefix, is_probability
 from fewvote.io.predictions.sheet import Output, Sheet
 from fewvote.io.predictions.words import Words, meaning
 from fewvote.io.spelling import to_integer
-from fewvote.profile.labels import MAX_CLASSES
-from fewvote.runtime.checks import preview
-from fewvote.runtime.text import folded
+from fewvote.model.classes import MAX_CLASSES
+from fewvote.text import folded, preview
 
 MAX_SLIP_SHARE = 0.02
 

@@ -8,7 +8,7 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.headings import is_index
 from fewvote.io.predictions.sheet import Sheet
 from fewvote.io.predictions.words import Words, combine
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 
 def join(sheets: list[Sheet], truth: Sheet | None) -> tuple[int, dict[str, np.ndarray]]:

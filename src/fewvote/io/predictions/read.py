@@ -24,7 +24,7 @@ from fewvote.io.predictions.truth import read_truth
 from fewvote.io.predictions.verdicts import settle_verdicts
 from fewvote.io.tables import read_batches
 from fewvote.profile.profile import DecisionProfile
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 _DETECT = PredictionFormat()
 _LAYOUTS = {"files": "one file a member", "wide": "members side by side", "long": "one line a vote"}

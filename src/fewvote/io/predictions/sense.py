@@ -11,8 +11,7 @@ from fewvote.io.predictions.words import Words
 from fewvote.measures.auc import mean_auc
 from fewvote.profile.labels import find_codes
 from fewvote.profile.profile import DecisionProfile
-from fewvote.runtime.checks import preview
-from fewvote.runtime.text import folded
+from fewvote.text import folded, preview
 
 STANDARD_ERRORS = 4
 

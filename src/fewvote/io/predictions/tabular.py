@@ -24,7 +24,7 @@ from fewvote.io.predictions.verdicts import (
 from fewvote.io.predictions.voters import find_voter_column
 from fewvote.io.predictions.words import Words, meaning
 from fewvote.io.tables import read_table
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 
 def read_tabular(path: Path, name: str, hints: Hints) -> Sheet:

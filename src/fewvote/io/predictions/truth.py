@@ -12,7 +12,7 @@ from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.sheet import Sheet
 from fewvote.io.predictions.words import Words, count_distinct
 from fewvote.io.tables import read_table
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 
 
 def read_truth(path: Path, hints: Hints) -> Sheet:

@@ -14,7 +14,7 @@ from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.sheet import Output, Sheet, distance_from_one, sums_to_one
 from fewvote.io.predictions.words import Words, count_distinct, meaning
 from fewvote.profile.kernels import LARGEST_PROBABILITY
-from fewvote.runtime.text import folded
+from fewvote.text import folded
 
 STANDARD_ERRORS = 3
 MIN_TESTED_ROWS = 30

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewvote.io.spelling import MISSING_NUMBER, MISSING_TEXT, is_number, to_integer
+from fewvote.io.spelling import is_number, to_integer
 from fewvote.io.table import Table
+from fewvote.text import MISSING_NUMBER, MISSING_TEXT
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from fewvote.errors import InputError
+from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, Roles, without
 from fewvote.jobs.shrinking.original import columns_of
 from fewvote.jobs.structure import structure_of_table
-from fewvote.models.columns import Columns
-from fewvote.models.table_input import features_for, holds_text, labels_for
+from fewvote.model.columns import Columns
 from fewvote.pool import as_pool
 from fewvote.runtime.cluster import joblib_workers
 from fewvote.runtime.progress import track
@@ -92,7 +92,7 @@ def for_model(
     if used := [name for name in roles.ignore if name in (columns.names or ())]:
         raise InputError(f"The model was fitted on {used[0]!r}, so --ignore cannot leave it out.")
     table = _inputs(whole, columns, roles)
-    sources = columns.names_in(table, table.find(target))
+    sources = source_names(columns, table, table.find(target))
     text = [name for name, source in zip(columns.names or sources, sources, strict=True) if holds_text(table, source)]
     if text and not encodes_itself:
         raise InputError(

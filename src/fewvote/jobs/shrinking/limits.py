@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fewvote.errors import Argument, InputError
-from fewvote.models.small import SmallModel
+from fewvote.results.small import SmallModel
 from fewvote.runtime.checks import check_count
 
 

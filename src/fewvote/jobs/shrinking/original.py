@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import Argument, InputError
-from fewvote.forest.flat import FlatForest
 from fewvote.jobs.shrinking.encoders import encoded_text
-from fewvote.models.columns import Columns
-from fewvote.models.small import SmallEnsemble, SmallForest, SmallModel, pickled_size
+from fewvote.model.columns import Columns
+from fewvote.model.link import Link
+from fewvote.model.model import Model
+from fewvote.model.trees import Trees
 from fewvote.pool import Pool, as_pool, which_rows
 from fewvote.pool.flatten import count_nodes, flatten
 from fewvote.pool.lazy import layout_of, sampled
@@ -21,8 +22,11 @@ from fewvote.pool.trees import share_checks
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_labels, as_target, encode, is_missing
 from fewvote.pruning.keep import keep
+from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size
 from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
+
+SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
 
 
 @dataclass
@@ -54,6 +58,10 @@ class Original:
         self.seen: Seen = which_rows(self.pool, self.rows.prepared, self.rows.data.y, rows)
         self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)
         self.input_columns = columns or columns_of(model, self.pool)
+
+    @property
+    def scored_rows(self) -> slice:
+        return slice(None, None, -(-len(self.rows.data.y) // SCORED_ROWS))
 
     @property
     def n_bytes_(self) -> int:
@@ -101,15 +109,15 @@ class Original:
         if self.pool.default_rule().learns:
             require_unseen(self.seen)
         kept = keep(self.pool, self.rows.prepared, self.rows.data, indices, weights, None, self.pool.models)
-        forest = flatten(kept.pool, kept.rule)
-        if forest is None:
+        flat = flatten(kept.pool, kept.rule)
+        if flat is None:
             return SmallEnsemble(kept.pool, kept.rule, self.input_columns, count_nodes(kept.pool))
-        return self.with_forest(forest)
+        return self.with_trees(*flat)
 
-    def with_forest(self, forest: FlatForest) -> SmallForest:
+    def with_trees(self, trees: Trees, link: Link) -> StandaloneModel:
         transformers = self.pool.transformers
         columns = columns_of(self.pool.parent, self.pool) if transformers else self.input_columns
-        return SmallForest(forest, self.pool.classes, columns, transformers, self.input_columns)
+        return StandaloneModel(Model(columns, trees, link, self.pool.classes), transformers, self.input_columns)
 
     def _repeat_x(self, rows: Rows) -> bool | None:
         if self.pool.transformers:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewvote.profile.labels import rare_classes
+from fewvote.model.classes import rare_classes
 
 MIN_LOSS = 0.03  # of recall or precision; less is always allowed
 CLEAR = 2.0  # standard errors; several classes and measures are tested at once

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fewvote.jobs.shrinking.candidate import REFIT
-from fewvote.jobs.shrinking.choice import Choice, Trial
-from fewvote.jobs.shrinking.figures import Evaluator
+from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.original import Original
 from fewvote.jobs.shrinking.rare_classes import Loss, rare_class_losses
+from fewvote.jobs.shrinking.size_search import Choice, Trial
 from fewvote.measures.scoring import Scorer
-from fewvote.models.small import SmallModel
 from fewvote.pool.rows import take_rows
 from fewvote.report.shrink import ClassLoss, CurvePoint, ShrinkReport, Summary
+from fewvote.results.small import SmallModel
 
 TIMED_ROWS = 2000
 CHECKED_ROWS = 20_000  # of X, where there are no validation rows

@@ -17,11 +17,12 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 
 from fewvote.errors import InputError
+from fewvote.io.frames import encode_rows
+from fewvote.io.infer_columns import infer_from_frame, series_values
 from fewvote.io.roles import is_counter
-from fewvote.models.columns import Columns
-from fewvote.models.infer_columns import series_values
+from fewvote.model.columns import Columns
 from fewvote.pool.rows import is_frame
-from fewvote.runtime.checks import preview
+from fewvote.text import preview
 from fewvote.validation.structure import Structure
 
 
@@ -32,11 +33,11 @@ def default_features(
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         X = frame.rename({name: str(name) for name in frame.columns}).drop(structure.ids).to_native()
-        columns, notes = Columns.of_frame(X, keep=keep)
-        return columns.encode(X), columns.is_code, structure.notes + notes
+        columns, notes = infer_from_frame(X, keep=keep)
+        return encode_rows(columns, X), columns.is_code, structure.notes + notes
     X = check_array(X, ensure_all_finite="allow-nan")
     if columns is not None and X.shape[1] != columns.n_features:
-        X = columns.encode(X)
+        X = encode_rows(columns, X)
     is_code = np.zeros(X.shape[1], bool) if columns is None else columns.is_code
     names = columns.names if columns and columns.names else list(map(str, range(X.shape[1])))
     counters = [name for name, values in zip(names, X.T, strict=False) if columns is None and is_counter(values)]

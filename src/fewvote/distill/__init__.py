@@ -1,0 +1,1 @@
+"""Distillation: a teacher labels a transfer set, and a small student learns from it."""

@@ -1,0 +1,62 @@
+"""Columns cut into a few ranges, so that splits can be found from histograms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewvote.runtime.threads import thread_map
+
+MAX_BINS = 128
+MAX_ROWS = 50_000  # that the edges are taken from
+MAX_SPLITS = 200_000
+
+
+@dataclass
+class Bins:
+    """A column's bin b holds the values above edge b - 1 and up to edge b; one more bin holds NaN."""
+
+    columns: np.ndarray
+    edges: list[np.ndarray]
+
+    @classmethod
+    def of(cls, values: np.ndarray, columns: np.ndarray, splits: tuple[np.ndarray, np.ndarray] | None) -> "Bins":
+        """`values` holds just these columns. `splits` are the features that the teacher tests, and their thresholds."""
+        values = values[:: -(-len(values) // MAX_ROWS)]
+        tested, thresholds = splits or (np.zeros(0), np.zeros(0))
+        step = len(thresholds) // MAX_SPLITS + 1
+        tested = tested[::step]
+        thresholds = thresholds[::step]
+        return cls(columns, [_edges(values[:, j], thresholds[tested == column]) for j, column in enumerate(columns)])
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each column's bins begin in a histogram, and where the last ends."""
+        return np.cumsum([0] + [len(edges) + 2 for edges in self.edges])
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        def place_column(j: int) -> np.ndarray:
+            # NaN sorts after infinity.
+            return np.searchsorted(np.append(self.edges[j], np.float32(np.inf)), values[:, j]).astype(np.uint8)
+
+        return np.stack(list(thread_map(place_column, range(len(self.edges)))), axis=1)
+
+    def threshold(self, column: int, last_left: int) -> float:
+        return self.edges[column][last_left] if last_left < len(self.edges[column]) else np.inf
+
+
+def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Half follow the rows and half the teacher's thresholds, which find a rare class in a column's far tail."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    below = np.arange(len(values) - 1)
+    if len(values) > MAX_BINS:
+        splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
+        mass = (_shares(counts) + _shares(splits)).cumsum()
+        below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MAX_BINS) * mass[-1] / MAX_BINS))
+    middle = values[below] / 2 + values[below + 1] / 2
+    return np.where(middle < values[below + 1], middle, values[below])
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    """One very common value, such as zero, must not use up the bins."""
+    capped = np.minimum(counts, max(counts.sum() / MAX_BINS, 1))
+    return capped / max(capped.sum(), 1)

@@ -1,0 +1,126 @@
+"""The softmax cross-entropy of a sum of trees, kept as probabilities so that changing one tree takes no exponentials.
+
+A row of derivatives holds the negative gradients of all classes and then their Hessians, each padded to whole lanes.
+"""
+
+import numpy as np
+
+from fewvote.runtime.jit import kernel
+from fewvote.runtime.lanes import WIDTH, aligned_zeros, broadcast, load, maximum, store, total
+
+MIN_PROBABILITY = 1e-25  # keeps products clear of denormal numbers, which are slow
+
+
+class SoftmaxLoss:
+    """`targets` has a row of probabilities for each training row, padded with zeros to whole lanes."""
+
+    def __init__(self, targets: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+        self.targets = targets
+        self.weights = weights
+        self.width = targets.shape[1]
+        # Starting from the classes' shares spares a student from learning that a class is rare.
+        masses = (weights @ targets)[:n_classes] + 0.5
+        self.intercepts = np.log(masses / masses.max())
+        self.proba = aligned_zeros(*targets.shape)
+        self.proba[:, :n_classes] = np.exp(self.intercepts)
+        # The padding stays zero: the squares of sums of tiny numbers are denormal, and would slow every split search.
+        self.floors = np.where(np.arange(self.width) < n_classes, MIN_PROBABILITY, 0).astype(np.float32)
+        self.influences = np.empty(len(targets), np.float32)
+        self._pending = np.zeros(len(targets), np.uint16), np.zeros((1, self.width), np.float32)
+
+    def add_later(self, leaves: np.ndarray, logits: np.ndarray) -> None:
+        """Add each leaf's logits to its rows, in the same pass as the next `add`."""
+        self._pending = leaves, logits
+
+    def add(self, leaves: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Add each leaf's logits to its rows, and return the sum of the derivatives in each leaf."""
+        earlier_leaves, earlier_logits = self._pending
+        sums = aligned_zeros(len(logits), 2 * self.width)
+        changes = earlier_leaves, np.exp(earlier_logits), leaves, np.exp(logits)
+        rescale(self.proba, self.floors, self.targets, self.weights, *changes, sums, self.influences)
+        return sums
+
+    def sum_derivatives(self, rows: np.ndarray, weights: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:
+        sums = aligned_zeros(n_places, 2 * self.width)
+        add_derivatives(self.proba, self.targets, rows, weights, places, sums)
+        return sums
+
+    def sample(self, n_rows: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """About so many rows, drawn in line with their influence, and their derivatives under sampling weights."""
+        step = max(float(self.influences.sum()) / n_rows, 1e-30)
+        rows = draw(self.influences, step, random.random())
+        weights = self.weights[rows] * np.maximum(step / self.influences[rows], 1)
+        return rows, self.sum_derivatives(rows, weights, np.arange(len(rows), dtype=np.uint16), len(rows))
+
+
+@kernel
+def rescale(
+    proba: np.ndarray,
+    floors: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    leaves: np.ndarray,
+    factors: np.ndarray,
+    next_leaves: np.ndarray,
+    next_factors: np.ndarray,
+    sums: np.ndarray,
+    influences: np.ndarray,
+) -> None:
+    """Multiply each row by its leaves' factors in two trees, normalise it, and raise it to `floors`.
+
+    Add up the new derivatives by `next_leaves` in `sums`, and leave each row's sum of their sizes in `influences`.
+    """
+    width = proba.shape[1]
+    for row in range(len(proba)):
+        at = row * width
+        leaf = leaves[row] * width
+        next_leaf = next_leaves[row] * width
+        mass = broadcast(0)
+        for lane in range(0, width, WIDTH):
+            odds = load(proba, at + lane) * load(factors, leaf + lane) * load(next_factors, next_leaf + lane)
+            store(proba, at + lane, odds)
+            mass = mass + odds
+        scale = broadcast(np.float32(1) / total(mass))
+        weight = broadcast(weights[row])
+        influence = broadcast(0)
+        for lane in range(0, width, WIDTH):
+            p = maximum(load(proba, at + lane) * scale, load(floors, lane))
+            store(proba, at + lane, p)
+            gradient = weight * (load(targets, at + lane) - p)
+            hessian = weight * p * (broadcast(1) - p)
+            to = 2 * next_leaf + lane
+            store(sums, to, load(sums, to) + gradient)
+            store(sums, to + width, load(sums, to + width) + hessian)
+            influence = influence + maximum(gradient, broadcast(0) - gradient) + hessian
+        influences[row] = total(influence)
+
+
+@kernel
+def add_derivatives(
+    proba: np.ndarray, targets: np.ndarray, rows: np.ndarray, weights: np.ndarray, places: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add the weighted derivatives of `rows` to the rows `places` of `sums`."""
+    width = proba.shape[1]
+    for i in range(len(rows)):
+        at = rows[i] * width
+        to = places[i] * 2 * width
+        weight = broadcast(weights[i])
+        for lane in range(0, width, WIDTH):
+            p = load(proba, at + lane)
+            store(sums, to + lane, load(sums, to + lane) + weight * (load(targets, at + lane) - p))
+            store(sums, to + width + lane, load(sums, to + width + lane) + weight * p * (broadcast(1) - p))
+
+
+@kernel
+def draw(influences: np.ndarray, step: float, offset: float) -> np.ndarray:
+    """A systematic sample: each row's chance is its influence over `step`, or 1 if that is more."""
+    rows = np.empty(len(influences), np.int64)
+    count = 0
+    running = offset
+    for row in range(len(influences)):
+        running += min(influences[row] / step, 1.0)
+        is_taken = running >= 1  # no branch, since the outcome is random
+        rows[count] = row
+        count += is_taken
+        running -= is_taken
+    return rows[:count]

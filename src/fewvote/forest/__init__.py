@@ -1,1 +1,0 @@
-"""Trees as flat arrays: predicting with them, cutting them and refitting their leaves."""

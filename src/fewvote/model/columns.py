@@ -1,0 +1,129 @@
+"""From the user's rows to the float32 matrix that trees read."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.model.categories import category_finder, word_of
+from fewvote.model.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
+from fewvote.model.derived import Derived
+from fewvote.text import MISSING_TEXT, preview
+
+
+@dataclass
+class Columns:
+    """A model's inputs. A text column's code is its value's position in `categories`, or NaN if it has none.
+
+    `dates` gives the format in which each column of dates was first spelled, and `first_years` the earliest year that
+    its two-digit years stand for. The trees read the `count` columns, followed by the `derived` features.
+    """
+
+    count: int
+    names: list[str] | None = None
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    dates: dict[str, str] = field(default_factory=dict)
+    first_years: dict[str, int] = field(default_factory=dict)
+    derived: list[Derived] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        texts = [*(self.names or ()), *(value for values in self.categories.values() for value in values)]
+        named = self.names is None or len(set(self.names)) == len(self.names) == self.count
+        if not (
+            type(self.count) is int
+            and named
+            and all(isinstance(words, list) for words in [self.names or [], *self.categories.values()])
+            and {*self.categories, *self.dates, *(feature.column for feature in self.derived)} <= set(self.names or ())
+            and all(format in FORMATS for format in self.dates.values())
+            and all(type(year) is int and 0 < year < 9900 for year in self.first_years.values())
+            and all(isinstance(text, str) for text in texts)
+        ):
+            raise InputError("the model's column names or categories are inconsistent")
+
+    @property
+    def n_features(self) -> int:
+        return self.count + len(self.derived)
+
+    @property
+    def is_code(self) -> np.ndarray:
+        """For each feature, whether it holds category codes."""
+        mask = np.zeros(self.n_features, bool)
+        mask[: len(self.names or ())] = [name in self.categories for name in self.names or ()]
+        return mask
+
+    def encode(self, X: Any, warn: bool = True) -> np.ndarray:
+        """The features of rows whose columns are in the model's order.
+
+        What this returns passes through it unchanged. `warn=False` suits rows that were held out of the training table,
+        where new categories are expected.
+        """
+        X = np.asarray(
+            X.toarray() if hasattr(X, "toarray") else X,
+            object if (self.categories or self.dates) and isinstance(X, list) else None,
+        )
+        if X.dtype == np.float32 and X.shape[1:] == (self.n_features,):
+            return np.ascontiguousarray(X)
+        if X.ndim != 2 or X.shape[1] != self.count:
+            raise InputError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
+        if X.dtype.kind in "biuf":
+            return self._features(X)
+        columns = dict(zip(self.names or map(str, range(self.count)), X.T, strict=True))
+        return self.assemble(len(X), list(columns), columns.__getitem__, columns.__getitem__, warn)
+
+    def assemble(
+        self, n_rows: int, sources: Sequence[str], numbers: Callable[[str], Any], text: Callable[[str], Any], warn: bool
+    ) -> np.ndarray:
+        """The features of rows that are held by column. `numbers` and `text` read each of the `sources`."""
+        values = np.empty((self.count, n_rows), np.float64 if self.derived else np.float32)
+        for column, name, source in zip(values, self.names or sources, sources, strict=True):
+            if name in self.categories:
+                column[:] = self._codes(name, text(source), warn)
+            elif name in self.dates:
+                column[:] = self._days(name, text(source))
+            else:
+                column[:] = _as_floats(numbers(source), values.dtype, f"Column {name!r}")
+        return self._features(values.T)
+
+    def _features(self, values: np.ndarray) -> np.ndarray:
+        X = _as_floats(values, np.float32, "X")
+        if not self.derived:
+            return X
+        column_of = dict(zip(self.names or (), values.T, strict=True))
+        derived = [feature.of(column_of[feature.column].astype(np.float64)) for feature in self.derived]
+        return np.hstack([X, _as_floats(np.column_stack(derived), np.float32, "X")])
+
+    def _days(self, name: str, values: Any) -> list[float]:
+        words = {value: word_of(value) for value in set(values)}
+        format = find_format(words.values(), f"Column {name!r}", self.dates[name]) or self.dates[name]
+        first_year = self.first_years.get(name, POSIX_FIRST_YEAR)
+        with_time = Derived(name, "hour") in self.derived
+        days = {value: to_days(word, format, first_year, with_time) for value, word in words.items()}
+        return [days.get(value, np.nan) for value in values]
+
+    def _codes(self, name: str, values: Any, warn: bool) -> list[float]:
+        find = category_finder(self.categories[name])
+        codes = {}
+        unseen = set()
+        for value in set(values):
+            word = word_of(value)
+            if (code := find(word)) is not None:
+                codes[value] = code
+            elif word not in MISSING_TEXT:
+                unseen.add(word)
+        if unseen and warn:
+            warnings.warn(
+                f"Column {name!r} has new categories, which count as missing: {preview(sorted(unseen))}.",
+                stacklevel=2,
+            )
+        return [codes.get(value, np.nan) for value in values]
+
+
+def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:
+    try:
+        with np.errstate(over="ignore"):  # the trees report what became infinite
+            return np.ascontiguousarray(values, dtype)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error

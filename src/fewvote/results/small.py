@@ -1,0 +1,210 @@
+"""What `shrink` returns."""
+
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.io.frames import encode_rows
+from fewvote.io.suffixes import check_model_name
+from fewvote.model.archive import pack
+from fewvote.model.columns import Columns
+from fewvote.model.file_format import columns_from_json, columns_to_json, model_from_fields, model_to_fields
+from fewvote.model.model import Model
+from fewvote.report.shrink import ShrinkReport
+from fewvote.runtime.atomic import write_bytes
+from fewvote.runtime.cluster import Chunks, is_dask
+
+BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
+STATE_VERSION = 1
+
+
+class SmallModel(ABC):
+    """A shrunk classifier. `report_` says how it compares with the original; model files do not keep it."""
+
+    __module__ = "fewvote"  # pickles name this class, and its public name is the one that stays
+
+    classes_: np.ndarray
+    n_members_: int
+    n_nodes_: int | None
+    input_columns: Columns
+    encodes_itself = True  # takes rows as the user has them, text included
+    report_: Any = None
+
+    @abstractmethod
+    def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def standalone(self) -> Model:
+        """The model as files can hold it, or an error that says what else it needs."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        if is_dask(X):
+            return Chunks.of(X).map(self.predict).as_array((), self.classes_.dtype)
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def save(self, path: Any) -> None:
+        """Write the model file, atomically."""
+        check_model_name(path)
+        write_bytes(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return pack(*model_to_fields(self.standalone()))
+
+    def to_onnx(self, path: Any) -> None:
+        """Write an ONNX model, atomically: rows `X` go in, and `label` and `probabilities` come out."""
+        from fewvote.backends.onnx import to_onnx
+
+        write_bytes(path, to_onnx(self.standalone()))
+
+    def to_c(self, path: Any, name: str | None = None) -> None:
+        """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
+        from fewvote.backends.c import prefix_for, to_c
+
+        write_bytes(path, to_c(self.standalone(), prefix_for(path) if name is None else name))
+
+    @property
+    def n_bytes_(self) -> int:
+        """The size of the model file, or of the pickle, less the report, of a model that has none."""
+        return pickled_size(self.without_report())
+
+    def without_report(self) -> Self:
+        bare = object.__new__(type(self))
+        vars(bare).update(vars(self), report_=None)
+        return bare
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only named fields and other libraries' objects are pickled, so moving our code cannot break a pickle."""
+        state = {
+            "version": STATE_VERSION,
+            "input_columns": columns_to_json(self.input_columns),
+            "report": None if self.report_ is None else asdict(self.report_),
+        }
+        return SmallModel._from_state, (state | self._state(),)
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> "SmallModel":
+        """Every pickle calls this by name."""
+        if state["version"] > STATE_VERSION:
+            raise InputError(f"This small model was pickled in version {state['version']}, by a newer fewvote.")
+        columns = columns_from_json(state["input_columns"])
+        small: SmallModel
+        if "model" in state:
+            small = StandaloneModel(model_from_fields(*state["model"]), state["transformers"], columns)
+        else:
+            from fewvote.pool.state import pool_from_state
+            from fewvote.rules.base import rule_from_state
+
+            pool = pool_from_state(state["pool"])
+            small = SmallEnsemble(pool, rule_from_state(*state["rule"]), columns, state["n_nodes"])
+        small.report_ = state["report"] and ShrinkReport.from_fields(state["report"])
+        return small
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+
+    def __repr__(self) -> str:
+        return f"SmallModel({self.n_members_} members, {self.n_nodes_} nodes, {len(self.classes_)} classes)"
+
+
+class StandaloneModel(SmallModel):
+    """A model of our own, behind the transformers of a Pipeline if it needs any."""
+
+    def __init__(self, model: Model, transformers: Sequence[Any] = (), input_columns: Columns | None = None) -> None:
+        self.model = model
+        self.transformers = transformers
+        self.input_columns = input_columns or model.columns
+        self.encodes_itself = bool(transformers)
+        self.classes_ = model.classes
+        self.n_members_ = model.trees.n_trees
+        self.n_nodes_ = model.trees.n_nodes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        if is_dask(X):
+            return Chunks.of(X).map(self.predict_proba).as_array(self.classes_.shape, np.float64)
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        columns = self.model.columns
+        if hasattr(X, "tocsr"):
+            X = X.tocsr()
+        elif not (isinstance(X, np.ndarray) and X.size > BLOCK_CELLS):
+            return self._predictor.predict_proba(encode_rows(columns, X))
+        step = max(1, BLOCK_CELLS // columns.count)
+        blocks = (columns.encode(X[start : start + step]) for start in range(0, max(X.shape[0], 1), step))
+        return np.concatenate([self._predictor.predict_proba(block) for block in blocks])
+
+    def standalone(self) -> Model:
+        if self.transformers:
+            steps = ", ".join(type(transformer).__name__ for transformer in self.transformers)
+            raise InputError(
+                f"Model files and exports hold trees only, not a Pipeline's preprocessing ({steps}). "
+                "Pickle this model instead, or shrink the forest alone on transformed rows."
+            )
+        return self.model
+
+    @property
+    def n_bytes_(self) -> int:
+        return super().n_bytes_ if self.transformers else len(self.to_bytes())
+
+    @cached_property
+    def _predictor(self) -> Any:
+        from fewvote.backends.fast import FastPredictor  # Numba is slow to import
+
+        return FastPredictor(self.model)
+
+    def _state(self) -> dict[str, Any]:
+        return {"model": model_to_fields(self.model), "transformers": list(self.transformers)}
+
+
+class SmallEnsemble(SmallModel):
+    """Members of any kind, under any rule."""
+
+    def __init__(self, pool: Any, rule: Any, columns: Columns, n_nodes: int | None) -> None:
+        self.pool = pool
+        self.rule_ = rule
+        self.input_columns = columns
+        self.classes_ = pool.classes
+        self.n_members_ = len(pool.members)
+        self.n_nodes_ = n_nodes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.rule_.predict_proba(self.pool.profile(self.pool.prepare(X)))
+
+    def to_sklearn(self) -> Any:
+        return self.pool.to_sklearn(self.rule_)
+
+    def standalone(self) -> Model:
+        kinds = ", ".join(sorted({type(model).__name__ for model in self.pool.models}))
+        raise InputError(
+            f"Model files and exports hold the trees of a forest, Bagging, AdaBoost or a list, not {kinds} "
+            f"under the {self.rule_.name} rule. Pickle this model instead."
+        )
+
+    def _state(self) -> dict[str, Any]:
+        from fewvote.pool.state import pool_state
+
+        rule = self.rule_.name, self.rule_.get_state()
+        return {"pool": pool_state(self.pool), "rule": rule, "n_nodes": self.n_nodes_}
+
+
+def pickled_size(model: Any) -> int:
+    sizes: list[int] = []
+    counter = SimpleNamespace(write=lambda chunk: sizes.append(memoryview(chunk).nbytes))
+    pickle.dump(model, counter, protocol=5)
+    return sum(sizes)
