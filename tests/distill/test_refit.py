@@ -1,0 +1,321 @@
+"""Shrinking a forest by teaching new, small trees."""
+
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fewvote as fv
+from fewvote.backends import fast
+from fewvote.distill import loss, synthetic, transfer_set
+from fewvote.distill.bins import MAX_BINS, Bins, _edges
+from fewvote.distill.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
+from fewvote.model.columns import Columns
+from tests.helpers.exports import assert_exports_agree
+
+STARTS = np.array([0, 6, 9, 20])  # three columns, each with a last bin for NaN
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def shrink(forest, split):
+    return partial(fv.shrink, forest, split.X, split.y, method="refit")
+
+
+@pytest.fixture(scope="module")
+def small(shrink):
+    return shrink(max_nodes=200)
+
+
+def refitted(X, y, sample_weight=None, max_nodes=60, **settings):
+    """A forest, and what it shrinks to."""
+    forest = RandomForestClassifier(20, random_state=0, **settings).fit(X, y, sample_weight)
+    return forest, fv.shrink(forest, X, y, method="refit", sample_weight=sample_weight, max_nodes=max_nodes)
+
+
+def binned_rows(rng, n_rows, width=8):
+    bins = rng.integers(np.diff(STARTS), size=(n_rows, 3)).astype(np.uint8)
+    return bins, np.c_[rng.normal(size=(n_rows, width)), rng.uniform(0.1, 1, (n_rows, width))].astype(np.float32)
+
+
+def grown(bins, derivatives, n_leaves):
+    return grow(
+        bins, derivatives, STARTS, n_leaves, 1.0, np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
+    )
+
+
+def goes_left(bins, column, last_left, missing_left):
+    return np.where(bins[:, column] == np.diff(STARTS)[column] - 1, bool(missing_left), bins[:, column] <= last_left)
+
+
+def plain_leaves(bins, nodes):
+    leaves = np.zeros(len(bins), int)
+    for index, node in enumerate(nodes):
+        if node[CHILD] != index:
+            right = ~goes_left(bins, node[COLUMN], node[LAST_LEFT], node[MISSING_LEFT])
+            leaves = np.where(leaves == index, node[CHILD] + right, leaves)
+    return leaves
+
+
+def fit_of(derivatives, groups):
+    sums = [np.split(derivatives[groups == group].sum(axis=0, dtype=float), 2) for group in np.unique(groups)]
+    return sum((slope**2 / (curve + 1)).sum() for slope, curve in sums)
+
+
+@pytest.mark.parametrize("width", [8, 24])
+def test_each_split_is_the_best_by_brute_force(width, rng):
+    bins, derivatives = binned_rows(rng, 300, width)
+    splits = [(j, last, nan) for j in range(3) for last in range(np.diff(STARTS)[j] - 1) for nan in (0, 1)]
+    groups = np.zeros(len(bins), int)
+    for n_leaves in range(2, 7):
+        choices = [np.where((groups == g) & goes_left(bins, *s), n_leaves, groups) for g in set(groups) for s in splits]
+        groups = max(choices, key=partial(fit_of, derivatives))
+        leaves = plain_leaves(bins, grown(bins, derivatives, n_leaves))
+        assert fit_of(derivatives, leaves) == pytest.approx(fit_of(derivatives, groups))
+
+
+@pytest.mark.parametrize("n_leaves", [1, 2, 40])
+def test_route_matches_a_plain_walk(n_leaves, rng):
+    bins, derivatives = binned_rows(rng, 2500)
+    nodes, leaves = grown(bins, derivatives, n_leaves), np.empty(len(bins), np.uint16)
+    route(bins, STARTS, nodes, leaves)
+    assert len(nodes) == 2 * n_leaves - 1
+    assert_array_equal(leaves, plain_leaves(bins, nodes))
+
+
+def test_rescale_and_add_derivatives_match_numpy(rng):
+    proba, targets = rng.dirichlet(np.ones(16), (2, 50)).astype(np.float32)
+    weights, factors = rng.random(50, np.float32), rng.uniform(0.2, 5, (2, 4, 16)).astype(np.float32)
+    leaves = rng.integers(4, size=(2, 50), dtype=np.uint16)
+    wanted = proba * factors[0, leaves[0]] * factors[1, leaves[1]]
+    wanted /= wanted.sum(axis=1, keepdims=True)
+    derivatives = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
+
+    sums, influences = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
+    changes = leaves[0], factors[0], leaves[1], factors[1]
+    loss.rescale(proba, np.zeros(16, np.float32), targets, weights, *changes, sums[0], influences)
+    loss.add_derivatives(proba, targets, np.arange(50), weights, leaves[1], sums[1])
+    assert_allclose(proba, wanted, rtol=1e-5)
+    assert_allclose(influences, np.abs(derivatives).sum(axis=1), rtol=1e-5)
+    assert_allclose(sums, [np.eye(4)[leaves[1]].T @ derivatives] * 2, atol=1e-5)
+
+
+def test_draw_takes_rows_in_line_with_their_influence():
+    influences = np.array([0, 1, 9, 0.5, 2, 1.5], np.float32)
+    drawn = np.concatenate([loss.draw(influences, 2.0, offset) for offset in np.arange(8) / 8])
+    assert_array_equal(np.bincount(drawn) / 8, np.minimum(influences / 2, 1))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[], [1], [1, np.nextafter(np.float32(1), 2)], [-3e38, 3e38, 3.4e38], np.r_[np.zeros(5000), np.arange(999)]],
+    ids=["none", "constant", "adjacent", "huge", "mostly zero"],
+)
+def test_bins_divide_rows_as_their_thresholds_do(values):
+    column = np.append(values, np.nan).astype(np.float32)
+    bins = Bins(np.arange(1), [_edges(column, column[:0])])
+    *placed, missing = bins.place(column[:, None])[:, 0]
+    assert missing == bins.starts[1] - 1
+    assert min(len(set(values)), 0.9 * MAX_BINS) <= len(set(placed)) <= MAX_BINS
+    for last_left in range(missing):
+        assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.threshold(0, last_left))
+
+
+def test_rare_class_in_a_far_tail_is_kept(rng):
+    X = rng.permutation(3000)[:, None]
+    y = X[:, 0] >= 2992
+    small = refitted(X, y, max_nodes=24)[1]
+    assert small.report_.method == "refit"
+    assert_array_equal(small.predict(X), y)
+
+
+def test_whole_trees_are_kept_where_bins_are_too_coarse(rng):
+    codes, labels = rng.integers(400, size=(4000, 1)), rng.integers(2, size=400)
+    small = refitted(codes, labels[codes[:, 0]], max_nodes=900)[1]
+    assert small.score(np.arange(400)[:, None], labels) > 0.98
+    assert small.n_nodes_ <= 900
+    assert small.report_.method == "first"
+
+
+def test_default_beats_whole_trees_of_its_size(forest, split):
+    small = fv.shrink(forest, split.X, split.y)
+    assert (small.report_.method, small.report_.after.quality) == ("refit", None)
+    assert small.n_nodes_ <= small.report_.before.nodes / 25
+    assert small.score(split.X_new, split.y_new) > forest[0].score(split.X_new, split.y_new) + 0.05
+
+
+@pytest.mark.parametrize(
+    ("unit", "limit"), [("nodes", n) for n in (1, 2, 3, 20, 501)] + [("bytes", 800), ("bytes", 2500)]
+)
+def test_limits_are_met_and_used(shrink, unit, limit):
+    assert 0.8 * limit - 1 <= getattr(shrink(**{f"max_{unit}": limit}), f"n_{unit}_") <= limit
+
+
+@pytest.mark.parametrize("members", [1, 3])
+def test_limits_hold_together(shrink, members):
+    assert shrink(max_members=members).n_members_ == members
+    small = shrink(max_members=members, max_nodes=300, max_bytes=900)
+    assert small.n_members_ <= members
+    assert small.n_nodes_ <= 300
+    assert small.n_bytes_ <= 900
+
+
+def test_error_names_the_least_bytes_and_they_suffice(shrink):
+    with pytest.raises(ValueError, match="least possible") as error:
+        shrink(max_bytes=50)
+    least = int(str(error.value).split()[-2])
+    assert shrink(max_bytes=least).n_bytes_ <= least
+
+
+def test_limit_above_the_forest_keeps_it(shrink, forest, split):
+    assert_allclose(shrink(max_nodes=10**9).predict_proba(split.X_new), forest.predict_proba(split.X_new))
+
+
+def test_limit_that_holds_many_whole_trees_keeps_them(split):
+    forest = RandomForestClassifier(80, max_depth=3, random_state=0).fit(split.X, split.y)
+    small = fv.shrink(forest, split.X, split.y, max_members=70)
+    assert_allclose(
+        small.predict_proba(split.X), np.mean([tree.predict_proba(split.X) for tree in forest[:70]], axis=0)
+    )
+
+
+def test_max_drop_climbs_only_as_far_as_it_must(shrink, forest, split):
+    loose, tight = (shrink(validation=(split.X_new, split.y_new), max_drop=drop) for drop in (0.2, 0.04))
+    assert loose.n_nodes_ < tight.n_nodes_ < tight.report_.before.nodes
+    assert tight.score(split.X_new, split.y_new) >= forest.score(split.X_new, split.y_new) - 0.04
+
+
+def test_result_follows_the_seed_and_not_the_threads(shrink, monkeypatch):
+    monkeypatch.setattr(transfer_set, "PART_CELLS", 4096)
+    one, many, other = (
+        shrink(max_nodes=60, **kw).to_bytes() for kw in ({"n_jobs": 1}, {"n_jobs": 3}, {"random_state": 1})
+    )
+    assert one == many != other
+
+
+@pytest.mark.parametrize(
+    ("model", "wrap"),
+    [
+        (ExtraTreesClassifier(20, random_state=0), np.asarray),
+        (BaggingClassifier(n_estimators=20, max_features=0.7, bootstrap_features=True, random_state=0), np.asarray),
+        (make_pipeline(StandardScaler(), RandomForestClassifier(20, random_state=0)), pd.DataFrame),
+        (RandomForestClassifier(20, random_state=0), sparse.coo_matrix),
+        (RandomForestClassifier(20, random_state=0), lambda X: np.c_[X, np.ones(len(X)), np.full(len(X), np.nan)]),
+    ],
+    ids=["extra trees", "column subsets", "pipeline", "sparse", "constant columns"],
+)
+def test_kinds_of_forest_and_rows(model, wrap, split):
+    names = np.array(["c", "a", "b"])
+    X, y, new = wrap(split.X), names[split.y], (wrap(split.X_new), names[split.y_new])
+    small = fv.shrink(model.fit(X, y), X, y, max_nodes=200)
+    assert small.report_.method == "refit"
+    assert small.score(*new) > model.score(*new) - 0.05
+
+
+def test_huge_values(rng):
+    X = rng.uniform(0, 3.4e38, (300, 2))
+    y = X[:, 0] > 3.2e38
+    assert refitted(X, y, max_nodes=9)[1].score(X, y) == 1
+
+
+def test_nan_that_carries_signal(rng):
+    X, y = rng.normal(size=(300, 3)), rng.integers(2, size=300)
+    X[y == 1, 1] = np.nan
+    small = refitted(X, y, max_nodes=5)[1]
+    assert_array_equal(small.predict([[0, np.nan, 0], [0, 1e30, 0], [0, -1e30, 0]]), [1, 0, 0])
+
+
+def test_category_codes_are_not_blurred(rng):
+    X = np.c_[rng.integers(12, size=600), rng.normal(size=600)].astype(np.float32)
+    mixed = synthetic.mix(X[:300], X[300:], np.array([True, False]), rng)
+    assert ((mixed == X[:300]) | (mixed == X[300:])).mean(axis=0).tolist() == [1, 0]
+    y, columns = X[:, 0] % 2, Columns(2, ["kind", "noise"], {"kind": list("abcdefghijkl")})
+    small = fv.shrink(RandomForestClassifier(20, random_state=0).fit(X, y), X, y, columns=columns, max_nodes=80)
+    assert small.score(X, y) == 1
+
+
+def test_sample_weights_decide_between_clashing_rows(rng):
+    X = rng.normal(size=(400, 2))
+    honest = np.arange(400) % 3 == 0
+    for liars in (0, 0.01):
+        small = refitted(X, (X[:, 0] > 0) == honest, np.where(honest, 1, liars), max_nodes=20)[1]
+        assert small.score(X, X[:, 0] > 0) > 0.95
+
+
+def test_class_weights_carry_over(rng):
+    y = np.arange(1000) < 60
+    X = rng.normal(size=(1000, 2)) + y[:, None]
+    plain, tilted = (refitted(X, y, max_depth=3, class_weight=weight)[1] for weight in (None, "balanced"))
+    assert tilted.predict(X[y]).mean() > plain.predict(X[y]).mean() + 0.3
+
+
+def test_a_few_held_out_rows_with_a_class_absent(forest, split):
+    some = np.flatnonzero(split.y_new < 2)[:40]
+    small = fv.shrink(forest, split.X_new[some], split.y_new[some], max_nodes=100)
+    assert_array_equal(small.classes_, forest.classes_)
+    assert small.score(split.X_new[split.y_new < 2], split.y_new[split.y_new < 2]) > 0.6
+
+
+@pytest.mark.parametrize("X", [[[0], [1]], [[0], [1], [2]], [[0], [0], [0], [0]]])
+def test_tiny_data(X):
+    small = refitted(X, np.arange(len(X)) % 2, max_nodes=3)[1]
+    assert_allclose(small.predict_proba(X).sum(axis=1), 1)
+
+
+def test_monotonic_constraints_are_kept_by_keeping_whole_trees(split):
+    y = split.y > 0
+    forest = RandomForestClassifier(10, monotonic_cst=[1] + [0] * 7, random_state=0).fit(split.X, y)
+    small, step = fv.shrink(forest, split.X, y, max_members=3), np.eye(8)[0]
+    assert (small.predict_proba(split.X + step)[:, 1] >= small.predict_proba(split.X)[:, 1] - 1e-12).all()
+    with pytest.raises(ValueError, match="monotonic"):
+        fv.shrink(forest, split.X, y, method="refit")
+
+
+def test_saved_pickled_and_exported(small, split, tmp_path, monkeypatch):
+    X, proba = split.X_new.astype(np.float32), small.predict_proba(split.X_new)
+    small.save(tmp_path / "m.fewvote")
+    assert (tmp_path / "m.fewvote").stat().st_size == small.n_bytes_
+    assert_array_equal(fv.load(tmp_path / "m.fewvote").predict_proba(X), proba)
+    assert_array_equal(pickle.loads(pickle.dumps(small)).predict_proba(X), proba)
+    monkeypatch.chdir(tmp_path)
+    assert_exports_agree(small)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_predicts_from_many_threads_and_after_a_fork(small, split, monkeypatch):
+    monkeypatch.setattr(fast, "TASK_STEPS", 1)
+    X = np.tile(split.X_new, (25, 1))
+    proba = small.predict_proba(X)
+    with ThreadPoolExecutor(4) as threads:
+        assert_array_equal(list(threads.map(small.predict_proba, [X] * 8)), [proba] * 8)
+    with multiprocessing.get_context("fork").Pool(1) as children:
+        assert_array_equal(children.apply_async(small.predict_proba, [X]).get(60), proba)
+
+
+def test_bad_input(forest, split):
+    X, y = split.X, split.y
+    with pytest.raises(ValueError, match="max_nodes"):
+        fv.shrink(forest, X, y, max_nodes=0)
+    with pytest.raises((TypeError, ValueError), match=r"(?i)regress"):
+        fv.shrink(RandomForestRegressor(2).fit(X, y), X, y)
+    with pytest.raises(ValueError, match="output"):
+        fv.shrink(RandomForestClassifier(2).fit(X, np.c_[y, y]), X, y)
+    with pytest.raises(ValueError, match=r"features|columns"):
+        fv.shrink(forest, X[:, 1:], y)
+    with pytest.raises(ValueError, match="needs a random forest"):
+        fv.shrink(BaggingClassifier(GaussianNB(), 2).fit(X, y), X, y, method="refit")
