@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
 from fewvote import measures
-from fewvote.measures.variety import PAIRWISE
+from fewvote.measures.diversity_measures import PAIRWISE
 from fewvote.rules.base import RULES
 
 _random = np.random.default_rng(0)

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 import fewvote as fv
 from fewvote.cli import app
-from fewvote.measures.foreign import Replay
+from fewvote.measures.external_scorers import Replay
 from fewvote.results.blend import LAYOUTS, Blend
 from fewvote.rules.base import RULES
 from fewvote.validation.given import make_folds

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 import fewvote as fv
 from fewvote.jobs.blending import recipes
-from fewvote.jobs.blending.members import first_twins, influence, own_figures
+from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 
@@ -139,7 +139,7 @@ def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
 
 def test_too_many_rows_are_sampled_and_too_many_members_are_not_compared(monkeypatch):
     proba, y = members([1] * 3)
-    monkeypatch.setattr("fewvote.profile.labelled.MOST_CELLS_IN_MEMORY", 32 * 2 * 100)
+    monkeypatch.setattr("fewvote.profile.labelled.MAX_CELLS_IN_MEMORY", 32 * 2 * 100)
     monkeypatch.setattr("fewvote.jobs.blend.MAX_COMPARED_MEMBERS", 2)
     with pytest.warns(UserWarning, match="sample of 100"):
         report = fv.blend(proba, y, cv=2).report_

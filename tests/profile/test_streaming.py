@@ -62,7 +62,7 @@ def small_model(split, forest, tmp_path):
 
 @pytest.mark.parametrize("method", methods())
 def test_pruners_keep_the_same_members(method, case, monkeypatch):
-    monkeypatch.setattr("fewvote.profile.labelled.MOST_CACHED_CELLS", 0)
+    monkeypatch.setattr("fewvote.profile.labelled.MAX_CACHED_CELLS", 0)
     assert_same_members(method, *case)
 
 
@@ -89,7 +89,7 @@ def test_auc_is_exact_with_ties_across_blocks(tmp_path):
 
 @pytest.mark.parametrize("method", ["individual_contribution", "individual_neg_auc", "reduced_error", "combined"])
 def test_a_file_is_never_copied_whole(method, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.profile.labelled.MOST_CACHED_CELLS", 0)
+    monkeypatch.setattr("fewvote.profile.labelled.MAX_CACHED_CELLS", 0)
     on_disk = mapped(tmp_path / "all.npy", np.tile(PROBA.astype(np.float16), (16, 32, 1)))
     profile, y = fv.DecisionProfile(on_disk, block_rows=256), np.tile(Y, 32)
     pruner = fv.create_pruner(method, n_estimators=2, n_jobs=1)
@@ -112,7 +112,7 @@ def test_nan_in_a_late_block_names_its_row(method, tmp_path):
 
 @pytest.mark.parametrize("name", ["stacking", "log_pool"])
 def test_rules_that_need_memory_learn_from_a_seeded_sample(name, case, monkeypatch):
-    monkeypatch.setattr("fewvote.profile.labelled.MOST_CELLS_IN_MEMORY", 100 * 7 * 3)
+    monkeypatch.setattr("fewvote.profile.labelled.MAX_CELLS_IN_MEMORY", 100 * 7 * 3)
     with pytest.warns(UserWarning, match="seeded sample of 100 of the 240"):
         assert_same_probabilities(name, *case)
 

@@ -48,7 +48,7 @@ def test_ties_between_labels_go_to_the_first_class(metric, masked):
 def test_a_profile_too_large_for_memory_gives_the_same_picks(metric, masked, monkeypatch):
     pool = make_pool(8, 200, masked=masked)
     expected = prune(Greedy(4, metric), pool)[0]
-    monkeypatch.setattr(labelled, "MOST_CELLS_IN_MEMORY", 1)
+    monkeypatch.setattr(labelled, "MAX_CELLS_IN_MEMORY", 1)
     monkeypatch.setattr(sources, "CACHE_CELLS", 1)
     assert prune(Greedy(4, metric), pool)[0].tolist() == expected.tolist()
 

@@ -123,7 +123,7 @@ class TestInOneProcess:
             use(fv.DecisionProfile(da.from_array(proba, (7, 100, 3)), block_rows=16))
 
     def test_stacking_learns_from_a_seeded_sample(self, case, monkeypatch):
-        monkeypatch.setattr("fewvote.profile.labelled.MOST_CELLS_IN_MEMORY", 100 * 7 * 3)
+        monkeypatch.setattr("fewvote.profile.labelled.MAX_CELLS_IN_MEMORY", 100 * 7 * 3)
         with pytest.warns(UserWarning, match="seeded sample of 100 of the 240"):
             assert_same_probabilities("stacking", *case)
 
@@ -265,7 +265,7 @@ class TestOnACluster:
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("fewvote.runtime.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("fewvote.runtime.distributed.CONNECT_SECONDS", 0.2)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
@@ -275,7 +275,7 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 
 
 def test_a_scheduler_with_no_workers_is_refused(monkeypatch):
-    monkeypatch.setattr("fewvote.runtime.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("fewvote.runtime.distributed.CONNECT_SECONDS", 1)
     with loopback_cluster(0) as cluster:
         command = f"study --example iris --scheduler {cluster.scheduler_address}"
         result = CliRunner().invoke(app, command, catch_exceptions=False)

@@ -6,7 +6,7 @@ from fewvote.backends import walk
 from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model, check_finite
 from fewvote.model.trees import LEAF
-from fewvote.runtime.lanes import padded
+from fewvote.runtime._simd.lanes import padded
 from fewvote.runtime.threads import thread_map
 
 TASK_STEPS = 2**19  # rows x trees in one thread's task; smaller jobs start no threads

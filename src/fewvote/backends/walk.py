@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewvote.runtime._simd.lanes import WIDTH, add_to
 from fewvote.runtime.jit import inline, kernel
-from fewvote.runtime.lanes import WIDTH, add_to
 
 NEXT, INPUT, LIMIT, VALUE = range(4)  # a node's four words
 BLOCK_CELLS = 2**16  # a block's inputs and scores stay in the second-level cache

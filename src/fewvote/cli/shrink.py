@@ -70,7 +70,7 @@ def shrink(
     from fewvote.jobs import shrink as job
     from fewvote.jobs.datasets import Roles, read_dataset
     from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
-    from fewvote.runtime.cluster import on_scheduler
+    from fewvote.runtime.distributed import on_scheduler
     from fewvote.runtime.threads import use_threads
 
     job.check_method(method)

@@ -39,7 +39,7 @@ def study(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
     from fewvote.jobs.datasets import Roles, read_dataset
-    from fewvote.runtime.cluster import on_scheduler
+    from fewvote.runtime.distributed import on_scheduler
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
     dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()))

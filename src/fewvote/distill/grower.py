@@ -6,8 +6,8 @@ A histogram holds one such row for each bin of each column; a column's last bin 
 
 import numpy as np
 
+from fewvote.runtime._simd.lanes import WIDTH, add_double_to, broadcast, load, store, total
 from fewvote.runtime.jit import kernel
-from fewvote.runtime.lanes import WIDTH, add_double_to, broadcast, load, store, total
 
 COLUMN, LAST_LEFT, MISSING_LEFT, CHILD = range(4)  # a node's fields; a leaf's CHILD is itself
 MIN_GAIN = 1e-6

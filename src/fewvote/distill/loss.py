@@ -5,8 +5,8 @@ A row of derivatives holds the negative gradients of all classes and then their 
 
 import numpy as np
 
+from fewvote.runtime._simd.lanes import WIDTH, aligned_zeros, broadcast, load, maximum, store, total
 from fewvote.runtime.jit import kernel
-from fewvote.runtime.lanes import WIDTH, aligned_zeros, broadcast, load, maximum, store, total
 
 MIN_PROBABILITY = 1e-25  # keeps products clear of denormal numbers, which are slow
 

@@ -9,7 +9,7 @@ from fewvote.distill.bins import Bins
 from fewvote.distill.synthetic import mix, nearest_neighbours
 from fewvote.distill.teacher import Teacher
 from fewvote.model.classes import rare_classes
-from fewvote.runtime.lanes import padded
+from fewvote.runtime._simd.lanes import padded
 from fewvote.runtime.threads import thread_map
 
 MAX_COLUMNS = 1024  # that a student may read, the teacher's most important first

@@ -11,7 +11,7 @@ from fewvote.distill.quantization import quantize_leaves
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.trees import LEAF, Trees, breadth_first, distinct_rows
-from fewvote.runtime.lanes import aligned_zeros
+from fewvote.runtime._simd.lanes import aligned_zeros
 from fewvote.runtime.progress import track
 
 TREES_A_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes

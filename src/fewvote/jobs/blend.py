@@ -8,13 +8,13 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.jobs.blending.leakage import find_leaks
-from fewvote.jobs.blending.members import first_twins, influence, own_figures
+from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, search
 from fewvote.measures import pairwise
+from fewvote.measures.diversity_measures import diversity_of
 from fewvote.measures.positive import ONE_CLASS_SCORES
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
-from fewvote.measures.variety import diversity_of
 from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.profile.labels import as_target, is_missing
 from fewvote.pruning.greedy import GreedyPruningClassifier

@@ -1,8 +1,8 @@
 """Scores of members, of pairs and of the whole vote."""
 
 from fewvote.measures.confusion import accuracy, confusion_matrices, f1, precision, recall
+from fewvote.measures.diversity_measures import diversity, pairwise
 from fewvote.measures.variance import VoteVariance, vote_variance
-from fewvote.measures.variety import diversity, pairwise
 
 __all__ = [
     "VoteVariance",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewvote.measures.overlap import overlap
+from fewvote.measures.cooccurrence import overlap
 from fewvote.profile import Block, Labelled
 
 FEWEST_SHARED_ROWS = 10

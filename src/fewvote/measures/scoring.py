@@ -14,7 +14,7 @@ from fewvote.measures.positive import BY_CLASS, ONE_CLASS_SCORES, positive_class
 from fewvote.validation.folds import stratified_folds
 
 Z95 = 1.959964
-SMALLEST_PROBABILITY = 1e-15
+MIN_PROBABILITY = 1e-15
 PARTS = 20  # of the jackknife
 
 Weights = np.ndarray | None
@@ -30,7 +30,7 @@ def row_accuracy(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def row_neg_log_loss(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(proba[np.arange(len(y)), y], SMALLEST_PROBABILITY))
+    return np.log(np.maximum(proba[np.arange(len(y)), y], MIN_PROBABILITY))
 
 
 def row_neg_brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ class Scorer:
             return cls(
                 scoring, lambda proba, y, weights: of_matrix(confusion(proba.argmax(axis=1), y, n_classes, weights))
             )
-        from fewvote.measures.foreign import foreign_score, named_scorer
+        from fewvote.measures.external_scorers import foreign_score, named_scorer
 
         if isinstance(scoring, str):
             return cls(scoring, foreign_score(named_scorer(scoring), classes))

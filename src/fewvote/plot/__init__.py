@@ -2,7 +2,7 @@
 
 from fewvote.plot.curves import rule_scores, size_curve, vote_variance
 from fewvote.plot.grids import confusion, decision_profile, diversity_matrix
-from fewvote.plot.members import kappa_error, member_ranks, member_weights, owa_weights
+from fewvote.plot.member_charts import kappa_error, member_ranks, member_weights, owa_weights
 
 __all__ = [
     "confusion",

@@ -21,7 +21,7 @@ from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
 from fewvote.runtime.checks import check_weights
-from fewvote.runtime.cluster import is_dask, joblib_workers
+from fewvote.runtime.distributed import is_dask, joblib_workers
 from fewvote.runtime.progress import track
 from fewvote.runtime.refusals import remembering_refusals
 from fewvote.runtime.threads import thread_count

@@ -12,7 +12,7 @@ from fewvote.errors import InputError
 from fewvote.pool.rows import count_rows, join_rows, take_rows
 from fewvote.profile.labels import as_target
 from fewvote.profile.sources import is_mapped
-from fewvote.runtime.cluster import Chunks, compute, is_dask
+from fewvote.runtime.distributed import Chunks, compute, is_dask
 
 MOST_CELLS = 2**24  # a smaller memory map is simply read
 MOST_SAMPLED_CELLS = 2**26

@@ -22,7 +22,7 @@ from fewvote.pool.source import ModelSource
 from fewvote.profile import DecisionProfile
 from fewvote.profile.sources import Source
 from fewvote.rules import Majority, Mean, Rule
-from fewvote.runtime.cluster import Chunks
+from fewvote.runtime.distributed import Chunks
 
 
 @dataclass

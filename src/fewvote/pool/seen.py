@@ -18,7 +18,7 @@ from fewvote.pool.pool import Pool
 from fewvote.pool.replay import all_grew_from, has_rows_appended, replay_bags, replays_after_sampler
 from fewvote.pool.traces import leaves_traces, shows_traces, tells_any_part, were_interpolated
 from fewvote.runtime.checks import look_up
-from fewvote.runtime.cluster import Chunks
+from fewvote.runtime.distributed import Chunks
 
 TESTED_ROWS = 100_000
 

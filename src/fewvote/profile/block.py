@@ -142,7 +142,7 @@ class ProbaBlock(Block):
         if self.mask is None:
             dtype = self._values.dtype
             best, top = kernels.extreme_bits(self._values.view(f"u{dtype.itemsize}"), least)
-            if top <= dtype.type(kernels.LARGEST_PROBABILITY).view(best.dtype):
+            if top <= dtype.type(kernels.MAX_PROBABILITY).view(best.dtype):
                 self._check = None
                 return best.view(dtype)
         return super().extreme(least)

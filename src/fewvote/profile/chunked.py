@@ -14,7 +14,7 @@ from fewvote.errors import InputError
 from fewvote.profile.block import Block, ProbaBlock
 from fewvote.profile.driver import Driver, add
 from fewvote.profile.sources import Source, holding, values_of
-from fewvote.runtime.cluster import Chunks, allowing_large_graphs, call, compute, is_dask
+from fewvote.runtime.distributed import Chunks, allowing_large_graphs, call, compute, is_dask
 from fewvote.runtime.threads import use_threads
 
 FAN_IN = 8  # results added up in one task

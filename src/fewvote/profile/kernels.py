@@ -6,7 +6,7 @@ import numpy as np
 
 from fewvote.runtime.jit import inline, kernel, summing_kernel
 
-LARGEST_PROBABILITY = 1.001  # leaves room for rounding in files
+MAX_PROBABILITY = 1.001  # leaves room for rounding in files
 
 
 @inline
@@ -55,7 +55,7 @@ def weighted_total(proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @inline
 def _is_probability(value: Any) -> Any:
-    return (value >= 0) & (value <= np.float32(LARGEST_PROBABILITY))
+    return (value >= 0) & (value <= np.float32(MAX_PROBABILITY))
 
 
 @kernel

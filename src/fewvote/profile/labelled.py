@@ -14,10 +14,10 @@ from fewvote.profile.driver import add
 from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
-from fewvote.runtime.cluster import is_dask
+from fewvote.runtime.distributed import is_dask
 
-MOST_CELLS_IN_MEMORY = 2**26
-MOST_CACHED_CELLS = 2**25
+MAX_CELLS_IN_MEMORY = 2**26
+MAX_CACHED_CELLS = 2**25
 MOST_PAIRED_MEMBERS = 5000
 
 
@@ -86,7 +86,7 @@ class Labelled:
 
     def fits_in_memory(self, cells_a_row: int) -> bool:
         """Whether a copy with this many numbers a row is worth keeping. Nothing is copied from Dask's workers."""
-        return not self.profile.source.is_remote and cells_a_row * len(self.y) <= MOST_CACHED_CELLS
+        return not self.profile.source.is_remote and cells_a_row * len(self.y) <= MAX_CACHED_CELLS
 
     def cached(self) -> "Labelled":
         """For work that makes many passes: values are checked once, and models predict once if that fits in memory."""
@@ -117,7 +117,7 @@ class Labelled:
 
     def sampled_rows(self, n_rows: int, least_members: int = 1) -> np.ndarray:
         """Which of that many rows `sample` would keep, for work that is never lighter than for `least_members`."""
-        most = max(MOST_CELLS_IN_MEMORY // (max(self.profile.n_members, least_members) * self.profile.n_classes), 1)
+        most = max(MAX_CELLS_IN_MEMORY // (max(self.profile.n_members, least_members) * self.profile.n_classes), 1)
         kept = np.full(n_rows, n_rows <= most)
         if n_rows > most:
             message = f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}."

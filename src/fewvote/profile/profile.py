@@ -11,12 +11,12 @@ from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
 from fewvote.profile.block import lazy
 from fewvote.profile.driver import Driver
-from fewvote.profile.frames import members_of_frame
 from fewvote.profile.labels import as_labels, distinct, encode, find_codes, is_missing
+from fewvote.profile.member_axis import members_of_frame
 from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import ProbaSource, Source, VoteSource, holding, is_mapped, values_of
 from fewvote.runtime.checks import check_count
-from fewvote.runtime.cluster import Chunks, is_dask
+from fewvote.runtime.distributed import Chunks, is_dask
 from fewvote.text import preview
 
 MAX_MEMBERS = 100_000

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile.block import Block, ProbaBlock, VoteBlock
-from fewvote.profile.kernels import LARGEST_PROBABILITY
+from fewvote.profile.kernels import MAX_PROBABILITY
 
 CACHE_CELLS = 2**20  # a block of this many numbers stays in the processor's cache between passes
 
@@ -145,9 +145,9 @@ def as_floats(proba: np.ndarray) -> np.ndarray:
 def check_probabilities(proba: np.ndarray, members: Sequence[object], first_row: int) -> None:
     # Read as unsigned integers, negative numbers and NaN are larger than any probability.
     bits = f"u{proba.itemsize}"
-    if proba.view(bits).max(initial=0) <= proba.dtype.type(LARGEST_PROBABILITY).view(bits):
+    if proba.view(bits).max(initial=0) <= proba.dtype.type(MAX_PROBABILITY).view(bits):
         return
-    for i, row, k in np.argwhere(~((proba >= 0) & (proba <= LARGEST_PROBABILITY)))[:1]:
+    for i, row, k in np.argwhere(~((proba >= 0) & (proba <= MAX_PROBABILITY)))[:1]:
         value = proba[i, row, k]
         place = f"Member {members[i]} on row {first_row + row}"
         if np.isnan(value):

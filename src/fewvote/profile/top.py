@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 
+from fewvote.runtime._simd.lanes import address
 from fewvote.runtime.jit import inline, intrinsic, kernel
-from fewvote.runtime.lanes import address
 
 LANES = 16
 # Any run of these drops the sign of -0.0 from the first lanes, and blanks the others.

@@ -25,7 +25,7 @@ from fewvote.pruning.hooks import opted_in
 from fewvote.pruning.keep import keep
 from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, names_argument
-from fewvote.runtime.cluster import on_workers
+from fewvote.runtime.distributed import on_workers
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.folds import hold_out
 from fewvote.validation.groups import duplicate_groups

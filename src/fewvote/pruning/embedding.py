@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewvote.measures.overlap import overlap
+from fewvote.measures.cooccurrence import overlap
 from fewvote.profile import Block, Labelled
 
 # Each gives, for members, rows and some columns, numbers that are zero where a member is absent.

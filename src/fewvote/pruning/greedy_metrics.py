@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
-from fewvote.measures.scoring import SMALLEST_PROBABILITY
+from fewvote.measures.scoring import MIN_PROBABILITY
 from fewvote.profile import Block, Labelled
 from fewvote.pruning import greedy_kernels as kernels
 from fewvote.pruning.hooks import Metric, best_first
@@ -67,10 +67,10 @@ def log_loss(selection: Selection) -> np.ndarray:
     ) -> np.ndarray:
         true = block.proba[:, :, 0] if block.n_classes == 1 else kernels.true_class(block.proba, y)
         if plain:
-            return len(y) * np.log(voters[0] + 1) - kernels.log_sums(true, total, SMALLEST_PROBABILITY * (voters + 1))
+            return len(y) * np.log(voters[0] + 1) - kernels.log_sums(true, total, MIN_PROBABILITY * (voters + 1))
         now = np.where(voters > 0, total / np.maximum(voters, 1), selection.prior[labels])
         joined = np.where(block.present, (total + true) / (voters + 1), now)
-        return -np.einsum("mn,n->m", np.log(np.maximum(joined, SMALLEST_PROBABILITY)), weights)
+        return -np.einsum("mn,n->m", np.log(np.maximum(joined, MIN_PROBABILITY)), weights)
 
     return selection.true.sum(loss, selection.true_total, selection.voters, data.y) / data.total_weight
 

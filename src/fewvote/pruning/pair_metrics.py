@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.measures.variety import PAIRWISE, pair_shares, ratio
+from fewvote.measures.diversity_measures import PAIRWISE, pair_shares, ratio
 from fewvote.profile import Labelled
 from fewvote.pruning.hooks import Metric
 from fewvote.runtime.checks import check_weights

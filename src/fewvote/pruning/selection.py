@@ -10,7 +10,7 @@ from fewvote.profile.block import lazy
 from fewvote.profile.sources import ProbaSource
 from fewvote.profile.top import top_class
 from fewvote.pruning.greedy_kernels import true_class
-from fewvote.runtime.cluster import allowing_large_graphs, is_dask
+from fewvote.runtime.distributed import allowing_large_graphs, is_dask
 
 
 class Selection:

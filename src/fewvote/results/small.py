@@ -19,7 +19,7 @@ from fewvote.model.file_format import columns_from_json, columns_to_json, model_
 from fewvote.model.model import Model
 from fewvote.report.shrink import ShrinkReport
 from fewvote.runtime.atomic import write_bytes
-from fewvote.runtime.cluster import Chunks, is_dask
+from fewvote.runtime.distributed import Chunks, is_dask
 
 BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
 STATE_VERSION = 1

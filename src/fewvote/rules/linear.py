@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.measures.scoring import SMALLEST_PROBABILITY
+from fewvote.measures.scoring import MIN_PROBABILITY
 from fewvote.profile import Block, Labelled, as_profile
 from fewvote.rules.base import TrainedRule, WeightedRule
 from fewvote.runtime.checks import check_count, check_weights
@@ -74,7 +74,7 @@ class BayesianAverage(TrainedRule):
     def _learn(self, data: Labelled) -> None:
         def log_likelihood(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
             true = block.proba[:, np.arange(block.n_rows), y].astype(np.float64)
-            return (np.log(np.maximum(true, SMALLEST_PROBABILITY)) * block.present) @ weights
+            return (np.log(np.maximum(true, MIN_PROBABILITY)) * block.present) @ weights
 
         own = data.own_weights()
         scaled = data.sum(log_likelihood) * data.total_weight / np.where(own > 0, own, 1)

@@ -8,8 +8,8 @@ from llvmlite.ir import FunctionType, VectorType
 from numba import void
 from numba.core.cgutils import get_or_insert_function, unpack_tuple
 
+from fewvote.runtime._simd.lanes import aligned_zeros
 from fewvote.runtime.jit import intrinsic, kernel
-from fewvote.runtime.lanes import aligned_zeros
 
 RUN = 8  # members sorted together; two runs fit the registers
 LANES = 16  # cells sorted together; few enough that hundreds of members fit the fastest cache

@@ -12,7 +12,7 @@ from fewvote.io.predictions.join import scatter
 from fewvote.io.predictions.names import match_names
 from fewvote.io.predictions.sheet import ROUNDING, Output, Sheet
 from fewvote.io.predictions.words import Words
-from fewvote.profile.kernels import LARGEST_PROBABILITY
+from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
 from fewvote.profile.sources import VoteSource, is_mapped
@@ -132,7 +132,7 @@ def _probabilities(
 ) -> np.ndarray:
     """The scores as rows that sum to 1, in the order of the classes."""
     width = scores.shape[1]
-    is_valid = np.isfinite(scores) if values == "logits" else (scores >= 0) & (scores <= LARGEST_PROBABILITY)
+    is_valid = np.isfinite(scores) if values == "logits" else (scores >= 0) & (scores <= MAX_PROBABILITY)
     if not is_valid.all():
         line, j = np.argwhere(~is_valid)[0]
         column = f"column {output.columns[j]!r}" if output.columns else f"column {j + 1} of {output.name!r}"

@@ -13,7 +13,7 @@ from fewvote.io.predictions import headings
 from fewvote.io.predictions.columns import Columns
 from fewvote.io.predictions.sheet import Output, Sheet, distance_from_one, sums_to_one
 from fewvote.io.predictions.words import Words, count_distinct, meaning
-from fewvote.profile.kernels import LARGEST_PROBABILITY
+from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.text import folded
 
 STANDARD_ERRORS = 3
@@ -128,7 +128,7 @@ def _is_confidence(values: np.ndarray, verdict: Words) -> bool:
 
 def _is_bounded(values: np.ndarray) -> bool:
     """A few faulty cells are reported later."""
-    return bool(((values < 0) | (values > LARGEST_PROBABILITY)).mean() < 0.05)
+    return bool(((values < 0) | (values > MAX_PROBABILITY)).mean() < 0.05)
 
 
 def _is_too_small(values: np.ndarray, labels: Words) -> bool:

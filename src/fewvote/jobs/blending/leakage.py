@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.jobs.blending.members import MIN_ROWS
+from fewvote.jobs.blending.member_figures import MIN_ROWS
 from fewvote.profile import Block, Labelled
 
 # A flawless member is believed unless the best of the others would make more errors on its rows. Flawless

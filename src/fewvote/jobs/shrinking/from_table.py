@@ -15,7 +15,7 @@ from fewvote.jobs.shrinking.original import columns_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
 from fewvote.pool import as_pool
-from fewvote.runtime.cluster import joblib_workers
+from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
 from fewvote.validation.groups import duplicate_groups
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.measures.cooccurrence import overlap
 from fewvote.measures.kappa import kappa_matrix
-from fewvote.measures.overlap import overlap
 from fewvote.profile import Block, Labelled
 from fewvote.runtime.checks import look_up
 
