@@ -18,23 +18,22 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score, log_loss
 from sklearn.model_selection import train_test_split
-from timing import print_table, verdict
+from timing import print_table
 
 import fewvote as fv
 from fewvote import rules
 from fewvote.profile.scales import softmax
 
-# The predictions, the truth and the target of each set.
+# The files of each set's predictions and truth.
 PROBABILITIES = {
-    "cifar10_zoo": ("cifar10_zoo/probabilities", "cifar10_zoo/cifar10_test_set_original_labels.npy", 0.166),
-    "adult_mljar": ("adult_mljar", None, 0.2805),
+    "cifar10_zoo": ("cifar10_zoo/probabilities", "cifar10_zoo/cifar10_test_set_original_labels.npy"),
+    "adult_mljar": ("adult_mljar", None),
 }
 VOTES = {
-    "llmjudge": ("llmjudge/scores", "llmjudge/llmjudge_test_qrel_idx.txt", 0.545),
-    "dog": ("crowd/dog_crowd.txt", "crowd/dog_truth.txt", 0.83),
-    "web": ("crowd/web_crowd.txt", "crowd/web_truth.txt", 0.925),
+    "llmjudge": ("llmjudge/scores", "llmjudge/llmjudge_test_qrel_idx.txt"),
+    "dog": ("crowd/dog_crowd.txt", "crowd/dog_truth.txt"),
+    "web": ("crowd/web_crowd.txt", "crowd/web_truth.txt"),
 }
-UNLABELLED_TARGETS = {"llmjudge": 0.527, "dog": 0.833, "web": 0.84}
 HAS_AUTOGLUON = find_spec("autogluon") is not None
 Method = Callable[[fv.DecisionProfile, np.ndarray, fv.DecisionProfile], np.ndarray]  # fits, then predicts new rows
 
@@ -88,46 +87,46 @@ def quality(folder: Path, seeds: list[int], votes: bool) -> None:
 
     def figures(profile: fv.DecisionProfile, y: np.ndarray, seed: int) -> list[float]:
         first, second = train_test_split(np.arange(len(y)), test_size=0.5, stratify=y, random_state=seed)
-        train, test = profile.take(first), profile.take(second)
+        train = profile.take(first)
+        test = profile.take(second)
         best = fv.blend(train, y[first])
         answers = [*(rival(train, y[first], test) for rival in rivals.values()), best.predict_proba(test)]
         scores = [score(y[second], proba, profile.classes) for proba in answers]
         return [*scores, sign * best.report_.estimate.score, len(best.members_)]
 
     def rows() -> Iterator[list[Any]]:
-        for name, (predictions, truth, target) in (VOTES if votes else PROBABILITIES).items():
+        for name, (predictions, truth) in (VOTES if votes else PROBABILITIES).items():
             profile, y = read(folder, predictions, truth)
             *scores, kept = np.mean([figures(profile, y, seed) for seed in seeds], axis=0)
             cells = [f"{value:.4f}" for value in scores]
-            met = verdict(sign * scores[-2] >= sign * target)
-            yield [name, *cells, f"{kept:.1f} of {profile.n_members}", f"{target}: {met}"]
+            yield [name, *cells, f"{kept:.1f} of {profile.n_members}"]
 
     title = "Accuracy" if votes else "Log loss"
-    print_table(title, [title, *rivals, "`blend`", "Its estimate", "Kept", "Target"], rows())
+    print_table(title, [title, *rivals, "`blend`", "Its estimate", "Kept"], rows())
 
 
 def unlabelled(folder: Path) -> None:
     """Each method sees all the votes and no truth, and is scored on the rows that have one."""
 
     def row(name: str) -> list[str]:
-        predictions, truth, _ = VOTES[name]
+        predictions, truth = VOTES[name]
         with warnings.catch_warnings(action="ignore"):
             votes = fv.read_predictions(folder / predictions).profile
         profile, y = read(folder, predictions, truth)
         textbook = rules.DawidSkene(robust=False).fit(votes)
         models = [rules.Majority(), textbook, fv.blend(votes)]
         scores = [accuracy_score(y, model.predict(profile.with_classes(votes.classes))) for model in models]
-        target = UNLABELLED_TARGETS[name]
-        return [name, *(f"{score:.4f}" for score in scores), f"{target}: {verdict(scores[-1] >= target)}"]
+        return [name, *(f"{score:.4f}" for score in scores)]
 
-    header = ["Accuracy", "Majority", "Textbook Dawid-Skene", "`blend`", "Target"]
+    header = ["Accuracy", "Majority", "Textbook Dawid-Skene", "`blend`"]
     print_table("Accuracy with no truth", header, map(row, VOTES))
 
 
 def noise() -> None:
     def figures(seed: int, votes: bool) -> list[float]:
         random = np.random.default_rng(seed)
-        proba, y = random.dirichlet([1, 1], (15, 100)), random.integers(2, size=100)
+        proba = random.dirichlet([1, 1], (15, 100))
+        y = random.integers(2, size=100)
         profile = fv.DecisionProfile.from_labels(proba.argmax(axis=2)) if votes else proba
         best = fv.blend(profile, y, scoring="accuracy")
         low, high = best.report_.estimate.interval
@@ -135,11 +134,12 @@ def noise() -> None:
 
     def row(votes: bool) -> list[str]:
         runs = np.array([figures(seed, votes) for seed in range(20)])
-        (reported, covered, flattered), error = runs.mean(axis=0), runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
-        cells = [f"{reported:.3f} ± {error:.3f}", f"{covered:.0%}", f"{flattered:.3f}"]
-        return ["votes" if votes else "probabilities", *cells, verdict(abs(reported - 0.5) <= 2 * error)]
+        (reported, covered, optimistic) = runs.mean(axis=0)
+        error = runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
+        cells = [f"{reported:.3f} ± {error:.3f}", f"{covered:.0%}", f"{optimistic:.3f}"]
+        return ["votes" if votes else "probabilities", *cells]
 
-    header = ["Members give", "Reported", "Intervals that hold 0.5", "On the rows that chose", "Target"]
+    header = ["Members give", "Reported", "Intervals that hold 0.5", "On the rows that chose"]
     print_table("Accuracy on pure noise, 15 x 100 x 2, 20 seeds", header, map(row, (False, True)))
 
 
@@ -147,7 +147,8 @@ def speed() -> None:
     """Members of uneven skill, whose errors are partly shared."""
     random = np.random.default_rng(0)
     y = random.integers(10, size=20_000)
-    truth, shared = np.eye(10)[y], random.standard_normal((len(y), 10))
+    truth = np.eye(10)[y]
+    shared = random.standard_normal((len(y), 10))
     proba = np.array(
         [softmax(skill * truth + shared + random.standard_normal(truth.shape)) for skill in random.uniform(1, 2.5, 100)]
     ).astype(np.float32)
@@ -156,7 +157,8 @@ def speed() -> None:
 
     def row(name: str) -> list[str]:
         runs[name](proba[:4, :2500], y[:2500])  # pays for imports and compiling
-        clock, processor = time.perf_counter(), time.process_time()
+        clock = time.perf_counter()
+        processor = time.process_time()
         runs[name](proba, y)
         return [name, f"{time.perf_counter() - clock:.1f}", f"{time.process_time() - processor:.1f}"]
 

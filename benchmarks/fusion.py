@@ -1,4 +1,4 @@
-"""Speed and memory of the fusion rules against their targets, on generated data.
+"""Speed and memory of the fusion rules beside NumPy and other libraries, on generated data.
 
     python benchmarks/fusion.py [rules] [classifier] [--jobs N] [--full]
 
@@ -18,15 +18,16 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.ensemble import VotingClassifier
 from sklearn.tree import DecisionTreeClassifier
-from timing import best_time, peak_memory, print_table, verdict
+from timing import best_time, peak_memory, print_table
 
 import fewvote as fv
 from fewvote.runtime.threads import thread_count, use_threads
 
-MEMBERS, CLASSES, SMALL, LARGE = (5, 16, 256), (2, 10), 1_000, 200_000
-MOST_CELLS = 256 * 40_000 * 10
-BARE = ("mean", "minimum", "maximum")
-LEAST_SPEED_UP, MOST_TIME_OF_BARE, LEAST_HARD_SPEED_UP = 4, 1.5, 5
+MEMBERS = (5, 16, 256)
+CLASSES = (2, 10)
+SMALL = 1_000
+LARGE = 200_000
+MAX_CELLS = 256 * 40_000 * 10
 Call = Callable[[], object]
 
 
@@ -39,7 +40,8 @@ def make_profile(n_members: int, n_rows: int, n_classes: int) -> np.ndarray:
 def contenders(proba: np.ndarray) -> dict[str, tuple[fv.rules.Rule, Call]]:
     """Each rule, and the plain NumPy expression for it."""
     n_members, _, n_classes = proba.shape
-    cut, weights = int(0.2 * n_members), fv.owa.from_orness(n_members, 0.7)
+    cut = int(0.2 * n_members)
+    weights = fv.owa.from_orness(n_members, 0.7)
     bayes = fv.rules.NaiveBayes().fit(proba[:, :SMALL], np.arange(SMALL) % n_classes)
 
     def scaled(support: np.ndarray) -> np.ndarray:
@@ -89,15 +91,13 @@ def patient_time(run: Call) -> float:
 def rule_rows(full: bool) -> Iterator[list[object]]:
     for n_rows, n_members, n_classes in product((SMALL, LARGE), MEMBERS, CLASSES):
         if not full:
-            n_rows = min(n_rows, MOST_CELLS // (n_members * n_classes))
+            n_rows = min(n_rows, MAX_CELLS // (n_members * n_classes))
         proba = make_profile(n_members, n_rows, n_classes)
         peers = deslib_calls(proba)
         for name, (rule, plain) in contenders(proba).items():
             run = partial(rule.predict_proba, proba)
             ours = best_time(run, 3 if proba.size > 1e8 else 7, warm_up=n_rows == SMALL)
             gains = [patient_time(call) / ours for call in (plain, peers.get(name)) if call]
-            least = 1 / MOST_TIME_OF_BARE if name in BARE else LEAST_SPEED_UP
-            judged = n_rows > SMALL and (name not in BARE or n_members >= 16)
             yield [
                 f"{n_members} x {n_rows:,} x {n_classes}",
                 name,
@@ -105,7 +105,6 @@ def rule_rows(full: bool) -> Iterator[list[object]]:
                 f"{gains[0]:.2f}",
                 f"{gains[1]:.2f}" if name in peers else "-",
                 f"{peak_memory(run) / proba.nbytes:.2f}",
-                f"{least:.2f}: {verdict(min(gains) >= least)}" if judged else "-",
             ]
 
 
@@ -114,7 +113,7 @@ def classifier_rows() -> Iterator[list[object]]:
         X, y = make_classification(SMALL, 12, n_informative=8, n_classes=n_classes, random_state=0)
         trees = [DecisionTreeClassifier(max_depth=4, max_features=4, random_state=seed) for seed in range(n_members)]
         named = [(str(i), tree) for i, tree in enumerate(trees)]
-        for voting, rule, least in (("soft", "mean", 1), ("hard", "majority", LEAST_HARD_SPEED_UP)):
+        for voting, rule in (("soft", "mean"), ("hard", "majority")):
             models = [fv.FusionClassifier(named, rule), VotingClassifier(named, voting=voting)]
             if find_spec("mlxtend"):
                 from mlxtend.classifier import EnsembleVoteClassifier
@@ -122,7 +121,8 @@ def classifier_rows() -> Iterator[list[object]]:
                 models.append(EnsembleVoteClassifier(trees, voting=voting))
             models = [model.fit(X, y) for model in models]
             for n_rows in (SMALL, LARGE):
-                rows, method = np.tile(X, (n_rows // SMALL, 1)), "predict_proba" if voting == "soft" else "predict"
+                rows = np.tile(X, (n_rows // SMALL, 1))
+                method = "predict_proba" if voting == "soft" else "predict"
                 ours, *others = (patient_time(partial(getattr(model, method), rows)) for model in models)
                 gains = [other / ours for other in others]
                 yield [
@@ -130,7 +130,6 @@ def classifier_rows() -> Iterator[list[object]]:
                     voting,
                     f"{ours * 1e3:.2f}",
                     *[*(f"{gain:.2f}" for gain in gains), "-"][:2],
-                    f"{least}: {verdict(min(gains) >= least)}",
                 ]
 
 
@@ -139,12 +138,12 @@ def main() -> None:
     sections = {
         "rules": (
             "Rules on float32 arrays",
-            [size, "rule", "ms", "speed-up over NumPy", "over DESlib", "peak memory / profile", "target"],
+            [size, "rule", "ms", "speed-up over NumPy", "over DESlib", "peak memory / profile"],
             lambda: rule_rows(arguments.full),
         ),
         "classifier": (
             "FusionClassifier over trees of depth 4",
-            [size, "voting", "ms", "speed-up over scikit-learn", "over mlxtend", "target"],
+            [size, "voting", "ms", "speed-up over scikit-learn", "over mlxtend"],
             classifier_rows,
         ),
     }

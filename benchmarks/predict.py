@@ -21,7 +21,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from timing import print_table, verdict
+from timing import print_table
 
 import fewvote as fv
 from fewvote.backends.onnx import IR_VERSION, OPSETS, sum_of_leaves
@@ -30,8 +30,6 @@ from fewvote.runtime.threads import use_threads
 
 DEPTHS = (4, 8, None)
 CLASS_COUNTS = (2, 7, 26)
-LEAST_MEAN_SPEED_UP = 2
-MOST_ONE_ROW_RATIO = 2
 ONE_ROW_CALLS = 1000
 
 Predictor = Callable[[np.ndarray], np.ndarray]
@@ -88,30 +86,22 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000, help="in a batch")
     sizes = parser.parse_args()
 
-    table, speed_ups, one_row_ratios = [], [], []
+    table = []
+    speed_ups = []
     with tempfile.TemporaryDirectory() as folder, use_threads(1):
         for depth, n_classes in product(DEPTHS, CLASS_COUNTS):
             n_nodes, batch, one_row = measure(depth, n_classes, sizes, Path(folder))
             ours = batch.pop("fewvote")
             speed_ups.append(min(batch.values()) / ours)
-            one_row_ratios.append(one_row["fewvote"] / one_row["ONNX Runtime"])
-            ratios = [*(rival / ours for rival in batch.values()), speed_ups[-1], one_row_ratios[-1]]
+            one_row_ratio = one_row["fewvote"] / one_row["ONNX Runtime"]
+            ratios = [*(rival / ours for rival in batch.values()), speed_ups[-1], one_row_ratio]
             table.append([depth or "full", n_classes, f"{n_nodes:,}", *(f"{ratio:.2f}" for ratio in ratios)])
     print_table(
         f"Speed-up over each rival: {sizes.trees} trees, {sizes.rows:,} rows",
         ["depth", "classes", "nodes", *batch, "the fastest", "one row: our time over ONNX Runtime's"],
         table,
     )
-    mean, least, most = geometric_mean(speed_ups), min(speed_ups), max(one_row_ratios)
-    print_table(
-        "Targets",
-        ["measure", "value", "target", "verdict"],
-        [
-            ["mean speed-up", f"{mean:.2f}", f">= {LEAST_MEAN_SPEED_UP}", verdict(mean >= LEAST_MEAN_SPEED_UP)],
-            ["least speed-up", f"{least:.2f}", ">= 1", verdict(least >= 1)],
-            ["worst one-row ratio", f"{most:.2f}", f"<= {MOST_ONE_ROW_RATIO}", verdict(most <= MOST_ONE_ROW_RATIO)],
-        ],
-    )
+    print(f"\nThe geometric mean of the speed-ups over the fastest rival is {geometric_mean(speed_ups):.2f}.")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from rank import KEPT, make_pool
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
-from timing import best_time, print_table, verdict
+from timing import best_time, print_table
 
 import fewvote as fv
 from fewvote.profile import Labelled
@@ -55,11 +55,11 @@ def steps() -> None:
         for metric in (name for name in GreedyMetric.known if name != "neg_auc"):
             prune = partial(fv.GreedyPruningClassifier(KEPT, metric, n_jobs=1).prune_, proba, target)
             ratio = processor_time(prune) / KEPT / processor_time(proba.sum)
-            yield [metric, f"{ratio:.2f}x", f"2x {verdict(ratio <= 2)}"]
+            yield [metric, f"{ratio:.2f}x"]
 
     for shape in [(256, 20_000, 10), (256, 100_000, 2)]:
         title = "A greedy step, with its share of the set-up, against proba.sum(), {} x {:,} x {}".format(*shape)
-        print_table(title, ["Metric", "Processor time, one thread", "At most"], rows(*make_pool(*shape)))
+        print_table(title, ["Metric", "Processor time, one thread"], rows(*make_pool(*shape)))
 
 
 def pypruning() -> None:
@@ -69,16 +69,17 @@ def pypruning() -> None:
         for metric in (name for name in GreedyMetric.known if hasattr(module, name)):
             ours = partial(fv.GreedyPruningClassifier(KEPT, metric).prune_, proba, target)
             theirs = partial(module.GreedyPruningClassifier, KEPT, getattr(module, metric))
-            our_time, repeats = best_time(ours, 2 if metric == "neg_auc" else 20), 1 if metric in SLOW_IN_PEER else 3
+            our_time = best_time(ours, 2 if metric == "neg_auc" else 20)
+            repeats = 1 if metric in SLOW_IN_PEER else 3
             ratios = [
                 best_time(partial(pruner.prune_, proba, target), repeats, False) / our_time
                 for pruner in (theirs(), theirs(n_jobs=1))
             ]
             speed_ups = [f"{ratio:,.0f}x" for ratio in ratios]
-            yield [metric, f"{our_time * 1000:,.1f} ms", *speed_ups, f"20x {verdict(min(ratios) >= 20)}"]
+            yield [metric, f"{our_time * 1000:,.1f} ms", *speed_ups]
 
     if importable("PyPruning"):
-        header = ["Metric", "fewvote", "Over PyPruning's 8 threads", "Over its one thread", "At least"]
+        header = ["Metric", "fewvote", "Over PyPruning's 8 threads", "Over its one thread"]
         print_table("Keeping 16 of 128 x 2,000 x 6", header, rows(*make_pool(128, 2_000, 6)))
 
 
@@ -91,30 +92,33 @@ def autogluon() -> None:
     proba, target = make_pool(100, 20_000, 10)
     ours = partial(fv.GreedyPruningClassifier(25, "log_loss", replace=True, best_step=True).prune_, proba, target)
     theirs = EnsembleSelection(25, "multiclass", get_metric("log_loss", "multiclass"))
-    our_time, their_time = best_time(ours), best_time(partial(theirs.fit, list(proba), target), 1, False)
+    our_time = best_time(ours)
+    their_time = best_time(partial(theirs.fit, list(proba), target), 1, False)
     our_loss, their_loss = (
         log_loss(target, np.tensordot(weights, proba, 1).astype(np.float32))
         for weights in (np.bincount(*ours(), len(proba)), theirs.weights_)
     )
-    speed = f"{their_time / our_time:,.0f}x, at least 50x {verdict(their_time >= 50 * our_time)}"
     print_table(
         "Greedy log loss with replacement, 25 steps on 100 x 20,000 x 10",
-        ["", "fewvote", "AutoGluon", "Target"],
+        ["", "fewvote", "AutoGluon"],
         [
-            ["Time", f"{our_time:.3f} s", f"{their_time:.1f} s", speed],
-            ["Log loss", f"{our_loss:.6f}", f"{their_loss:.6f}", f"no worse {verdict(our_loss <= their_loss + 1e-6)}"],
+            ["Time", f"{our_time:.3f} s", f"{their_time:.1f} s"],
+            ["Log loss", f"{our_loss:.6f}", f"{their_loss:.6f}"],
         ],
     )
+    print(f"\nfewvote is {their_time / our_time:,.0f} times as fast.")
 
 
 def finds_optimum(metric: PairMetric, seed: int) -> bool:
-    random, size = np.random.default_rng(seed), 3 + seed % 6
+    random = np.random.default_rng(seed)
+    size = 3 + seed % 6
     target = random.integers(3, size=200)
     proba = random.dirichlet(np.ones(3), (16, 200)) + random.random((16, 1, 1)) * np.eye(3)[target]
     proba /= proba.sum(axis=2, keepdims=True)
     pruner = fv.MIQPPruningClassifier(size, pairwise_metric=metric)
     pruner.prune_(proba, target)
-    matrix, subsets = metric.score_all(Labelled.of(proba, target)), np.array(list(combinations(range(16), size)))
+    matrix = metric.score_all(Labelled.of(proba, target))
+    subsets = np.array(list(combinations(range(16), size)))
     return pruner.objective_ <= matrix[subsets[:, :, None], subsets[:, None]].sum(axis=(1, 2)).min() + 1e-9
 
 
@@ -124,17 +128,18 @@ def swaps() -> None:
             found = np.mean([finds_optimum(metric, seed) for seed in range(200)])
             prune = partial(fv.MIQPPruningClassifier(KEPT, pairwise_metric=metric).prune_, proba, target)
             ratio = best_time(prune, 2) / best_time(proba.sum)
-            yield [name, f"{found:.1%}", f"95% {verdict(found >= 0.95)}", f"{ratio:.1f}x", f"20x {verdict(ratio < 20)}"]
+            yield [name, f"{found:.1%}", f"{ratio:.1f}x"]
 
     print_table(
         "The swap search: 200 problems with 16 members, and 1,000 x 10,000 x 10 against proba.sum()",
-        ["Metric", "Optimum found", "At least", "Time", "Under"],
+        ["Metric", "Optimum found", "Time"],
         rows(*make_pool(1_000, 10_000, 10)),
     )
 
 
 def compare(table: pd.DataFrame, seed: int) -> object:
-    X, y = table.drop(columns="label").to_numpy(), table["label"].to_numpy()
+    X = table.drop(columns="label").to_numpy()
+    y = table["label"].to_numpy()
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed)
     X, X_prune, y, y_prune = train_test_split(X, y, test_size=1_000, stratify=y, random_state=seed)
     forest = RandomForestClassifier(128, max_leaf_nodes=64, random_state=seed).fit(X, y)

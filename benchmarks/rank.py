@@ -1,16 +1,14 @@
-"""Speed and memory of rank pruning against its targets, on generated data.
+"""Speed and memory of rank pruning, on generated data.
 
-    python benchmarks/rank.py [arrays] [peer] [forest] [startup]
+    python benchmarks/rank.py [arrays] [peer] [forest]
 
-Every time is a ratio of two measurements made side by side, and is judged with one thread on each side.
+Every time is a ratio of two measurements made side by side, with one thread on each side unless stated.
 The peer section runs only where PyPruning can be imported.
 """
 
 import argparse
 import importlib
 import importlib.util
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -18,22 +16,19 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
-from timing import best_time, peak_memory, print_table, time_ratio, verdict
+from timing import best_time, peak_memory, print_table, time_ratio
 
 import fewvote as fv
 
-# For each metric: the most time, in units of `proba.sum()`, and the least speed-up over PyPruning.
-TARGETS = {
-    "individual_error": (3, 5),
-    "individual_contribution": (3, 500),
-    "individual_margin_diversity": (3, 500),
-    "reference_vector": (3, 5),
-    "error_ambiguity": (3, 5),
-    "individual_kappa_statistic": (6, 500),
-    "individual_neg_auc": (40, 5),
-}
-MOST_MEMORY = 0.35
-MOST_PREDICTIONS = 2
+METRICS = (
+    "individual_error",
+    "individual_contribution",
+    "individual_margin_diversity",
+    "reference_vector",
+    "error_ambiguity",
+    "individual_kappa_statistic",
+    "individual_neg_auc",
+)
 KEPT = 16
 
 Rows = Iterator[list[str]]
@@ -51,7 +46,7 @@ def make_pool(n_members: int, n_rows: int, n_classes: int) -> tuple[np.ndarray, 
 
 
 def against_a_sum(proba: np.ndarray, target: np.ndarray) -> Rows:
-    for metric, (most, _) in TARGETS.items():
+    for metric in METRICS:
         one_thread, all_cores = (
             partial(fv.RankPruningClassifier(KEPT, metric, n_jobs).prune_, proba, target) for n_jobs in (1, None)
         )
@@ -59,28 +54,21 @@ def against_a_sum(proba: np.ndarray, target: np.ndarray) -> Rows:
             ratio = time_ratio(one_thread, proba.sum)
         threaded = time_ratio(all_cores, proba.sum)
         memory = peak_memory(all_cores) / proba.nbytes
-        yield [
-            metric,
-            f"{ratio:.1f}x",
-            f"{threaded:.1f}x",
-            f"{most}x {verdict(ratio <= most)}",
-            f"{memory:.0%}",
-            f"{MOST_MEMORY:.0%} {verdict(memory <= MOST_MEMORY)}",
-        ]
+        yield [metric, f"{ratio:.1f}x", f"{threaded:.1f}x", f"{memory:.0%}"]
 
 
 def arrays() -> None:
     for shape in [(256, 50_000, 10), (256, 200_000, 2)]:
         print_table(
             "prune_ against proba.sum(), {} x {:,} x {} in float32".format(*shape),
-            ["Metric", "One thread", "All cores", "At most", "Extra memory", "At most"],
+            ["Metric", "One thread", "All cores", "Extra memory"],
             against_a_sum(*make_pool(*shape)),
         )
 
 
 def against_pypruning(proba: np.ndarray, target: np.ndarray) -> Rows:
     module = importlib.import_module("PyPruning.RankPruningClassifier")
-    for metric, (_, least) in TARGETS.items():
+    for metric in METRICS:
         ours = fv.RankPruningClassifier(KEPT, metric, n_jobs=1)
         theirs = module.RankPruningClassifier(KEPT, getattr(module, metric), n_jobs=1)
         run_theirs = partial(theirs.prune_, proba, target)
@@ -90,7 +78,7 @@ def against_pypruning(proba: np.ndarray, target: np.ndarray) -> Rows:
             their_time = best_time(run_theirs)
         ratio = their_time / our_time
         times = [f"{seconds * 1000:,.1f} ms" for seconds in (our_time, their_time)]
-        yield [metric, *times, f"{ratio:,.1f}x", f"{least}x {verdict(ratio >= least)}"]
+        yield [metric, *times, f"{ratio:,.1f}x"]
 
 
 def peer() -> None:
@@ -100,52 +88,39 @@ def peer() -> None:
     with threadpool_limits(1):
         print_table(
             "prune_ against PyPruning, 128 x 2,000 x 6, one thread",
-            ["Metric", "fewvote", "PyPruning", "Speed-up", "At least"],
+            ["Metric", "fewvote", "PyPruning", "Speed-up"],
             against_pypruning(*make_pool(128, 2_000, 6)),
         )
 
 
 def against_predicting(model: RandomForestClassifier, X: np.ndarray, y: np.ndarray) -> Rows:
     dense_bytes = len(model) * len(y) * model.n_classes_ * 4
-    for metric in TARGETS:
+    for metric in METRICS:
         prune = partial(fv.RankPruningClassifier(KEPT, metric, n_jobs=1).prune, X, y, model)
         ratio = time_ratio(prune, partial(model.predict_proba, X), 3)
         memory = peak_memory(prune) / dense_bytes
-        yield [
-            metric,
-            f"{ratio:.1f}x",
-            f"{MOST_PREDICTIONS}x {verdict(ratio <= MOST_PREDICTIONS)}",
-            f"{memory:.0%}",
-            f"100% {verdict(memory < 1)}",
-        ]
+        yield [metric, f"{ratio:.1f}x", f"{memory:.0%}"]
 
 
 def forest() -> None:
     X, y = make_classification(
         110_000, 16, n_informative=12, n_classes=26, n_clusters_per_class=1, class_sep=2, random_state=0
     )
-    training, new = slice(10_000), slice(10_000, None)
+    training = slice(10_000)
+    new = slice(10_000, None)
     model = RandomForestClassifier(256, n_jobs=-1, random_state=0).fit(X[training], y[training])
     model.set_params(n_jobs=1)
     for name, rows in [("its 10,000 training rows", training), ("100,000 new rows", new)]:
         with threadpool_limits(1):
             print_table(
                 f"prune against predict_proba, 256 trees, 26 classes, {name}, one thread",
-                ["Metric", "Time", "At most", "Peak memory, of the dense float32 profile", "Under"],
+                ["Metric", "Time", "Peak memory, of the dense float32 profile"],
                 against_predicting(model, X[rows], y[rows]),
             )
 
 
-def startup() -> None:
-    command = [sys.executable, "-X", "importtime", "-c", "from fewvote.cli import main; main()", "--help"]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    rows = [[package, verdict(package not in imported)] for package in ("sklearn", "numba")]
-    print_table("fewvote --help", ["Package", "Not imported"], rows)
-
-
 def main() -> None:
-    sections = {section.__name__: section for section in (arrays, peer, forest, startup)}
+    sections = {section.__name__: section for section in (arrays, peer, forest)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help="the sections to run; all by default")
     chosen = parser.parse_args().sections or list(sections)

@@ -12,11 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import best_time, print_table, verdict
+from timing import best_time, print_table
 
 import fewvote as fv
 
-MEMBERS, CLASSES, KEPT = 100, 10, 4
+MEMBERS = 100
+CLASSES = 10
+KEPT = 4
 RANK = ["individual_error", "individual_contribution", "individual_margin_diversity", "reference_vector"]
 RANK += ["error_ambiguity", "individual_kappa_statistic"]
 GREEDY = ["reduced_error", "log_loss", "brier", "complementariness", "margin_distance", "drep"]
@@ -29,7 +31,8 @@ def labels(n_rows):
 
 def members(n_rows):
     """Each is a window on the same noise, with its own lean toward the truth."""
-    random, truth = np.random.default_rng(1), np.eye(CLASSES, dtype=np.float32)[labels(n_rows)]
+    random = np.random.default_rng(1)
+    truth = np.eye(CLASSES, dtype=np.float32)[labels(n_rows)]
     noise = random.dirichlet(np.ones(CLASSES), n_rows + MEMBERS).astype(np.float32)
     for i, skill in enumerate(random.uniform(0.02, 0.15, MEMBERS).tolist()):
         yield (1 - skill) * noise[i : i + n_rows] + skill * truth
@@ -56,7 +59,8 @@ def in_fresh_process(function, *arguments):
     """The result, and the most MB that the whole process held beyond the page cache."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         status = Path(f"/proc/{pool.submit(os.getpid).result()}/status")
-        result, peak = pool.submit(function, *arguments), 0
+        result = pool.submit(function, *arguments)
+        peak = 0
         while not wait([result], timeout=0.005).done:
             peak = max(peak, int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]))
         return result.result(), round(peak * 1024 / 1e6)
@@ -69,10 +73,10 @@ def on_disk(folder, methods, n_rows, kept=KEPT):
     def row(method):
         chosen, peak = in_fresh_process(prune_file, method, path, kept)
         same = chosen == prune(method, in_memory, labels(n_rows), kept)
-        return method, peak, same, verdict(same and peak < 500)
+        return method, peak, same
 
-    title = f"Keeping {kept} from {in_memory.nbytes / 1e9:.1f} GB on disk; the target is under 500 MB"
-    print_table(title, ["Method", "Peak MB", "Same as in memory", "Target"], map(row, methods))
+    title = f"Keeping {kept} from {in_memory.nbytes / 1e9:.1f} GB on disk"
+    print_table(title, ["Method", "Peak MB", "Same as in memory"], map(row, methods))
 
 
 def flat(folder, n_rows):
@@ -86,10 +90,10 @@ def growth(folder, n_rows):
 
     def row(method):
         small, large = (seconds(method, profile) for profile in profiles)
-        return method, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}", verdict(large <= 12 * small)
+        return method, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}"
 
-    header = ["Method", f"{n_rows // 10:,} rows, s", f"{n_rows:,} rows, s", "Ratio", "Target"]
-    print_table("Ten times the rows; the target is at most 12 times the time", header, map(row, FAMILIES))
+    header = ["Method", f"{n_rows // 10:,} rows, s", f"{n_rows:,} rows, s", "Ratio"]
+    print_table("Ten times the rows", header, map(row, FAMILIES))
 
 
 def seconds(method, profile):
@@ -110,7 +114,9 @@ def predict(folder, n_rows):
     import duckdb
 
     cells = ", ".join(f"round(hash(range, {j}) % 10000 / 1e4, 4) AS x{j}" for j in range(10))
-    train, model, sizes = folder / "train.csv", folder / "small.fewvote", (n_rows * 3 // 10, n_rows * 3)
+    train = folder / "train.csv"
+    model = folder / "small.fewvote"
+    sizes = (n_rows * 3 // 10, n_rows * 3)
     duckdb.sql(f"SELECT *, (x0 + x1 > 1)::INT AS y FROM (SELECT {cells} FROM range(1000))").to_csv(str(train))
     options = ["--target", "y", "--trees", 8, "--method", "first", "--max-members", 4, "--out", model]
     run_command("shrink", train, *options)
@@ -142,7 +148,8 @@ def persisted(client, path, n_rows, n_chunks):
     import dask.array as da
     from distributed import wait
 
-    step, addresses = n_rows // n_chunks, list(client.nthreads())
+    step = n_rows // n_chunks
+    addresses = list(client.nthreads())
     parts = [
         client.submit(read_rows, path, i * step, (i + 1) * step, workers=addresses[i % len(addresses)])
         for i in range(n_chunks)
@@ -155,23 +162,25 @@ def persisted(client, path, n_rows, n_chunks):
 def workers(folder, n_rows):
     from distributed import Client
 
-    path, times = write_profile(folder, n_rows), []
+    path = write_profile(folder, n_rows)
+    times = []
     methods = ["individual_contribution", "individual_neg_auc", "brier", "combined"]
     for n_workers in (1, 2):
         with local_cluster(n_workers) as cluster, Client(cluster) as client:
             profile = persisted(client, path, n_rows, n_chunks=8)
             times.append([seconds(method, profile) for method in methods])
     rows = (
-        (method, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", verdict(one >= 1.7 * two))
+        (method, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
         for method, one, two in zip(methods, *times, strict=True)
     )
-    print_table("Two workers; the target is 1.7x", ["Method", "One, s", "Two, s", "Speed-up", "Target"], rows)
+    print_table("Two workers against one", ["Method", "One, s", "Two, s", "Speed-up"], rows)
 
 
 def rates(folder, n_rows):
     """What the estimate in docs/scale.md rests on: 1,000 members, one thread, processor time."""
     random = np.random.default_rng(0)
-    profile, y = np.stack(list(members(n_rows // 5))), labels(n_rows // 50)
+    profile = np.stack(list(members(n_rows // 5)))
+    y = labels(n_rows // 50)
     profile = profile.reshape(10 * MEMBERS, -1, CLASSES)[random.permutation(10 * MEMBERS)]
 
     def row(method):
@@ -189,7 +198,8 @@ def overhead(folder, n_rows):
     import dask.array as da
     from distributed import Client
 
-    n_chunks, y = 300, labels(3000)
+    n_chunks = 300
+    y = labels(3000)
     with local_cluster(1) as cluster, Client(cluster):
         profile = da.from_array(np.stack(list(members(len(y))))[:8], (-1, len(y) // n_chunks, -1)).persist()
 

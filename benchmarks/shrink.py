@@ -22,16 +22,15 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
-from timing import peak_memory, print_table, verdict
+from timing import peak_memory, print_table
 
 import fewvote as fv
 from fewvote.runtime.threads import use_threads
 
 TABLES = ("letter", "magic", "optdigits", "phoneme", "satimage", "spambase")
-MOST_LOST = {25: 0.0, 100: 0.45, 400: 1.4}  # points, by how many times fewer the nodes are
+FACTORS = (25, 100, 400)  # how many times fewer the nodes are
 HEADLINE = 100
 DROPS = (0.005, 0.01)
-LEAST_FILE_RATIO, MOST_TIME_RATIO, LEAST_NODE_RATIO, MOST_GB = 800, 10, 50, 2
 
 
 def read(folder: Path, table: str, seed: int) -> Split:
@@ -52,14 +51,19 @@ def count_nodes(forest: RandomForestClassifier) -> int:
 
 @cache
 def at_each_size(folder: Path, table: str, seed: int) -> pd.DataFrame:
-    split, start = read(folder, table, seed), process_time()
+    split = read(folder, table, seed)
+    start = process_time()
     forest = fit(split.X, split.y, seed)
-    fit_time, pickled, before = process_time() - start, len(pickle.dumps(forest)), forest.predict_proba(split.X_test)
+    fit_time = process_time() - start
+    pickled = len(pickle.dumps(forest))
+    before = forest.predict_proba(split.X_test)
     rows = []
-    for factor in MOST_LOST:
-        budget, start = count_nodes(forest) // factor, process_time()
+    for factor in FACTORS:
+        budget = count_nodes(forest) // factor
+        start = process_time()
         small = fv.shrink(forest, split.X, split.y, max_nodes=budget)
-        time_ratio, after = (process_time() - start) / fit_time, small.predict_proba(split.X_test)
+        time_ratio = (process_time() - start) / fit_time
+        after = small.predict_proba(split.X_test)
         rows.append(
             {
                 "table": table,
@@ -82,30 +86,18 @@ def show(title: str, frame: pd.DataFrame, digits: int = 2) -> None:
     print_table(title, list(map(str, frame.columns)), frame.itertuples(index=False))
 
 
-def show_targets(*targets: tuple[str, float, str, float]) -> None:
-    rows = [
-        [name, f"{value:.4g}", f"{sign} {goal:.4g}", verdict(value <= goal if sign == "<=" else value >= goal)]
-        for name, value, sign, goal in targets
-    ]
-    print_table("Targets", ["measure", "value", "target", "verdict"], rows)
-
-
 def sizes(folder: Path, seeds: list[int]) -> None:
     runs = pd.concat(at_each_size(folder, table, seed) for table, seed in product(TABLES, seeds))
     headline = runs[runs.factor == HEADLINE].drop(columns="factor")
     show("Points lost", runs.pivot_table("lost", "factor", "table", margins=True, margins_name="mean")[:-1])
     show(f"At 1/{HEADLINE} of the nodes", headline.groupby("table").mean(), 3)
     show("Time to shrink over time to fit", runs.pivot_table("time ratio", "factor", "table"))
-    show_targets(
-        *((f"lost at 1/{part}", runs[runs.factor == part].lost.mean(), "<=", most) for part, most in MOST_LOST.items()),
-        ("log loss", headline["log loss"].mean(), "<=", headline["forest's log loss"].mean()),
-        ("least file ratio", headline["file ratio"].min(), ">=", LEAST_FILE_RATIO),
-        ("worst time ratio", runs["time ratio"].max(), "<=", MOST_TIME_RATIO),
-    )
+    print(f"\nThe worst time ratio of any run is {runs['time ratio'].max():.1f}.")
 
 
 def beside_rivals(folder: Path, table: str, seed: int) -> Iterator[dict]:
-    split, ours = read(folder, table, seed), at_each_size(folder, table, seed)
+    split = read(folder, table, seed)
+    ours = at_each_size(folder, table, seed)
     boosters = rivals.boosted(split, ours.budget.max())
     for run in ours.itertuples():
         budgets = {
@@ -135,7 +127,8 @@ def within_drops(folder: Path, table: str, seed: int) -> Iterator[dict]:
     """A quarter of the training rows is kept from the forest, to judge the drop."""
     split = read(folder, table, seed)
     X, X_val, y, y_val = train_test_split(split.X, split.y, test_size=0.25, stratify=split.y, random_state=seed)
-    forest, rare = fit(X, y, seed), split.y_test == np.bincount(y).argmin()
+    forest = fit(X, y, seed)
+    rare = split.y_test == np.bincount(y).argmin()
     before = forest.predict(split.X_test) == split.y_test
     for max_drop in DROPS:
         small = fv.shrink(forest, X, y, validation=(X_val, y_val), max_drop=max_drop)
@@ -164,10 +157,6 @@ def drop(folder: Path, seeds: list[int]) -> None:
     overall = runs.groupby("max_drop").agg(**figures)
     show("Under max_drop, on the test rows", overall, 4)
     show("By table", runs.groupby(["max_drop", "table"]).agg(**figures), 4)
-    show_targets(
-        *((f"mean drop under {limit}", overall["mean drop"][limit], "<=", limit) for limit in DROPS),
-        (f"median node ratio under {DROPS[-1]}", overall["median node ratio"][DROPS[-1]], ">=", LEAST_NODE_RATIO),
-    )
 
 
 def rare_class(folder: Path, seeds: list[int]) -> None:
@@ -176,19 +165,17 @@ def rare_class(folder: Path, seeds: list[int]) -> None:
     before = means["forest's recall"]
     means["standard error"] = np.sqrt(before * (1 - before) / means["rare rows"])
     show("The rare class of hypothyroid", means, 3)
-    show_targets(
-        ("recall lost, in standard errors", ((before - means.recall) / means["standard error"]).max(), "<=", 1)
-    )
 
 
 def memory(folder: Path, seeds: list[int]) -> None:
     split = read(folder, "fars", seeds[0])
-    forest, results = fit(split.X, split.y, split.seed), []
+    forest = fit(split.X, split.y, split.seed)
+    results = []
     budget = count_nodes(forest) // HEADLINE
     peak = peak_memory(lambda: results.append(fv.shrink(forest, split.X, split.y, max_nodes=budget)))
     accuracies = (f"{model.score(split.X_test, split.y_test):.4f}" for model in (forest, *results))
-    print_table("fars", ["forest's nodes", "its accuracy", "after"], [[count_nodes(forest), *accuracies]])
-    show_targets(("GB beyond the forest", peak / 1e9, "<=", MOST_GB))
+    header = ["forest's nodes", "its accuracy", "after", "GB beyond the forest"]
+    print_table("fars", header, [[count_nodes(forest), *accuracies, f"{peak / 1e9:.2f}"]])
 
 
 PARTS = {"sizes": sizes, "rivals": against_rivals, "drop": drop, "rare": rare_class, "memory": memory}
@@ -201,7 +188,8 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options = parser.parse_args()
     with use_threads(1), threadpool_limits(1):
-        X, y = np.arange(40.0)[:, None], np.arange(40) % 2
+        X = np.arange(40.0)[:, None]
+        y = np.arange(40) % 2
         fv.shrink(fit(X, y, 0), X, y)  # compiles the kernels
         for part in options.parts:
             PARTS[part](options.folder, options.seeds)

@@ -1,6 +1,6 @@
 """Other ways to a small tree model, for shrink.py. Each yields the test accuracy of every setting in a small grid.
 
-A rival's bytes flatter it: only its columns, thresholds and 8-bit leaves count, under LZMA, and it is scored unrounded.
+Rivals are favoured: their bytes are only columns, thresholds and 8-bit leaves under LZMA, yet they score unrounded.
 """
 
 import lzma
@@ -15,8 +15,12 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 TREE_COUNTS = (8, 32)
-EPOCHS, BATCH, STEP = 25, 256, 0.01
-LEAF_COUNTS, RATES, MOST_ROUNDS = (8, 32), (0.1, 0.3), 500
+EPOCHS = 25
+BATCH = 256
+STEP = 0.01
+LEAF_COUNTS = (8, 32)
+RATES = (0.1, 0.3)
+MAX_ROUNDS = 500
 
 
 @dataclass
@@ -57,13 +61,15 @@ def refine(split: Split, n_trees: int, n_nodes: int) -> tuple[float, int]:
     def reached(X: np.ndarray) -> sparse.csr_matrix:
         return (forest.decision_path(X)[0][:, is_leaf] / n_trees).astype(np.float32)
 
-    design, targets = reached(split.X), np.eye(forest.n_classes_, dtype=np.float32)[split.y]
+    design = reached(split.X)
+    targets = np.eye(forest.n_classes_, dtype=np.float32)[split.y]
     batches = [(design[at : at + BATCH], targets[at : at + BATCH]) for at in range(0, len(targets), BATCH)]
-    mean, square = np.zeros_like(leaves), np.zeros_like(leaves)
+    mean = np.zeros_like(leaves)
+    square = np.zeros_like(leaves)
     for count, (rows, wanted) in enumerate(batches * EPOCHS, 1):
-        slope = rows.T @ (rows @ leaves - wanted)
-        mean += 0.1 * (slope - mean)
-        square += 0.001 * (slope * slope - square)
+        gradient = rows.T @ (rows @ leaves - wanted)
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient * gradient - square)
         leaves -= STEP * (1 - 0.999**count) ** 0.5 / (1 - 0.9**count) * mean / (np.sqrt(square) + 1e-8)
     stored = leaves[:, 1] - leaves[:, 0] if forest.n_classes_ == 2 else leaves
     return split.accuracy(reached(split.X_test) @ leaves), compressed_bytes(columns, thresholds[~is_leaf], stored)
@@ -82,10 +88,11 @@ def refined_in_bytes(split: Split, n_bytes: int, n_nodes: int) -> Iterator[float
 class Boosted:
     """One LightGBM model, cut to as many rounds as a budget allows."""
 
-    def __init__(self, split: Split, n_leaves: int, rate: float, most_nodes: int) -> None:
+    def __init__(self, split: Split, n_leaves: int, rate: float, max_nodes: int) -> None:
         n_classes = len(np.unique(split.y))
-        self.split, self.trees_a_round = split, 1 if n_classes == 2 else n_classes
-        n_rounds = min(MOST_ROUNDS, 2 * most_nodes // (self.trees_a_round * (2 * n_leaves - 1)) + 1)
+        self.split = split
+        self.trees_a_round = 1 if n_classes == 2 else n_classes
+        n_rounds = min(MAX_ROUNDS, 2 * max_nodes // (self.trees_a_round * (2 * n_leaves - 1)) + 1)
         self.model = lightgbm.LGBMClassifier(
             n_estimators=n_rounds, num_leaves=n_leaves, learning_rate=rate, n_jobs=1, verbose=-1
         ).fit(split.X, split.y)
@@ -104,8 +111,8 @@ class Boosted:
         return self.split.accuracy(self.model.predict_proba(self.split.X_test, num_iteration=n_rounds))
 
 
-def boosted(split: Split, most_nodes: int) -> list[Boosted]:
-    return [Boosted(split, n_leaves, rate, most_nodes) for n_leaves, rate in product(LEAF_COUNTS, RATES)]
+def boosted(split: Split, max_nodes: int) -> list[Boosted]:
+    return [Boosted(split, n_leaves, rate, max_nodes) for n_leaves, rate in product(LEAF_COUNTS, RATES)]
 
 
 def _nodes(node: dict) -> Iterator[tuple[int, float]]:

@@ -26,13 +26,15 @@ COMMANDS = (
 
 
 def seconds(arguments: list[str], folder: Path, cache: Path) -> float:
-    start, environment = perf_counter(), os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    start = perf_counter()
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
     return perf_counter() - start
 
 
 def write_inputs(folder: Path) -> None:
-    digits, random = load_digits(), np.random.default_rng(0)
+    digits = load_digits()
+    random = np.random.default_rng(0)
     np.savetxt(folder / "rows.csv", digits.data[:100], "%d", ",", header=",".join(digits.feature_names), comments="")
     np.save(folder / "truth.npy", digits.target)
     (folder / "members").mkdir()
@@ -43,7 +45,8 @@ def write_inputs(folder: Path) -> None:
 
 def measure(command: str, folder: Path) -> list[str]:
     """Each command starts with no compiled kernels."""
-    arguments, cache = ["-m", "fewvote", *command.split()], Path(tempfile.mkdtemp(dir=folder))
+    arguments = ["-m", "fewvote", *command.split()]
+    cache = Path(tempfile.mkdtemp(dir=folder))
     first = seconds(arguments, folder, cache)
     turns = [[seconds(run, folder, cache) for run in (arguments, ["-c", "import sklearn.ensemble"])] for _ in range(3)]
     later, importing = np.min(turns, axis=0)

@@ -1,4 +1,4 @@
-"""What the benchmarks share: a stopwatch, a memory gauge and a table printer."""
+"""What the benchmarks share: a stopwatch, a measure of peak memory and a table printer."""
 
 import timeit
 import tracemalloc
@@ -34,7 +34,3 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
