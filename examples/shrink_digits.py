@@ -16,6 +16,7 @@ small.save("digits.fewvote")
 
 figure, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
 fv.plot.size_curve(small.report_, ax=ax)
-before, after = small.report_.before, small.report_.after
+before = small.report_.before
+after = small.report_.after
 ax.set_title(f"A forest on the digits, from {before.nodes:,} nodes to {after.nodes:,}")
 figure.savefig("shrink-digits.png", dpi=110)

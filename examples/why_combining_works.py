@@ -7,7 +7,8 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import fewvote as fv
 
-GREY, BLUE = "#9aa0a6", "#2166ac"
+GREY = "#9aa0a6"
+BLUE = "#2166ac"
 STEPS = np.linspace(-1, 1, 100)
 GRID = np.stack(np.meshgrid(STEPS, STEPS), axis=-1).reshape(-1, 2)
 random = np.random.default_rng(0)
@@ -28,8 +29,10 @@ def sample(n_rows, truth):
 
 def draw(ax, title, members, truth, rule):
     """Some members' boundaries in grey and the vote's in blue, over the true classes."""
-    profile, y = fv.DecisionProfile.from_models(members, GRID), truth(GRID)
-    vote, shape = rule.predict(profile), (len(STEPS), len(STEPS))
+    profile = fv.DecisionProfile.from_models(members, GRID)
+    y = truth(GRID)
+    vote = rule.predict(profile)
+    shape = (len(STEPS), len(STEPS))
     ax.contourf(STEPS, STEPS, y.reshape(shape), [0.5, 1], colors="#fdebd3")
     for labels in profile.votes[:12]:
         ax.contour(STEPS, STEPS, labels.reshape(shape), [0.5], colors=GREY, linewidths=0.6)
