@@ -7,13 +7,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 
 from fewvote.errors import InputError
-from fewvote.pool import Pool, as_pool, which_rows
+from fewvote.leakage.detection import detect_leakage, require_no_leakage
+from fewvote.pool import Pool, as_pool
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.ensembles import has_own_threshold
+from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import fit_members, out_of_fold, training_data
-from fewvote.pool.loose import check_members, name_models
 from fewvote.pool.models import is_fitted
-from fewvote.pool.seen import require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
@@ -67,7 +67,7 @@ class FusionClassifier(PoolClassifier):
                 if rule.needs_fit:
                     if fitted:
                         given = as_pool(fitted, pool.classes)
-                        require_unseen(which_rows(given, given.prepare(X), codes, rows))
+                        require_no_leakage(detect_leakage(given, given.prepare(X), codes, rows))
                     self._train(rule, members, pool, X, y, sample_weight, groups)
         if not rule.learns:  # report bad options now, not at the first prediction
             rule.support(np.full((len(members), 1, len(pool.classes)), 1 / len(pool.classes)))

@@ -23,8 +23,10 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.pool import as_pool, overlap, seen, which_rows
-from fewvote.pool.repeats import repeats
+from fewvote.leakage import detection, membership_inference
+from fewvote.leakage.detection import detect_leakage
+from fewvote.leakage.duplicates import are_duplicates
+from fewvote.pool import as_pool
 
 X_LARGE, Y_LARGE = make_classification(6000, 6, flip_y=0.3, random_state=0)
 X_RARE, Y_RARE = make_classification(2400, 8, n_informative=4, flip_y=0.02, weights=[0.9], random_state=1)
@@ -47,7 +49,7 @@ WITHOUT_OUT_OF_BAG_ROWS = ["whole rare class", "easy ensemble", "rusboost", "smo
 
 def look(model, X, y):
     pool = as_pool(model)
-    return which_rows(pool, pool.prepare(X), y, "auto")
+    return detect_leakage(pool, pool.prepare(X), y, "auto")
 
 
 def prune(model, X, y):
@@ -72,7 +74,7 @@ def test_a_few_rows_on_which_no_tree_ever_errs():
 def test_a_few_rows_on_which_only_trees_that_left_them_out_err():
     model = RandomForestClassifier(64, max_features=1, random_state=0).fit(X_LARGE[:2500], Y_LARGE[:2500])
     assert look(model, X_LARGE[:60], Y_LARGE[:60]).mixed
-    assert not look(model, X_LARGE[-60:], Y_LARGE[-60:]).trained
+    assert not look(model, X_LARGE[-60:], Y_LARGE[-60:]).has_training_rows
 
 
 def test_a_small_shuffled_training_set_that_fills_every_leaf(split):
@@ -87,7 +89,7 @@ def test_each_batch_of_a_warm_start(batch):
     for i in range(3):
         model.set_params(n_estimators=10 * (i + 1)).fit(*batches[i])
     assert look(model, *batches[batch]).mixed
-    assert not any(look(model, *new).trained for new in batches[3:])
+    assert not any(look(model, *new).has_training_rows for new in batches[3:])
     with pytest.raises(ValueError, match="cannot measure"):
         fv.shrink(model, *batches[batch - 1], validation=batches[batch])
 
@@ -102,13 +104,13 @@ def test_small_batches_of_a_warm_start_never_pass_as_checked():
 
 def test_stumps_know_their_whole_training_set(split):
     found = look(AdaBoostClassifier(n_estimators=3).fit(split.X, split.y), split.X, split.y)
-    assert (found.trained, found.checked) == (True, True)
+    assert (found.has_training_rows, found.checked) == (True, True)
 
 
 def test_new_rows_that_fill_the_leaves_alike_do_not_give_the_same_cut():
     X, y = make_blobs(200, centers=[[0], [50]], shuffle=False, random_state=0)
     model = RandomForestClassifier(4, random_state=0).fit(X[::2], y[::2])
-    assert not look(model, X[1::2], y[1::2]).trained
+    assert not look(model, X[1::2], y[1::2]).has_training_rows
 
 
 def test_bagging_of_other_models_is_replayed_by_fitting_again(split):
@@ -144,7 +146,7 @@ def test_warm_started_bagging_whose_first_draws_are_lost_can_be_shrunk_but_not_r
     model.fit(split.X, split.y).set_params(n_estimators=24).fit(split.X, split.y)
     with pytest.raises(ValueError, match="X is training data, and there are no out-of-bag rows"):
         prune(model, split.X, split.y)
-    assert not look(model, split.X_new, split.y_new).trained
+    assert not look(model, split.X_new, split.y_new).has_training_rows
     assert fv.shrink(model, split.X, split.y, max_nodes=100).n_nodes_ <= 100
 
 
@@ -153,12 +155,12 @@ def test_the_last_batchs_bags_are_not_taken_for_every_trees():
     X, y = X_LARGE[:400], Y_LARGE[:400]
     model.fit(X, y).set_params(n_estimators=40).fit(X, y)
     pool = as_pool(model)
-    assert not overlap._fit_too_well(pool, pool.prepare(X[::-1]), y[::-1])
+    assert not membership_inference._fit_too_well(pool, pool.prepare(X[::-1]), y[::-1])
 
 
 def test_a_stratified_sample_of_well_parted_classes_is_new():
     X, y = make_blobs(1200, 4, centers=40, cluster_std=0.3, shuffle=False, random_state=0)
-    assert not look(clone(FOREST).fit(X[::2], y[::2]), X[1::2], y[1::2]).trained
+    assert not look(clone(FOREST).fit(X[::2], y[::2]), X[1::2], y[1::2]).has_training_rows
 
 
 @pytest.mark.parametrize("depth", [1, None])
@@ -169,22 +171,22 @@ def test_new_rows_do_not_replay_a_bootstrapped_balanced_forest(depth):
         order = np.argsort(y, kind="stable")
         X, y = X[order], y[order]
     model = BalancedRandomForestClassifier(4, max_depth=depth, bootstrap=True, random_state=0).fit(X[::2], y[::2])
-    assert not look(model, X[1::2], y[::2] if depth is None else y[1::2]).trained
+    assert not look(model, X[1::2], y[::2] if depth is None else y[1::2]).has_training_rows
 
 
 def test_a_large_table_is_tested_by_a_sample_whose_bags_are_not_the_tables(forest, split, monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr(seen, "TESTED_ROWS", 400)
+    monkeypatch.setattr(detection, "MAX_TESTED_ROWS", 400)
     found = look(forest, da.from_array(np.repeat(split.X, 2, axis=0), (400, 8)), np.repeat(split.y, 2))
-    assert found.trained
+    assert found.has_training_rows
     assert found.in_bag is None
 
 
 @pytest.mark.parametrize("kind", RESAMPLING)
 def test_ensembles_that_resample_know_their_training_rows(kind, resampling):
     model = resampling[kind]
-    assert look(model, *TRAIN).trained
-    assert not look(model, *NEW).trained
+    assert look(model, *TRAIN).has_training_rows
+    assert not look(model, *NEW).has_training_rows
     with pytest.raises(ValueError, match="cannot measure"):
         fv.shrink(model, *NEW, validation=TRAIN)
     if kind in WITHOUT_OUT_OF_BAG_ROWS:
@@ -196,8 +198,8 @@ def test_ensembles_that_resample_know_their_training_rows(kind, resampling):
 
 @pytest.mark.parametrize("kind", ["balanced forest", "smote", "under-sampling"])
 def test_members_that_resample_know_their_training_rows(kind, resampling):
-    assert look([resampling[kind]], *TRAIN).trained
-    assert not look([resampling[kind]], *NEW).trained
+    assert look([resampling[kind]], *TRAIN).has_training_rows
+    assert not look([resampling[kind]], *NEW).has_training_rows
 
 
 @pytest.mark.parametrize("kind", RESAMPLING)
@@ -241,7 +243,7 @@ def test_training_rows_never_pass_as_checked(model):
     shuffled = np.random.default_rng(0).permutation(1200)
     for n_rows in (1200, 600, 300, 100, 30):
         found = look(model, *(part[shuffled[:n_rows]] for part in TRAIN))
-        assert found.trained or not found.checked
+        assert found.has_training_rows or not found.checked
 
 
 def test_rows_behind_a_target_encoder_are_not_checked(split):
@@ -257,15 +259,15 @@ def test_a_pruner_says_whether_its_rows_could_be_checked(forest, split):
 
 @pytest.mark.parametrize("form", [np.float32, np.asfortranarray, sparse.csr_array, pd.DataFrame, np.ndarray.tolist])
 def test_repeats_are_found_in_any_form(form, split):
-    assert repeats(form(split.X[:50]), split.X)
-    assert repeats(form(split.X_new), split.X) is False
+    assert are_duplicates(form(split.X[:50]), split.X)
+    assert are_duplicates(form(split.X_new), split.X) is False
 
 
 def test_repeats_are_found_with_the_columns_in_another_order(make_frame, split):
     X = make_frame(split.X, colour=["red", "blue"] * 200)
-    assert repeats(X[list(X.columns)[::-1]], X)
+    assert are_duplicates(X[list(X.columns)[::-1]], X)
 
 
 def test_coarse_rows_may_repeat_as_often_as_among_themselves():
     X = np.random.default_rng(0).integers(2, size=(800, 9))
-    assert repeats(X[400:], X[:400]) is False
+    assert are_duplicates(X[400:], X[:400]) is False

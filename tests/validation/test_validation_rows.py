@@ -35,12 +35,14 @@ def test_rows_outside_a_proved_training_set_are_unseen(split):
 
 
 def test_groups_become_codes(forest, split):
-    groups = ["b", "a", None, None] * 100
+    groups = ["b", "a", "c", "a"] * 100
     codes = validate(forest, *split, None, groups).groups
-    assert codes[:8].tolist() == [1, 0, 2, 3, 1, 0, 4, 5]
+    assert codes[:8].tolist() == [1, 0, 2, 0, 1, 0, 2, 0]
     assert validate(forest, *split).groups is None
     with pytest.raises(ValueError, match=r"groups.*400.*399"):
         validate(forest, *split, None, np.arange(399))
+    with pytest.raises(ValueError, match="no gaps, but 200 have none"):
+        validate(forest, *split, None, ["b", "a", None, None] * 100)
 
 
 @pytest.mark.parametrize(

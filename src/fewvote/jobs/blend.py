@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.jobs.blending.leakage import find_leaks
 from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, search
+from fewvote.leakage.target import find_target_leakage
 from fewvote.measures import pairwise
 from fewvote.measures.diversity_measures import diversity_of
 from fewvote.measures.positive import ONE_CLASS_SCORES
@@ -26,6 +26,7 @@ from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
 from fewvote.text import preview
 from fewvote.validation.given import make_folds
+from fewvote.validation.groups import group_codes
 
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
 MIN_ROWS = 10
@@ -69,15 +70,15 @@ def blend(
         else:
             data, scored = _rows_with_truth(profile, y, sample_weight)
             scorer = _scorer(scoring, data)
-            group_codes = None if groups is None else _group_codes(groups, scored)
-            folds = make_folds(5 if cv is None else cv, data.y, group_codes, scored, random_state)
-            leaks = find_leaks(data)
+            groups = None if groups is None else group_codes(groups, len(scored), used=scored)
+            folds = make_folds(5 if cv is None else cv, data.y, groups, scored, random_state)
+            leaks = find_target_leakage(data)
             distinct = np.unique(twins[~leaks])
-            outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, group_codes)
+            outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, groups)
             recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
             report = _describe(profile, recipe, twins, _notes(profile, scored, outcome, folds))
             _name_leaks(report, leaks)
-            _measure(report, data, scorer, outcome, recipe.predict_proba(data.profile), group_codes)
+            _measure(report, data, scorer, outcome, recipe.predict_proba(data.profile), groups)
     model = Blend.of(profile, recipe.members, recipe.rule)
     model.report_ = report
     return model
@@ -120,13 +121,6 @@ def _scorer(scoring: Any, data: Labelled) -> Scorer:
         if scorer(right, data.y, data.sample_weight) < scorer(np.roll(right, 1, axis=1), data.y, data.sample_weight):
             raise InputError(f"{scorer.name} scores wrong answers above right ones. Greater must be better: negate it.")
     return scorer
-
-
-def _group_codes(groups: Any, scored: np.ndarray) -> np.ndarray:
-    groups = as_target(groups)
-    if groups.shape != scored.shape or is_missing(groups[scored]).any():
-        raise InputError(f"groups must give a group for each of the {len(scored)} rows.")
-    return np.unique(groups[scored], return_inverse=True)[1]
 
 
 def _notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds: np.ndarray) -> list[str]:

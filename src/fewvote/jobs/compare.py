@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 
 from fewvote.errors import Argument, InputError, InputTypeError
 from fewvote.jobs.shrinking.original import Original, is_known_new
+from fewvote.leakage.detection import require_no_leakage
 from fewvote.measures.scoring import Z95, Scorer
-from fewvote.pool.seen import require_unseen
 from fewvote.profile import DecisionProfile, Labelled, as_profile
 from fewvote.pruning.base import BuiltInPruner
 from fewvote.pruning.keep import weigh
@@ -64,18 +64,18 @@ def compare_pruners(
         else:
             original = Original(estimators, X, y, sample_weight, rows, None)
             pool, choosing = original.pool, original.rows.data
-            if original.seen.trained and validation is None:
+            if original.leakage.has_training_rows and validation is None:
                 raise InputError(
                     "X is the training set, so scores need held-out rows: pass ",
                     Argument("validation", ("X", "y")),
                     ".",
                 )
-            choosing.profile = pool.profile(original.rows.prepared, require_unseen(original.seen))
+            choosing.profile = pool.profile(original.rows.prepared, require_no_leakage(original.leakage))
             models, default, weights = pool.models, pool.default_rule(), pool.weights
             if validation is None:
                 given = original.rows
                 scored = None
-                unseen = original.seen.checked or rows == "held_out"
+                unseen = original.leakage.checked or rows == "held_out"
             else:
                 given = original.validation_rows(validation, known_new)
                 scored = given.data

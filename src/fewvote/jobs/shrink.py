@@ -106,7 +106,7 @@ def shrink(
             )
         if method == REFIT and choice.candidate.method == FIRST:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
-        if rows == "auto" and not original.seen.trained and not original.seen.checked:
+        if rows == "auto" and not original.leakage.has_training_rows and not original.leakage.checked:
             choice.notes.append("The rows that chose the members were taken as held out; not all models can be tested.")
         small = choice.candidate.model
         small.report_ = make_report(original, choice, scorer, evaluator)
@@ -134,7 +134,7 @@ def _best_method(original: Original) -> str:
     pool = original.pool
     if can_teach(pool):
         return REFIT
-    cannot_rank = original.seen.trained and original.seen.in_bag is None
+    cannot_rank = original.leakage.has_training_rows and original.leakage.in_bag is None
     if pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
         return FIRST
     return "error_ambiguity" if pool.bagged else "brier"

@@ -18,8 +18,8 @@ from fewvote.measures import confusion_matrices, diversity, pairwise, vote_varia
 from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pool.ensembles import has_own_threshold
+from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import out_of_fold, training_data
-from fewvote.pool.loose import check_members, name_models
 from fewvote.pool.models import holds_fitted
 from fewvote.profile import DecisionProfile
 from fewvote.report.study import Entry, StudyReport

@@ -15,9 +15,9 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from fewvote.errors import InputError, InputTypeError
-from fewvote.pool.loose import pool_of_models
+from fewvote.pool.estimator_list import pool_of_models
 from fewvote.pool.member import Member
-from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, thaw
+from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, unfreeze
 from fewvote.pool.pool import Pool
 from fewvote.pool.trees import tree_rows
 from fewvote.profile.labels import encode
@@ -37,12 +37,12 @@ class CopiesPool(Pool):
         return np.asarray(model.classes_, np.int16)
 
     @property
-    def trusted(self) -> bool:
+    def has_plain_trees(self) -> bool:
         return all(member.is_tree for member in self.members)
 
     def _prepare(self, X: Any) -> Any:
         X = self.transform(X)
-        if self.trusted:
+        if self.has_plain_trees:
             return tree_rows(X, self.parent, self.members[0].model)
         options = {"dtype": None, "ensure_all_finite": False, "accept_sparse": "csr", "accept_large_sparse": False}
         return validate_data(self.parent, X, reset=False, **options)
@@ -210,7 +210,7 @@ KINDS: dict[Any, Any] = {
 
 def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
     """The steps of any Pipeline around a model, and the model itself, out of any search or freezer."""
-    model = thaw(model)
+    model = unfreeze(model)
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_)
     if not isinstance(model, Pipeline):
@@ -234,7 +234,7 @@ def kind_of(model: Any) -> Any:
 
 def _pipelines(model: Any) -> list[Pipeline]:
     """The Pipelines that `unwrap` takes apart."""
-    model = thaw(model)
+    model = unfreeze(model)
     if hasattr(model, "best_estimator_"):
         return _pipelines(model.best_estimator_)
     return [model, *_pipelines(model.steps[-1][1])] if isinstance(model, Pipeline) else []

@@ -11,12 +11,12 @@ from fewvote.runtime.threads import thread_map
 
 
 def count_nodes(pool: Pool) -> int | None:
-    return sum(model.tree_.node_count for model in pool.models) if pool.trusted else None
+    return sum(model.tree_.node_count for model in pool.models) if pool.has_plain_trees else None
 
 
 def flatten(pool: Pool, rule: Rule) -> tuple[Trees, Link] | None:
     """None if the members are not trees, or the rule is not a sum over their leaves."""
-    if not pool.trusted or not isinstance(rule, Mean | Samme):
+    if not pool.has_plain_trees or not isinstance(rule, Mean | Samme):
         return None
     return flatten_trees(pool, rule)
 

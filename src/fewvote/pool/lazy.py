@@ -1,6 +1,5 @@
 """Rows that are too many to prepare at once: a memory map, or a Dask array or data frame."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
@@ -13,6 +12,7 @@ from fewvote.pool.rows import count_rows, join_rows, take_rows
 from fewvote.profile.labels import as_target
 from fewvote.profile.sources import is_mapped
 from fewvote.runtime.distributed import Chunks, compute, is_dask
+from fewvote.runtime.sampling import rows_that_fit
 
 MOST_CELLS = 2**24  # a smaller memory map is simply read
 MOST_SAMPLED_CELLS = 2**26
@@ -69,12 +69,7 @@ def sampled(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     rows, y = Chunks.of(X) if is_dask(X) else X, as_target(y)
     if count_rows(rows) != len(y):
         raise InputError(f"The lengths differ: X has {count_rows(rows)} rows and y has {len(y)}.")
-    wanted, most = np.arange(len(y)), max(MOST_SAMPLED_CELLS // prod(layout_of(X).shape[1:]), 1)
-    if len(y) > most:
-        warnings.warn(
-            f"This needs its rows in memory, so it uses a seeded sample of {most:,} of the {len(y):,}.", stacklevel=2
-        )
-        wanted = np.sort(np.random.default_rng(0).choice(len(y), most, replace=False))
+    wanted = rows_that_fit(len(y), MOST_SAMPLED_CELLS // prod(layout_of(X).shape[1:]))
     return (
         np.array(gather(rows, wanted)) if is_mapped(X) else gather(rows, wanted),
         y[wanted],

@@ -43,9 +43,9 @@ class Member:
         nameless = self.is_tree and not hasattr(self.model, "feature_names_in_")
         return np.asarray(X) if nameless else X
 
-    def outputs(self, X: Any, n_classes: int, first_row: int, trusted: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A table of probabilities, and each row's place in it. `trusted` rows are already checked and float32."""
-        if trusted:
+    def outputs(self, X: Any, n_classes: int, first_row: int, is_checked: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A table of probabilities, and each row's place in it. Checked rows are float32, as trees read them."""
+        if is_checked:
             table, places = self.model.tree_.value[:, 0], self.model.tree_.apply(self.columns(X))
         else:
             table = self._own_proba(self.columns(X), first_row)

@@ -11,8 +11,8 @@ from sklearn.utils import get_tags
 from fewvote.errors import InputError, InputTypeError
 
 
-def thaw(model: Any) -> Any:
-    return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
+def unfreeze(model: Any) -> Any:
+    return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 
 def parts_of(model: Any) -> Iterator[Any]:
@@ -41,7 +41,7 @@ def resamples(ensemble: Any) -> bool:
 
 
 def is_fitted(model: Any) -> bool:
-    classes = getattr(thaw(model), "classes_", None)  # CatBoost has the attribute before it is fitted
+    classes = getattr(unfreeze(model), "classes_", None)  # CatBoost has the attribute before it is fitted
     return classes is not None and np.size(classes) > 0
 
 

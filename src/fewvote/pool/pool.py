@@ -43,7 +43,7 @@ class Pool:
         return [member.model for member in self.members]
 
     @property
-    def trusted(self) -> bool:
+    def has_plain_trees(self) -> bool:
         """Whether `prepare` leaves rows that trees can read with no further check."""
         return False
 
@@ -76,7 +76,7 @@ class Pool:
     def profile(self, prepared: Any, in_bag: np.ndarray | None = None) -> DecisionProfile:
         remote = isinstance(prepared, Chunks)
         source: Source = ModelSource(
-            self.members, [] if remote else prepared, len(self.classes), self.trusted, self.hard
+            self.members, [] if remote else prepared, len(self.classes), self.has_plain_trees, self.hard
         )
         if remote:
             from fewvote.profile.chunked import ChunkedSource

@@ -24,7 +24,7 @@ class ModelSource(Source):
     members: list[Member]
     X: Any
     n_classes: int
-    trusted: bool
+    has_plain_trees: bool
     hard: bool = False
 
     def __post_init__(self) -> None:
@@ -41,7 +41,7 @@ class ModelSource(Source):
 
     def block_rows(self, lean: bool) -> int:
         # Large blocks keep each model in the cache while it predicts, and make few calls.
-        numbers = 1 if lean and (self.trusted or self.hard) else self.n_classes
+        numbers = 1 if lean and (self.has_plain_trees or self.hard) else self.n_classes
         return max(64, min(BLOCK_BYTES // (8 * len(self.members) * numbers), MOST_BLOCK_ROWS))
 
 
@@ -57,7 +57,9 @@ class ModelBlock(Block):
     @lazy
     def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
         source = self.source
-        return [member.outputs(self.X, self.n_classes, self.first_row, source.trusted) for member in source.members]
+        return [
+            member.outputs(self.X, self.n_classes, self.first_row, source.has_plain_trees) for member in source.members
+        ]
 
     def total(self, weights: np.ndarray | None = None) -> np.ndarray:
         if self.hard:
@@ -86,7 +88,7 @@ class ModelBlock(Block):
         return proba
 
     def _read_votes(self) -> np.ndarray:
-        if self.hard and not self.source.trusted:
+        if self.hard and not self.source.has_plain_trees:
             return np.stack([member.votes(self.X) for member in self.source.members])
         return np.stack(
             [

@@ -12,7 +12,7 @@ from fewvote.pool.pool import Pool
 
 class TreePool(Pool):
     @property
-    def trusted(self) -> bool:
+    def has_plain_trees(self) -> bool:
         return True
 
     def _prepare(self, X: Any) -> Any:

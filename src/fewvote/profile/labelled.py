@@ -1,6 +1,5 @@
 """A profile with the truth beside it: what pruners, trained rules and measures work on."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -15,6 +14,7 @@ from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.runtime.checks import check_weights
 from fewvote.runtime.distributed import is_dask
+from fewvote.runtime.sampling import rows_that_fit
 
 MAX_CELLS_IN_MEMORY = 2**26
 MAX_CACHED_CELLS = 2**25
@@ -117,12 +117,9 @@ class Labelled:
 
     def sampled_rows(self, n_rows: int, least_members: int = 1) -> np.ndarray:
         """Which of that many rows `sample` would keep, for work that is never lighter than for `least_members`."""
-        most = max(MAX_CELLS_IN_MEMORY // (max(self.profile.n_members, least_members) * self.profile.n_classes), 1)
-        kept = np.full(n_rows, n_rows <= most)
-        if n_rows > most:
-            message = f"This method holds its rows in memory, so it uses a seeded sample of {most:,} of the {n_rows:,}."
-            warnings.warn(message, stacklevel=3)
-            kept[np.random.default_rng(0).choice(n_rows, most, replace=False)] = True
+        cells_a_row = max(self.profile.n_members, least_members) * self.profile.n_classes
+        kept = np.zeros(n_rows, bool)
+        kept[rows_that_fit(n_rows, MAX_CELLS_IN_MEMORY // cells_a_row)] = True
         return kept
 
 

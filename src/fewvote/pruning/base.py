@@ -12,13 +12,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewvote.errors import InputError
-from fewvote.pool import Pool, as_pool, which_rows
+from fewvote.leakage.detection import detect_leakage, require_no_leakage
+from fewvote.leakage.replay import bag_matrix
+from fewvote.pool import Pool, as_pool
 from fewvote.pool.classifier import PoolClassifier
 from fewvote.pool.fitting import draws_bags, fit_model, training_data
 from fewvote.pool.models import holds_fitted, is_fitted
-from fewvote.pool.replay import bag_matrix
 from fewvote.pool.rows import take_rows
-from fewvote.pool.seen import require_unseen
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
 from fewvote.pruning.hooks import opted_in
@@ -92,10 +92,10 @@ class PruningClassifier(PoolClassifier):
             raise InputError(f"n_classes is {n_classes}, but there are {len(pool.classes)} classes.")
         prepared = pool.prepare(X)
         data = Labelled.of(pool.profile(prepared), y, sample_weight)
-        seen = which_rows(pool, prepared, data.y, rows)
-        data.profile = pool.profile(prepared, require_unseen(seen))
+        leakage = detect_leakage(pool, prepared, data.y, rows)
+        data.profile = pool.profile(prepared, require_no_leakage(leakage))
         validate_data(self, X, skip_check_array=True)
-        self.rows_checked_ = seen.checked
+        self.rows_checked_ = leakage.checked
         return self._prune(pool, prepared, data)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -120,9 +120,9 @@ class PruningClassifier(PoolClassifier):
         data = Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test])
         self.rows_checked_ = True
         if partly_frozen:
-            seen = which_rows(pool, prepared, data.y, "auto")
-            require_unseen(seen)
-            self.rows_checked_ = seen.checked
+            leakage = detect_leakage(pool, prepared, data.y, "auto")
+            require_no_leakage(leakage)
+            self.rows_checked_ = leakage.checked
         return self._prune(pool, prepared, data)
 
     def to_sklearn(self) -> Any:

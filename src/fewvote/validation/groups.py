@@ -28,12 +28,16 @@ SPARSE_COLUMNS = 64
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def group_codes(groups: Any, n_rows: int) -> np.ndarray:
-    """From the groups that a user gives."""
+def group_codes(groups: Any, n_rows: int, used: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Integer codes for the groups that a user gives, on the rows that are used. A gap among those is an error."""
     groups = as_labels(groups)
-    if groups.shape not in ((n_rows,), (n_rows, 1)) or is_missing(groups).any():
-        raise InputError(f"groups must give a group for each of the {n_rows} rows, with no gaps.")
-    return row_codes(groups)
+    rule = f"groups must give a group for each of the {n_rows} rows"
+    if groups.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"{rule}, but has shape {groups.shape}.")
+    groups = groups.ravel()[used]
+    if (gaps := is_missing(groups)).any():
+        raise InputError(f"{rule}, with no gaps, but {gaps.sum():,} have none. Fill them in or remove those rows.")
+    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1]
 
 
 def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:

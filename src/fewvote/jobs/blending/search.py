@@ -12,6 +12,7 @@ from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_map
+from fewvote.validation.cross_fitting import cross_fitted
 
 # A simpler recipe wins if its gap to the best is within this many standard errors. Not blending at all gets more room.
 NOISE, SINGLE_MEMBER_NOISE = 0.25, 1.0
@@ -59,11 +60,19 @@ def search(data: Labelled, scorer: Scorer, most: int, folds: np.ndarray, groups:
         candidates = [proba[place].compress(rows, axis=0) for place in allowed]
         return allowed[_simplest_near_best(candidates, scorer, truth, None if groups is None else groups[rows])]
 
-    out_of_fold, honest = predictions(()), np.empty(data.profile.shape[1:])
-    for fold in range(n_folds):
-        own = folds == fold
-        honest[own] = out_of_fold[choose(predictions((fold,)) if nested else out_of_fold, ~own), own]
-    return Outcome(tried[choose(out_of_fold, folds >= 0)], honest, tried, out_of_fold, nested)
+    out_of_fold = predictions(())
+
+    def outputs_chosen_on(rows: np.ndarray) -> np.ndarray:
+        evidence = predictions(tuple(np.unique(folds[~rows]))) if nested else out_of_fold
+        return out_of_fold[choose(evidence, rows)]
+
+    return Outcome(
+        recipe=tried[choose(out_of_fold, folds >= 0)],
+        proba=cross_fitted(folds, outputs_chosen_on),
+        tried=tried,
+        out_of_fold=out_of_fold,
+        nested=nested,
+    )
 
 
 def _simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tuple[Any, Any], groups: Any) -> int:

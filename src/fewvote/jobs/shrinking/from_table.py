@@ -81,7 +81,7 @@ def for_model(
 ) -> Arguments:
     """`needs_file` refuses, before any work, a model that the model file cannot hold."""
     pool = as_pool(model)
-    columns, encodes_itself = columns_of(model, pool), bool(pool.transformers) or not pool.trusted
+    columns, encodes_itself = columns_of(model, pool), bool(pool.transformers) or not pool.has_plain_trees
     if encodes_itself and needs_file:
         raise InputError(
             "A model file holds trees only, not a Pipeline's preprocessing or other kinds of member. "

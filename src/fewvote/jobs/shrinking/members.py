@@ -12,8 +12,8 @@ from fewvote.errors import Argument
 from fewvote.jobs.shrinking.candidate import ALL, FIRST, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
+from fewvote.leakage.detection import LeakageError, require_no_leakage
 from fewvote.measures.scoring import Scorer
-from fewvote.pool.seen import SeenRowsError, require_unseen
 from fewvote.profile import Labelled
 from fewvote.pruning.base import with_equal_weights
 from fewvote.pruning.methods import create_pruner
@@ -62,9 +62,9 @@ class WholeMembers:
             self.original.rows,
         )
         try:
-            profile = pool.profile(rows.prepared, require_unseen(self.original.seen))
-        except SeenRowsError as error:
-            raise SeenRowsError(
+            profile = pool.profile(rows.prepared, require_no_leakage(self.original.leakage))
+        except LeakageError as error:
+            raise LeakageError(
                 *error.parts, " Or keep the first members, unranked, with ", Argument("method", FIRST), "."
             ) from None
         data = Labelled(profile.select(self.eligible.tolist()), rows.data.y, rows.data.sample_weight)

@@ -7,24 +7,25 @@ import numpy as np
 
 from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.encoders import encoded_text
+from fewvote.leakage.detection import Leakage, LeakageError, detect_leakage, require_no_leakage
+from fewvote.leakage.duplicates import are_duplicates
 from fewvote.model.columns import Columns
 from fewvote.model.link import Link
 from fewvote.model.model import Model
 from fewvote.model.trees import Trees
-from fewvote.pool import Pool, as_pool, which_rows
+from fewvote.pool import Pool, as_pool
 from fewvote.pool.flatten import count_nodes, flatten
 from fewvote.pool.lazy import layout_of, sampled
 from fewvote.pool.names import frame_names
-from fewvote.pool.repeats import repeats
 from fewvote.pool.rows import take_rows
-from fewvote.pool.seen import Seen, SeenRowsError, require_unseen
 from fewvote.pool.trees import share_checks
 from fewvote.profile import Labelled
-from fewvote.profile.labels import as_labels, as_target, encode, is_missing
+from fewvote.profile.labels import as_target, encode
 from fewvote.pruning.keep import keep
 from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size
 from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
+from fewvote.validation.groups import group_codes
 
 SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
 
@@ -41,7 +42,7 @@ class Rows:
     def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
         y = as_target(y)
         if groups is not None:
-            groups = _group_codes(groups, len(y))
+            groups = group_codes(groups, len(y))
         X, kept, sample_weight = sampled(X, np.arange(len(y)), sample_weight)
         X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can be sliced
         prepared = pool.prepare(X)
@@ -55,7 +56,7 @@ class Original:
         if self.pool.parent is None and self.pool.columns is None:
             self.pool.columns = frame_names(layout_of(X))
         self.rows = Rows.of(self.pool, X, y, sample_weight)
-        self.seen: Seen = which_rows(self.pool, self.rows.prepared, self.rows.data.y, rows)
+        self.leakage: Leakage = detect_leakage(self.pool, self.rows.prepared, self.rows.data.y, rows)
         self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)
         self.input_columns = columns or columns_of(model, self.pool)
 
@@ -73,17 +74,17 @@ class Original:
         rows = Rows.of(self.pool, *validation)
         if known_new:
             return replace(rows, unseen=True)
-        seen = which_rows(self.pool, rows.prepared, rows.data.y, "auto")
+        leakage = detect_leakage(self.pool, rows.prepared, rows.data.y, "auto")
         repeated = self._repeat_x(rows)
-        if seen.trained or repeated:
-            raise SeenRowsError(
+        if leakage.has_training_rows or repeated:
+            raise LeakageError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
                 "cannot measure accuracy. Pass held-out rows; if these are new, say ",
                 Argument("validation_rows", "held_out"),
                 ".",
             )
-        outside_training_set = self.seen.trained and self.seen.checked and repeated is not None
-        return replace(rows, unseen=seen.checked or outside_training_set)
+        outside_training_set = self.leakage.has_training_rows and self.leakage.checked and repeated is not None
+        return replace(rows, unseen=leakage.checked or outside_training_set)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
@@ -95,8 +96,8 @@ class Original:
 
     def out_of_sample(self, members: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray] | None:
         """The support on these rows of X from the members that never saw them, if any, and the rows' weights."""
-        in_bag = self.seen.in_bag
-        if self.seen.trained and in_bag is None:
+        in_bag = self.leakage.in_bag
+        if self.leakage.has_training_rows and in_bag is None:
             return None
         profile = self.pool.profile(take_rows(self.rows.prepared, rows), None if in_bag is None else in_bag[:, rows])
         support = Mean().support(profile.select(members.tolist()))
@@ -107,7 +108,7 @@ class Original:
 
     def with_members(self, indices: np.ndarray, weights: np.ndarray) -> SmallModel:
         if self.pool.default_rule().learns:
-            require_unseen(self.seen)
+            require_no_leakage(self.leakage)
         kept = keep(self.pool, self.rows.prepared, self.rows.data, indices, weights, None, self.pool.models)
         flat = flatten(kept.pool, kept.rule)
         if flat is None:
@@ -121,25 +122,14 @@ class Original:
 
     def _repeat_x(self, rows: Rows) -> bool | None:
         if self.pool.transformers:
-            return repeats(rows.X, self.rows.X)
-        return repeats(rows.prepared, self.rows.prepared)
-
-
-def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
-    groups = as_labels(groups)
-    if groups.shape != (n_rows,):
-        raise InputError(f"groups must hold one value for each of the {n_rows} rows, but has shape {groups.shape}.")
-    missing = is_missing(groups)
-    codes = np.empty(n_rows, np.intp)
-    names, codes[~missing] = np.unique(groups[~missing].astype(str), return_inverse=True)
-    codes[missing] = len(names) + np.arange(missing.sum())  # a row with no group stands alone
-    return codes
+            return are_duplicates(rows.X, self.rows.X)
+        return are_duplicates(rows.prepared, self.rows.prepared)
 
 
 def columns_of(model: Any, pool: Pool) -> Columns:
     reader = pool.models[0] if pool.parent is None else model
     count, names = int(getattr(reader, "n_features_in_", 0)), getattr(reader, "feature_names_in_", None)
-    if names is None and pool.trusted and pool.columns and not all(map(str.isdigit, pool.columns)):
+    if names is None and pool.has_plain_trees and pool.columns and not all(map(str.isdigit, pool.columns)):
         names = pool.columns  # a forest's bare trees have lost the names that X still has
     if names is None:
         return Columns(count)

@@ -121,7 +121,7 @@ def _losses_on_x(original: Original, model: SmallModel) -> list[Loss]:
     X = take_rows(original.rows.X, rows)
     after = model.predict_proba(X)
     losses = rare_class_losses(original.predict_proba(X), after, data.y[rows], data.weights[rows])
-    if not original.seen.trained:
+    if not original.leakage.has_training_rows:
         return losses
     # On its own training rows the original looks perfect, so there only a class that has vanished counts.
     vanished = [loss for loss in losses if loss.after == 0]

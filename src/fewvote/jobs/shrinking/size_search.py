@@ -10,6 +10,7 @@ from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.fidelity import Comparison, Standard
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.runtime.progress import track
+from fewvote.validation.cross_fitting import cross_fitted
 from fewvote.validation.folds import stratified_folds
 
 FOLDS = 5
@@ -35,8 +36,9 @@ def smallest_within(
 ) -> Choice:
     """`candidates` grow ever larger."""
     folds = stratified_folds(standard.y, FOLDS, 0, standard.groups)
-    judges = [folds >= 0, *(folds != fold for fold in range(FOLDS))]
-    trials, (chosen, *by_fold) = _first_to_pass(candidates, judges, standard, evaluator)
+    search = _Search(candidates, standard, evaluator)
+    trials = search.trials
+    chosen = search.first_to_pass(folds >= 0)
 
     goal = f"within {standard.max_drop:g} of the original's {standard.scorer.name}"
     goal += ", noise aside," if standard.forgives_noise and chosen and chosen.candidate.is_ample else ""
@@ -45,30 +47,45 @@ def smallest_within(
     if chosen is None and not is_capped:
         note = f"Nothing smaller was shown to be {goal}, so the whole ensemble is kept."
         return Choice(Candidate(evaluator.original.whole(), ALL), [note], trials)
-    cross_fitted = (trials[-1].proba if is_capped else standard.proba).copy()
-    for fold, trial in enumerate(by_fold):
-        if trial is not None:
-            cross_fitted[folds == fold] = trial.proba[folds == fold]
+
+    def outputs_chosen_on(rows: np.ndarray) -> np.ndarray:
+        if trial := search.first_to_pass(rows):
+            return trial.proba
+        return trials[-1].proba if is_capped else standard.proba
+
+    proba = cross_fitted(folds, outputs_chosen_on)
     if chosen is None:
         note = f"Nothing inside the size limit was shown to be {goal}, so this is the largest model inside it."
-        return Choice(trials[-1].candidate, [note], trials, cross_fitted)
-    return Choice(chosen.candidate, [f"This is the smallest size found {goal}."], trials, cross_fitted)
+        return Choice(trials[-1].candidate, [note], trials, proba)
+    return Choice(chosen.candidate, [f"This is the smallest size found {goal}."], trials, proba)
 
 
-def _first_to_pass(
-    candidates: Iterable[Candidate], judges: list[np.ndarray], standard: Standard, evaluator: Evaluator
-) -> tuple[list[Trial], list[Trial | None]]:
-    """The trials made, and for each judge, a mask of rows, the first that it passes. The first judge has all rows."""
-    trials: list[Trial] = []
-    chosen: list[Trial | None] = [None] * len(judges)
-    for candidate in track(candidates, None, "Trying sizes"):
-        proba = candidate.model.predict_proba(evaluator.rows.X)
-        comparison = Comparison(standard, proba, candidate.is_ample)
-        trial = Trial(candidate, proba, comparison.failure(judges[0]))
-        trials.append(trial)
-        for place, rows in enumerate(judges):
-            if chosen[place] is None and (comparison.failure(rows) if place else trial.failure) is None:
-                chosen[place] = trial
-        if all(chosen):
-            break
-    return trials, chosen
+class _Search:
+    """Makes each candidate once, and only when all the smaller ones have failed on some rows."""
+
+    def __init__(self, candidates: Iterable[Candidate], standard: Standard, evaluator: Evaluator) -> None:
+        self.untried = iter(track(candidates, None, "Trying sizes"))
+        self.standard = standard
+        self.X = evaluator.rows.X
+        self.trials: list[Trial] = []
+        self.comparisons: list[Comparison] = []
+
+    def first_to_pass(self, rows: np.ndarray) -> Trial | None:
+        """`rows` is a mask of the validation rows."""
+        place = 0
+        while place < len(self.trials) or self._try_next():
+            failure = self.trials[place].failure if rows.all() else self.comparisons[place].failure(rows)
+            if failure is None:
+                return self.trials[place]
+            place += 1
+        return None
+
+    def _try_next(self) -> bool:
+        candidate = next(self.untried, None)
+        if candidate is None:
+            return False
+        proba = candidate.model.predict_proba(self.X)
+        comparison = Comparison(self.standard, proba, candidate.is_ample)
+        self.comparisons.append(comparison)
+        self.trials.append(Trial(candidate, proba, comparison.failure(np.ones(len(proba), bool))))
+        return True

@@ -15,7 +15,7 @@ from fewvote.rules import Mean
 
 def can_teach(pool: Pool) -> bool:
     """New trees would not keep a forest's monotonic constraints."""
-    return pool.bagged and pool.trusted and len(pool.classes) > 1 and pool.models[0].monotonic_cst is None
+    return pool.bagged and pool.has_plain_trees and len(pool.classes) > 1 and pool.models[0].monotonic_cst is None
 
 
 def forest_teacher(original: Original) -> Teacher:

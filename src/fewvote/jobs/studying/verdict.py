@@ -4,14 +4,16 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fewvote.report.study import Verdict
+from fewvote.validation.cross_fitting import cross_fitted
 
 
 def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float) -> Verdict:
     """Both are scores with shape (candidates, repeats, folds), and `perfect` is the score of the truth itself.
 
-    The best of many scores is flattering, so each fold scores the candidate that the repeat's other folds chose.
+    The best of many scores has an optimistic bias, so each fold scores the choice of the repeat's other folds.
     """
-    single, combined = _chosen_elsewhere(members), _chosen_elsewhere(combinations)
+    single = _cross_fitted_scores(members)
+    combined = _cross_fitted_scores(combinations)
     score = float(combined.mean())
     margin = _margin(combined)
     interval = score - margin, min(score + margin, max(score, perfect))
@@ -28,6 +30,9 @@ def _margin(scores: np.ndarray) -> float:
     return float(stdtrit(scores.size - 1, 0.975) * np.sqrt(variance))
 
 
-def _chosen_elsewhere(scores: np.ndarray) -> np.ndarray:
-    others = scores.sum(axis=2, keepdims=True) - scores
-    return np.take_along_axis(scores, others.argmax(axis=0)[None], axis=0)[0]
+def _cross_fitted_scores(scores: np.ndarray) -> np.ndarray:
+    def of_repeat(own: np.ndarray) -> np.ndarray:
+        folds = np.arange(own.shape[1])
+        return cross_fitted(folds, lambda choosing: own[own[:, choosing].sum(axis=1).argmax()])
+
+    return np.array([of_repeat(own) for own in scores.swapaxes(0, 1)])

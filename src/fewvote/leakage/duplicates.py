@@ -13,7 +13,7 @@ from fewvote.pool.rows import is_frame
 MIN_REPEATS = 5
 
 
-def repeats(rows: Any, others: Any) -> bool | None:
+def are_duplicates(rows: Any, others: Any) -> bool | None:
     """Whether `rows` occur in `others` far more often than those occur twice among themselves.
 
     None if there is no telling, because `rows` are very few or nearly all of `others` occur twice.

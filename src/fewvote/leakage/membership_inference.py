@@ -1,4 +1,4 @@
-"""Statistical tests for training rows that are shuffled, a subset, or mixed with new ones. They can miss."""
+"""Statistical tests of membership, for training rows that are shuffled, a subset, or among new ones. They can miss."""
 
 from typing import Any
 
@@ -148,5 +148,5 @@ def _vetoes(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
 
 def _support(members: list[Member], X: Any, y: np.ndarray) -> np.ndarray:
     """The probability that each tree gives to each row's true class."""
-    outputs = (member.outputs(X, max(y.max(), member.codes.max()) + 1, 0, trusted=True) for member in members)
+    outputs = (member.outputs(X, max(y.max(), member.codes.max()) + 1, 0, is_checked=True) for member in members)
     return np.array([table[places, y] for table, places in outputs])

@@ -1,4 +1,4 @@
-"""Members that are the truth, or are made from it."""
+"""Target leakage: members that are the truth, or are made from it."""
 
 import re
 from typing import NamedTuple
@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.jobs.blending.member_figures import MIN_ROWS
 from fewvote.profile import Block, Labelled
 
 # A flawless member is believed unless the best of the others would make more errors on its rows. Flawless
 # probabilities that never vary within a class are less likely than flawless votes.
 MAX_BELIEVED_ERRORS = 4
 MAX_BELIEVED_VOTE_ERRORS = 12
+MIN_ROWS = 20  # on fewer, a member is flawless by luck
 MIN_MARKED_ROWS = 2  # one row may match another member's error by luck
 TRUTH_NAME = re.compile(
     r"(.*[\W_])?(y|y_?(true|val|valid|test|train)|(ground_?)?truth|gold|targets?|labels?|actuals?)", re.IGNORECASE
@@ -33,7 +33,7 @@ class Tallies(NamedTuple):
     vote_keys: np.ndarray
 
 
-def find_leaks(data: Labelled) -> np.ndarray:
+def find_target_leakage(data: Labelled) -> np.ndarray:
     """For each member, whether it knows the truth. Some member is always left."""
     tallies = _tally(data)
     leaks = _copies_truth(data, tallies) | _marks_errors(tallies)

@@ -1,4 +1,4 @@
-"""Which rows a model has seen. Every choice and every figure depends on knowing."""
+"""Whether rows were used to train a model. Every choice and every figure depends on knowing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,71 +9,75 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import check_array
 
 from fewvote.errors import Argument, InputError
+from fewvote.leakage.membership_inference import hold_training_rows, would_notice
+from fewvote.leakage.memorization import has_memorized, memorizes_rows, tells_any_part, were_interpolated
+from fewvote.leakage.replay import all_grew_from, has_rows_appended, replay_bags, replays_after_sampler
 from fewvote.pool.ensembles import kind_of, unwrap
 from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
 from fewvote.pool.models import is_sampler, parts_of, resamples
-from fewvote.pool.overlap import hold_training_rows, would_notice
 from fewvote.pool.pool import Pool
-from fewvote.pool.replay import all_grew_from, has_rows_appended, replay_bags, replays_after_sampler
-from fewvote.pool.traces import leaves_traces, shows_traces, tells_any_part, were_interpolated
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.distributed import Chunks
 
-TESTED_ROWS = 100_000
+MAX_TESTED_ROWS = 100_000
 
 
-class SeenRowsError(InputError):
+class LeakageError(InputError):
     """Rows that a model trained on were about to judge it."""
 
 
 @dataclass
-class Seen:
-    trained: bool
+class Leakage:
+    has_training_rows: bool
     in_bag: np.ndarray | None = None  # (n_members, n_samples), where it is known and leaves some rows out
-    # If trained, X is proved to be every member's whole training set. If not, every member could be tested for X.
+    # With training rows: X is proved to be every member's whole training set. Without: every member was tested.
     checked: bool = False
     mixed: bool = False  # training rows seem to be shuffled, a subset, or among new ones
 
 
-def which_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
+def detect_leakage(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Leakage:
     """`y` holds class codes."""
     look_up(rows, dict.fromkeys(["auto", "train", "held_out"]), "value of rows")
     if rows == "held_out":
-        return Seen(trained=False)
+        return Leakage(has_training_rows=False)
     if isinstance(prepared, Chunks | MappedRows):
-        return _which_lazy_rows(pool, prepared, y, rows)
+        return _detect_in_lazy_rows(pool, prepared, y, rows)
     in_bag = replay_bags(pool, prepared, y)
     if in_bag is not None:
         if rows == "auto" and has_rows_appended(pool, in_bag):
-            return Seen(trained=True, mixed=True)
-        return Seen(True, in_bag if _can_judge(pool, in_bag, y) else None, checked=len(in_bag) == len(pool.members))
+            return Leakage(has_training_rows=True, mixed=True)
+        return Leakage(
+            has_training_rows=True,
+            in_bag=in_bag if _can_judge(pool, in_bag, y) else None,
+            checked=len(in_bag) == len(pool.members),
+        )
     if replays_after_sampler(pool, prepared, y):
-        return Seen(trained=True, checked=True)
+        return Leakage(has_training_rows=True, checked=True)
     if rows == "train" or _were_oversampled(pool, prepared, y):
-        return Seen(trained=True)
+        return Leakage(has_training_rows=True)
     return _test_members(pool, prepared, y)
 
 
-def require_unseen(seen: Seen) -> np.ndarray | None:
+def require_no_leakage(leakage: Leakage) -> np.ndarray | None:
     """The entries to hide, or an error if hiding cannot make the rows fit to judge members."""
-    if seen.mixed:
-        raise SeenRowsError(
+    if leakage.mixed:
+        raise LeakageError(
             "X seems to hold rows that the model was trained on, but is not its training set in the original "
             "order, so there is no telling which member saw which row. Pass held-out rows, or the whole "
             "ensemble with its training set as it was fitted. If these rows are new, say ",
             Argument("rows", "held_out"),
             ".",
         )
-    if seen.trained and seen.in_bag is None:
-        raise SeenRowsError(
+    if leakage.has_training_rows and leakage.in_bag is None:
+        raise LeakageError(
             "X is training data, and there are no out-of-bag rows to judge the members on: that needs a bootstrap "
             "ensemble that can tell each member's draw, passed whole, with its training rows in their original "
             "order. Pass held-out rows (if these are new, say ",
             Argument("rows", "held_out"),
             ").",
         )
-    return seen.in_bag
+    return leakage.in_bag
 
 
 def _can_judge(pool: Pool, in_bag: np.ndarray, y: np.ndarray) -> bool:
@@ -85,33 +89,35 @@ def _can_judge(pool: Pool, in_bag: np.ndarray, y: np.ndarray) -> bool:
     return not in_bag.all(axis=1).any()
 
 
-def _which_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Seen:
+def _detect_in_lazy_rows(pool: Pool, prepared: Any, y: np.ndarray, rows: str) -> Leakage:
     """Rows that could be the training set fit in memory, as that did. Of any more, a sample is tested."""
     n_trained = max((member.model.tree_.n_node_samples[0] for member in pool.members if member.is_tree), default=0)
-    step = -(-len(y) // max(3 * n_trained, TESTED_ROWS))
+    step = -(-len(y) // max(3 * n_trained, MAX_TESTED_ROWS))
     wanted = np.arange(0, len(y), step)
-    seen = which_rows(pool, gather(prepared, wanted), y[wanted], rows)
-    return seen if step == 1 or not seen.trained else Seen(trained=True, mixed=seen.mixed)
+    leakage = detect_leakage(pool, gather(prepared, wanted), y[wanted], rows)
+    return (
+        leakage if step == 1 or not leakage.has_training_rows else Leakage(has_training_rows=True, mixed=leakage.mixed)
+    )
 
 
-def _test_members(pool: Pool, X: Any, y: np.ndarray) -> Seen:
-    """Look for training rows in each group of trees, and in each other member that keeps traces of them."""
+def _test_members(pool: Pool, X: Any, y: np.ndarray) -> Leakage:
+    """Look for training rows in each group of trees, and in each other member that memorises them."""
     checked = not _alters_training_rows(pool)
     for group, rows in _groups(pool, X):
         if not all(member.is_tree for member in group.members):
             model = group.members[0].model
-            if rows is not None and shows_traces(model, rows):
-                return Seen(trained=True)
+            if rows is not None and has_memorized(model, rows):
+                return Leakage(has_training_rows=True)
             checked &= rows is not None and tells_any_part(model, len(y))
         elif all_grew_from(group, rows):
-            return Seen(trained=True, checked=pool.trusted)
+            return Leakage(has_training_rows=True, checked=pool.has_plain_trees)
         elif group is not pool and _were_resampled(group, rows, y):
-            return Seen(trained=True)
+            return Leakage(has_training_rows=True)
         elif hold_training_rows(group, rows, y):
-            return Seen(trained=True, mixed=True)
+            return Leakage(has_training_rows=True, mixed=True)
         else:
             checked &= would_notice(group, len(y))
-    return Seen(trained=False, checked=checked)
+    return Leakage(has_training_rows=False, checked=checked)
 
 
 def _were_oversampled(pool: Pool, X: Any, y: np.ndarray) -> bool:
@@ -134,7 +140,7 @@ def _alters_training_rows(pool: Pool) -> bool:
 
 def _groups(pool: Pool, X: Any) -> Iterator[tuple[Pool, Any]]:
     """All members, at any depth: trees in groups and others singly. With each, its rows, or None if it has no test."""
-    if pool.trusted:
+    if pool.has_plain_trees:
         yield pool, X
         return
     others = pool.members
@@ -157,4 +163,4 @@ def _groups(pool: Pool, X: Any) -> Iterator[tuple[Pool, Any]]:
         elif alone.members[0].is_tree:
             yield from _groups(alone, alone.prepare(member.columns(X)))
         else:
-            yield alone, alone.transform(member.columns(X)) if leaves_traces(model) else None
+            yield alone, alone.transform(member.columns(X)) if memorizes_rows(model) else None

@@ -1,4 +1,4 @@
-"""Traces of their training rows that models other than classification trees keep."""
+"""What models other than classification trees memorise of their training rows."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ MIN_PROBED_ROWS = 20
 MAX_PROBED_ROWS = 300
 
 
-def leaves_traces(model: Any) -> bool:
+def memorizes_rows(model: Any) -> bool:
     return isinstance(model, KNeighborsClassifier | SVC | NuSVC | GradientBoostingClassifier)
 
 
@@ -24,7 +24,7 @@ def tells_any_part(model: Any, n_rows: int) -> bool:
     return n_rows >= MIN_PROBED_ROWS and model.n_samples_fit_ >= 2 and model.metric != "precomputed"
 
 
-def shows_traces(model: Any, X: Any) -> bool:
+def has_memorized(model: Any, X: Any) -> bool:
     """Whether X holds the model's training rows."""
     n_rows = count_rows(X)
     if isinstance(model, KNeighborsClassifier):

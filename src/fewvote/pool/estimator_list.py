@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
 from fewvote.pool.member import Member
-from fewvote.pool.models import check_classifier, check_fitted_classifier, thaw
+from fewvote.pool.models import check_classifier, check_fitted_classifier, unfreeze
 from fewvote.pool.names import fitted_names
 from fewvote.pool.pool import Pool
 from fewvote.profile.labels import distinct, encode
@@ -22,7 +22,7 @@ def name_models(models: Any) -> dict[str, Any]:
     items = list(models.items() if isinstance(models, dict) else models)
     if not items:
         raise InputError("There are no members: the list of models is empty.")
-    titles = [None if isinstance(item, tuple) else type(thaw(item)).__name__ for item in items]
+    titles = [None if isinstance(item, tuple) else type(unfreeze(item)).__name__ for item in items]
     repeats = Counter(titles)
     named = dict(
         item if title is None else (title if repeats[title] == 1 else f"{title}_{i}", item)
@@ -35,11 +35,11 @@ def name_models(models: Any) -> dict[str, Any]:
 
 def check_members(named: dict[str, Any], check: Callable[[Any, str], None] = check_classifier) -> None:
     for i, (name, model) in enumerate(named.items()):
-        check(thaw(model), f"Member {i} ({name})")
+        check(unfreeze(model), f"Member {i} ({name})")
 
 
 def pool_of_models(models: Any, classes: Any, y: np.ndarray | None) -> Pool:
-    named = {name: thaw(model) for name, model in name_models(models).items()}
+    named = {name: unfreeze(model) for name, model in name_models(models).items()}
     check_members(named, check_fitted_classifier)
     if classes is None:
         classes = _own_classes(named, y)

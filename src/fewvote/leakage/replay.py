@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from fewvote.leakage.memorization import fills_leaves_exactly
 from fewvote.pool.member import Member
 from fewvote.pool.models import resamples
 from fewvote.pool.pool import Pool
 from fewvote.pool.rows import take_rows
-from fewvote.pool.traces import fills_leaves_exactly
 
 REPLAYED_TREES = 8
 
@@ -34,7 +34,7 @@ def replay_bags(pool: Pool, X: Any, y: np.ndarray) -> np.ndarray | None:
     members = pool.members[-len(samples) :]
     if hasattr(pool.parent, "samplers_"):
         proved = all(_undersampled_from(members[i], X, y, samples[i]) for i in _spread(len(members)))
-    elif pool.trusted and not resamples(pool.parent):
+    elif pool.has_plain_trees and not resamples(pool.parent):
         proved = all(_grew_from(members[i], X[np.unique(samples[i])]) for i in _spread(len(members)))
     else:
         fitted = pool.parent.estimators_[-len(samples) :]
@@ -49,7 +49,7 @@ def replays_after_sampler(pool: Pool, X: Any, y: np.ndarray) -> bool:
     if len(picks) != 1 or picks[0].max() >= len(y):
         return False
     X = take_rows(X, picks[0])
-    return replay_bags(pool, X, y[picks[0]]) is not None or (pool.trusted and all_grew_from(pool, X))
+    return replay_bags(pool, X, y[picks[0]]) is not None or (pool.has_plain_trees and all_grew_from(pool, X))
 
 
 def all_grew_from(pool: Pool, X: Any) -> bool:
