@@ -44,6 +44,18 @@ def forest(split):
     return RandomForestClassifier(30, oob_score=True, random_state=0).fit(split.X, split.y)
 
 
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    """An empty folder, which is the current one during the test."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
 @pytest.fixture(params=[pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
 def make_frame(request):
     """Build a data frame from a matrix, whose columns become x0, x1..., and further named columns."""

@@ -15,7 +15,6 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from typer.main import get_command
-from typer.testing import CliRunner
 
 import fewvote as fv
 from fewvote.cli import app
@@ -24,6 +23,7 @@ from fewvote.pruning.methods import methods
 from fewvote.pruning.pair_metrics import PairMetric
 from fewvote.pruning.rank_metrics import RankMetric
 from fewvote.rules.base import RULES
+from tests.helpers.commands import run
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -51,19 +51,18 @@ def options_of(command):
 
 
 @pytest.fixture
-def empty_folder(tmp_path, monkeypatch):
+def clean_slate(empty_folder):
     """A folder to work in. The rules and metrics that an example registers are forgotten afterwards."""
-    monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     with ExitStack() as stack:
         for registry in (RULES, RankMetric.known, GreedyMetric.known, PairMetric.known):
             stack.enter_context(patch.dict(registry))
-        yield tmp_path
+        yield empty_folder
     plt.close("all")
 
 
 @pytest.fixture
-def readers_files(empty_folder):
+def readers_files(clean_slate):
     """Small files under the names that the pages use."""
     X, y = make_classification(240, 4, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
     features = pd.DataFrame(X, columns=["age", "height", "weight", "site"]).round(3)
@@ -93,8 +92,7 @@ def run_shell(block):
         elif Path(program).name == "fewvote" and "--scheduler" in arguments:  # needs a running cluster
             assert {word for word in arguments if word.startswith("--")} <= options_of(COMMANDS[arguments[0]])
         elif Path(program).name == "fewvote":
-            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-            assert result.exit_code == 0, f"{command}\n{result.output}"
+            run(arguments)
 
 
 @every_page
@@ -111,9 +109,9 @@ def test_a_page_runs_from_top_to_bottom(page):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
-def test_an_example_draws_a_picture_of_the_manual(script, empty_folder):
+def test_an_example_draws_a_picture_of_the_manual(script, clean_slate):
     runpy.run_path(str(script), run_name="__main__")
-    (picture,) = empty_folder.glob("*.png")
+    (picture,) = clean_slate.glob("*.png")
     assert (DOCS / "images" / picture.name).is_file()
 
 

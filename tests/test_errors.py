@@ -15,29 +15,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.errors import Argument
+from tests.helpers.commands import run
 
 SOURCES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in Path(fv.__file__).parent.rglob("*.py")}
 KEYWORD = re.compile(r'\bmax_(bytes|members|nodes|drop)\b|\bn_jobs\b|\b(rows|validation_rows|method)="|\bvalidation=')
 
 
-def run(command, charset="utf-8"):
-    return CliRunner(charset).invoke(app, shlex.split(command), catch_exceptions=False)
-
-
 def refusal(command):
-    result = run(command)
-    assert result.exit_code == 2
-    return result.stderr.splitlines()[-1]
+    return run(command, exit_code=2).stderr.splitlines()[-1]
 
 
 @pytest.fixture(autouse=True)
-def votes(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def votes(empty_folder):
     y = np.arange(40) % 2
     labels = np.array(["猫", "Łódź"])
     table = pd.DataFrame({name: labels[y ^ (np.arange(40) % step == 0)] for name, step in [("甲", 5), ("乙", 7)]})
@@ -139,10 +131,10 @@ def test_a_worker_tells_a_models_refusal_from_a_bug(monkeypatch):
 
 
 def test_labels_outside_the_encoding_stop_nothing_and_reach_the_predictions():
-    result = run("blend votes.csv --save b.fewvote", "cp1252")
+    result = run("blend votes.csv --save b.fewvote", charset="cp1252")
     assert result.exit_code == 0
     assert "\\u7532" in result.stdout
     run("predict b.fewvote votes.csv --out file.csv")
-    printed = run("predict b.fewvote votes.csv", "cp1252").stdout_bytes
+    printed = run("predict b.fewvote votes.csv", charset="cp1252").stdout_bytes
     assert printed == Path("file.csv").read_bytes()
     assert "猫" in printed.decode()

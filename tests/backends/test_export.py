@@ -11,25 +11,22 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
 from fewvote.backends import onnx as onnx_export
-from fewvote.cli import app
 from fewvote.model.columns import Columns
 from fewvote.model.derived import Derived
 from fewvote.model.link import NORMALIZE, SOFTMAX, Link
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF, Trees
 from fewvote.results.small import StandaloneModel
+from tests.helpers.commands import run
 from tests.helpers.exports import COMPILERS, PREDICT, assert_exports_agree, compile_c, onnx_session, run_c
 
 AWKWARD = ['say "hi"', "back\\slash\\", "*/ /* //", "what??/", "two\nlines", "é1 猫", "{{ p }} %s"]
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=None):
@@ -225,7 +222,7 @@ def test_command_writes_what_the_methods_do(tmp_path):
     small.to_c("expected.h", "m")
     small.to_onnx("expected.onnx")
     for arguments in (["m.h"], ["m.onnx"], ["named.h", "--name", "m"]):
-        assert CliRunner().invoke(app, ["export", "m.fewvote", *arguments]).exit_code == 0
+        run(["export", "m.fewvote", *arguments])
         out = tmp_path / arguments[0]
         assert out.read_bytes() == out.with_stem("expected").read_bytes()
 
@@ -242,7 +239,6 @@ def test_command_writes_what_the_methods_do(tmp_path):
 )
 def test_command_explains_bad_input(arguments, message, tmp_path):
     stump().save("m.fewvote")
-    result = CliRunner().invoke(app, ["export", *arguments.split()])
-    assert result.exit_code == 2
+    result = run(f"export {arguments}", exit_code=2)
     assert message in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["m.fewvote"]

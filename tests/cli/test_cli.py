@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 from io import StringIO
@@ -18,20 +17,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
+from tests.helpers.commands import run
 
 WHOLE = "--method individual_contribution --max-members 4"
 TRAIN = f"shrink data.csv --target y --trees 8 {WHOLE}"
 OWN = f"--target y --model own.joblib --trust-pickle {WHOLE}"
-
-
-def run(command, exit_code=0):
-    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
 
 
 def predictions(command):
@@ -39,9 +31,8 @@ def predictions(command):
 
 
 @pytest.fixture(autouse=True)
-def table(tmp_path, monkeypatch):
+def table(empty_folder):
     """Written to data.csv, in a working folder of its own."""
-    monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
     table = pd.DataFrame(
         {

@@ -26,11 +26,6 @@ from tests.helpers.exports import assert_exports_agree
 STARTS = np.array([0, 6, 9, 20])  # three columns, each with a last bin for NaN
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.fixture(scope="module")
 def shrink(forest, split):
     return partial(fv.shrink, forest, split.X, split.y, method="refit")

@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import shlex
 import subprocess
 import sys
 import unicodedata
@@ -18,10 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
 from fewvote.io.infer_columns import infer_from_frame, infer_from_table
@@ -32,26 +29,14 @@ from fewvote.model.columns import Columns
 from fewvote.model.dates import to_days
 from fewvote.model.derived import Derived
 from fewvote.model.file_format import columns_from_json, columns_to_json
+from tests.helpers.commands import run
 
 N = 400
 COUNT = np.arange(N)
 QUICK = "--target y --trees 16 --out m.fewvote"
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-def run(command, exit_code=0):
-    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def table_of(data):

@@ -1,7 +1,6 @@
 """`blend`, the model that it returns, and its commands."""
 
 import json
-import shlex
 from copy import deepcopy
 from io import StringIO
 from pathlib import Path
@@ -10,32 +9,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import softmax
 from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleSplit
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.measures.external_scorers import Replay
 from fewvote.results.blend import LAYOUTS, Blend
 from fewvote.rules.base import RULES
 from fewvote.validation.given import make_folds
+from tests.helpers.commands import run
+from tests.helpers.members import skilled_members
 
 CLASSES = np.array(["ant", "bee", "cat"])
 NAMES = ["a", "b", "c", "d", "e"]
 GOOD = ["b", "c", "e"]
 
 
-def members(skills=(0, 1.5, 1.5, 0, 1.5), n_rows=300, n_classes=3, seed=0):
-    """Members with independent errors, and the truth. A skill of 0 is noise."""
-    random = np.random.default_rng(seed)
-    y = random.integers(n_classes, size=n_rows)
-    noise = random.standard_normal((len(skills), n_rows, n_classes))
-    return softmax(np.multiply.outer(skills, np.eye(n_classes)[y]) + noise, axis=2), y
-
-
-PROBA, CODES = members()
+SKILLS = (0, 1.5, 1.5, 0, 1.5)
+PROBA, CODES = skilled_members(SKILLS, n_rows=300, n_classes=3)
 PROFILE, Y = fv.DecisionProfile(PROBA, CLASSES, NAMES), CLASSES[CODES]
 VOTES = fv.DecisionProfile.from_labels(CLASSES[PROBA.argmax(axis=2)], CLASSES, NAMES)
 HALVES = np.arange(len(Y)) % 2
@@ -60,7 +51,7 @@ def best():
 def test_noise_is_reported_as_chance():
     reported, flattered, widening = [], [], []
     for seed in range(8):
-        proba, y = members([0] * 15, 100, 2, seed)
+        proba, y = skilled_members([0] * 15, 100, 2, seed)
         found = fv.blend(proba, y, scoring="accuracy", cv=3, max_members=4)
         reported.append(found.report_.estimate.score)
         widening.append(np.ptp(found.report_.estimate.interval) / np.ptp(found.report_.plain.interval))
@@ -71,7 +62,7 @@ def test_noise_is_reported_as_chance():
 
 
 def test_finds_the_good_members_and_its_estimate_holds_on_new_rows(best):
-    report, (proba, y) = best.report_, members(n_rows=20_000, seed=1)
+    report, (proba, y) = best.report_, skilled_members(SKILLS, 20_000, 3, seed=1)
     assert best.members_ == GOOD
     assert report.estimate.interval[0] < -log_loss(y, best.predict_proba(proba)) < report.estimate.interval[1]
     assert report.estimate.score > max(report.best_member.score, report.plain.score)
@@ -89,7 +80,7 @@ def test_finds_the_good_voters():
 
 
 def test_prefers_one_member_when_the_others_add_nothing():
-    proba, y = members([0, 0, 5, 0])
+    proba, y = skilled_members([0, 0, 5, 0], 300, 3)
     found = quick(proba, y, scoring="accuracy")
     assert (found.members_, found.rule_.name) == ([2], "mean")
 
@@ -107,7 +98,7 @@ def test_max_members(profile, most, y):
     "scoring", ["neg_log_loss", "accuracy", "roc_auc", "balanced_accuracy", "f1", "f1_macro", "neg_brier_score"]
 )
 def test_scores_are_those_of_scikit_learn(scoring):
-    proba, y = members([1, 0, 1], 120, 2)
+    proba, y = skilled_members([1, 0, 1], 120, 2)
     report, replay = quick(proba, y, scoring=scoring, max_members=2).report_, Replay()
     replay.classes_ = np.arange(2)
     assert report.scoring == scoring
@@ -187,7 +178,7 @@ def test_duplicates_and_useless_members_are_named():
 @pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "roc_auc"])
 @pytest.mark.parametrize("votes", [False, True])
 def test_a_class_with_one_row_and_a_class_with_none(scoring, votes):
-    proba, y = members([2, 2, 2], 120, 4)
+    proba, y = skilled_members([2, 2, 2], 120, 4)
     y = np.r_[2, y[1:] % 2]
     profile = fv.DecisionProfile.from_labels(proba.argmax(axis=2)) if votes else proba
     found = quick(profile, y, scoring=scoring, groups=np.arange(120) // 2)
@@ -196,7 +187,7 @@ def test_a_class_with_one_row_and_a_class_with_none(scoring, votes):
 
 
 def test_voters_who_mostly_abstain():
-    proba, y = members([2] * 12)
+    proba, y = skilled_members([2] * 12, 300, 3)
     labels = np.where(np.random.default_rng(0).random((12, len(y))) < 0.25, proba.argmax(axis=2), np.nan)
     report = quick(fv.DecisionProfile.from_labels(labels), y).report_
     assert report.estimate.score > report.best_member.score + 0.2
@@ -286,12 +277,6 @@ def test_bad_input(options, message):
         quick(**options)
 
 
-def run(command, exit_code=0):
-    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
-
-
 def write_members(folder, names, rows):
     Path(folder).mkdir()
     for name in names:
@@ -304,9 +289,8 @@ NEW_ROWS = [7, 250, 3, 41]
 
 
 @pytest.fixture
-def truth(tmp_path, monkeypatch):
+def truth(empty_folder):
     """truth.csv, beside the folders oof, of all the members, and new, of the good ones."""
-    monkeypatch.chdir(tmp_path)
     write_members("oof", NAMES, slice(None))
     write_members("new", GOOD, NEW_ROWS)
     table = pd.DataFrame({"label": Y, "part": HALVES, "site": np.arange(300) // 4 * 2 + HALVES, "w": 0.5 + HALVES})

@@ -10,13 +10,7 @@ from fewvote.jobs.blending import recipes
 from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
-
-
-def members(skills, n_rows=200, n_classes=2, seed=0):
-    random = np.random.default_rng(seed)
-    y = random.integers(n_classes, size=n_rows)
-    noise = random.standard_normal((len(skills), n_rows, n_classes))
-    return softmax(np.multiply.outer(skills, np.eye(n_classes)[y]) + noise, axis=2), y
+from tests.helpers.members import skilled_members
 
 
 def blend_with(proba, extra, y, votes=False, name="extra"):
@@ -35,7 +29,7 @@ def leaks(model):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("form", ["copy", "smoothed", "shifted", "correct", "wrong"])
 def test_a_member_made_from_the_truth_is_left_out_and_named(form, n_classes, votes):
-    proba, y = members([1.5] * 3, n_classes=n_classes)
+    proba, y = skilled_members([1.5] * 3, n_classes=n_classes)
     right = (proba[1].argmax(axis=1) == y).astype(int)
     labels = {"shifted": (y + 1) % n_classes, "correct": right, "wrong": 1 - right}.get(form, y)
     extra = np.eye(n_classes)[labels]
@@ -51,30 +45,30 @@ def test_a_member_made_from_the_truth_is_left_out_and_named(form, n_classes, vot
 @pytest.mark.parametrize("votes", [False, True])
 @pytest.mark.parametrize(("skills", "n_rows"), [([0.5, 3], 200), ([1.5, 1.5], 20)], ids=["easy", "few rows"])
 def test_a_flawless_member_is_kept_where_it_may_be_honest_unless_named_as_the_truth(skills, n_rows, votes):
-    proba, y = members(skills, n_rows)
+    proba, y = skilled_members(skills, n_rows)
     assert leaks(blend_with(proba, np.eye(2)[y], y, votes)) == []
     assert leaks(blend_with(proba, np.eye(2)[y], y, votes, name="y_true")) == ["y_true"]
 
 
 def test_excellent_members_are_kept_beside_poor_ones():
-    proba, y = members([1, 9, 9])
+    proba, y = skilled_members([1, 9, 9])
     assert blend_with(proba[:1], proba[1], y).members_ == ["extra"]
     assert leaks(blend_with(proba[:2], proba[2], y, votes=True)) == []
 
 
 def test_a_constant_member_is_no_leak():
-    proba, y = members([1, 1])
+    proba, y = skilled_members([1, 1])
     assert leaks(blend_with(proba, np.full((200, 2), 0.5), y, name="label")) == []
 
 
 def test_the_truth_alone_is_refused():
-    proba, y = members([1])
+    proba, y = skilled_members([1])
     with pytest.raises(ValueError, match="Every member is the truth"):
         blend_with(proba[:0], np.eye(2)[y], y, name="y_true")
 
 
 def test_copies_are_not_searched_twice():
-    proba, y = members([1, 1, 1])
+    proba, y = skilled_members([1, 1, 1])
     tried = [[(t.title, t.score) for t in fv.blend(p, y, cv=2).report_.tried] for p in (proba, proba[[0, 0, 1, 2]])]
     assert [title for title, _ in tried[0]] == [title for title, _ in tried[1]]
     assert [score for _, score in tried[0]] == pytest.approx([score for _, score in tried[1]])
@@ -96,12 +90,12 @@ def test_a_member_whose_rows_hold_one_class_has_no_score():
 
 
 def test_an_interval_stays_within_the_scores_range():
-    proba, y = members([1.8] * 5, 40)
+    proba, y = skilled_members([1.8] * 5, 40)
     assert fv.blend(proba, y, scoring="accuracy", cv=2).report_.estimate.interval[1] == 1
 
 
 def test_a_gap_must_exceed_what_a_refit_changes():
-    proba, y = members([0] * 8, 60)
+    proba, y = skilled_members([0] * 8, 60)
     report = fv.blend(proba, y, scoring="accuracy", cv=2).report_
     assert report.estimate.noise > 0  # the blend against itself, where only the refit differs
 
@@ -117,7 +111,7 @@ def test_balanced_scores_get_rules_fitted_for_the_rare_class():
 
 
 def test_the_best_member_is_the_best_by_the_score_asked_for():
-    proba, y = members([1, 3])
+    proba, y = skilled_members([1, 3])
     proba[1] = softmax(np.log(proba[1]) + np.array([9, 0]), axis=1)  # ranks well, and is badly calibrated
     data = Labelled.of(proba, y)
     for scoring, best in [("neg_log_loss", 0), ("roc_auc", 1)]:
@@ -126,7 +120,7 @@ def test_the_best_member_is_the_best_by_the_score_asked_for():
 
 @pytest.mark.parametrize(("limit", "rule"), [("STACKING_WORK", "stacking"), ("MAX_BAYES_CELLS", "naive_bayes")])
 def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
-    proba, y = members([1] * 4)
+    proba, y = skilled_members([1] * 4)
     data = Labelled.of(fv.DecisionProfile.from_labels(proba.argmax(axis=2)), y)
 
     def tried():
@@ -138,7 +132,7 @@ def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
 
 
 def test_too_many_rows_are_sampled_and_too_many_members_are_not_compared(monkeypatch):
-    proba, y = members([1] * 3)
+    proba, y = skilled_members([1] * 3)
     monkeypatch.setattr("fewvote.profile.labelled.MAX_CELLS_IN_MEMORY", 32 * 2 * 100)
     monkeypatch.setattr("fewvote.jobs.blend.MAX_COMPARED_MEMBERS", 2)
     with pytest.warns(UserWarning, match="sample of 100"):
@@ -147,7 +141,7 @@ def test_too_many_rows_are_sampled_and_too_many_members_are_not_compared(monkeyp
 
 
 def test_voters_who_never_meet_have_no_diversity():
-    proba, y = members([2, 2])
+    proba, y = skilled_members([2, 2])
     votes = np.where(np.arange(200) % 2 == np.c_[[0, 1]], proba.argmax(axis=2), -1)
     assert fv.blend(fv.DecisionProfile.from_labels(votes, classes=[0, 1]), y, cv=2).report_.diversity == {}
 
@@ -162,7 +156,7 @@ def found_recipes(proba, y):
 
 
 def test_recipes_come_simplest_first():
-    sizes = [recipe.size for recipe in found_recipes(*members([1] * 5))]
+    sizes = [recipe.size for recipe in found_recipes(*skilled_members([1] * 5))]
     assert sizes == sorted(sizes)
 
 
@@ -178,7 +172,9 @@ def test_greedy_steps_that_do_not_help_are_undone(monkeypatch):
 
 
 def test_a_log_pool_drops_members_of_zero_weight():
-    [pool] = [recipe for recipe in found_recipes(*members([2, -2, -2])) if recipe.title == "log pool of up to 3"]
+    [pool] = [
+        recipe for recipe in found_recipes(*skilled_members([2, -2, -2])) if recipe.title == "log pool of up to 3"
+    ]
     assert pool.members.tolist() == [0]
 
 

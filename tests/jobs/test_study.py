@@ -11,10 +11,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
+from tests.helpers.commands import run
 
 MODELS = {"linear": LogisticRegression(), "bayes": GaussianNB(), "tree": DecisionTreeClassifier(max_depth=4)}
 QUICK = {"n_folds": 2, "n_repeats": 1}
@@ -105,11 +104,11 @@ def test_the_command(tmp_path, split):
         tmp_path / "data.csv", index=False
     )
     command = ["study", str(tmp_path / "data.csv"), "--target", "y", "--folds", "2", "--repeats", "1"]
-    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    report = json.loads(run([*command, "--json"]).stdout)
     assert (len(report["members"]), len(report["combinations"])) == (5, 26 * 8)
-    assert "if independent" in CliRunner().invoke(app, [*command, "--rule", "mean"]).stdout
-    refused = CliRunner().invoke(app, [*command, "--rule", "medain"])
-    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "if independent" in run([*command, "--rule", "mean"]).stdout
+    refused = run([*command, "--rule", "medain"], exit_code=2)
+    assert refused.stdout == ""
     assert "Did you mean median" in refused.stderr
 
 

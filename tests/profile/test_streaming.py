@@ -13,10 +13,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.io.tables import read_batches
 from fewvote.pool.lazy import sampled
 from fewvote.pool.pool import Pool
@@ -24,6 +22,7 @@ from fewvote.pruning.methods import methods
 from fewvote.pruning.rank_metrics import individual_neg_auc
 from fewvote.rules.base import RULES
 from fewvote.runtime.threads import thread_map, use_threads
+from tests.helpers.commands import run
 from tests.helpers.scale_checks import (
     MASK,
     PROBA,
@@ -162,8 +161,7 @@ def test_predict_streams_a_file_of_several_batches(suffix, small_model, split, t
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fewvote.jobs.predict.read_batches", partial(read_batches, rows=150))
     getattr(pd.DataFrame(split.X_new).add_prefix("x"), f"to_{suffix}")(f"rows.{suffix}", index=False)
-    result = CliRunner().invoke(app, f"predict small.fewvote rows.{suffix} --proba --out out.{suffix}")
-    assert result.exit_code == 0, result.output
+    run(f"predict small.fewvote rows.{suffix} --proba --out out.{suffix}")
     written = getattr(pd, f"read_{suffix}")(f"out.{suffix}")
     assert_allclose(written.filter(like="proba"), small_model.predict_proba(split.X_new), atol=1e-6)
 

@@ -5,11 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.pruning.methods import methods
+from tests.helpers.commands import run
 from tests.helpers.naive_pruners import make_pool, prune
 
 every_method = pytest.mark.parametrize("method", list(methods()))
@@ -61,8 +60,7 @@ def test_the_command_line_knows_the_method(method, split, tmp_path):
     table, out = tmp_path / "data.csv", tmp_path / "small.fewvote"
     np.savetxt(table, np.c_[split.X[:, :3], split.y], "%g", ",", header="a,b,c,y", comments="")
     options = f"--target y --trees 6 --max-members 3 --method {method}".split()
-    result = CliRunner().invoke(app, ["shrink", str(table), "--out", str(out), *options], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    run(["shrink", str(table), "--out", str(out), *options])
     assert fv.load(out).n_members_ == 3
 
 

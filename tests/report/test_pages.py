@@ -18,11 +18,10 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.io.tables import read_table
+from tests.helpers.commands import run
 
 NAMES = ["<img src=x>", "[/b]\x1b[2J", "$\\no{$", "=1+'\");--", "{{7*7}}猫", "unbroken_" * 12]
 CLASSES = np.array(NAMES[:3])
@@ -86,10 +85,8 @@ def test_threads_draw_the_same_page_and_leave_matplotlib_alone(reports, pages):
     assert (drawn, matplotlib.rcParams["svg.fonttype"]) == ({pages["unmeasured blend"]}, before)
 
 
-def run(*arguments):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+def output_of(*arguments):
+    return run(arguments).stdout
 
 
 @pytest.mark.parametrize(
@@ -105,16 +102,17 @@ def test_json_is_the_reports_dict(command, tmp_path, monkeypatch):
     pd.DataFrame(np.random.default_rng(0).choice(["no", "yes"], (30, 3)), columns=NAMES[:3]).to_csv("votes.csv")
     paged = []
     monkeypatch.setattr("fewvote.report.base.Report.to_html", lambda report, _: paged.append(report))
-    assert json.loads(run(*command.split(), "--json", "--report", "page.html")) == paged[0].to_dict()
+    assert json.loads(output_of(*command.split(), "--json", "--report", "page.html")) == paged[0].to_dict()
 
 
 def test_names_stay_text_from_table_to_table(split, tmp_path):
     data, model, classes = str(tmp_path / "it's [1].csv"), str(tmp_path / "m.fewvote"), np.array(NAMES[1:4])
     pd.DataFrame(split.X[:, :5], columns=NAMES[1:]).assign(**{NAMES[0]: classes[split.y]}).to_csv(data, index=False)
-    assert "\x1b" not in run("shrink", data, "--target", NAMES[0], "--trees", "4", "--method", "first", "--out", model)
+    printed = output_of("shrink", data, "--target", NAMES[0], "--trees", "4", "--method", "first", "--out", model)
+    assert "\x1b" not in printed
     assert fv.load(model).input_columns.names == NAMES[1:]
     for suffix in ("csv", "parquet"):
-        run("predict", model, data, "--proba", "--out", str(tmp_path / f"it's.{suffix}"))
+        output_of("predict", model, data, "--proba", "--out", str(tmp_path / f"it's.{suffix}"))
     table = read_table(tmp_path / "it's.parquet")
     assert set(table.text(table.names[0])) == set(classes)
     with (tmp_path / "it's.csv").open(encoding="utf-8", newline="") as file:
@@ -149,7 +147,7 @@ def test_pages_on_a_phone(pages, tmp_path):
     probe.write_text(PROBE + "".join(f'<iframe width="360" src="{kind}.html"></iframe>' for kind in pages))
     flags = [*FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    result = subprocess.run(["chromium", *flags, probe.as_uri()], capture_output=True, text=True, timeout=120)
+    result = subprocess.output_of(["chromium", *flags, probe.as_uri()], capture_output=True, text=True, timeout=120)
     found = dict(zip(pages, json.loads(re.search("<body>(.*)</body>", result.stdout)[1]), strict=True))
     assert found == {
         kind: {"pictures": [True] * count, "width": 360, "external": 0, "hidden_figures": 0}

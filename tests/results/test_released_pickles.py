@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from tests.helpers import FIXTURES
+from tests.helpers.commands import run
 
 FOLDER = FIXTURES / "pickles"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -41,8 +40,8 @@ def test_the_command_opens_one_only_on_trust(tmp_path):
     expected = EXPECTED["pipeline.pkl"]
     pd.DataFrame(expected["input"]).to_csv(tmp_path / "rows.csv", index=False)
     command = ["predict", str(FOLDER / "pipeline.pkl"), str(tmp_path / "rows.csv")]
-    assert "pass --trust-pickle." in CliRunner().invoke(app, command).stderr
-    assert CliRunner().invoke(app, [*command, "--trust-pickle"]).stdout.split()[1:] == expected["labels"]
+    assert "pass --trust-pickle." in run(command, exit_code=2).stderr
+    assert run([*command, "--trust-pickle"]).stdout.split()[1:] == expected["labels"]
     with pytest.raises(ValueError, match="trust_pickle=True"):
         fv.load(FOLDER / "pipeline.pkl")
 

@@ -18,14 +18,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from fewvote.pruning.greedy_metrics import GreedyMetric
 from fewvote.pruning.methods import methods
 from fewvote.pruning.rank_metrics import RankMetric, individual_neg_auc
 from fewvote.rules.base import RULES
+from tests.helpers.commands import run
 from tests.helpers.scale_checks import (
     MASK,
     PROBA,
@@ -54,12 +53,6 @@ def frame(X):
 
 def never(block):
     raise AssertionError("computed too early")
-
-
-def run(command, exit_code=0):
-    result = CliRunner().invoke(app, command, catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
 
 
 @pytest.fixture(params=CASES)
@@ -228,8 +221,7 @@ class TestOnACluster:
         ],
         ids=["study", "shrink"],
     )
-    def test_commands_take_a_scheduler(self, command, part, client, tmp_path, monkeypatch):
-        monkeypatch.chdir(tmp_path)
+    def test_commands_take_a_scheduler(self, command, part, client, empty_folder):
         with get_task_stream(client) as stream:
             ours = run(f"{command.format('there')} --scheduler {client.scheduler.address}")
         assert stream.data
@@ -269,8 +261,7 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
-        result = CliRunner().invoke(app, f"study --example iris --scheduler {address}", catch_exceptions=False)
-    assert result.exit_code
+        result = run(f"study --example iris --scheduler {address}", exit_code=2)
     assert f"No Dask scheduler answers at {address}" in " ".join(result.stderr.split())
 
 
@@ -278,8 +269,7 @@ def test_a_scheduler_with_no_workers_is_refused(monkeypatch):
     monkeypatch.setattr("fewvote.runtime.distributed.CONNECT_SECONDS", 1)
     with loopback_cluster(0) as cluster:
         command = f"study --example iris --scheduler {cluster.scheduler_address}"
-        result = CliRunner().invoke(app, command, catch_exceptions=False)
-    assert result.exit_code
+        result = run(command, exit_code=2)
     assert "has no workers" in result.stderr
 
 

@@ -1,7 +1,6 @@
 """The scores that the jobs report hold on fresh rows."""
 
 import json
-import shlex
 
 import joblib
 import numpy as np
@@ -12,11 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from typer.testing import CliRunner
 
 import fewvote as fv
-from fewvote.cli import app
 from tests.helpers import scenarios
+from tests.helpers.commands import run
 
 SHRINK = "shrink data.csv --target y --trees 16 --method first --max-members 16 --jobs 1 --out small.fewvote"
 STUDY = "study data.csv --target y --rule mean --scoring accuracy --repeats 1 --jobs 1"
@@ -32,9 +30,7 @@ SAID = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def write(name, seed=1):
@@ -43,9 +39,8 @@ def write(name, seed=1):
     return table, fresh
 
 
-def run(command, exit_code=0):
-    result = CliRunner().invoke(app, [*shlex.split(command), "--json"], catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
+def run_for_json(command, exit_code=0):
+    result = run(f"{command} --json", exit_code)
     return result.stderr if exit_code else json.loads(result.stdout) | {"stderr": result.stderr}
 
 
@@ -71,7 +66,7 @@ def test_the_score_of_the_shrink_command_holds(name):
     n_covered = 0
     for seed in range(5):  # a 95% interval misses now and then
         _, fresh = write(name, seed)
-        report = run(SHRINK)
+        report = run_for_json(SHRINK)
         labels = fv.load("small.fewvote").predict(fresh.drop(columns=["y", "patient_id"], errors="ignore"))
         low, high = report["after"]["quality"]["accuracy_interval"]
         n_covered += low < np.mean(labels == fresh["y"]) < high
@@ -92,7 +87,7 @@ def test_the_score_of_the_shrink_command_holds(name):
 def test_the_score_of_a_study_holds(name, through):
     table, fresh = write(name)
     if through == "command":
-        report = run(STUDY)
+        report = run_for_json(STUDY)
     else:
         X = table.drop(columns="y") if through == "frame" else as_numbers(table)
         report = fv.study(None, X, table["y"], **QUICK).report_.to_dict()
@@ -106,17 +101,17 @@ def test_the_score_of_a_study_holds(name, through):
 
 def test_the_forest_is_trained_without_copies_unless_they_weigh_a_class():
     table, _ = write("tripled")
-    tripled = run(SHRINK)
+    tripled = run_for_json(SHRINK)
     assert "The forest was trained without 450 copies of other rows." in tripled["notes"]
     table.drop_duplicates().to_csv("data.csv", index=False)
-    assert tripled["before"]["nodes"] == pytest.approx(run(SHRINK)["before"]["nodes"], rel=0.1)
+    assert tripled["before"]["nodes"] == pytest.approx(run_for_json(SHRINK)["before"]["nodes"], rel=0.1)
     write("oversampled")
-    assert "trained without" not in str(run(SHRINK)["notes"])
+    assert "trained without" not in str(run_for_json(SHRINK)["notes"])
 
 
 def test_the_saved_categories_are_those_of_the_training_rows():
     table, _ = write("postcodes")
-    run(SHRINK)
+    run_for_json(SHRINK)
     with pytest.warns(UserWarning, match="new categories"):
         fv.load("small.fewvote").predict(table.drop(columns="y"))
 
@@ -143,22 +138,22 @@ def wards():
 
 def test_the_options_of_the_commands(wards):
     ignore = "--ignore gappy --ignore WORD --ignore one"
-    shrunk = run(f"{SHRINK} --groups ward {ignore}")
+    shrunk = run_for_json(f"{SHRINK} --groups ward {ignore}")
     assert shrunk["after"]["quality"]["accuracy"] < 0.6
     assert len(fv.load("small.fewvote").predict(wards[["a", "step"]])) == 300
-    assert run(f"{STUDY} --groups ward {ignore} --folds 3")["members"][-1]["mean"]["accuracy"] < 0.6
-    assert "Held out 75 of the latest rows by 'step', out of 300." in run(f"{SHRINK} --time step")["notes"]
-    assert "in the order of 'step'" in str(run(f"{STUDY} --time step --folds 2")["notes"])
+    assert run_for_json(f"{STUDY} --groups ward {ignore} --folds 3")["members"][-1]["mean"]["accuracy"] < 0.6
+    assert "Held out 75 of the latest rows by 'step', out of 300." in run_for_json(f"{SHRINK} --time step")["notes"]
+    assert "in the order of 'step'" in str(run_for_json(f"{STUDY} --time step --folds 2")["notes"])
 
 
 def test_an_ignored_id_still_makes_the_groups():
     write("patients")
-    assert SAID["patients"] in str(run(f"{SHRINK} --ignore patient_id")["notes"])
+    assert SAID["patients"] in str(run_for_json(f"{SHRINK} --ignore patient_id")["notes"])
 
 
 def test_an_ignored_column_need_not_be_readable(wards):
     wards.assign(when=["01/02/2020", "03/04/2020"] * 150, size=[*range(299), "1,2,3"]).to_csv("data.csv", index=False)
-    assert "'when', 'size'" in str(run(f"{SHRINK} --ignore when --ignore size")["notes"])
+    assert "'when', 'size'" in str(run_for_json(f"{SHRINK} --ignore when --ignore size")["notes"])
 
 
 @pytest.mark.parametrize("command", [SHRINK, STUDY])
@@ -180,7 +175,7 @@ def test_an_ignored_column_need_not_be_readable(wards):
 )
 @pytest.mark.usefixtures("wards")
 def test_bad_use_of_the_options(command, options, cause):
-    assert cause in run(f"{command} {options}", 2)
+    assert cause in run_for_json(f"{command} {options}", 2)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +192,7 @@ def test_bad_use_of_the_options(command, options, cause):
 )
 @pytest.mark.usefixtures("wards")
 def test_splits_that_cannot_be_made(command, cause):
-    assert cause in run(command, 2)
+    assert cause in run_for_json(command, 2)
 
 
 def test_the_groups_of_a_validation_file_widen_the_interval():
@@ -209,7 +204,7 @@ def test_the_groups_of_a_validation_file_widen_the_interval():
     joblib.dump(forest, "own.joblib")
     command = "shrink data.csv --target y --model own.joblib --trust-pickle --method first --max-members 8"
     command += " --validation new.csv --validation-rows held_out"
-    quality = run(f"{command} --groups who --ignore alone")["after"]["quality"]
+    quality = run_for_json(f"{command} --groups who --ignore alone")["after"]["quality"]
     independent = 2 * 1.96 * np.sqrt(quality["accuracy"] * (1 - quality["accuracy"]) / len(fresh))
     assert np.ptp(quality["accuracy_interval"]) > 1.5 * independent
 
@@ -284,7 +279,7 @@ def test_copies_with_timestamps_of_their_own_stay_together():
     table = pd.concat([rows] * 3).add_prefix("c")
     table["loaded"] = pd.to_datetime(1.7e9 + random.integers(10**7, size=600), unit="s")
     table.to_csv("stamped.csv", index=False)
-    report = run("shrink stamped.csv --target clabel --trees 8 --max-nodes 100")
+    report = run_for_json("shrink stamped.csv --target clabel --trees 8 --max-nodes 100")
     assert report["before"]["quality"]["accuracy"] < 0.65
     assert "copies of a row (200 groups)" in " ".join(report["notes"])
 
@@ -299,7 +294,7 @@ def years():
 
 @pytest.mark.parametrize(("option", "is_kept"), [("", False), ("--keep year", True), ("--time year", True)])
 def test_a_measurement_that_looks_like_a_counter_can_be_kept(years, option, is_kept):
-    run(f"shrink years.csv --target label --trees 8 --max-nodes 50 --out small.fewvote {option}")
+    run_for_json(f"shrink years.csv --target label --trees 8 --max-nodes 50 --out small.fewvote {option}")
     assert ("year" in fv.load("small.fewvote").input_columns.names) == is_kept
 
 
@@ -310,7 +305,7 @@ def test_a_study_can_keep_what_looks_like_a_counter(years, models):
 
 
 def test_a_column_is_not_both_kept_and_ignored(years):
-    assert "cannot also" in run("study years.csv --target label --keep year --ignore year", 2)
+    assert "cannot also" in run_for_json("study years.csv --target label --keep year --ignore year", 2)
 
 
 def test_a_study_says_that_the_classifiers_come_first(years):
