@@ -16,38 +16,13 @@ import fewvote as fv
 from fewvote.backends import onnx as onnx_export
 from fewvote.model.columns import Columns
 from fewvote.model.derived import Derived
-from fewvote.model.link import NORMALIZE, SOFTMAX, Link
-from fewvote.model.model import Model
-from fewvote.model.trees import LEAF, Trees
-from fewvote.results.small import StandaloneModel
-from tests.helpers.commands import run
 from tests.helpers.exports import COMPILERS, PREDICT, assert_exports_agree, compile_c, onnx_session, run_c
+from tests.helpers.hand_built import HAND_BUILT, hand_built, stump
 
 AWKWARD = ['say "hi"', "back\\slash\\", "*/ /* //", "what??/", "two\nlines", "é1 猫", "{{ p }} %s"]
 
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
-
-
-def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=None):
-    """Each tree is a leaf's row, or a stump: column, threshold, whether NaN goes left, and two leaves' rows."""
-    stumps = [tree for tree in trees if isinstance(tree, tuple)]
-    columns = columns or Columns(2)
-    flat = Trees(
-        tree_sizes=np.array([3 if isinstance(tree, tuple) else 1 for tree in trees]),
-        features=np.concatenate([[tree[0], LEAF, LEAF] if isinstance(tree, tuple) else [LEAF] for tree in trees]),
-        thresholds=np.array([stump[1] for stump in stumps], np.float32),
-        missing_left=np.array([stump[2] for stump in stumps], bool),
-        leaf_rows=np.concatenate([tree[3:] if isinstance(tree, tuple) else [tree] for tree in trees]),
-        values=np.asarray(values),
-        n_features=columns.n_features,
-    )
-    link = Link(SOFTMAX if softmax else NORMALIZE, scale)
-    return StandaloneModel(Model(columns, flat, link, np.arange(flat.n_classes) if classes is None else classes))
-
-
-def stump(classes=None, columns=None):
-    return hand_built([(0, 0.5, True, 0, 1)], np.eye(2), classes=classes, columns=columns)
 
 
 @pytest.mark.parametrize("n_classes", [2, 26])
@@ -66,19 +41,6 @@ def test_whole_trees(model, n_classes, split):
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     model.set_params(random_state=0).fit(X, y)
     assert_exports_agree(fv.shrink(model, X, y, method="first", max_members=5))
-
-
-EDGES = [(0, np.inf, False, 0, 1), 2, (1, -np.inf, True, 1, 2), (0, 1e-45, True, 2, 0), (1, -0.1, False, 0, 1)]
-HAND_BUILT = {
-    "int8": lambda: hand_built(EDGES, np.int8([[127, -128, 3], [-90, 127, 0], [0, 0, 0]]), True, 0.013),
-    "int16": lambda: hand_built(EDGES, np.int16([[32767, 1], [5, 32767], [0, 0]])),
-    "huge_logits": lambda: hand_built(EDGES, np.int16([[300, 0], [0, 450], [-1, 0]]), True, 1.0),
-    "lone_leaves": lambda: hand_built([0, 1], [[0.2, 0.8], [0.5, 0.5]]),
-    "no_votes": lambda: hand_built([(0, 0.0, True, 0, 1)], [[0.0, 0.0, 0.0], [0.0, 1.0, 0.0]]),
-    "all_zero": lambda: hand_built([0], np.int8([[0, 0]]), True),
-    "one_class": lambda: hand_built([(0, 0.0, True, 0, 1)], [[1.0], [0.0]]),
-    "long_sum": lambda: hand_built([(0, 0.0, True, 0, 1)] * 3000, [[0.1, 0.7], [0.9, 0.3]]),
-}
 
 
 @pytest.mark.parametrize("name", HAND_BUILT)
@@ -214,31 +176,3 @@ def test_onnx_names_its_size_limit_and_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"\[onnx\]"):
         stump().to_onnx("m.onnx")
-
-
-def test_command_writes_what_the_methods_do(tmp_path):
-    small = HAND_BUILT["int8"]()
-    small.save("m.fewvote")
-    small.to_c("expected.h", "m")
-    small.to_onnx("expected.onnx")
-    for arguments in (["m.h"], ["m.onnx"], ["named.h", "--name", "m"]):
-        run(["export", "m.fewvote", *arguments])
-        out = tmp_path / arguments[0]
-        assert out.read_bytes() == out.with_stem("expected").read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("m.fewvote m.txt", ".onnx"),
-        ("m.fewvote m.onnx --name m", "--name"),
-        ("m.fewvote nowhere/m.h", "folder"),
-        ("absent.fewvote m.h", "absent.fewvote"),
-        ("m.pkl m.h", "fewvote shrink"),
-    ],
-)
-def test_command_explains_bad_input(arguments, message, tmp_path):
-    stump().save("m.fewvote")
-    result = run(f"export {arguments}", exit_code=2)
-    assert message in result.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["m.fewvote"]

@@ -1,12 +1,6 @@
-"""`blend`, the model that it returns, and its commands."""
-
-import json
-from copy import deepcopy
-from io import StringIO
-from pathlib import Path
+"""`blend` finds good members, and its estimate holds on new rows."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import get_scorer, log_loss
@@ -14,27 +8,9 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleS
 
 import fewvote as fv
 from fewvote.measures.external_scorers import Replay
-from fewvote.results.blend import LAYOUTS, Blend
-from fewvote.rules.base import RULES
 from fewvote.validation.given import make_folds
-from tests.helpers.commands import run
+from tests.helpers.blending import CLASSES, CODES, GOOD, HALVES, PROBA, PROFILE, SKILLS, VOTES, Y, quick
 from tests.helpers.members import skilled_members
-
-CLASSES = np.array(["ant", "bee", "cat"])
-NAMES = ["a", "b", "c", "d", "e"]
-GOOD = ["b", "c", "e"]
-
-
-SKILLS = (0, 1.5, 1.5, 0, 1.5)
-PROBA, CODES = skilled_members(SKILLS, n_rows=300, n_classes=3)
-PROFILE, Y = fv.DecisionProfile(PROBA, CLASSES, NAMES), CLASSES[CODES]
-VOTES = fv.DecisionProfile.from_labels(CLASSES[PROBA.argmax(axis=2)], CLASSES, NAMES)
-HALVES = np.arange(len(Y)) % 2
-
-
-def quick(profile=PROFILE, y=Y, **options):
-    """Two folds need no nesting, and so far fewer fits."""
-    return fv.blend(profile, y, **{"cv": 2} | options)
 
 
 def assert_same(one, other):
@@ -206,51 +182,6 @@ def test_threads_do_not_change_the_result(best):
         assert fv.blend(PROFILE, Y, n_jobs=n_jobs).report_.to_dict() == best.report_.to_dict()
 
 
-def test_new_predictions_are_matched_by_name_or_else_by_position(best):
-    swapped = fv.DecisionProfile(PROBA[:, :, [2, 0, 1]], CLASSES[[2, 0, 1]], NAMES)
-    for given in (PROFILE.select([4, 3, 2, 1, 0]), swapped.select([2, 4, 1]), PROBA, PROBA[[1, 2, 4]]):
-        assert_allclose(best.predict_proba(given), best.predict_proba(PROFILE))
-        assert_array_equal(best.predict(given), best.predict(PROFILE))
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        (PROFILE.select([0, 1, 2]), "lacks members .* 'e'"),
-        (PROBA[:4], "all 5 or the 3"),
-        (VOTES, "given labels"),
-        (fv.DecisionProfile(PROBA, ["ant", "bee", "dog"], NAMES), "classes"),
-    ],
-)
-def test_new_predictions_that_do_not_fit(best, given, message):
-    with pytest.raises(ValueError, match=message):
-        best.predict(given)
-
-
-@pytest.mark.parametrize("name", LAYOUTS)
-def test_every_rule_survives_sorting_its_members_and_saving(name, tmp_path):
-    profile, chosen = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES, np.array([4, 0, 2])
-    options = {"mean": {"weights": np.array([0.6, 0.1, 0.3])}, "stacking": {"penalty": 1}}.get(name, {})
-    rule = RULES[name](**options).fit(profile.select(chosen), Y)
-    model = Blend.of(profile, chosen, deepcopy(rule))
-    model.save(tmp_path / "blend.fewvote")
-    loaded = fv.load(tmp_path / "blend.fewvote")
-    assert loaded.members_ == ["a", "c", "e"]
-    assert_allclose(model.predict_proba(profile), rule.predict_proba(profile.select(chosen)), atol=1e-6)
-    assert_array_equal(loaded.predict_proba(profile), model.predict_proba(profile))
-
-
-@pytest.mark.parametrize(
-    ("name", "values"), [("weights_", [1, np.nan]), ("weights_", [1.0]), ("intercepts_", [0, np.inf, 0])]
-)
-def test_a_file_with_impossible_numbers_is_refused(name, values, tmp_path):
-    model = Blend.of(PROFILE, np.array([1, 2]), fv.rules.LogPool().fit(PROFILE.select([1, 2]), Y))
-    setattr(model.rule_, name, np.array(values))
-    model.save(tmp_path / "blend.fewvote")
-    with pytest.raises(ValueError, match="impossible"):
-        fv.load(tmp_path / "blend.fewvote")
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -275,82 +206,3 @@ def test_a_file_with_impossible_numbers_is_refused(name, values, tmp_path):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         quick(**options)
-
-
-def write_members(folder, names, rows):
-    Path(folder).mkdir()
-    for name in names:
-        table = pd.DataFrame(PROBA[NAMES.index(name)], columns=CLASSES).rename_axis("id")
-        table.iloc[rows].to_csv(f"{folder}/{name}.csv")
-
-
-BLEND = "blend oof --truth truth.csv --folds 2"
-NEW_ROWS = [7, 250, 3, 41]
-
-
-@pytest.fixture
-def truth(empty_folder):
-    """truth.csv, beside the folders oof, of all the members, and new, of the good ones."""
-    write_members("oof", NAMES, slice(None))
-    write_members("new", GOOD, NEW_ROWS)
-    table = pd.DataFrame({"label": Y, "part": HALVES, "site": np.arange(300) // 4 * 2 + HALVES, "w": 0.5 + HALVES})
-    table.rename_axis("id")[::-1].to_csv("truth.csv")
-    return table.rename_axis("id")
-
-
-def test_the_commands_apply_save_and_predict_in_the_users_row_order(truth):
-    report = json.loads(run(f"{BLEND} --apply new --out new.csv --save blend.fewvote --json").stdout)
-    expected, written = quick(), pd.read_csv("new.csv")
-    assert report["estimate"]["score"] == pytest.approx(expected.report_.estimate.score, abs=1e-5)
-    assert list(written) == ["id", "prediction", "proba_ant", "proba_bee", "proba_cat"]
-    assert written["id"].tolist() == NEW_ROWS
-    assert_array_equal(written["prediction"], expected.predict(PROFILE)[NEW_ROWS])
-    assert_allclose(written.iloc[:, 2:], expected.predict_proba(PROFILE)[NEW_ROWS], atol=1e-4)
-    assert run("predict blend.fewvote new/e.csv new/b.csv new/c.csv").stdout == Path("new.csv").read_text()
-    assert "'c'" in run("predict blend.fewvote new/e.csv new/b.csv", 2).stderr
-
-
-def test_applying_to_stdout_moves_the_report_to_stderr(truth):
-    result = run(f"{BLEND} --apply new/b.csv new/c.csv new/e.csv --out blend.fewvote")
-    assert pd.read_csv(StringIO(result.stdout))["id"].tolist() == NEW_ROWS
-    assert "Keep 3 of 5" in result.stderr
-    assert fv.load("blend.fewvote").members_ == GOOD
-
-
-def test_the_command_takes_folds_groups_and_weights_from_columns(truth):
-    report = json.loads(run("blend oof --truth truth.csv --folds part --groups site --weights w --json").stdout)
-    expected = quick(cv=truth["part"], groups=truth["site"], sample_weight=truth["w"]).report_.estimate
-    assert_allclose(report["estimate"]["interval"], expected.interval, atol=1e-4)
-
-
-@pytest.mark.parametrize("option", ["--weights", "--groups", "--folds"])
-def test_only_a_row_with_no_truth_may_lack_a_weight_group_or_fold(truth, option):
-    truth.loc[17, "w"] = np.nan
-    truth.to_csv("truth.csv")
-    assert f"{option} column 'w' has no value for id 17" in run(f"{BLEND} {option} w", 2).stderr
-    truth.drop(17).to_csv("truth.csv")
-    assert json.loads(run(f"{BLEND} {option} w --json").stdout)["scored_rows"] == 299
-
-
-def test_votes_with_no_truth_give_a_label_for_each_item(truth):
-    votes = pd.DataFrame(CLASSES[VOTES.votes.T], columns=NAMES).rename_axis("id")
-    votes.loc[5] = None
-    votes.to_csv("votes.csv")
-    assert "nothing was measured" in run("blend votes.csv --out labels.csv --save blend.fewvote").stdout
-    assert np.mean(pd.read_csv("labels.csv")["prediction"] == Y) > np.mean(votes["b"] == Y)
-    assert "is a guess: 1." in run("predict blend.fewvote votes.csv").stderr
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ("--apply new --json", "both write to stdout"),
-        ("--out a.fewvote --save b.fewvote", "--out takes the predictions"),
-        ("--save a.csv", "--save takes the blend"),
-        ("--out truth.csv", "truth.csv"),
-        ("--weights nothing", "no column 'nothing'"),
-        ("--max-members 0", "--max-members"),
-    ],
-)
-def test_bad_options(truth, options, message):
-    assert message in run(f"{BLEND} {options}", 2).stderr

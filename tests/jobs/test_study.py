@@ -1,6 +1,4 @@
-"""fv.study and its command."""
-
-import json
+"""`study`."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,6 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from tests.helpers.commands import run
 
 MODELS = {"linear": LogisticRegression(), "bayes": GaussianNB(), "tree": DecisionTreeClassifier(max_depth=4)}
 QUICK = {"n_folds": 2, "n_repeats": 1}
@@ -97,19 +94,6 @@ def test_the_default_members_take_text_gaps_weights_and_a_rare_class(make_frame,
 def test_bad_input(options, cause, split):
     with pytest.raises(ValueError, match=cause):
         fv.study(**{"models": MODELS, "X": split.X, "y": split.y} | options)
-
-
-def test_the_command(tmp_path, split):
-    pd.DataFrame({"size": split.X[:60, 0], "city": ["Oslo", "?"] * 30, "y": split.y[:60]}).to_csv(
-        tmp_path / "data.csv", index=False
-    )
-    command = ["study", str(tmp_path / "data.csv"), "--target", "y", "--folds", "2", "--repeats", "1"]
-    report = json.loads(run([*command, "--json"]).stdout)
-    assert (len(report["members"]), len(report["combinations"])) == (5, 26 * 8)
-    assert "if independent" in run([*command, "--rule", "mean"]).stdout
-    refused = run([*command, "--rule", "medain"], exit_code=2)
-    assert refused.stdout == ""
-    assert "Did you mean median" in refused.stderr
 
 
 def test_a_frame_with_numbered_columns_and_text(split):

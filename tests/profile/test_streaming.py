@@ -1,28 +1,21 @@
-"""Files larger than memory give the results of arrays in memory, and long jobs can be stopped."""
+"""Files larger than memory give the results of arrays in memory."""
 
-import os
 import signal
-import subprocess
-import sys
 import threading
 import tracemalloc
-from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import fewvote as fv
-from fewvote.io.tables import read_batches
 from fewvote.pool.lazy import sampled
 from fewvote.pool.pool import Pool
 from fewvote.pruning.methods import methods
 from fewvote.pruning.rank_metrics import individual_neg_auc
 from fewvote.rules.base import RULES
 from fewvote.runtime.threads import thread_map, use_threads
-from tests.helpers.commands import run
 from tests.helpers.scale_checks import (
     MASK,
     PROBA,
@@ -50,13 +43,6 @@ def case(request, tmp_path_factory):
         return fv.DecisionProfile(on_disk, block_rows=100), fv.DecisionProfile(np.array(on_disk, np.float32)), WEIGHTS
     files = [mapped(folder / f"{i}.npy", member) for i, member in enumerate(PROBA)]
     return fv.DecisionProfile(files, mask=MASK, block_rows=37), fv.DecisionProfile(PROBA, mask=MASK), WEIGHTS
-
-
-@pytest.fixture
-def small_model(split, forest, tmp_path):
-    small = fv.shrink(forest, split.X, split.y, method="first", max_members=3)
-    small.save(tmp_path / "small.fewvote")
-    return small
 
 
 @pytest.mark.parametrize("method", methods())
@@ -154,37 +140,6 @@ def test_a_sample_keeps_rows_labels_and_weights_together(tmp_path, monkeypatch):
         X, y, weights = sampled(mapped(tmp_path / "X.npy", np.c_[rows, rows]), rows, rows)
     assert len(set(y)) == 30
     assert_array_equal(X, np.c_[y, weights])
-
-
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_predict_streams_a_file_of_several_batches(suffix, small_model, split, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fewvote.jobs.predict.read_batches", partial(read_batches, rows=150))
-    getattr(pd.DataFrame(split.X_new).add_prefix("x"), f"to_{suffix}")(f"rows.{suffix}", index=False)
-    run(f"predict small.fewvote rows.{suffix} --proba --out out.{suffix}")
-    written = getattr(pd, f"read_{suffix}")(f"out.{suffix}")
-    assert_allclose(written.filter(like="proba"), small_model.predict_proba(split.X_new), atol=1e-6)
-
-
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_a_command_and_leaves_the_old_file(number, small_model, tmp_path):
-    os.mkfifo(tmp_path / "endless.csv")
-    (tmp_path / "out.csv").write_text("old")
-    before = set(tmp_path.iterdir())
-    command = [sys.executable, "-m", "fewvote", "predict", "small.fewvote", "endless.csv", "--out", "out.csv"]
-    with (
-        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process,
-        (tmp_path / "endless.csv").open("w") as rows,
-    ):
-        rows.write("1,2,3,4,5,6,7,8\n" * 20_000)  # more than a pipe holds, so the command is reading
-        rows.flush()
-        assert set(tmp_path.iterdir()) > before
-        process.send_signal(number)
-        assert process.communicate(timeout=30)[1].strip() == "Stopped."
-    assert process.returncode == 128 + number
-    assert set(tmp_path.iterdir()) == before
-    assert (tmp_path / "out.csv").read_text() == "old"
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals to threads")

@@ -1,4 +1,4 @@
-"""Shrinking a forest by teaching new, small trees."""
+"""Shrinking a forest by distillation into new, small trees."""
 
 import multiprocessing
 import pickle
@@ -17,13 +17,9 @@ from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
 from fewvote.backends import fast
-from fewvote.distill import loss, synthetic, transfer_set
-from fewvote.distill.bins import MAX_BINS, Bins, _edges
-from fewvote.distill.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
+from fewvote.distill import synthetic, transfer_set
 from fewvote.model.columns import Columns
 from tests.helpers.exports import assert_exports_agree
-
-STARTS = np.array([0, 6, 9, 20])  # three columns, each with a last bin for NaN
 
 
 @pytest.fixture(scope="module")
@@ -40,94 +36,6 @@ def refitted(X, y, sample_weight=None, max_nodes=60, **settings):
     """A forest, and what it shrinks to."""
     forest = RandomForestClassifier(20, random_state=0, **settings).fit(X, y, sample_weight)
     return forest, fv.shrink(forest, X, y, method="refit", sample_weight=sample_weight, max_nodes=max_nodes)
-
-
-def binned_rows(rng, n_rows, width=8):
-    bins = rng.integers(np.diff(STARTS), size=(n_rows, 3)).astype(np.uint8)
-    return bins, np.c_[rng.normal(size=(n_rows, width)), rng.uniform(0.1, 1, (n_rows, width))].astype(np.float32)
-
-
-def grown(bins, derivatives, n_leaves):
-    return grow(
-        bins, derivatives, STARTS, n_leaves, 1.0, np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
-    )
-
-
-def goes_left(bins, column, last_left, missing_left):
-    return np.where(bins[:, column] == np.diff(STARTS)[column] - 1, bool(missing_left), bins[:, column] <= last_left)
-
-
-def plain_leaves(bins, nodes):
-    leaves = np.zeros(len(bins), int)
-    for index, node in enumerate(nodes):
-        if node[CHILD] != index:
-            right = ~goes_left(bins, node[COLUMN], node[LAST_LEFT], node[MISSING_LEFT])
-            leaves = np.where(leaves == index, node[CHILD] + right, leaves)
-    return leaves
-
-
-def fit_of(derivatives, groups):
-    sums = [np.split(derivatives[groups == group].sum(axis=0, dtype=float), 2) for group in np.unique(groups)]
-    return sum((slope**2 / (curve + 1)).sum() for slope, curve in sums)
-
-
-@pytest.mark.parametrize("width", [8, 24])
-def test_each_split_is_the_best_by_brute_force(width, rng):
-    bins, derivatives = binned_rows(rng, 300, width)
-    splits = [(j, last, nan) for j in range(3) for last in range(np.diff(STARTS)[j] - 1) for nan in (0, 1)]
-    groups = np.zeros(len(bins), int)
-    for n_leaves in range(2, 7):
-        choices = [np.where((groups == g) & goes_left(bins, *s), n_leaves, groups) for g in set(groups) for s in splits]
-        groups = max(choices, key=partial(fit_of, derivatives))
-        leaves = plain_leaves(bins, grown(bins, derivatives, n_leaves))
-        assert fit_of(derivatives, leaves) == pytest.approx(fit_of(derivatives, groups))
-
-
-@pytest.mark.parametrize("n_leaves", [1, 2, 40])
-def test_route_matches_a_plain_walk(n_leaves, rng):
-    bins, derivatives = binned_rows(rng, 2500)
-    nodes, leaves = grown(bins, derivatives, n_leaves), np.empty(len(bins), np.uint16)
-    route(bins, STARTS, nodes, leaves)
-    assert len(nodes) == 2 * n_leaves - 1
-    assert_array_equal(leaves, plain_leaves(bins, nodes))
-
-
-def test_rescale_and_add_derivatives_match_numpy(rng):
-    proba, targets = rng.dirichlet(np.ones(16), (2, 50)).astype(np.float32)
-    weights, factors = rng.random(50, np.float32), rng.uniform(0.2, 5, (2, 4, 16)).astype(np.float32)
-    leaves = rng.integers(4, size=(2, 50), dtype=np.uint16)
-    wanted = proba * factors[0, leaves[0]] * factors[1, leaves[1]]
-    wanted /= wanted.sum(axis=1, keepdims=True)
-    derivatives = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
-
-    sums, influences = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
-    changes = leaves[0], factors[0], leaves[1], factors[1]
-    loss.rescale(proba, np.zeros(16, np.float32), targets, weights, *changes, sums[0], influences)
-    loss.add_derivatives(proba, targets, np.arange(50), weights, leaves[1], sums[1])
-    assert_allclose(proba, wanted, rtol=1e-5)
-    assert_allclose(influences, np.abs(derivatives).sum(axis=1), rtol=1e-5)
-    assert_allclose(sums, [np.eye(4)[leaves[1]].T @ derivatives] * 2, atol=1e-5)
-
-
-def test_draw_takes_rows_in_line_with_their_influence():
-    influences = np.array([0, 1, 9, 0.5, 2, 1.5], np.float32)
-    drawn = np.concatenate([loss.draw(influences, 2.0, offset) for offset in np.arange(8) / 8])
-    assert_array_equal(np.bincount(drawn) / 8, np.minimum(influences / 2, 1))
-
-
-@pytest.mark.parametrize(
-    "values",
-    [[], [1], [1, np.nextafter(np.float32(1), 2)], [-3e38, 3e38, 3.4e38], np.r_[np.zeros(5000), np.arange(999)]],
-    ids=["none", "constant", "adjacent", "huge", "mostly zero"],
-)
-def test_bins_divide_rows_as_their_thresholds_do(values):
-    column = np.append(values, np.nan).astype(np.float32)
-    bins = Bins(np.arange(1), [_edges(column, column[:0])])
-    *placed, missing = bins.place(column[:, None])[:, 0]
-    assert missing == bins.starts[1] - 1
-    assert min(len(set(values)), 0.9 * MAX_BINS) <= len(set(placed)) <= MAX_BINS
-    for last_left in range(missing):
-        assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.threshold(0, last_left))
 
 
 def test_rare_class_in_a_far_tail_is_kept(rng):
