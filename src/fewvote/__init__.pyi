@@ -10,7 +10,7 @@ from .jobs.compare import compare_pruners as compare_pruners
 from .jobs.shrink import shrink as shrink
 from .jobs.study import study as study
 from .model.columns import Columns as Columns
-from .profile.profile import DecisionProfile as DecisionProfile
+from .profile_constructors import DecisionProfile as DecisionProfile
 from .pruning.base import PruningClassifier as PruningClassifier
 from .pruning.cluster import ClusterPruningClassifier as ClusterPruningClassifier
 from .pruning.cluster import agglomerative as agglomerative

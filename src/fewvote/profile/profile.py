@@ -1,9 +1,8 @@
 """Each member's support for each class on each row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,6 +34,10 @@ class DecisionProfile:
     """
 
     out_of_bag = False  # True when the mask hides training rows, and so will be gone at prediction
+
+    # These need higher layers, so `profile_constructors` supplies them.
+    from_models: ClassVar[Callable[..., "DecisionProfile"]]
+    from_files: ClassVar[Callable[..., "DecisionProfile"]]
 
     def __init__(
         self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None, block_rows: int | None = None
@@ -79,17 +82,6 @@ class DecisionProfile:
         Shape `(n_members, n_samples)` means margins for the second of two classes.
         """
         return cls(to_probabilities(scores, scale), classes, names, mask)
-
-    @classmethod
-    def from_models(cls, models: Any, X: Any, classes: Any = None) -> "DecisionProfile":
-        """From a list of fitted models or a fitted ensemble. Rows are predicted as they are needed."""
-        pool = import_module("fewvote.pool").as_pool(models, classes)  # a higher layer, and slow to import
-        return pool.profile(pool.prepare(X))
-
-    @classmethod
-    def from_files(cls, paths: Any, **options: Any) -> "DecisionProfile":
-        """From files or folders of predictions or votes. The options are those of `read_predictions`."""
-        return import_module("fewvote.io.predictions.keywords").read_predictions(paths, **options).profile
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -1,14 +1,15 @@
 """What every report has: a decision in a sentence, some tables, and notes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
-from importlib import import_module
 from io import StringIO
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fewvote.runtime.atomic import write_bytes
+
+Picture = tuple[str, Callable[..., Any]]  # a caption, and a function that draws on `ax`
 
 
 @dataclass
@@ -30,19 +31,26 @@ class Report:
     def sections(self) -> Iterator[Section]:
         raise NotImplementedError
 
+    def pictures(self) -> Iterator[Picture]:
+        return iter(())
+
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON types; what the command line prints under `--json`."""
         return {"headline": self.headline, **_plain(self)}
 
     def to_html(self, path: Any = None) -> str:
         """One page that opens offline. It is also written to `path`, if given."""
-        page = import_module("fewvote.report.html").render(self, whole_page=True)  # slow to import
+        from fewvote.report.html import render  # Matplotlib is slow to import
+
+        page = render(self, whole_page=True)
         if path is not None:
             write_bytes(path, page.encode())
         return page
 
     def _repr_html_(self) -> str:
-        return import_module("fewvote.report.html").render(self, whole_page=False)
+        from fewvote.report.html import render
+
+        return render(self, whole_page=False)
 
     def __rich__(self) -> Any:
         from fewvote.report.terminal import render

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from fewvote.report.base import Report, Section
+from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number, plural, span
 
 
@@ -71,6 +72,21 @@ class BlendReport(Report):
         score, single = self.estimate.score, self.best_member
         expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
         return f"{decision}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
+
+    def pictures(self) -> Iterator[Picture]:
+        from fewvote import plot  # Matplotlib is slow to import
+
+        names = [member.name for member in self.members]
+        kept = np.flatnonzero([member.kept for member in self.members]).tolist()
+        yield (
+            "The kept members' weights",
+            partial(plot.member_weights, [member.weight for member in self.members], names),
+        )
+        if self.errors is not None:
+            yield "Members by their own error", partial(plot.member_ranks, self.errors, names, kept, "error")
+        if self.kappa is not None and self.disagreement is not None:
+            yield "Pairs: accurate and unlike is low and left", partial(plot.kappa_error, self.kappa, self.errors, kept)
+            yield "How often only one of two members is right", partial(plot.diversity_matrix, self.disagreement, names)
 
     def sections(self) -> Iterator[Section]:
         if self.estimate and self.best_member and self.plain:

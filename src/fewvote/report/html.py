@@ -12,7 +12,6 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from fewvote.plot.style import SIZE
-from fewvote.report.pictures import pictures
 from fewvote.text import printable
 
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "fewvote", "text.usetex": False}
@@ -27,7 +26,7 @@ def render(report: Any, whole_page: bool) -> str:
     return environment.get_template("page.html.jinja").render(
         report=report,
         sections=list(report.sections()),
-        pictures=[(caption, _as_svg(draw)) for caption, draw in pictures(report)],
+        pictures=[(caption, _as_svg(draw)) for caption, draw in report.pictures()],
         whole_page=whole_page,
     )
 

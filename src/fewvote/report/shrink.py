@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fewvote.report.base import Report, Section
+from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number, percent, plural, size, span
 
 MIN_NODE_RATIO = 1.05  # below it, "1.0x fewer" would be printed
@@ -98,6 +99,15 @@ class ShrinkReport(Report):
     @property
     def headline(self) -> str:
         return " ".join(filter(None, [f"{self._sizes()}; {self._scores()}.", self._expectation(), self._losses()]))
+
+    def pictures(self) -> Iterator[Picture]:
+        from fewvote import plot  # Matplotlib is slow to import
+
+        if self.curve:
+            yield "Score against size, with its 95% band", partial(plot.size_curve, self)
+        for side, title in ((self.before, "before"), (self.after, "after")):
+            if side.quality is not None:
+                yield f"Confusion {title}", partial(plot.confusion, side.quality.confusion, self.classes.tolist())
 
     def sections(self) -> Iterator[Section]:
         pair = self.before, self.after

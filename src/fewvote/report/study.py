@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fewvote.measures import VoteVariance
-from fewvote.report.base import Report, Section
+from fewvote.profile import DecisionProfile
+from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number
 
 SHOWN_COMBINATIONS = 10
@@ -73,6 +75,17 @@ class StudyReport(Report):
     def rules(self) -> list[Entry]:
         """Each rule over all members, best first."""
         return [entry for entry in self.combinations if len(entry.members) == len(self.members)]
+
+    def pictures(self) -> Iterator[Picture]:
+        from fewvote import plot  # Matplotlib is slow to import
+
+        names = [entry.title for entry in self.members]
+        example = DecisionProfile(self.example_profile[:, None], self.classes, names)
+        yield "Rules over all members", partial(plot.rule_scores, self)
+        yield "Averaging lowers the variance", partial(plot.vote_variance, self.variance)
+        yield "How often only one of two members is right", partial(plot.diversity_matrix, self.disagreement, names)
+        yield f"Row {self.example_row}, on which the members differ most", partial(plot.decision_profile, example)
+        yield "The OWA weights that fit these outputs best", partial(plot.owa_weights, self.owa_weights)
 
     def sections(self) -> Iterator[Section]:
         folds = f"over {self.n_repeats} x {self.n_folds} folds of {self.n_rows:,} rows"
