@@ -49,12 +49,12 @@ X, y = sample(60, diagonal)
 trees = [ExtraTreeClassifier(random_state=seed).fit(X, y) for seed in range(50)]
 draw(axes[0, 0], "It averages away an unlucky choice", trees, diagonal, fv.rules.Mean())
 
-# Rows are plenty, but a greedy search never takes a split back.
+# Rows are plenty, but a greedy search never undoes a split.
 X, y = sample(3000, disc)
 trees = [DecisionTreeClassifier(max_leaf_nodes=8, splitter="random", random_state=seed).fit(X, y) for seed in range(50)]
 draw(axes[0, 1], "It escapes local optima", trees, disc, fv.rules.Mean())
 
-# A stump draws one level or upright line.
+# A stump draws one horizontal or vertical line.
 X, y = sample(1000, diagonal)
 boosted = AdaBoostClassifier(n_estimators=60, random_state=0).fit(X, y)
 weighted = fv.rules.Majority(boosted.estimator_weights_)
