@@ -47,7 +47,8 @@ def gini(weights: Any) -> float:
 
 def mix(first: Any, second: Any, share: float = 0.5) -> np.ndarray:
     """`share` of the first vector and the rest of the second. Their ornesses mix in the same way."""
-    first, second = _normalised(first), _normalised(second)
+    first = _normalised(first)
+    second = _normalised(second)
     if len(first) != len(second):
         raise InputError(f"The weights to mix differ in length: {len(first)} and {len(second)}.")
     return _fraction(share, "share") * first + (1 - share) * second
@@ -55,18 +56,24 @@ def mix(first: Any, second: Any, share: float = 0.5) -> np.ndarray:
 
 def from_orness(n: int, orness: float) -> np.ndarray:
     """The most dispersed `n` weights that have this orness."""
-    n, orness = check_count(n, "n"), _fraction(orness, "orness")
+    n = check_count(n, "n")
+    orness = _fraction(orness, "orness")
     if orness < 0.5:
         return from_orness(n, 1 - orness)[::-1].copy()
     if orness in (0.5, 1) or n == 1:
         return mean(n) if orness < 1 else maximum(n)
     # They form a geometric series; bisect on the log of its ratio.
-    low, high, places = -50.0, 0.0, np.arange(n)
+    low = -50.0
+    high = 0.0
+    places = np.arange(n)
     for _ in range(64):
         middle = (low + high) / 2
         weights = np.exp(middle * places)
         weights /= weights.sum()
-        low, high = (middle, high) if 1 - weights @ places / (n - 1) > orness else (low, middle)
+        if 1 - weights @ places / (n - 1) > orness:
+            low = middle
+        else:
+            high = middle
     return weights
 
 

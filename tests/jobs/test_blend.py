@@ -7,7 +7,7 @@ from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleSplit
 
 import fewvote as fv
-from fewvote.measures.external_scorers import Replay
+from fewvote.measures.external_scorers import StoredOutputs
 from fewvote.validation.given import make_folds
 from tests.helpers.blending import CLASSES, CODES, GOOD, HALVES, PROBA, PROFILE, SKILLS, VOTES, Y, quick
 from tests.helpers.members import skilled_members
@@ -75,7 +75,7 @@ def test_max_members(profile, most, y):
 )
 def test_scores_are_those_of_scikit_learn(scoring):
     proba, y = skilled_members([1, 0, 1], 120, 2)
-    report, replay = quick(proba, y, scoring=scoring, max_members=2).report_, Replay()
+    report, replay = quick(proba, y, scoring=scoring, max_members=2).report_, StoredOutputs()
     replay.classes_ = np.arange(2)
     assert report.scoring == scoring
     assert report.plain.score == pytest.approx(get_scorer(scoring)(replay, proba.mean(axis=0), y))

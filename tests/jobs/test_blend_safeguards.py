@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 import fewvote as fv
 from fewvote.jobs.blending import recipes
-from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
+from fewvote.jobs.blending.member_figures import first_duplicates, importance_shares, own_figures
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 from tests.helpers.members import skilled_members
@@ -77,7 +77,7 @@ def test_copies_are_not_searched_twice():
 def test_on_few_rows_nobody_is_called_a_copy_or_useless():
     y = np.arange(12) % 2
     profile = fv.DecisionProfile.from_labels([np.arange(12) // 6] * 2)
-    assert first_twins(profile).tolist() == [0, 1]
+    assert first_duplicates(profile).tolist() == [0, 1]
     figures = own_figures(Labelled.of(profile, y), Scorer.of("accuracy", profile.classes))
     assert [useless for _, _, useless in figures] == [False, False]
 
@@ -118,7 +118,7 @@ def test_the_best_member_is_the_best_by_the_score_asked_for():
         assert recipes.best_member(data, Scorer.of(scoring, data.profile.classes)).members.tolist() == [best]
 
 
-@pytest.mark.parametrize(("limit", "rule"), [("STACKING_WORK", "stacking"), ("MAX_BAYES_CELLS", "naive_bayes")])
+@pytest.mark.parametrize(("limit", "rule"), [("MAX_STACKING_WORK", "stacking"), ("MAX_BAYES_CELLS", "naive_bayes")])
 def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
     proba, y = skilled_members([1] * 4)
     data = Labelled.of(fv.DecisionProfile.from_labels(proba.argmax(axis=2)), y)
@@ -147,7 +147,7 @@ def test_voters_who_never_meet_have_no_diversity():
 
 
 def test_members_that_all_have_no_weight_share_the_influence():
-    assert influence(fv.rules.Mean(np.zeros(2)), 2).tolist() == [0.5, 0.5]
+    assert importance_shares(fv.rules.Mean(np.zeros(2)), 2).tolist() == [0.5, 0.5]
 
 
 def found_recipes(proba, y):

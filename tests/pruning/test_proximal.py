@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import fewvote as fv
 from fewvote import ProxPruningClassifier as Proximal
 from fewvote.profile import Labelled
-from fewvote.pruning.mixture import _loss_and_slope
+from fewvote.pruning.mixture import _loss_and_gradient
 from fewvote.pruning.proximal import LOSSES
 from tests.helpers.naive_pruners import given, make_pool, mixture_loss, prune
 from tests.helpers.naive_rank import Pool
@@ -42,7 +42,7 @@ def test_the_weights_reach_the_least_loss(loss, hard, l_reg):
 @pytest.mark.parametrize("masked", [False, True])
 def test_slopes_match_finite_differences(loss, masked):
     def evaluate(weights):
-        return data.sum(partial(_loss_and_slope, LOSSES[loss], weights, np.full(3, 1 / 3)))
+        return data.sum(partial(_loss_and_gradient, LOSSES[loss], weights, np.full(3, 1 / 3)))
 
     pool, weights = make_pool(4, masked=masked, weighted=True), np.array([0.1, 0.2, 0.3, 0.4])
     data = Labelled.of(pool.proba, pool.target, **given(pool))

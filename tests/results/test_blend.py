@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
-from fewvote.results.blend import LAYOUTS, Blend
+from fewvote.results.blend import Blend
 from fewvote.rules.base import RULES
 from tests.helpers.blending import CLASSES, NAMES, PROBA, PROFILE, VOTES, Y, quick
 
@@ -38,7 +38,7 @@ def test_new_predictions_that_do_not_fit(best, given, message):
         best.predict(given)
 
 
-@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("name", [name for name, rule in RULES.items() if rule.array_specs])
 def test_every_rule_survives_sorting_its_members_and_saving(name, tmp_path):
     profile, chosen = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES, np.array([4, 0, 2])
     options = {"mean": {"weights": np.array([0.6, 0.1, 0.3])}, "stacking": {"penalty": 1}}.get(name, {})

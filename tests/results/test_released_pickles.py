@@ -58,3 +58,23 @@ def test_the_report_still_shows_itself(name):
     assert report.to_dict()["after"]["quality"]["accuracy"] == accuracy
     assert f"{accuracy:.1%}" in repr(report)
     assert f"{accuracy:.1%}" in report.to_html()
+
+
+def test_a_blend_opens_with_its_report_and_pickles_again_by_its_public_name():
+    expected = json.loads((FOLDER / "blend.json").read_text())
+    released = fv.load(FOLDER / "blend.pkl", trust_pickle=True)
+    pickled = pickle.dumps(released)
+    texts = {value for _, value, _ in pickletools.genops(pickled) if isinstance(value, str)}
+    assert {text for text in texts if text.startswith("fewvote")} == {"fewvote"}
+    for blend in (released, pickle.loads(pickled)):
+        assert type(blend) is fv.Blend
+        assert_predicts(blend, expected)
+        assert blend.members_ == expected["members"]
+        assert blend.report_.headline == expected["headline"]
+        assert blend.report_.to_dict() == released.report_.to_dict()
+
+
+def test_a_blend_from_a_newer_version_is_refused():
+    restore, (state,) = fv.load(FOLDER / "blend.pkl", trust_pickle=True).__reduce__()
+    with pytest.raises(ValueError, match="newer fewvote"):
+        restore(state | {"version": state["version"] + 1})

@@ -18,7 +18,7 @@ def run(x):
 """
 INLINED = "from fewvote.runtime.jit import inline\n@inline\ndef scale(x):\n    return x * {}\n"
 INTRINSIC = """
-from fewvote.runtime.jit import intrinsic
+from numba.extending import intrinsic
 @intrinsic
 def scale(_, x):
     return x(x), lambda context, builder, signature, args: builder.mul(args[0], args[0].type({}))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.jobs.blending.member_figures import first_twins, influence, own_figures
+from fewvote.jobs.blending.member_figures import first_duplicates, importance_shares, own_figures
 from fewvote.jobs.blending.recipes import Recipe, plain
 from fewvote.jobs.blending.search import Outcome, search
 from fewvote.leakage.target import find_target_leakage
@@ -58,25 +58,25 @@ def blend(
     """
     with use_threads(n_jobs):
         profile = as_profile(profile).check()
-        most = profile.n_members if max_members is None else check_count(max_members, "max_members")
-        twins = first_twins(profile)
+        max_size = profile.n_members if max_members is None else check_count(max_members, "max_members")
+        originals = first_duplicates(profile)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
             # Penalties and smoothing count in rows, so the weights' unit must not matter.
             sample_weight = sample_weight / sample_weight[sample_weight > 0].mean()
         if y is None:
-            recipe = _without_truth(profile, most, sample_weight)
-            report = _describe(profile, recipe, twins, ["With no truth to compare with, nothing was measured."])
+            recipe = _without_truth(profile, max_size, sample_weight)
+            report = _describe(profile, recipe, originals, ["With no truth to compare with, nothing was measured."])
         else:
             data, scored = _rows_with_truth(profile, y, sample_weight)
             scorer = _scorer(scoring, data)
             groups = None if groups is None else group_codes(groups, len(scored), used=scored)
             folds = make_folds(5 if cv is None else cv, data.y, groups, scored, random_state)
             leaks = find_target_leakage(data)
-            distinct = np.unique(twins[~leaks])
-            outcome = search(data.select(distinct).cached(), scorer, min(most, len(distinct)), folds, groups)
-            recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, most)
-            report = _describe(profile, recipe, twins, _notes(profile, scored, outcome, folds))
+            distinct = np.unique(originals[~leaks])
+            outcome = search(data.select(distinct).cached(), scorer, min(max_size, len(distinct)), folds, groups)
+            recipe = Recipe(outcome.recipe.title, distinct[outcome.recipe.members], outcome.recipe.rule, max_size)
+            report = _describe(profile, recipe, originals, _notes(profile, scored, outcome, folds))
             _name_leaks(report, leaks)
             _measure(report, data, scorer, outcome, recipe.predict_proba(data.profile), groups)
     model = Blend.of(profile, recipe.members, recipe.rule)
@@ -84,17 +84,18 @@ def blend(
     return model
 
 
-def _without_truth(profile: DecisionProfile, most: int, sample_weight: Any) -> Recipe:
+def _without_truth(profile: DecisionProfile, max_size: int, sample_weight: Any) -> Recipe:
     def fitted(members: np.ndarray) -> Recipe:
         rule: Rule = DawidSkene() if profile.source.hard else Mean()
         rule.fit(profile.select(members.tolist()), None, sample_weight)
         return Recipe(f"{rule.name.replace('_', '-')} of {len(members)}", members, rule, len(members))
 
     everyone = fitted(np.arange(profile.n_members))
-    if most >= profile.n_members:
+    if max_size >= profile.n_members:
         return everyone
     consensus = everyone.rule.predict(profile)
-    return fitted(GreedyPruningClassifier(most, "brier").prune_(profile, consensus, sample_weight=sample_weight)[0])
+    members, _ = GreedyPruningClassifier(max_size, "brier").prune_(profile, consensus, sample_weight=sample_weight)
+    return fitted(members)
 
 
 def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tuple[Labelled, np.ndarray]:
@@ -108,8 +109,10 @@ def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tu
             f"Choosing a blend needs at least {MIN_ROWS} rows with a truth, of two classes or more; "
             f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
         )
-    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), least_members=RECIPE_OUTPUTS)
-    return data if scored.all() and not profile.source.is_remote else data.take(np.flatnonzero(scored)), scored
+    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), min_members=RECIPE_OUTPUTS)
+    if profile.source.is_remote or not scored.all():
+        data = data.take(np.flatnonzero(scored))
+    return data, scored
 
 
 def _scorer(scoring: Any, data: Labelled) -> Scorer:
@@ -137,15 +140,20 @@ def _notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds
     return notes
 
 
-def _describe(profile: DecisionProfile, recipe: Recipe, twins: np.ndarray, notes: list[str]) -> BlendReport:
+def _describe(profile: DecisionProfile, recipe: Recipe, originals: np.ndarray, notes: list[str]) -> BlendReport:
     weights = np.zeros(profile.n_members)
-    weights[recipe.members] = influence(recipe.rule, len(recipe.members))
+    weights[recipe.members] = importance_shares(recipe.rule, len(recipe.members))
     kept = np.isin(np.arange(profile.n_members), recipe.members)
     members = [
-        MemberEntry(name, bool(kept[i]), weights[i], None if twins[i] == i else profile.names[twins[i]])
+        MemberEntry(
+            name,
+            kept=bool(kept[i]),
+            weight=weights[i],
+            duplicate_of=None if originals[i] == i else profile.names[originals[i]],
+        )
         for i, name in enumerate(profile.names)
     ]
-    return BlendReport(notes, recipe.rule.name, profile.n_samples, profile.classes, members)
+    return BlendReport(notes, rule=recipe.rule.name, n_rows=profile.n_samples, classes=profile.classes, members=members)
 
 
 def _name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
@@ -156,9 +164,11 @@ def _name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
 
 
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:
-    score, (low, high) = estimate.score, estimate.interval
-    least, most = SCORE_RANGES.get(scorer.name.partition(":")[0], (-np.inf, np.inf))
-    return max(least, score - hypot(score - low, margin)), min(most, score + hypot(high - score, margin))
+    low, high = estimate.interval
+    min_score, max_score = SCORE_RANGES.get(scorer.name.partition(":")[0], (-np.inf, np.inf))
+    low = estimate.score - hypot(estimate.score - low, margin)
+    high = estimate.score + hypot(high - estimate.score, margin)
+    return max(min_score, low), min(max_score, high)
 
 
 def _measure(
@@ -169,7 +179,8 @@ def _measure(
     refitted: np.ndarray,
     groups: np.ndarray | None,
 ) -> None:
-    truth, y = (data.y, data.sample_weight), data.profile.classes[data.y]
+    truth = (data.y, data.sample_weight)
+    y = data.profile.classes[data.y]
     errors = scorer.errors(outcome.proba, *truth, groups)
     # Folds train on each other's rows, so their scores vary together, the more so the more a refit changes them.
     drift = float(np.linalg.norm(errors - scorer.errors(refitted, *truth, groups)))
@@ -178,13 +189,14 @@ def _measure(
         noise = Z95 * hypot(np.linalg.norm(errors - scorer.errors(proba, *truth, groups)), drift)
         return Estimate(title, scorer(proba, *truth), scorer.interval(proba, *truth, groups), noise)
 
-    honest = data.profile.select([i for i, entry in enumerate(report.members) if not entry.leaks])
-    baseline = plain(honest)
-    report.scoring, report.scored_rows = scorer.name, len(data.y)
+    without_leaks = data.profile.select([i for i, entry in enumerate(report.members) if not entry.leaks])
+    baseline = plain(without_leaks)
+    report.scoring = scorer.name
+    report.scored_rows = len(data.y)
     report.estimate = estimate("blend", outcome.proba)
     report.estimate.interval = _widened(report.estimate, Z95 * drift, scorer)
     report.best_member = estimate("best single member", outcome.out_of_fold[0])
-    report.plain = estimate(baseline.title, baseline.predict_proba(honest))
+    report.plain = estimate(baseline.title, baseline.predict_proba(without_leaks))
     report.tried = [
         Tried(recipe.title, len(recipe.members), scorer(proba, *truth), recipe is outcome.recipe)
         for recipe, proba in zip(outcome.tried, outcome.out_of_fold, strict=True)

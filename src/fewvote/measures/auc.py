@@ -7,7 +7,8 @@ import numpy as np
 from fewvote.runtime.jit import kernel
 
 # On many rows, a few classes at a time hold less memory, at the cost of a pass each.
-GROUP_BYTES, MOST_GROUPS = 2**24, 4
+GROUP_BYTES = 2**24
+MAX_GROUPS = 4
 
 
 def mean_auc(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
@@ -41,7 +42,7 @@ def _sorted_keys(
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray | None]]:
     """Each class with its keys and their weights, which hold only until the next."""
     bits = np.ascontiguousarray(proba).view(f"u{proba.itemsize}")
-    groups = np.array_split(classes, min(-(-bits.nbytes // GROUP_BYTES), MOST_GROUPS, len(classes)))
+    groups = np.array_split(classes, min(-(-bits.nbytes // GROUP_BYTES), MAX_GROUPS, len(classes)))
     keys = np.empty((len(groups[0]), len(y)), bits.dtype)
     key_weights = np.empty((len(keys), 0 if weights is None else len(y)))
     for group in groups:
@@ -71,7 +72,8 @@ def _fill_keys(
     lengths = np.zeros(len(classes), np.uint64)
     for start in range(0, len(y), 512):  # a run of rows stays in the cache for all classes
         for column in range(len(classes)):
-            k, length = np.uint64(classes[column]), lengths[column]
+            k = np.uint64(classes[column])
+            length = lengths[column]
             for row in range(np.uint64(start), np.uint64(min(start + 512, len(y)))):
                 score = bits.dtype.type(bits[row, k] << np.uint8(1))
                 keys[column, length] = score | np.uint8(y[row] == classes[column])

@@ -8,7 +8,7 @@ from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled
 from fewvote.runtime.jit import kernel
 
-MOST_TABLE_CELLS = 2**26
+MAX_TABLE_CELLS = 2**26
 
 
 def confusion_matrices(profile: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
@@ -40,10 +40,10 @@ def f1(matrices: Any) -> np.ndarray:
 def check_class_tables(profile: DecisionProfile) -> None:
     """Refuse work that keeps a classes by classes table for each member, if those would not fit in memory."""
     cells = profile.n_members * profile.n_classes**2
-    if cells > MOST_TABLE_CELLS:
+    if cells > MAX_TABLE_CELLS:
         raise InputError(
             f"A table of {profile.n_classes:,} x {profile.n_classes:,} classes for {profile.n_members:,} members "
-            f"needs {8 * cells / 1e9:.1f} GB; the limit is {8 * MOST_TABLE_CELLS / 1e9:.1f} GB. "
+            f"needs {8 * cells / 1e9:.1f} GB; the limit is {8 * MAX_TABLE_CELLS / 1e9:.1f} GB. "
             "Use fewer members, or a rule such as weighted_majority or log_pool."
         )
 

@@ -1,13 +1,12 @@
 """How often two members' events coincide, for all pairs at once."""
 
-from typing import Any
-
 import numpy as np
 
-from fewvote.runtime.jit import intrinsic, kernel
+from fewvote.runtime._simd.bits import count_bits
+from fewvote.runtime.jit import kernel
 
 
-def overlap(left: np.ndarray, right: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
+def cooccurrence(left: np.ndarray, right: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
     """The weight of the cells where both `left[i]` and `right[j]` are true; `right=None` means `left`.
 
     Members run along the first axis and rows along the last.
@@ -26,19 +25,16 @@ def _pack(events: np.ndarray) -> np.ndarray:
     return words
 
 
-@intrinsic
-def _count_bits(typing_context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
 @kernel
 def _count_common(left: np.ndarray, right: np.ndarray, symmetric: bool) -> np.ndarray:
     counts = np.empty((len(left), len(right)))
     for i in range(len(left)):
         for j in range(i + 1 if symmetric else len(right)):
-            first, second, count = left[i], right[j], np.uint64(0)
+            first = left[i]
+            second = right[j]
+            count = np.uint64(0)
             for word in range(len(first)):
-                count += _count_bits(first[word] & second[word])
+                count += count_bits(first[word] & second[word])
             counts[i, j] = count
             if symmetric:
                 counts[j, i] = count

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.measures.cooccurrence import overlap
+from fewvote.measures.cooccurrence import cooccurrence
 from fewvote.measures.kappa import kappa_matrix
 from fewvote.profile import Block, Labelled
 from fewvote.runtime.checks import look_up
 
 
-def ratio(top: Any, bottom: Any) -> np.ndarray:
+def ratio(numerator: Any, denominator: Any) -> np.ndarray:
     """0/0 is 0."""
-    return np.where(np.abs(bottom) > 1e-15, top, 0) / np.where(np.abs(bottom) > 1e-15, bottom, 1)
+    is_defined = np.abs(denominator) > 1e-15
+    return np.where(is_defined, numerator, 0) / np.where(is_defined, denominator, 1)
 
 
 # a: both right, b: only the first, c: only the second, d: neither
@@ -48,7 +49,8 @@ def diversity_of(data: Labelled) -> dict[str, float]:
     if total == 0:
         raise InputError("Diversity needs rows on which at least two members vote.")
     right, squared, split, split_pairs, entropy, both_fail, failing, rescue = np.array(sums) / total
-    shares, pairs = pair_shares(data), np.triu_indices(data.profile.n_members, 1)
+    shares = pair_shares(data)
+    pairs = np.triu_indices(data.profile.n_members, 1)
     measures = {name: np.nanmean(of_pairs(formula, shares)[pairs]) for name, formula in PAIRWISE.items()} | {
         "entropy": entropy,
         "kohavi_wolpert": split,
@@ -65,13 +67,16 @@ def pair_shares(data: Labelled) -> np.ndarray:
     weighted = data.sample_weight is not None
 
     def tally(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        right, row_weights = block.votes == y, weights if weighted else None
-        both = overlap(right, None, row_weights)
+        right = block.votes == y
+        row_weights = weights if weighted else None
+        both = cooccurrence(right, None, row_weights)
         if block.mask is None:
-            return np.array(
-                [both, np.broadcast_to(both.diagonal()[:, None], both.shape), np.full_like(both, weights.sum())]
-            )
-        return np.array([both, overlap(right, block.mask, row_weights), overlap(block.mask, None, row_weights)])
+            first = np.broadcast_to(both.diagonal()[:, None], both.shape)
+            shared = np.full_like(both, weights.sum())
+        else:
+            first = cooccurrence(right, block.mask, row_weights)
+            shared = cooccurrence(block.mask, None, row_weights)
+        return np.array([both, first, shared])
 
     both, first, shared = data.sum_pairs(tally, of_votes=True)
     counts = np.array([both, first - both, first.T - both, shared - first - first.T + both])
@@ -83,9 +88,12 @@ def of_pairs(formula: Callable[..., np.ndarray], shares: np.ndarray) -> np.ndarr
 
 
 def _row_terms(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    voters, right = block.voters(), block.counts()[np.arange(block.n_rows), y]
-    weights, voters = weights * (voters > 1), np.maximum(voters, 2)
-    wrong, pairs = voters - right, voters * (voters - 1)
+    voters = block.voters()
+    right = block.counts()[np.arange(block.n_rows), y]
+    weights = weights * (voters > 1)
+    voters = np.maximum(voters, 2)
+    wrong = voters - right
+    pairs = voters * (voters - 1)
     terms = [
         np.ones(block.n_rows),
         right / voters,

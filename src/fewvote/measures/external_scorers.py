@@ -14,7 +14,7 @@ from fewvote.errors import InputError, InputTypeError
 from fewvote.runtime.checks import look_up
 
 
-class Replay(ClassifierMixin, BaseEstimator):
+class StoredOutputs(ClassifierMixin, BaseEstimator):
     """A classifier whose input is its own output."""
 
     classes_: np.ndarray
@@ -31,20 +31,16 @@ def named_scorer(name: str) -> Any:
     return get_scorer(name)
 
 
-def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:
+def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:
     """`scorer` takes `(estimator, X, y)`, as scikit-learn's do, or `(y_true, proba)`."""
     if not callable(scorer):
         raise InputTypeError(f"scoring must be a scorer's name or a function, not {scorer!r}.")
     parameters = inspect.signature(scorer).parameters.values()
-    takes_estimator = (
-        sum(
-            p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "sample_weight" for p in parameters
-        )
-        >= 3
-    )
+    required = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    takes_estimator = len(set(required) - {"sample_weight"}) >= 3
     takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
-    replay = Replay()
-    replay.classes_ = classes
+    outputs = StoredOutputs()
+    outputs.classes_ = classes
 
     def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
         if weights is not None and not takes_weights:
@@ -54,10 +50,8 @@ def foreign_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable
             # Subsets of the rows may lack a rare class.
             warnings.filterwarnings("ignore", category=UndefinedMetricWarning)
             warnings.filterwarnings("ignore", "y_pred contains classes not in y_true")
-            return (
-                scorer(replay, proba, classes[y], **options)
-                if takes_estimator
-                else scorer(classes[y], proba, **options)
-            )
+            if takes_estimator:
+                return scorer(outputs, proba, classes[y], **options)
+            return scorer(classes[y], proba, **options)
 
     return score

@@ -15,7 +15,7 @@ from fewvote.validation.folds import stratified_folds
 
 Z95 = 1.959964
 MIN_PROBABILITY = 1e-15
-PARTS = 20  # of the jackknife
+JACKKNIFE_PARTS = 20
 
 Weights = np.ndarray | None
 
@@ -62,10 +62,8 @@ def effective_rows(n_rows: int, weights: Weights) -> float:
 
 
 def wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
-    centre, half = (
-        share + Z95**2 / (2 * n_rows),
-        Z95 * np.sqrt((share * (1 - share) + Z95**2 / (4 * n_rows)) / n_rows),
-    )
+    centre = share + Z95**2 / (2 * n_rows)
+    half = Z95 * np.sqrt((share * (1 - share) + Z95**2 / (4 * n_rows)) / n_rows)
     scale = 1 + Z95**2 / n_rows
     return max(0.0, float((centre - half) / scale)), min(1.0, float((centre + half) / scale))
 
@@ -88,15 +86,16 @@ class Scorer:
         if is_of_one and (scoring != "f1" or len(classes) == 2):
             return cls(scoring, partial(one_class_score, scoring.partition(":")[0], positive_class(scoring, classes)))
         if isinstance(scoring, str) and scoring in CONFUSION_SCORES:
-            of_matrix, n_classes = CONFUSION_SCORES[scoring], len(classes)
+            of_matrix = CONFUSION_SCORES[scoring]
+            n_classes = len(classes)
             return cls(
                 scoring, lambda proba, y, weights: of_matrix(confusion(proba.argmax(axis=1), y, n_classes, weights))
             )
-        from fewvote.measures.external_scorers import foreign_score, named_scorer
+        from fewvote.measures.external_scorers import external_score, named_scorer
 
         if isinstance(scoring, str):
-            return cls(scoring, foreign_score(named_scorer(scoring), classes))
-        return cls(getattr(scoring, "__name__", "score"), foreign_score(scoring, classes))
+            return cls(scoring, external_score(named_scorer(scoring), classes))
+        return cls(getattr(scoring, "__name__", "score"), external_score(scoring, classes))
 
     @classmethod
     def of_rows(cls, name: str, by_row: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Scorer":
@@ -115,10 +114,15 @@ class Scorer:
         Rows with the same code in `groups` are not taken to be independent.
         """
         if self.by_row is not None:
-            values, shares = self.by_row(proba, y), 1 / len(y) if weights is None else weights / weights.sum()
+            values = self.by_row(proba, y)
+            shares = 1 / len(y) if weights is None else weights / weights.sum()
             terms = (values - np.average(values, weights=weights)) * shares
             return terms if groups is None else np.bincount(groups, terms)
-        parts = stratified_folds(y, PARTS, 0) if groups is None else np.unique(groups, return_inverse=True)[1] % PARTS
+        parts = (
+            stratified_folds(y, JACKKNIFE_PARTS, 0)
+            if groups is None
+            else np.unique(groups, return_inverse=True)[1] % JACKKNIFE_PARTS
+        )
         rest = [parts != part for part in np.unique(parts) if (parts != part).any()] or [parts >= 0]
         left_out = np.array(
             [self.function(proba[rows], y[rows], None if weights is None else weights[rows]) for rows in rest]

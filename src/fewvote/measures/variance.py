@@ -32,31 +32,43 @@ def vote_variance(profiles: Any, y: Any, sample_weight: Any = None) -> VoteVaria
     fits = [Labelled.of(profile, y, sample_weight) for profile in (profiles if repeated else [profiles])]
     if len({fit.profile.shape for fit in fits}) > 1:
         raise InputError(f"The profiles differ in shape: {[fit.profile.shape for fit in fits]}.")
-    squared_bias, own, of_mean = _over_fits(fits) if len(fits) > 1 else _over_rows(fits[0])
+    squared_bias, member_variance, variance_of_mean = _over_fits(fits) if len(fits) > 1 else _over_rows(fits[0])
     n = fits[0].profile.n_members
-    covariance, sizes = (n * of_mean - own) / (n - 1) if n > 1 else 0.0, np.arange(1, n + 1)
-    return VoteVariance(sizes, squared_bias, own, covariance, own / sizes + covariance * (1 - 1 / sizes), own / sizes)
+    covariance = (n * variance_of_mean - member_variance) / (n - 1) if n > 1 else 0.0
+    sizes = np.arange(1, n + 1)
+    return VoteVariance(
+        sizes=sizes,
+        squared_bias=squared_bias,
+        member_variance=member_variance,
+        covariance=covariance,
+        variance=member_variance / sizes + covariance * (1 - 1 / sizes),
+        independent=member_variance / sizes,
+    )
 
 
 def _over_fits(fits: list[Labelled]) -> tuple[float, float, float]:
     if any(fit.profile.mask is not None for fit in fits):
         raise InputError("The variance over fits needs every member on every row, but a profile has a mask.")
-    proba, data = np.array([fit.profile.proba for fit in fits], np.float64), fits[0]
+    proba = np.array([fit.profile.proba for fit in fits], np.float64)
+    data = fits[0]
     vote = proba.mean(axis=1)
 
     def over_rows(values: np.ndarray) -> float:
         return float(np.average(values.sum(axis=-1), weights=data.sample_weight))
 
-    of_mean = over_rows(vote.var(axis=0, ddof=1))
+    variance_of_mean = over_rows(vote.var(axis=0, ddof=1))
     error = over_rows((vote.mean(axis=0) - np.eye(vote.shape[2])[data.y]) ** 2)
     # A few fits' mean still holds some variance, which is not bias.
-    return max(error - of_mean / len(fits), 0), over_rows(proba.var(axis=0, ddof=1).mean(axis=0)), of_mean
+    squared_bias = max(error - variance_of_mean / len(fits), 0)
+    member_variance = over_rows(proba.var(axis=0, ddof=1).mean(axis=0))
+    return squared_bias, member_variance, variance_of_mean
 
 
 def _over_rows(data: Labelled) -> tuple[float, float, float]:
     def moments(block: Block, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         errors = (block.proba.astype(np.float64) - block.one_hot(y)) * block.present[:, :, None]
-        weighted, flat = errors * weights[:, None], (block.n_members, -1)
+        weighted = errors * weights[:, None]
+        flat = (block.n_members, -1)
         return (
             weighted.sum(axis=1),
             weighted.reshape(flat) @ errors.reshape(flat).T,

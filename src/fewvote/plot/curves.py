@@ -17,7 +17,8 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
         raise InputError("This report has no scores to draw: shrink was given no validation rows.")
     unit = "nodes" if report.before.nodes else "members"
     ax = axes(ax, unit, report.scoring)
-    sizes, scores = [getattr(point, unit) for point in report.curve], [point.score for point in report.curve]
+    sizes = [getattr(point, unit) for point in report.curve]
+    scores = [point.score for point in report.curve]
     low, high = np.array([point.interval for point in report.curve]).T
     if len(sizes) > 1:
         ax.fill_between(sizes, low, high, color=BLUE, alpha=0.15, linewidth=0)
@@ -41,12 +42,14 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
 
 def rule_scores(report: Any, ax: Axes | None = None) -> Axes:
     """Each rule over all members, from a report of `study`: the mean score and one standard deviation."""
-    score, entries = report.scoring[0], report.rules[::-1]
+    score = report.scoring[0]
+    entries = report.rules[::-1]
     ax = axes(ax, f"{score}, mean ± standard deviation")
-    means, spreads = [entry.mean[score] for entry in entries], [entry.variance[score] ** 0.5 for entry in entries]
-    ax.errorbar(means, range(len(entries)), xerr=spreads, fmt="o", color=BLUE, markersize=4, linewidth=1)
+    means = [entry.mean[score] for entry in entries]
+    deviations = [entry.variance[score] ** 0.5 for entry in entries]
+    ax.errorbar(means, range(len(entries)), xerr=deviations, fmt="o", color=BLUE, markersize=4, linewidth=1)
     ax.axvline(max(entry.mean[score] for entry in report.members), color=ORANGE, linewidth=1.2, label="best member")
-    name_ticks(ax.yaxis, [entry.rule for entry in entries], most=24)
+    name_ticks(ax.yaxis, [entry.rule for entry in entries], max_labels=24)
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.legend(fontsize=9, frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     return ax
@@ -54,7 +57,8 @@ def rule_scores(report: Any, ax: Axes | None = None) -> Axes:
 
 def vote_variance(variance: VoteVariance, ax: Axes | None = None) -> Axes:
     """The variance of the mean vote against the number of members, from `measures.vote_variance`."""
-    ax, marker = axes(ax, "members, L", "variance of the mean vote"), "o" if len(variance.sizes) <= 30 else ""
+    ax = axes(ax, "members, L", "variance of the mean vote")
+    marker = "o" if len(variance.sizes) <= 30 else ""
     ax.plot(variance.sizes, variance.variance, color=BLUE, marker=marker, markersize=4, label="measured")
     ax.plot(variance.sizes, variance.independent, "--", color=GREY, label="if independent (1/L)")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))

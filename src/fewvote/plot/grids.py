@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from fewvote.plot.style import INK, axes, name_ticks
 from fewvote.profile import as_profile
 
-MOST_NAMED = 14
-MOST_WRITTEN = 10  # rows or columns, for the cells to show their numbers
+MAX_NAMED = 14
+MAX_WRITTEN = 10  # rows or columns, for the cells to show their numbers
 
 
 def confusion(matrix: Any, classes: Sequence[Any] | None = None, ax: Axes | None = None) -> Axes:
@@ -18,7 +18,16 @@ def confusion(matrix: Any, classes: Sequence[Any] | None = None, ax: Axes | None
     matrix = np.asarray(matrix, np.float64)
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
     names = range(len(matrix)) if classes is None else classes
-    return _grid(axes(ax, "predicted", "true"), shares, names, names, "share of the true class", 1, matrix, ".0f")
+    return _grid(
+        axes(ax, "predicted", "true"),
+        shares,
+        names,
+        names,
+        label="share of the true class",
+        vmax=1,
+        numbers=matrix,
+        spec=".0f",
+    )
 
 
 def diversity_matrix(
@@ -27,7 +36,7 @@ def diversity_matrix(
     """A matrix from `measures.pairwise`. Pairs with no rows in common are blank."""
     matrix = np.asarray(matrix, np.float64)
     names = range(len(matrix)) if names is None else names
-    return _grid(axes(ax), matrix, names, names, label, None, matrix, ".2f")
+    return _grid(axes(ax), matrix, names, names, label=label, vmax=None, numbers=matrix, spec=".2f")
 
 
 def decision_profile(profile: Any, row: int = 0, ax: Axes | None = None) -> Axes:
@@ -35,10 +44,13 @@ def decision_profile(profile: Any, row: int = 0, ax: Axes | None = None) -> Axes
     profile = as_profile(profile)
     one = profile.take(np.array([range(profile.n_samples)[row]]))
     values = one.proba[:, 0] if one.mask is None else np.where(one.mask, one.proba[:, 0], np.nan)
-    shown = np.sort(np.argsort(-np.nansum(values, axis=0), kind="stable")[:MOST_NAMED])
+    shown = np.sort(np.argsort(-np.nansum(values, axis=0), kind="stable")[:MAX_NAMED])
     title = "class" if len(shown) == profile.n_classes else f"the {len(shown)} likeliest of {profile.n_classes} classes"
-    values, classes = values[:, shown], profile.classes[shown].tolist()
-    return _grid(axes(ax, title), values, profile.names, classes, "probability", 1, values, ".2f")
+    values = values[:, shown]
+    classes = profile.classes[shown].tolist()
+    return _grid(
+        axes(ax, title), values, profile.names, classes, label="probability", vmax=1, numbers=values, spec=".2f"
+    )
 
 
 def _grid(
@@ -46,18 +58,19 @@ def _grid(
     colours: np.ndarray,
     rows: Any,
     columns: Any,
+    *,
     label: str,
-    top: float | None,
+    vmax: float | None,
     numbers: np.ndarray,
     spec: str,
 ) -> Axes:
-    image = ax.imshow(colours, "Blues", aspect="auto", interpolation="nearest", vmin=0 if top else None, vmax=top)
+    image = ax.imshow(colours, "Blues", aspect="auto", interpolation="nearest", vmin=0 if vmax else None, vmax=vmax)
     ax.figure.colorbar(image, ax=ax, label=label, fraction=0.05, pad=0.03).outline.set_visible(False)
-    name_ticks(ax.yaxis, rows, most=MOST_NAMED, longest=16)
-    name_ticks(ax.xaxis, columns, most=MOST_NAMED, longest=12)
+    name_ticks(ax.yaxis, rows, max_labels=MAX_NAMED, max_length=16)
+    name_ticks(ax.xaxis, columns, max_labels=MAX_NAMED, max_length=12)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    written = [format(value, spec) for value in numbers.ravel()] if max(colours.shape) <= MOST_WRITTEN else []
+    written = [format(value, spec) for value in numbers.ravel()] if max(colours.shape) <= MAX_WRITTEN else []
     if written and max(map(len, written)) * colours.shape[1] <= 32:
         for (place, shade), text in zip(np.ndenumerate(colours), written, strict=True):
             if not np.isnan(shade):

@@ -10,8 +10,11 @@ from matplotlib.axis import Axis
 from fewvote.text import printable
 
 SIZE = (5.0, 3.6)  # inches; at this size the text stays legible on a phone
-BLUE, ORANGE, GREY, INK = "#2166ac", "#d95f02", "#9aa0a6", "#202124"
-LONGEST_NAME = 24
+BLUE = "#2166ac"
+ORANGE = "#d95f02"
+GREY = "#9aa0a6"
+INK = "#202124"
+MAX_NAME_LENGTH = 24
 
 
 def axes(ax: Axes | None, x: str = "", y: str = "") -> Axes:
@@ -24,25 +27,27 @@ def axes(ax: Axes | None, x: str = "", y: str = "") -> Axes:
     return ax
 
 
-def plain(name: Any, longest: int = LONGEST_NAME) -> str:
+def plain(name: Any, max_length: int = MAX_NAME_LENGTH) -> str:
     """A user's text, short enough for a label and never taken for a formula."""
     text = printable(str(name))
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    if len(text) > max_length:
+        text = f"{text[: max_length // 2]}…{text[1 - max_length // 2 :]}"
     return text.replace("$", r"\$")
 
 
-def name_ticks(axis: Axis, names: Sequence[Any], most: int = 16, longest: int = LONGEST_NAME) -> None:
+def name_ticks(axis: Axis, names: Sequence[Any], max_labels: int = 16, max_length: int = MAX_NAME_LENGTH) -> None:
     """Label every place, or evenly spaced ones if there are too many to read."""
-    places = range(0, len(names), -(-len(names) // most))
-    labels = [plain(name, longest) for name in _telling_parts([str(names[place]) for place in places], longest)]
+    places = range(0, len(names), -(-len(names) // max_labels))
+    labels = [
+        plain(name, max_length) for name in _distinctive_parts([str(names[place]) for place in places], max_length)
+    ]
     crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 30  # type: ignore[attr-defined]
     axis.set_ticks(places, labels, fontsize=9, rotation=90 if crowded else 0)
 
 
-def _telling_parts(names: list[str], longest: int) -> list[str]:
+def _distinctive_parts(names: list[str], max_length: int) -> list[str]:
     """Long names without the words that all of them start or end with, so that they still differ when cut short."""
-    if len(set(names)) < 2 or max(map(len, names)) <= longest:
+    if len(set(names)) < 2 or max(map(len, names)) <= max_length:
         return names
     words = [re.findall(r"[^\W_]+[\W_]*|[\W_]+", name) for name in names]
     head = _count_shared([parts[:-1] for parts in words])

@@ -86,8 +86,10 @@ class Block:
 
     def extreme(self, least: bool) -> np.ndarray:
         """The least or the greatest probability among the members present; zero on a row with none."""
-        if not least or self.mask is None:
-            return self.proba.min(axis=0) if least else self.proba.max(axis=0)
+        if not least:
+            return self.proba.max(axis=0)
+        if self.mask is None:
+            return self.proba.min(axis=0)
         return np.where(self.mask[:, :, None], self.proba, 2).min(axis=0) * (self.voters() > 0)[:, None]
 
     def sum_own(self, values: np.ndarray) -> np.ndarray:
@@ -122,7 +124,8 @@ class ProbaBlock(Block):
         self, proba: np.ndarray, mask: np.ndarray | None = None, check: Callable[[np.ndarray], None] | None = None
     ) -> None:
         super().__init__(proba.shape, mask)
-        self._values, self._check = proba, check
+        self._values = proba
+        self._check = check
 
     def _read_proba(self) -> np.ndarray:
         proba = self._values if self.mask is None else np.where(self.mask[:, :, None], self._values, 0)

@@ -18,8 +18,8 @@ from fewvote.runtime.distributed import Chunks, allowing_large_graphs, call, com
 from fewvote.runtime.threads import use_threads
 
 FAN_IN = 8  # results added up in one task
-GATHERED_CELLS = 2**24  # whole members that one task takes, unless a single one is larger
-GATHERINGS = 64  # such tasks in one graph
+MAX_GATHERED_CELLS = 2**24  # whole members that one task takes, unless a single one is larger
+MAX_GATHER_TASKS = 64  # such tasks in one graph
 
 
 class ChunkedSource(Source):
@@ -28,7 +28,9 @@ class ChunkedSource(Source):
     is_remote = True
 
     def __init__(self, template: Source, chunks: Chunks) -> None:
-        self.template, self.chunks, self.hard = template, chunks, template.hard
+        self.template = template
+        self.chunks = chunks
+        self.hard = template.hard
         self.shape = (template.shape[0], sum(chunks.lengths), template.shape[2])
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
@@ -75,7 +77,7 @@ class DaskDriver(Driver):
     def each_member(self, function: Callable[..., Any], *per_row: Any) -> list[Any]:
         """A few members at a time, since each gathers all its rows on one worker."""
         n_members, n_rows, n_classes = self.source.shape
-        size = max(1, min(GATHERED_CELLS // (n_rows * n_classes), n_members // FAN_IN))
+        size = max(1, min(MAX_GATHERED_CELLS // (n_rows * n_classes), n_members // FAN_IN))
         shared = [dask.delayed(value, traverse=False) for value in (function, *per_row)]
 
         def task(first: int) -> Any:
@@ -84,11 +86,12 @@ class DaskDriver(Driver):
             return dask.delayed(_on_members)(parts, n_classes, group.mask, *shared)
 
         firsts = range(0, n_members, size)
-        rounds = (firsts[i : i + GATHERINGS] for i in range(0, len(firsts), GATHERINGS))
+        rounds = (firsts[i : i + MAX_GATHER_TASKS] for i in range(0, len(firsts), MAX_GATHER_TASKS))
         return [result for some in rounds for results in compute(list(map(task, some))) for result in results]
 
     def _tasks(self, method: str, function: Callable[..., Any], per_row: Sequence[Any], **options: Any) -> list[Any]:
-        chunks, template = self.source.chunks, self.source.template
+        chunks = self.source.chunks
+        template = self.source.template
         shared = dask.delayed(partial(_on_chunk, method, function, self.block_rows, options, template))
         cut = [_cut(self.mask, chunks.lengths, axis=1), *(_cut(array, chunks.lengths, axis=0) for array in per_row)]
         starts = accumulate(chunks.lengths[:-1], initial=0)

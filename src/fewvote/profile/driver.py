@@ -35,7 +35,8 @@ class Driver:
 
     def stack(self, function: Callable[..., Any], *per_row: Any, lean: bool = False, axis: int = 0) -> Any:
         """Join the function's results, whose rows run along `axis`."""
-        n_rows, stacked = self.source.shape[1], None
+        n_rows = self.source.shape[1]
+        stacked = None
         for rows, result in self._results(function, per_row, lean):
             if result.shape[axis] == n_rows:
                 return result
@@ -77,7 +78,8 @@ class Driver:
         return replace(self, source=self.source.select(members), mask=mask)
 
     def _results(self, function: Callable[..., Any], per_row: Sequence[Any], lean: bool) -> Iterator[tuple[slice, Any]]:
-        n_rows, step = self.source.shape[1], self.block_rows or self.source.block_rows(lean)
+        n_rows = self.source.shape[1]
+        step = self.block_rows or self.source.block_rows(lean)
 
         def run(start: int) -> tuple[slice, Any]:
             rows = slice(start, min(start + step, n_rows))

@@ -17,9 +17,11 @@ def _cells(proba: np.ndarray, i: int) -> np.ndarray:
 @kernel
 def count_votes(votes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
     """Counts have the type of the weights, since narrow ones add faster, and shape (n_classes, n_rows)."""
-    counts, zero = np.zeros((n_classes, votes.shape[1]), weights.dtype), weights.dtype.type(0)
+    counts = np.zeros((n_classes, votes.shape[1]), weights.dtype)
+    zero = weights.dtype.type(0)
     for i in range(len(votes)):
-        own, weight = votes[i], weights[i]
+        own = votes[i]
+        weight = weights[i]
         if n_classes * weights.itemsize <= 32:  # a few vector passes beat one scattered pass
             for k in range(n_classes):
                 tally = counts[k]
@@ -37,10 +39,12 @@ def sum_by_vote(votes: np.ndarray, table: np.ndarray) -> np.ndarray:
     """`table` has shape (n_classes + 1, n_rows); its first row is for absent votes, and is zero."""
     sums = np.zeros(len(votes))
     for i in range(len(votes)):
-        own, total = votes[i], 0.0
+        own = votes[i]
+        total = 0.0
         if len(table) == 3:  # choosing between two values vectorises, and looking one up does not
             for row in range(len(own)):
-                first, second = table[1, row], table[2, row]
+                first = table[1, row]
+                second = table[2, row]
                 total += (first if own[row] == 0 else 0.0) + (second if own[row] == 1 else 0.0)
         else:
             for row in range(len(own)):
@@ -61,19 +65,24 @@ def _is_probability(value: Any) -> Any:
 @kernel
 def checked_total(proba: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, bool]:
     """The weighted sum of the members, and whether all values are probabilities, which costs no second pass."""
-    total, valid, last = np.zeros(proba.shape[1] * proba.shape[2]), True, len(proba) - 1
+    total = np.zeros(proba.shape[1] * proba.shape[2])
+    valid = True
+    last = len(proba) - 1
     for i in range(0, len(proba), 4):  # four members a pass spare most trips to the total
-        a, b, c, d = (
-            _cells(proba, i),
-            _cells(proba, min(i + 1, last)),
-            _cells(proba, min(i + 2, last)),
-            _cells(proba, min(i + 3, last)),
-        )
-        wa, wb = weights[i], weights[i + 1] if i + 1 <= last else 0.0
-        wc, wd = weights[i + 2] if i + 2 <= last else 0.0, weights[i + 3] if i + 3 <= last else 0.0
+        a = _cells(proba, i)
+        b = _cells(proba, min(i + 1, last))
+        c = _cells(proba, min(i + 2, last))
+        d = _cells(proba, min(i + 3, last))
+        weight_a = weights[i]
+        weight_b = weights[i + 1] if i + 1 <= last else 0.0
+        weight_c = weights[i + 2] if i + 2 <= last else 0.0
+        weight_d = weights[i + 3] if i + 3 <= last else 0.0
         for cell in range(len(total)):
-            p, q, r, s = a[cell], b[cell], c[cell], d[cell]
-            total[cell] = total[cell] + wa * p + wb * q + wc * r + wd * s
+            p = a[cell]
+            q = b[cell]
+            r = c[cell]
+            s = d[cell]
+            total[cell] = total[cell] + weight_a * p + weight_b * q + weight_c * r + weight_d * s
             valid &= _is_probability(p) & _is_probability(q) & _is_probability(r) & _is_probability(s)
     return total.reshape(proba.shape[1:]), valid
 
@@ -81,16 +90,17 @@ def checked_total(proba: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, b
 @kernel
 def extreme_bits(bits: np.ndarray, least: bool) -> tuple[np.ndarray, int]:
     """The least or greatest across the members, and the greatest of all. Probabilities sort as their bits do."""
-    best, top, last = np.zeros(bits.shape[1] * bits.shape[2], bits.dtype), bits.dtype.type(0), len(bits) - 1
+    best = np.zeros(bits.shape[1] * bits.shape[2], bits.dtype)
+    top = bits.dtype.type(0)
+    last = len(bits) - 1
     for i in range(0, len(bits), 4):
-        a, b, c, d = (
-            _cells(bits, i),
-            _cells(bits, min(i + 1, last)),
-            _cells(bits, min(i + 2, last)),
-            _cells(bits, min(i + 3, last)),
-        )
+        a = _cells(bits, i)
+        b = _cells(bits, min(i + 1, last))
+        c = _cells(bits, min(i + 2, last))
+        d = _cells(bits, min(i + 3, last))
         for cell in range(len(best)):
-            high, low = max(a[cell], b[cell], c[cell], d[cell]), min(a[cell], b[cell], c[cell], d[cell])
+            high = max(a[cell], b[cell], c[cell], d[cell])
+            low = min(a[cell], b[cell], c[cell], d[cell])
             value = low if least else high
             best[cell] = value if i == 0 else min(best[cell], value) if least else max(best[cell], value)
             top = max(top, high)
@@ -102,7 +112,8 @@ def sum_products(proba: np.ndarray, table: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(proba))
     factors = table.reshape(-1)
     for i in range(len(proba)):
-        flat, total = _cells(proba, i), 0.0
+        flat = _cells(proba, i)
+        total = 0.0
         for cell in range(len(flat)):
             total += factors[cell] * flat[cell]
         sums[i] = total

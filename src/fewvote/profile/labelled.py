@@ -2,23 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.profile.block import Block, VoteBlock
-from fewvote.profile.driver import add
+from fewvote.profile.block import Block
+from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
+from fewvote.profile.sources import VoteSource
 from fewvote.runtime.checks import check_weights
 from fewvote.runtime.distributed import is_dask
 from fewvote.runtime.sampling import rows_that_fit
 
 MAX_CELLS_IN_MEMORY = 2**26
 MAX_CACHED_CELLS = 2**25
-MOST_PAIRED_MEMBERS = 5000
+MAX_PAIRED_MEMBERS = 5000
+MAX_PAIR_BLOCK_CELLS = 2**24
 
 
 @dataclass
@@ -29,7 +31,8 @@ class Labelled:
 
     @classmethod
     def of(cls, profile: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> "Labelled":
-        profile, y = as_profile(profile, mask), as_target(y)
+        profile = as_profile(profile, mask)
+        y = as_target(y)
         if len(y) != profile.n_samples:
             advice = " Its axes look out of order: members come first." if len(y) in profile.shape else ""
             raise InputError(
@@ -75,22 +78,27 @@ class Labelled:
         If the function reads only votes, models can predict still larger blocks, which it gets in parts.
         """
         n_members = self.profile.n_members
-        if n_members > MOST_PAIRED_MEMBERS:
+        if n_members > MAX_PAIRED_MEMBERS:
             raise InputError(
-                f"Methods that compare pairs take at most {MOST_PAIRED_MEMBERS:,} members, not {n_members:,}."
+                f"Methods that compare pairs take at most {MAX_PAIRED_MEMBERS:,} members, not {n_members:,}."
             )
-        blocks, n_classes = self.profile.blocks, self.profile.n_classes
-        rows = max(blocks.source.block_rows(lean=False), min(4 * n_members, 2**24 // (n_members * n_classes)))
-        blocks.block_rows = blocks.block_rows or max(rows, blocks.source.block_rows(lean=of_votes))
-        return blocks.sum(partial(_in_parts, function, rows) if of_votes else function, self.y, self.weights)
+        blocks = self.profile.blocks
+        n_classes = self.profile.n_classes
+        wanted_rows = min(4 * n_members, MAX_PAIR_BLOCK_CELLS // (n_members * n_classes))
+        part_rows = max(blocks.source.block_rows(lean=False), wanted_rows)
+        blocks.block_rows = blocks.block_rows or max(part_rows, blocks.source.block_rows(lean=of_votes))
+        if of_votes:
+            function = partial(_sum_over_votes, function, part_rows)
+        return blocks.sum(function, self.y, self.weights)
 
-    def fits_in_memory(self, cells_a_row: int) -> bool:
+    def fits_in_memory(self, cells_per_row: int) -> bool:
         """Whether a copy with this many numbers a row is worth keeping. Nothing is copied from Dask's workers."""
-        return not self.profile.source.is_remote and cells_a_row * len(self.y) <= MAX_CACHED_CELLS
+        return not self.profile.source.is_remote and cells_per_row * len(self.y) <= MAX_CACHED_CELLS
 
     def cached(self) -> "Labelled":
         """For work that makes many passes: values are checked once, and models predict once if that fits in memory."""
-        source, (n_members, n_rows, n_classes) = self.profile.source, self.profile.shape
+        source = self.profile.source
+        (n_members, n_rows, n_classes) = self.profile.shape
         if source.is_plain or not self.fits_in_memory(n_members * (1 if source.hard else n_classes)):
             self.profile.check()
             return self
@@ -98,7 +106,7 @@ class Labelled:
 
     def as_votes(self) -> "Labelled":
         """For many passes that need labels alone: those are worked out once, if they fit in memory."""
-        if not self.fits_in_memory(cells_a_row=self.profile.n_members // 2):
+        if not self.fits_in_memory(cells_per_row=self.profile.n_members // 2):
             return self
         return Labelled(self.profile.as_votes(), self.y, self.sample_weight)
 
@@ -106,26 +114,21 @@ class Labelled:
         return Labelled(self.profile.select(members), self.y, self.sample_weight)
 
     def take(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(
-            self.profile.take(rows), self.y[rows], None if self.sample_weight is None else self.sample_weight[rows]
-        )
+        sample_weight = None if self.sample_weight is None else self.sample_weight[rows]
+        return Labelled(self.profile.take(rows), self.y[rows], sample_weight)
 
     def sample(self) -> "Labelled":
         """All rows, or a seeded sample of them if they are too many for a method that needs them in memory."""
         kept = self.sampled_rows(len(self.y))
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
-    def sampled_rows(self, n_rows: int, least_members: int = 1) -> np.ndarray:
-        """Which of that many rows `sample` would keep, for work that is never lighter than for `least_members`."""
-        cells_a_row = max(self.profile.n_members, least_members) * self.profile.n_classes
+    def sampled_rows(self, n_rows: int, min_members: int = 1) -> np.ndarray:
+        """Which of that many rows `sample` would keep, for work that is never lighter than for `min_members`."""
+        cells_per_row = max(self.profile.n_members, min_members) * self.profile.n_classes
         kept = np.zeros(n_rows, bool)
-        kept[rows_that_fit(n_rows, MAX_CELLS_IN_MEMORY // cells_a_row)] = True
+        kept[rows_that_fit(n_rows, MAX_CELLS_IN_MEMORY // cells_per_row)] = True
         return kept
 
 
-def _in_parts(function: Callable[..., Any], step: int, block: Block, y: np.ndarray, weights: np.ndarray) -> Any:
-    def on(rows: slice) -> Any:
-        mask = None if block.mask is None else block.mask[:, rows]
-        return function(VoteBlock(block.votes[:, rows], block.n_classes, mask), y[rows], weights[rows])
-
-    return reduce(add, (on(slice(start, start + step)) for start in range(0, max(block.n_rows, 1), step)))
+def _sum_over_votes(function: Callable[..., Any], part_rows: int, block: Block, *per_row: np.ndarray) -> Any:
+    return Driver(VoteSource(block.votes, block.n_classes), block.mask, part_rows).sum(function, *per_row)

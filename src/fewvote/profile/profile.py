@@ -44,7 +44,8 @@ class DecisionProfile:
     ) -> None:
         self.source = proba if isinstance(proba, Source) else _source_of(proba)
         self.classes = check_classes(np.arange(self.n_classes) if classes is None else classes)
-        self.has_classes, self.named = classes is not None, names is not None
+        self.has_classes = classes is not None
+        self.named = names is not None
         self.names = [str(name) for name in (range(self.n_members) if names is None else names)]
         self.mask = None if mask is None else _as_mask(mask, self.source.is_remote)
         self._check_shapes()
@@ -135,6 +136,13 @@ class DecisionProfile:
         chosen.names = [self.names[i] for i in members]
         return chosen
 
+    def select_named(self, names: Sequence[str], needed_by: str) -> "DecisionProfile":
+        """The profile of the members with these names, in this order."""
+        places = {name: place for place, name in enumerate(self.names)}
+        if missing := [name for name in names if name not in places]:
+            raise InputError(f"The profile lacks members that {needed_by} uses: {preview(missing)}.")
+        return self.select([places[name] for name in names])
+
     def take(self, rows: np.ndarray) -> "DecisionProfile":
         """The profile of the rows at these positions, in memory."""
         wanted, order = np.unique(rows, return_inverse=True)
@@ -168,8 +176,7 @@ class DecisionProfile:
             return self
         if set(self.names) != set(names):
             raise InputError(f"The profile has the members {preview(self.names)}, not {preview(names)}.")
-        places = {name: place for place, name in enumerate(self.names)}
-        return self.select([places[name] for name in names])
+        return self.select_named(names, needed_by="the rule")
 
     def as_votes(self) -> "DecisionProfile":
         """The members' labels alone, for work that passes over them many times."""
@@ -188,12 +195,13 @@ class DecisionProfile:
 
     def _with(self, source: Source, mask: np.ndarray | None) -> "DecisionProfile":
         other = copy(self)
-        other.source, other.mask = source, mask
+        other.source = source
+        other.mask = mask
         vars(other).pop("votes", None)
         return other
 
-    def _check_size(self, bytes_a_vote: int) -> None:
-        needed = self.n_members * self.n_samples * bytes_a_vote
+    def _check_size(self, bytes_per_vote: int) -> None:
+        needed = self.n_members * self.n_samples * bytes_per_vote
         if needed > MAX_DENSE_BYTES:
             raise InputError(
                 f"This needs the whole profile in memory, up to {needed / 1e9:,.1f} GB; the limit is "

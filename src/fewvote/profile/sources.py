@@ -106,7 +106,9 @@ class ReorderedSource(Source):
     """Another source, with its class k moved to place `codes[k]`."""
 
     def __init__(self, source: Source, codes: np.ndarray, n_classes: int) -> None:
-        self.source, self.codes, self.hard = source, codes, source.hard
+        self.source = source
+        self.codes = codes
+        self.hard = source.hard
         self.shape = (source.shape[0], source.shape[1], n_classes)
 
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:

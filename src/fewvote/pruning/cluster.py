@@ -32,25 +32,25 @@ def cluster_accuracy(X: np.ndarray, assignments: Any, target: Any, n_classes: in
     """The most accurate member of each cluster."""
     values = np.reshape(X, (len(X), len(target), n_classes or -1))
     right = values[:, :, 0] if values.shape[2] == 1 else values.argmax(axis=2) == target
-    return _least_in_each(assignments, -right.mean(axis=1))
+    return _argmin_per_cluster(assignments, -right.mean(axis=1))
 
 
 def centroid_selector(X: np.ndarray, assignments: Any, target: Any) -> list[int]:
     """The member nearest to the centre of each cluster."""
     clusters, places = np.unique(assignments, return_inverse=True)
     centres = np.array([X[places == place].mean(axis=0) for place in range(len(clusters))])
-    return _least_in_each(assignments, ((X - centres[places]) ** 2).sum(axis=1))
+    return _argmin_per_cluster(assignments, ((X - centres[places]) ** 2).sum(axis=1))
 
 
 def largest_mean_distance(X: np.ndarray, assignments: Any, target: Any, metric: str = "euclidean") -> list[int]:
     """The member of each cluster that is farthest, on average, from the members of the others."""
     outsiders = np.not_equal.outer(assignments, assignments)
-    return _least_in_each(assignments, -(cdist(X, X, metric) * outsiders).sum(axis=1))
+    return _argmin_per_cluster(assignments, -(cdist(X, X, metric) * outsiders).sum(axis=1))
 
 
 def random_selector(X: np.ndarray, assignments: Any, target: Any, random_state: Any = None) -> list[int]:
     """Any one member of each cluster."""
-    return _least_in_each(assignments, check_random_state(random_state).random(len(X)))
+    return _argmin_per_cluster(assignments, check_random_state(random_state).random(len(X)))
 
 
 CLUSTERINGS: dict[str, Any] = {function.__name__: function for function in (kmeans, agglomerative)}
@@ -94,7 +94,8 @@ class ClusterPruningClassifier(BuiltInPruner):
     def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
         look_up(self.cluster_mode, MODES, "cluster_mode")
         cluster, select = self._functions()
-        cluster_options, selector_options = dict(self.cluster_options or {}), dict(self.selector_options or {})
+        cluster_options = dict(self.cluster_options or {})
+        selector_options = dict(self.selector_options or {})
         data = data.cached()
         self.scores_ = rank_scores(data, individual_error, None)
         if self._needs_only_distances():
@@ -117,16 +118,18 @@ class ClusterPruningClassifier(BuiltInPruner):
             if self.labels_.shape != (len(points),):
                 raise InputError(f"cluster_estimators must return a cluster for each of the {len(points)} members.")
             if select is cluster_accuracy:
-                picked = _least_in_each(self.labels_, self.scores_)
+                picked = _argmin_per_cluster(self.labels_, self.scores_)
             else:
                 picked = select(points, self.labels_, data.y.astype(np.intp), **selector_options)
                 picked = _check_picks(picked, size, len(points))
-            return with_equal_weights(list(dict.fromkeys([*picked, *best_first(self.scores_).tolist()]))[:size])
+            picked_first = dict.fromkeys([*picked, *best_first(self.scores_).tolist()])
+            return with_equal_weights(list(picked_first)[:size])
 
         return choose
 
     def _functions(self) -> tuple[Any, Any]:
-        cluster, select = self.cluster_estimators, self.select_estimators
+        cluster = self.cluster_estimators
+        select = self.select_estimators
         return (
             cluster if callable(cluster) else look_up(cluster, CLUSTERINGS, "clustering"),
             select if callable(select) else look_up(select, SELECTORS, "selector"),
@@ -153,6 +156,6 @@ def _check_picks(picked: Any, size: int, n_members: int) -> list[int]:
     return picks.tolist()
 
 
-def _least_in_each(assignments: Any, scores: np.ndarray) -> list[int]:
+def _argmin_per_cluster(assignments: Any, scores: np.ndarray) -> list[int]:
     order = best_first(scores)
     return order[np.unique(np.asarray(assignments)[order], return_index=True)[1]].tolist()

@@ -28,8 +28,6 @@ def member_costs(costs: Any, n_members: int, models: list[Any] | None) -> np.nda
         if models is None:
             raise InputError("Costs from a function need the members: call prune, or give a number a member.")
         costs = [costs(model) for model in models]
-    return (
-        np.zeros(n_members)
-        if np.shape(costs) == (n_members,) and not np.any(costs)
-        else check_weights(costs, n_members, "costs", "members")
-    )
+    if np.shape(costs) == (n_members,) and not np.any(costs):
+        return np.zeros(n_members)
+    return check_weights(costs, n_members, "costs", "members")

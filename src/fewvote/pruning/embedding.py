@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewvote.measures.cooccurrence import overlap
+from fewvote.measures.cooccurrence import cooccurrence
 from fewvote.profile import Block, Labelled
 
 # Each gives, for members, rows and some columns, numbers that are zero where a member is absent.
@@ -23,33 +23,34 @@ def flattened(data: Labelled, mode: str) -> np.ndarray:
 def embedded(data: Labelled, mode: str) -> np.ndarray:
     """Points as far apart as the flattened members are, in no more dimensions than there are members.
 
-    The distances are sums over rows, so the flattened profile is never built.
+    This is classical multidimensional scaling. The distances are sums over rows, so the flattened profile is
+    never built.
     """
     weighted = data.sample_weight is not None
 
     def sums(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        values, row_weights = MODES[mode](block, y), weights if weighted else None
+        values = MODES[mode](block, y)
+        row_weights = weights if weighted else None
         if values.dtype == bool:
-            products = overlap(values.swapaxes(1, 2), None, row_weights)
+            products = cooccurrence(values.swapaxes(1, 2), None, row_weights)
         else:
             flat = (values * np.sqrt(weights)[:, None]).reshape(block.n_members, -1)
             products = flat @ flat.T
         if block.mask is None:
-            return np.array(
-                [
-                    products,
-                    np.broadcast_to(products.diagonal()[:, None], products.shape),
-                    np.full_like(products, weights.sum()),
-                ]
-            )
-        squares = np.einsum("mnk,mnk,n->mn", values, values, weights, dtype=np.float64) @ block.mask.T
-        return np.array([products, squares, overlap(block.mask, None, row_weights)])
+            squares = np.broadcast_to(products.diagonal()[:, None], products.shape)
+            shared = np.full_like(products, weights.sum())
+        else:
+            squares = np.einsum("mnk,mnk,n->mn", values, values, weights, dtype=np.float64) @ block.mask.T
+            shared = cooccurrence(block.mask, None, row_weights)
+        return np.array([products, squares, shared])
 
     products, squares, shared = data.sum_pairs(sums)
     distances = np.divide(squares + squares.T - 2 * products, shared, out=np.zeros_like(shared), where=shared > 0)
     distances[shared == 0] = distances.max()
     np.fill_diagonal(distances, 0)
     centred = distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
-    spreads, axes = np.linalg.eigh(-centred / 2)
-    points = (axes * np.sqrt(spreads.clip(min=0)))[:, ::-1][:, : max(1, (spreads > 1e-12).sum())]
+    eigenvalues, eigenvectors = np.linalg.eigh(-centred / 2)
+    n_dimensions = max(1, (eigenvalues > 1e-12).sum())
+    points = eigenvectors * np.sqrt(eigenvalues.clip(min=0))
+    points = points[:, ::-1][:, :n_dimensions]
     return points[(distances < 1e-12).argmax(axis=1)]  # identical members get the very same point

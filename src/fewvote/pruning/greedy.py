@@ -18,7 +18,7 @@ from fewvote.pruning.selection import Selection
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_map, use_threads
 
-FEWEST_THREADED_CELLS = 2**23  # below this, starting threads costs more than a step
+MIN_THREADED_CELLS = 2**23  # below this, starting threads costs more than a step
 
 
 class GreedyPruningClassifier(BuiltInPruner):
@@ -63,7 +63,7 @@ class GreedyPruningClassifier(BuiltInPruner):
             wanted = max(size - len(steps), 0)
             steps.extend(track(islice(search, wanted), wanted, "Adding members"))
             picks, self.scores_ = (np.array(column) for column in zip(*steps[:size], strict=True))
-            picks = picks[: _first_least(self.scores_) + 1] if self.best_step else picks
+            picks = picks[: _first_minimum(self.scores_) + 1] if self.best_step else picks
             indices = np.array(list(dict.fromkeys(picks.tolist())))
             return indices, np.bincount(picks)[indices] / len(picks)
 
@@ -76,22 +76,24 @@ class GreedyPruningClassifier(BuiltInPruner):
             if isinstance(metric, GreedyMetric)
             else _each_candidate(metric, options, selection.data)
         )
-        small = prod(selection.data.profile.shape) < FEWEST_THREADED_CELLS
+        small = prod(selection.data.profile.shape) < MIN_THREADED_CELLS
         quick = small and isinstance(metric, GreedyMetric) and metric is not neg_auc
+        budget = np.inf if self.budget is None else self.budget * (1 + 1e-12)
         picked = np.zeros(selection.n_members, bool)
         while True:
-            affordable = costs[picked].sum() + costs <= (np.inf if self.budget is None else self.budget * (1 + 1e-12))
+            affordable = costs[picked].sum() + costs <= budget
             selection.available = np.where(picked, self.replace, affordable)
             candidates = np.flatnonzero(selection.available)
             if not len(candidates):
                 return
             with use_threads(1 if quick else None):
                 scores = score_all(selection)
-            best = int(candidates[_first_least(scores[candidates])])
+            best = int(candidates[_first_minimum(scores[candidates])])
             selection.chosen.append(best)
             picked[best] = True
             # These two scores do not say how good the selection is, so its error does.
-            yield best, selection.error() if metric in (complementariness, margin_distance) else scores[best]
+            loss = selection.error() if metric in (complementariness, margin_distance) else scores[best]
+            yield best, loss
 
     def _costs(self, n_members: int, models: list[Any] | None) -> np.ndarray:
         if (self.costs is None) != (self.budget is None):
@@ -105,14 +107,16 @@ class GreedyPruningClassifier(BuiltInPruner):
         return super()._takes_mask() and takes_mask(self.metric)
 
 
-def _first_least(scores: np.ndarray) -> int:
+def _first_minimum(scores: np.ndarray) -> int:
     """Scores that differ only by rounding are tied."""
-    least = scores.min()
-    return int(np.argmax(scores <= least * (1 + 1e-12 * np.sign(least))))
+    minimum = scores.min()
+    return int(np.argmax(scores <= minimum * (1 + 1e-12 * np.sign(minimum))))
 
 
 def _each_candidate(metric: Any, options: dict[str, Any], data: Labelled) -> Callable[[Selection], np.ndarray]:
-    options, proba, target = options | opted_in(metric, data), data.profile.proba, data.y.astype(np.intp)
+    options = options | opted_in(metric, data)
+    proba = data.profile.proba
+    target = data.y.astype(np.intp)
 
     def score_all(selection: Selection) -> np.ndarray:
         def score(i: int) -> Any:

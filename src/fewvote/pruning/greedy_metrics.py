@@ -80,8 +80,10 @@ def brier(selection: Selection) -> np.ndarray:
     """The squared error of the mean of the chosen members and this one."""
 
     def loss(block: Block, y: np.ndarray, weights: np.ndarray, total: np.ndarray, voters: np.ndarray) -> np.ndarray:
-        truth, share = block.one_hot(y), np.repeat(1 / (voters + 1), block.n_classes).reshape(total.shape)
-        gap, scaled = total * share - truth, weights[:, None] * share
+        truth = block.one_hot(y)
+        share = np.repeat(1 / (voters + 1), block.n_classes).reshape(total.shape)
+        gap = total * share - truth
+        scaled = weights[:, None] * share
         joined = kernels.quadratic(block.proba, 2 * gap * scaled, scaled * share)
         joined += block.sum_own(np.einsum("nk,nk,n->n", gap, gap, weights))
         if block.mask is None:
@@ -109,7 +111,8 @@ def margin_distance(selection: Selection, p: float = 0.075) -> np.ndarray:
     """The squared distance from the chosen members' signatures and this one's, over M, to a small margin `p`."""
 
     def distance(block: Block, y: np.ndarray, weights: np.ndarray, signature: np.ndarray) -> np.ndarray:
-        gap, step = p - signature / selection.n_members, (2.0 * block.one_hot(y) - 1) / selection.n_members
+        gap = p - signature / selection.n_members
+        step = (2.0 * block.one_hot(y) - 1) / selection.n_members
         return np.sum(weights * gap**2) + block.sum_by_vote(weights[:, None] * step * (step - 2 * gap[:, None]))
 
     if not -1 <= p <= 1:
@@ -128,7 +131,8 @@ def drep(selection: Selection, rho: float = 0.25) -> np.ndarray:
         raise InputError(f"rho must be above 0 and at most 1, not {rho}.")
     if not selection.chosen:
         return _errors_alone(selection)
-    own, remaining = selection.own_weights, np.flatnonzero(selection.available)
+    own = selection.own_weights
+    remaining = np.flatnonzero(selection.available)
     agreed = np.divide(
         selection.votes.sum(agreement, selection.labels(), lean=True), own, out=np.ones_like(own), where=own > 0
     )
@@ -140,14 +144,16 @@ def drep(selection: Selection, rho: float = 0.25) -> np.ndarray:
 
 def _errors(selection: Selection, candidates: Labelled) -> np.ndarray:
     def wrong(
-        block: Block, y: np.ndarray, weights: np.ndarray, total: np.ndarray, voters: np.ndarray, reach: np.ndarray
+        block: Block, y: np.ndarray, weights: np.ndarray, total: np.ndarray, voters: np.ndarray, max_gain: np.ndarray
     ) -> np.ndarray:
         if block.mask is None:
-            return kernels.wrong_rows(block.proba, total, reach, y, np.array(weights)[None])
+            return kernels.wrong_rows(block.proba, total, max_gain, y, np.array(weights)[None])
         now = (selection.mean(total, voters).argmax(axis=1) != y) * weights
-        return kernels.wrong_rows(block.proba, total, reach, y, block.mask * weights) + now.sum() - block.sum_own(now)
+        return (
+            kernels.wrong_rows(block.proba, total, max_gain, y, block.mask * weights) + now.sum() - block.sum_own(now)
+        )
 
-    return candidates.sum(wrong, selection.total, selection.voters, selection.reach) / candidates.total_weight
+    return candidates.sum(wrong, selection.total, selection.voters, selection.max_gain) / candidates.total_weight
 
 
 def _errors_alone(selection: Selection) -> np.ndarray:

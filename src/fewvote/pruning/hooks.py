@@ -19,7 +19,9 @@ class Metric:
     __name__: str
 
     def __init__(self, score_all: Callable[..., Any]) -> None:
-        self.__name__, self.__doc__, self.__module__ = score_all.__name__, score_all.__doc__, score_all.__module__
+        self.__name__ = score_all.__name__
+        self.__doc__ = score_all.__doc__
+        self.__module__ = score_all.__module__
         self.score_all = score_all
         self.known[self.__name__] = self
 

@@ -25,7 +25,8 @@ def keep(pool: Pool, prepared: Any, data: Labelled, chosen: Any, weights: Any, r
     """The chosen `models` are copied."""
     rule = pool.default_rule() if rule is None else as_rule(rule)
     indices, weights = weigh(chosen, weights, pool.weights, rule)
-    kept, mask = pool.select(indices, [deepcopy(models[i]) for i in indices]), data.profile.mask
+    kept = pool.select(indices, [deepcopy(models[i]) for i in indices])
+    mask = data.profile.mask
     if rule.learns:
         profile = kept.profile(prepared, None if mask is None else ~mask[indices])
         rule.fit(profile, pool.classes[data.y], data.sample_weight)

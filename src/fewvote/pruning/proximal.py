@@ -1,7 +1,7 @@
 """Fit sparse weights for the members."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,14 @@ LOSSES = {
     **dict.fromkeys(["log", "cross-entropy"], mixture.log),
     **dict.fromkeys(["squared_hinge", "hinge2"], mixture.squared_hinge),
 }
-KEPT_A_ROUND = 0.8
+SHARE_KEPT_PER_ROUND = 0.8
 REWEIGHTINGS = 4
+
+
+class _SparseFit(NamedTuple):
+    members: np.ndarray  # those that keep some weight, heaviest first
+    weights: np.ndarray
+    loss: float
 
 
 class ProxPruningClassifier(BuiltInPruner):
@@ -67,7 +73,9 @@ class ProxPruningClassifier(BuiltInPruner):
         self.n_jobs = n_jobs
 
     def chooser(self, data: Labelled, models: list[Any] | None) -> Callable[[int], Choice]:
-        loss, n_members, strength = look_up(self.loss, LOSSES, "loss"), data.profile.n_members, self.l_ensemble_reg
+        loss = look_up(self.loss, LOSSES, "loss")
+        n_members = data.profile.n_members
+        strength = self.l_ensemble_reg
         kind = look_up(
             str(self.ensemble_regularizer),
             {"None": "none"} | {name: name for name in ("hard-L0", "L0", "L1", "none")},
@@ -77,20 +85,21 @@ class ProxPruningClassifier(BuiltInPruner):
             raise InputError(f"l_reg and l_ensemble_reg must be finite and not negative: {self.l_reg}, {strength}.")
         if kind == "hard-L0" and strength % 1:
             raise InputError(f'With "hard-L0", l_ensemble_reg must be a whole number of members, not {strength}.')
-        costs, data = np.zeros(n_members), data.cached()
+        costs = np.zeros(n_members)
+        data = data.cached()
         if self.l_reg and self.regularizer is not None:
             costs = self.l_reg * member_costs(self.regularizer, n_members, models)
 
-        def fit(members: np.ndarray, start: np.ndarray, extra: Any = 0) -> tuple[np.ndarray, np.ndarray, float]:
-            """The members that keep some weight, heaviest first; their weights; the loss."""
-            weights, value = mixture.best_weights(data.select(members).cached(), loss, costs[members] + extra, start)
+        def fit(members: np.ndarray, start: np.ndarray, extra_costs: Any = 0) -> _SparseFit:
+            own_costs = costs[members] + extra_costs
+            weights, value = mixture.best_weights(data.select(members).cached(), loss, own_costs, start)
             order = np.argsort(-weights, kind="stable")[: (weights > 1e-9).sum()]
-            return members[order], weights[order] / weights[order].sum(), value
+            return _SparseFit(members[order], weights[order] / weights[order].sum(), value)
 
-        def thin(members: np.ndarray, weights: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, float]:
-            """Dropping a few at a time lets a member inherit the weight of its twin."""
-            size = max(least, int(KEPT_A_ROUND * len(members)))
-            return fit(members[:size], weights[:size])
+        def drop_lightest(last: _SparseFit, min_size: int) -> _SparseFit:
+            """Dropping a few at a time lets a member inherit the weight of its near copy."""
+            size = max(min_size, int(SHARE_KEPT_PER_ROUND * len(last.members)))
+            return fit(last.members[:size], last.weights[:size])
 
         dense = fit(np.arange(n_members), np.ones(n_members))
 
@@ -98,14 +107,14 @@ class ProxPruningClassifier(BuiltInPruner):
             path = [dense]
             if kind == "L1":
                 for _ in range(REWEIGHTINGS):  # on the simplex a plain L1 penalty is constant
-                    members, weights, _ = path[-1]
-                    path.append(fit(members, weights, strength / (1 + n_members * weights)))
+                    last = path[-1]
+                    path.append(fit(last.members, last.weights, extra_costs=strength / (1 + n_members * last.weights)))
             elif kind != "none":
-                least = 1 if kind == "L0" else int(strength) or size
-                while len(path[-1][0]) > least:
-                    path.append(thin(*path[-1][:2], least))
-            best = min(path, key=lambda point: point[2] + strength * len(point[0])) if kind == "L0" else path[-1]
-            self.loss_ = best[2]
-            return best[:2]
+                min_size = 1 if kind == "L0" else int(strength) or size
+                while len(path[-1].members) > min_size:
+                    path.append(drop_lightest(path[-1], min_size))
+            best = min(path, key=lambda point: point.loss + strength * len(point.members)) if kind == "L0" else path[-1]
+            self.loss_ = best.loss
+            return best.members, best.weights
 
         return choose

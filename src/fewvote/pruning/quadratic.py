@@ -61,9 +61,11 @@ class MIQPPruningClassifier(BuiltInPruner):
         matrix = self._matrix(data)
 
         def choose(size: int) -> Choice:
-            chosen, self.gap_ = np.arange(len(matrix)), 0.0
+            chosen = np.arange(len(matrix))
+            self.gap_ = 0.0
             if size < len(matrix):
-                chosen, self.gap_ = swap_search(matrix, size, check_random_state(self.random_state or 0)), np.nan
+                chosen = swap_search(matrix, size, check_random_state(self.random_state or 0))
+                self.gap_ = np.nan
                 if exact:
                     chosen, self.gap_ = exact_search(matrix, chosen, self.time_limit, self.verbose)
             self.objective_ = objective(matrix, chosen)
@@ -76,7 +78,12 @@ class MIQPPruningClassifier(BuiltInPruner):
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha}.")
         if self.single_metric is None and self.pairwise_metric is None:
             raise InputError("Give a single_metric, a pairwise_metric or both.")
-        alpha = 1 if self.single_metric is None else 0 if self.pairwise_metric is None else self.alpha
+        if self.single_metric is None:
+            alpha = 1.0
+        elif self.pairwise_metric is None:
+            alpha = 0.0
+        else:
+            alpha = self.alpha
         matrix = alpha * self._pair_scores(data) if alpha > 0 else np.zeros((data.profile.n_members,) * 2)
         if alpha < 1:
             matrix += np.diag((1 - alpha) * rank_scores(data, self.single_metric, self.single_metric_options))
@@ -88,7 +95,9 @@ class MIQPPruningClassifier(BuiltInPruner):
         metric, options = PairMetric.resolve(self.pairwise_metric, self.pairwise_metric_options)
         if isinstance(metric, PairMetric):
             return metric.score_all(data, **options)
-        options, proba, target = options | opted_in(metric, data), data.profile.proba, data.y.astype(np.intp)
+        options = options | opted_in(metric, data)
+        proba = data.profile.proba
+        target = data.y.astype(np.intp)
         members = range(len(proba))
 
         def row(i: int) -> np.ndarray:

@@ -50,13 +50,14 @@ class RankPruningClassifier(BuiltInPruner):
 def rank_scores(data: Labelled, metric: Any, options: dict[str, Any] | None) -> np.ndarray:
     metric, options = RankMetric.resolve(metric, options)
     if isinstance(metric, RankMetric):
-        return _pull_toward_mean(metric.of(data, **options), data)
+        return _shrink_toward_mean(metric.of(data, **options), data)
     options |= opted_in(metric, data)
-    proba, target = data.profile.proba, data.y.astype(np.intp)
+    proba = data.profile.proba
+    target = data.y.astype(np.intp)
     return check_scores(list(thread_map(lambda i: metric(i, proba, target, **options), range(len(proba)))), metric)
 
 
-def _pull_toward_mean(scores: np.ndarray, data: Labelled) -> np.ndarray:
+def _shrink_toward_mean(scores: np.ndarray, data: Labelled) -> np.ndarray:
     """Where some members have few rows, keep one lucky vote from winning."""
     own = data.own_weights()
     if own.max() <= 2 * own.min():

@@ -75,8 +75,10 @@ def individual_contribution(data: Labelled) -> np.ndarray:
     """Minus a reward that is largest for being right where most are wrong (Lu et al. 2010)."""
 
     def reward(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        counts, rows = block.counts(), np.arange(block.n_rows)
-        true, leader = counts[rows, y], counts.argmax(axis=1)
+        counts = block.counts()
+        rows = np.arange(block.n_rows)
+        true = counts[rows, y]
+        leader = counts.argmax(axis=1)
         first = counts[rows, leader]
         table = (true - first)[:, None] - counts
         table[rows, y] = np.where(true < first, 2 * first - true, _most_votes_besides(leader, counts))
@@ -92,7 +94,8 @@ def individual_margin_diversity(data: Labelled, alpha: float = 0.2) -> np.ndarra
         raise InputError(f"alpha must lie between 0 and 1, not {alpha}.")
 
     def cost(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        counts, voters = block.counts(), np.maximum(block.voters(), 1)
+        counts = block.counts()
+        voters = np.maximum(block.voters(), 1)
         true = counts[np.arange(block.n_rows), y]
         margin = np.abs(true - _most_votes_besides(y, counts))
         value = alpha * np.log(np.maximum(margin, 1) / voters) + (1 - alpha) * np.log(np.maximum(true, 1) / voters)
@@ -110,13 +113,13 @@ def reference_vector(data: Labelled, reference: str = "orthogonal") -> np.ndarra
 @RankMetric
 def error_ambiguity(data: Labelled, loss: str = "squared") -> np.ndarray:
     """The member's loss less its ambiguity; the mean is the ensemble's loss (Krogh and Vedelsby 1995)."""
-    loss_and_slope = look_up(loss, {"squared": squared, "exponential": _exponential}, "loss")
+    loss_and_gradient = look_up(loss, {"squared": squared, "exponential": _exponential}, "loss")
 
     def tangent(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         mean = block.mean()
-        value, slope = loss_and_slope(mean, block.one_hot(y))
-        intercept = value - np.einsum("nk,nk->n", slope, mean)
-        return block.sum_own(intercept * weights) + block.sum_by_proba(slope * weights[:, None])
+        value, gradient = loss_and_gradient(mean, block.one_hot(y))
+        intercept = value - np.einsum("nk,nk->n", gradient, mean)
+        return block.sum_own(intercept * weights) + block.sum_by_proba(gradient * weights[:, None])
 
     return data.sum(tangent, lean=True) / data.own_weights()
 
@@ -131,18 +134,23 @@ def _cosine_to_gap(data: Labelled) -> np.ndarray:
     """The reference is what is left of all ones after taking out the ensemble's mean signature."""
 
     def moments(block: Block, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        voters, sign = block.voters(), 2.0 * block.one_hot(y) - 1
+        voters = block.voters()
+        sign = 2.0 * block.one_hot(y) - 1
         mean = (2 * block.counts()[np.arange(block.n_rows), y] - voters) / np.maximum(voters, 1)
         powers = [weights * (voters > 0), weights * mean, weights * mean**2]
         by_member = [block.sum_by_vote(sign * power[:, None]) for power in powers[:2]]
         return np.sum(powers, axis=1), np.array(by_member + [block.sum_own(power) for power in powers])
 
-    (ones, means, squares), (c_ones, c_means, own_ones, own_means, own_squares) = data.sum(moments, lean=True)
-    along = means / squares if squares > 0 else 0.0
-    if ones - along * means <= 1e-12 * ones:
-        along = 0.0
-    length = own_ones - 2 * along * own_means + along**2 * own_squares
-    return np.where(length > 1e-12 * own_ones, (c_ones - along * c_means) / np.sqrt(own_ones * length), 0)
+    overall, by_member = data.sum(moments, lean=True)
+    ones, means, squares = overall
+    signed_ones, signed_means, own_ones, own_means, own_squares = by_member
+    projection = means / squares if squares > 0 else 0.0
+    if ones - projection * means <= 1e-12 * ones:
+        projection = 0.0
+    length = own_ones - 2 * projection * own_means + projection**2 * own_squares
+    return np.where(
+        length > 1e-12 * own_ones, (signed_ones - projection * signed_means) / np.sqrt(own_ones * length), 0
+    )
 
 
 def _cosine_to_vote(data: Labelled) -> np.ndarray:

@@ -15,7 +15,8 @@ from fewvote.runtime.distributed import allowing_large_graphs, is_dask
 
 class Selection:
     def __init__(self, data: Labelled) -> None:
-        self.data, self.n_members = data, data.profile.n_members
+        self.data = data
+        self.n_members = data.profile.n_members
         self.chosen: list[int] = []
         self.available = np.ones(self.n_members, bool)
         self.prior = data.class_weights() / data.total_weight
@@ -62,7 +63,7 @@ class Selection:
         return self.data.own_weights()
 
     @lazy
-    def reach(self) -> np.ndarray:
+    def max_gain(self) -> np.ndarray:
         """A bound on what any one member adds to each class's lead over the true class, on each row."""
 
         def bound(block: Block, y: np.ndarray) -> np.ndarray:
@@ -80,8 +81,9 @@ class Selection:
     @lazy
     def true(self) -> Labelled:
         """The data for steps that need only the true class's probability: that one class, if it fits in memory."""
-        data, profile = self.data, self.data.profile
-        if not data.fits_in_memory(cells_a_row=self.n_members):
+        data = self.data
+        profile = self.data.profile
+        if not data.fits_in_memory(cells_per_row=self.n_members):
             return data
 
         true = profile.blocks.stack(lambda block, y: true_class(block.proba, y), data.y, axis=1)

@@ -6,8 +6,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from fewvote.errors import InputError
 
-MOST_STARTS, SEARCH_WORK = 24, 3e7
-MOST_EXACT_MEMBERS = 400
+MAX_STARTS = 24
+MAX_SEARCH_WORK = 3e7
+MAX_EXACT_MEMBERS = 400
 
 
 def objective(matrix: np.ndarray, chosen: np.ndarray) -> float:
@@ -16,18 +17,18 @@ def objective(matrix: np.ndarray, chosen: np.ndarray) -> float:
 
 def swap_search(matrix: np.ndarray, size: int, random: np.random.RandomState) -> np.ndarray:
     """The best local optimum, from a greedy start and from as many random ones as the problem's size allows."""
-    n_starts = int(np.clip(SEARCH_WORK / (size**2 * len(matrix)), 1, MOST_STARTS))
+    n_starts = int(np.clip(MAX_SEARCH_WORK / (size**2 * len(matrix)), 1, MAX_STARTS))
     starts = [_greedy(matrix, size), *(random.permutation(len(matrix))[:size] for _ in range(n_starts))]
-    return np.sort(
-        min((_descend(matrix, start) for start in starts), key=lambda chosen: round(objective(matrix, chosen), 10))
-    )
+    optima = [_local_search(matrix, start) for start in starts]
+    return np.sort(min(optima, key=lambda chosen: round(objective(matrix, chosen), 10)))
 
 
 def exact_search(matrix: np.ndarray, known: np.ndarray, time_limit: float, verbose: bool) -> tuple[np.ndarray, float]:
     """The best subset that HiGHS or `known` gives, and its relative gap to the proven bound."""
-    n, size = len(matrix), len(known)
-    if n > MOST_EXACT_MEMBERS:
-        raise InputError(f'solver="exact" takes at most {MOST_EXACT_MEMBERS} members, not {n}; use solver="swap".')
+    n = len(matrix)
+    size = len(known)
+    if n > MAX_EXACT_MEMBERS:
+        raise InputError(f'solver="exact" takes at most {MAX_EXACT_MEMBERS} members, not {n}; use solver="swap".')
     # One variable a pair stands for the product of its two: at most either, and size - 1 for each chosen member.
     first, second = np.triu_indices(n, 1)
     ends = [sparse.eye_array(n, format="csr")[end] for end in (first, second)]
@@ -37,10 +38,8 @@ def exact_search(matrix: np.ndarray, known: np.ndarray, time_limit: float, verbo
         LinearConstraint(sparse.hstack([(1 - size) * sparse.eye_array(n), (ends[0] + ends[1]).T]), 0, 0),
         *(LinearConstraint(sparse.hstack([-end, pairs]), ub=0) for end in ends),
     ]
-    costs, options = (
-        np.r_[matrix.diagonal(), 2 * matrix[first, second]],
-        {"time_limit": time_limit, "disp": verbose, "mip_rel_gap": 0},
-    )
+    costs = np.r_[matrix.diagonal(), 2 * matrix[first, second]]
+    options = {"time_limit": time_limit, "disp": verbose, "mip_rel_gap": 0}
     result = milp(
         costs, constraints=constraints, integrality=np.arange(len(costs)) < n, bounds=Bounds(0, 1), options=options
     )
@@ -49,11 +48,13 @@ def exact_search(matrix: np.ndarray, known: np.ndarray, time_limit: float, verbo
     plain_bound = np.sort(costs[:n])[:size].sum() + np.sort(costs[n:])[: size * (size - 1) // 2].sum()
     bound = max(plain_bound, -np.inf if result.get("mip_dual_bound") is None else result.mip_dual_bound)
     value = objective(matrix, best)
-    return best, 0.0 if result.success else max(value - bound, 0) / max(abs(value), 1e-12)
+    gap = 0.0 if result.success else max(value - bound, 0) / max(abs(value), 1e-12)
+    return best, gap
 
 
 def _greedy(matrix: np.ndarray, size: int) -> np.ndarray:
-    costs, chosen = matrix.diagonal().copy(), np.empty(size, np.intp)
+    costs = matrix.diagonal().copy()
+    chosen = np.empty(size, np.intp)
     for step in range(size):
         chosen[step] = costs.argmin()
         costs += 2 * matrix[chosen[step]]
@@ -61,13 +62,14 @@ def _greedy(matrix: np.ndarray, size: int) -> np.ndarray:
     return chosen
 
 
-def _descend(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _local_search(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Make the best swap of one member for another until none helps."""
-    own, tolerance = matrix.diagonal(), 1e-10 * np.abs(matrix[chosen]).max()
+    own = matrix.diagonal()
+    tolerance = 1e-10 * np.abs(matrix[chosen]).max()
     while True:
         links = 2 * matrix[chosen]
-        pull = links.sum(axis=0)
-        changes = (own + pull) + (own - pull)[chosen, None] - links
+        total_links = links.sum(axis=0)
+        changes = (own + total_links) + (own - total_links)[chosen, None] - links
         changes[:, chosen] = 0
         leaving, joining = np.unravel_index(changes.argmin(), changes.shape)
         if changes[leaving, joining] >= -tolerance:

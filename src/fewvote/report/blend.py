@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,9 @@ class MemberEntry:
     def remark(self) -> str:
         if self.leaks:
             return "made from the truth"
-        return f"duplicate of {self.duplicate_of}" if self.duplicate_of else "no better than chance" * self.useless
+        if self.duplicate_of:
+            return f"duplicate of {self.duplicate_of}"
+        return "no better than chance" if self.useless else ""
 
 
 @dataclass
@@ -62,6 +65,16 @@ class BlendReport(Report):
     disagreement: np.ndarray | None = None
     kappa: np.ndarray | None = None
 
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "BlendReport":
+        """The reverse of `dataclasses.asdict`."""
+        parts: dict[str, Any] = {
+            name: fields[name] and Estimate(**fields[name]) for name in ("estimate", "best_member", "plain")
+        }
+        parts["members"] = [MemberEntry(**member) for member in fields["members"]]
+        parts["tried"] = [Tried(**tried) for tried in fields["tried"]]
+        return cls(**fields | parts)
+
     @property
     def headline(self) -> str:
         kept = sum(member.kept for member in self.members)
@@ -69,7 +82,8 @@ class BlendReport(Report):
         decision += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
         if self.estimate is None or self.best_member is None:
             return f"{decision}; nothing was measured."
-        score, single = self.estimate.score, self.best_member
+        score = self.estimate.score
+        single = self.best_member
         expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
         return f"{decision}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
 
@@ -104,9 +118,7 @@ class BlendReport(Report):
                 ["", str(self.scoring), "95% interval", "the blend is"],
                 rows,
             )
-        ranked = sorted(
-            self.members, key=lambda m: (-m.kept, -m.weight, not m.remark, -np.nan_to_num(m.score or 0, nan=-np.inf))
-        )
+        ranked = sorted(self.members, key=_table_order)
         rows = [
             [m.name, number(m.weight if m.kept else None, ".3f"), number(m.score), number(m.rows, ","), m.remark]
             for m in ranked
@@ -114,10 +126,11 @@ class BlendReport(Report):
         yield Section("Members", ["member", "weight", "own score", "rows", "remark"], rows)
         if self.tried:
             rows = [
-                [tried.title, str(tried.members), number(tried.score), "chosen" * tried.chosen] for tried in self.tried
+                [tried.title, str(tried.members), number(tried.score), "chosen" if tried.chosen else ""]
+                for tried in self.tried
             ]
             yield Section(
-                "Recipes tried, simplest first (the best of these scores is flattered)",
+                "Recipes tried, simplest first (the best of these scores has an optimistic bias)",
                 ["recipe", "members", str(self.scoring), ""],
                 rows,
             )
@@ -128,4 +141,12 @@ class BlendReport(Report):
 
     def _against(self, other: Estimate) -> str:
         gap = (self.estimate.score if self.estimate else other.score) - other.score
-        return "within noise of" if abs(gap) <= other.noise else "better than" if gap > 0 else "worse than"
+        if abs(gap) <= other.noise:
+            return "within noise of"
+        return "better than" if gap > 0 else "worse than"
+
+
+def _table_order(member: MemberEntry) -> tuple[float, ...]:
+    """Kept members first, by weight; then those with a remark; then the rest, by score."""
+    score = np.nan_to_num(member.score or 0, nan=-np.inf)
+    return not member.kept, -member.weight, not member.remark, -score

@@ -1,6 +1,6 @@
 """What `blend` returns."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,25 +10,19 @@ from fewvote.io.suffixes import check_model_name
 from fewvote.model.archive import Arrays, pack
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
 from fewvote.profile import DecisionProfile, as_profile
-from fewvote.rules.base import RULES, Rule
+from fewvote.report.blend import BlendReport
+from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
 from fewvote.runtime.atomic import write_bytes
 from fewvote.text import preview
 
-# The arrays of each rule that a file can hold. An axis is m members, c classes, or x for both.
-LAYOUTS = {
-    "mean": {"weights": "m"},
-    "majority": {"weights": "m"},
-    "weighted_majority": {"weights_": "m", "log_priors_": "c"},
-    "naive_bayes": {"log_chances_": "mcc", "log_priors_": "c"},
-    "dawid_skene": {"log_chances_": "mcc", "log_priors_": "c"},
-    "log_pool": {"weights_": "m", "intercepts_": "c"},
-    "stacking": {"coefficients_": "xc", "intercepts_": "c"},
-}
+STATE_VERSION = 1
 
 
 @dataclass(eq=False, repr=False)
 class Blend:
     """A few members and their rule. `report_` says how good it is; model files do not keep it."""
+
+    __module__ = "fewvote"  # pickles name this class, and its public name is the one that stays
 
     names_: list[str] | None  # of the kept members, if they had any
     indices_: np.ndarray  # their places among all `n_members_in_`
@@ -42,16 +36,15 @@ class Blend:
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule) -> "Blend":
         """The rule's members are put in the profile's order, so that an array of just those is unambiguous."""
         order = np.argsort(members)
-        for name, axes in LAYOUTS[rule.name].items():
-            values = np.ones(len(members)) if getattr(rule, name) is None else getattr(rule, name)
-            if axes[0] in "mx":
-                values = values.reshape(len(members), -1)[order].reshape(values.shape)
-            setattr(rule, name, values)
-        names = [profile.names[i] for i in members[order]] if profile.named else None
-        return cls(names, members[order], profile.n_members, profile.classes, profile.source.hard, rule)
-
-    def __post_init__(self) -> None:
-        vars(self.rule_).update(classes_=self.classes_, n_members_=len(self.indices_), names_=None)
+        indices = members[order]
+        return cls(
+            names_=[profile.names[i] for i in indices] if profile.named else None,
+            indices_=indices,
+            n_members_in_=profile.n_members,
+            classes_=profile.classes,
+            takes_votes=profile.source.hard,
+            rule_=rule.reordered(order, profile.classes),
+        )
 
     @property
     def members_(self) -> list[Any]:
@@ -68,31 +61,62 @@ class Blend:
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
         check_model_name(path)
-        manifest: dict[str, Any] = {"kind": "blend", "rule": self.rule_.name, "classes": classes_to_json(self.classes_)}
-        manifest |= {"names": self.names_, "of": self.n_members_in_, "votes": self.takes_votes}
-        arrays = {name: getattr(self.rule_, name) for name in LAYOUTS[self.rule_.name]}
-        write_bytes(path, pack(manifest, arrays | {"indices": self.indices_}))
+        manifest = {
+            "kind": "blend",
+            "rule": self.rule_.name,
+            "classes": classes_to_json(self.classes_),
+            "names": self.names_,
+            "of": self.n_members_in_,
+            "votes": self.takes_votes,
+        }
+        arrays = self.rule_.get_arrays(len(self.indices_)) | {"indices": self.indices_}
+        write_bytes(path, pack(manifest, arrays))
 
     @classmethod
     def from_file(cls, manifest: dict[str, Any], arrays: Arrays) -> "Blend":
-        layout, indices, names = LAYOUTS[manifest["rule"]], arrays["indices"].astype(np.intp), manifest["names"]
-        rule, classes = RULES[manifest["rule"]](), check_classes(classes_from_json(manifest["classes"]))
-        lengths = {"m": len(indices), "c": len(classes), "x": len(indices) * len(classes)}
-        for name, axes in layout.items():
-            values = arrays[name].astype(np.float64)
-            # Logs of chances may be minus infinity, though not all of them.
-            is_log = axes[-1] == "c" and axes[0] != "x"
-            sound = (values < 1e30) & ((values > -1e30).any() if is_log else values > -1e30)
-            if values.shape != tuple(lengths[axis] for axis in axes) or not sound.all():
-                raise InputError(f"the rule's {name} is impossible")
-            setattr(rule, name, values)
-        in_range = indices.ndim == 1 and (np.diff(indices, prepend=-1, append=int(manifest["of"])) > 0).all()
-        named = names is None or (
-            len(set(names)) == len(names) == len(indices) and all(isinstance(name, str) for name in names)
-        )
-        if not (len(indices) and in_range and named):
+        indices = arrays["indices"].astype(np.intp)
+        n_members_in = int(manifest["of"])
+        classes = check_classes(classes_from_json(manifest["classes"]))
+        rule = RULES[manifest["rule"]].from_arrays(arrays, len(indices), classes)
+        if not (_are_ascending_positions(indices, n_members_in) and _are_names(manifest["names"], len(indices))):
             raise InputError("its list of members is impossible")
-        return cls(names, indices, int(manifest["of"]), classes, bool(manifest["votes"]), rule)
+        return cls(
+            names_=manifest["names"],
+            indices_=indices,
+            n_members_in_=n_members_in,
+            classes_=classes,
+            takes_votes=bool(manifest["votes"]),
+            rule_=rule,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only named fields are pickled, so moving our code cannot break a pickle."""
+        state = {
+            "version": STATE_VERSION,
+            "names": self.names_,
+            "indices": self.indices_,
+            "n_members_in": self.n_members_in_,
+            "classes": self.classes_,
+            "takes_votes": self.takes_votes,
+            "rule": rule_state(self.rule_),
+            "report": None if self.report_ is None else asdict(self.report_),
+        }
+        return Blend._from_state, (state,)
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> "Blend":
+        """Every pickle calls this by name."""
+        if state["version"] > STATE_VERSION:
+            raise InputError(f"This blend was pickled in version {state['version']}, by a newer fewvote.")
+        return cls(
+            names_=state["names"],
+            indices_=state["indices"],
+            n_members_in_=state["n_members_in"],
+            classes_=state["classes"],
+            takes_votes=state["takes_votes"],
+            rule_=rule_from_state(state["rule"]),
+            report_=state["report"] and BlendReport.from_fields(state["report"]),
+        )
 
     def __repr__(self) -> str:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
@@ -100,10 +124,7 @@ class Blend:
     def _aligned(self, given: Any) -> DecisionProfile:
         profile = as_profile(given)
         if self.names_ is not None and profile.named:
-            places = {name: place for place, name in enumerate(profile.names)}
-            if missing := [name for name in self.names_ if name not in places]:
-                raise InputError(f"The profile lacks members that the blend uses: {preview(missing)}.")
-            profile = profile.select([places[name] for name in self.names_])
+            profile = profile.select_named(self.names_, needed_by="the blend")
         elif profile.n_members == self.n_members_in_:
             profile = profile.select(self.indices_.tolist())
         elif profile.n_members != len(self.indices_):
@@ -115,3 +136,15 @@ class Blend:
             raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)
         return profile.as_votes() if self.takes_votes else profile
+
+
+def _are_ascending_positions(indices: np.ndarray, n_members: int) -> bool:
+    if indices.ndim != 1 or len(indices) == 0:
+        return False
+    return bool((np.diff(indices, prepend=-1, append=n_members) > 0).all())
+
+
+def _are_names(names: Any, n_members: int) -> bool:
+    if names is None:
+        return True
+    return len(set(names)) == len(names) == n_members and all(isinstance(name, str) for name in names)

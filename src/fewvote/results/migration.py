@@ -38,9 +38,23 @@ class _SmallForest(StandaloneModel):
         _become(self, small)
 
 
+class _Blend(Blend):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        blend = Blend(
+            names_=state["names_"],
+            indices_=state["indices_"],
+            n_members_in_=state["n_members_in_"],
+            classes_=state["classes_"],
+            takes_votes=state["takes_votes"],
+            rule_=state["rule_"],
+            report_=state["report_"],
+        )
+        _become(self, blend)
+
+
 OLD_MODULES: dict[str, dict[str, type]] = {
     "fewvote.forest.flat": {"FlatForest": _FlatForest},
-    "fewvote.models.blend": {"Blend": Blend},
+    "fewvote.models.blend": {"Blend": _Blend},
     "fewvote.models.columns": {"Columns": _Columns},
     "fewvote.models.small": {"SmallForest": _SmallForest, "SmallEnsemble": SmallEnsemble},
 }

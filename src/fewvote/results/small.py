@@ -110,7 +110,7 @@ class SmallModel(ABC):
             from fewvote.rules.base import rule_from_state
 
             pool = pool_from_state(state["pool"])
-            small = SmallEnsemble(pool, rule_from_state(*state["rule"]), columns, state["n_nodes"])
+            small = SmallEnsemble(pool, rule_from_state(state["rule"]), columns, state["n_nodes"])
         small.report_ = state["report"] and ShrinkReport.from_fields(state["report"])
         return small
 
@@ -198,9 +198,9 @@ class SmallEnsemble(SmallModel):
 
     def _state(self) -> dict[str, Any]:
         from fewvote.pool.state import pool_state
+        from fewvote.rules.base import rule_state
 
-        rule = self.rule_.name, self.rule_.get_state()
-        return {"pool": pool_state(self.pool), "rule": rule, "n_nodes": self.n_nodes_}
+        return {"pool": pool_state(self.pool), "rule": rule_state(self.rule_), "n_nodes": self.n_nodes_}
 
 
 def pickled_size(model: Any) -> int:

@@ -1,6 +1,7 @@
 """What all rules share: from a block's supports to probabilities and labels."""
 
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
+from fewvote.rules.array_spec import ArraySpec
 from fewvote.rules.decide import decide
 from fewvote.runtime.checks import check_weights, look_up
 from fewvote.text import preview
@@ -23,6 +25,7 @@ class Rule:
     name: ClassVar[str]
     logarithmic: ClassVar[bool] = False  # `_support` returns logs
     takes_out_of_bag: ClassVar[bool] = True
+    array_specs: ClassVar[Mapping[str, ArraySpec]] = {}  # for a rule that these attributes decide in full
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
@@ -74,6 +77,45 @@ class Rule:
         """Its options and all that it has learned, by name."""
         return dict(vars(self))
 
+    def get_arrays(self, n_members: int) -> dict[str, np.ndarray]:
+        """The numbers that decide its predictions, by name. Weights that were left out are ones."""
+        arrays = {name: getattr(self, name) for name in self._required_specs()}
+        return {name: np.ones(n_members) if values is None else np.asarray(values) for name, values in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_members: int, classes: np.ndarray) -> Self:
+        """The reverse of `get_arrays`, for numbers that may be damaged."""
+        rule = cls()
+        for name, spec in cls._required_specs().items():
+            values = arrays[name].astype(np.float64)
+            if not spec.allows(values, n_members, len(classes)):
+                raise InputError(f"the rule's {name} is impossible")
+            setattr(rule, name, values)
+        return rule._fitted_to(classes, n_members, names=None)
+
+    def reordered(self, order: np.ndarray, classes: np.ndarray) -> Self:
+        """A copy that takes its members by position, in this order."""
+        rule = deepcopy(self)
+        for name, values in self.get_arrays(len(order)).items():
+            setattr(rule, name, self.array_specs[name].reordered(values, order))
+        return rule._fitted_to(classes, len(order), names=None)
+
+    def importances(self, n_members: int) -> np.ndarray:
+        """How much say each member has, on a scale of the rule's own."""
+        return np.ones(n_members)
+
+    @classmethod
+    def _required_specs(cls) -> Mapping[str, ArraySpec]:
+        if not cls.array_specs:
+            raise InputError(f"the {cls.name} rule cannot be stored as arrays")
+        return cls.array_specs
+
+    def _fitted_to(self, classes: np.ndarray, n_members: int, names: list[str] | None) -> Self:
+        self.classes_ = classes
+        self.n_members_ = n_members
+        self.names_ = names
+        return self
+
     def _support(self, block: Block) -> np.ndarray:
         raise NotImplementedError
 
@@ -92,6 +134,9 @@ class WeightedRule(Rule, abstract=True):
     """A fixed rule that takes a weight for each member."""
 
     weights: Any = None
+
+    def importances(self, n_members: int) -> np.ndarray:
+        return np.ones(n_members) if self.weights is None else np.asarray(self.weights)
 
     def _weights(self, block: Block) -> np.ndarray | None:
         return None if self.weights is None else check_weights(self.weights, block.n_members, "weights", "members")
@@ -121,9 +166,7 @@ class TrainedRule(Rule, abstract=True):
         raise NotImplementedError
 
     def _remember(self, profile: DecisionProfile) -> Self:
-        self.classes_, self.n_members_ = profile.classes, profile.n_members
-        self.names_ = profile.names if profile.named else None
-        return self
+        return self._fitted_to(profile.classes, profile.n_members, profile.names if profile.named else None)
 
     def _checked(self, profile: Any) -> DecisionProfile:
         title = type(self).__name__
@@ -149,7 +192,16 @@ def as_rule(rule: Any) -> Rule:
     return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES | {"sum": RULES["mean"]}, "rule")()
 
 
-def rule_from_state(name: str, state: dict[str, Any]) -> Rule:
-    rule = RULES[name]()
-    vars(rule).update(state)
+def rule_state(rule: Rule) -> dict[str, Any]:
+    """A built-in rule as plain named data. A user's own stays an object, since its name may not find it again."""
+    if type(rule).__module__.startswith("fewvote."):
+        return {"name": rule.name, "attributes": rule.get_state()}
+    return {"object": rule}
+
+
+def rule_from_state(state: dict[str, Any]) -> Rule:
+    if "object" in state:
+        return state["object"]
+    rule = RULES[state["name"]]()
+    vars(rule).update(state["attributes"])
     return rule

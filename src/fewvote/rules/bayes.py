@@ -1,7 +1,9 @@
 """Rules that treat the votes as independent evidence, given the class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +12,10 @@ from fewvote.errors import InputError
 from fewvote.measures.confusion import check_class_tables, tally_confusion
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.sources import VoteSource
+from fewvote.rules.array_spec import CLASS_LOGITS, MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.consensus import fit_consensus
-from fewvote.rules.evidence import add_evidence, soft_confusion
+from fewvote.rules.evidence import add_evidence, logit_spread, soft_confusion
 from fewvote.runtime.checks import check_count, check_weights, look_up
 
 
@@ -26,6 +29,9 @@ class NaiveBayes(TrainedRule):
     smoothing: float = 1.0
     priors: Any = "data"
     logarithmic = True
+    array_specs = MappingProxyType(
+        {"log_chances_": ArraySpec(("members", "classes", "classes"), holds_logs=True), "log_priors_": CLASS_LOGITS}
+    )
 
     @classmethod
     def from_confusion(
@@ -37,15 +43,18 @@ class NaiveBayes(TrainedRule):
             raise InputError(f"Confusion matrices have shape (n_members, n_classes, n_classes), not {matrices.shape}.")
         check_weights(matrices.ravel(), matrices.size, "The confusion matrices' content", "cells")
         rule = cls(smoothing, priors)
-        rule._set(matrices, matrices.sum(axis=(0, 2)))
+        rule._set_parameters(matrices, matrices.sum(axis=(0, 2)))
         no_rows = VoteSource(np.zeros((len(matrices), 0), np.int16), matrices.shape[1])
         return rule._remember(DecisionProfile(no_rows, classes, names))
 
+    def importances(self, n_members: int) -> np.ndarray:
+        return logit_spread(self.log_chances_)
+
     def _learn(self, data: Labelled) -> None:
         check_class_tables(data.profile)
-        self._set(data.sum(tally_confusion, lean=True), data.class_weights())
+        self._set_parameters(data.sum(tally_confusion, lean=True), data.class_weights())
 
-    def _set(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
+    def _set_parameters(self, confusion: np.ndarray, class_weights: np.ndarray) -> None:
         n_classes = len(class_weights)
         _check_smoothing(self.smoothing)
         priors = self._fixed_priors(n_classes)
@@ -53,8 +62,9 @@ class NaiveBayes(TrainedRule):
             priors = class_weights / class_weights.sum()
         totals = confusion.sum(axis=2, keepdims=True) + self.smoothing
         with np.errstate(divide="ignore", invalid="ignore"):
-            chances = np.where(totals > 0, (confusion + self.smoothing / n_classes) / totals, 1 / n_classes)
-            self.log_priors_, self.log_chances_ = np.log(priors), np.ascontiguousarray(np.log(chances).swapaxes(1, 2))
+            likelihoods = np.where(totals > 0, (confusion + self.smoothing / n_classes) / totals, 1 / n_classes)
+            self.log_priors_ = np.log(priors)
+            self.log_chances_ = np.ascontiguousarray(np.log(likelihoods).swapaxes(1, 2))
 
     def _fixed_priors(self, n_classes: int) -> np.ndarray | None:
         """None, if they are to be learned."""
@@ -81,7 +91,8 @@ class DawidSkene(NaiveBayes):
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
         profile = as_profile(profile)
-        data = Labelled.of(profile, np.broadcast_to(profile.classes[0], profile.n_samples), sample_weight).as_votes()
+        dummy_labels = np.broadcast_to(profile.classes[0], profile.n_samples)
+        data = Labelled.of(profile, dummy_labels, sample_weight).as_votes()
         check_class_tables(profile)
         check_count(self.max_iter, "max_iter")
         _check_smoothing(self.smoothing)
@@ -95,13 +106,15 @@ class DawidSkene(NaiveBayes):
         return self._remember(profile)
 
     def _maximise_likelihood(self, data: Labelled) -> None:
-        belief, previous = Block.counts, np.inf
+        posterior: Callable[[Block], np.ndarray] = Block.counts
+        previous = np.inf
         for _ in range(self.max_iter):
-            confusion, class_weights = data.sum(partial(_expected_counts, belief), lean=True)
-            self._set(confusion, class_weights)
+            confusion, class_weights = data.sum(partial(_expected_counts, posterior), lean=True)
+            self._set_parameters(confusion, class_weights)
             if np.abs(confusion - previous).sum() <= self.tol * confusion.sum():
                 break
-            belief, previous = self._proba, confusion  # type: ignore[assignment]
+            posterior = self._proba
+            previous = confusion
 
 
 @dataclass(eq=False)
@@ -110,20 +123,24 @@ class WeightedMajority(TrainedRule):
 
     smoothing: float = 1.0
     logarithmic = True
+    array_specs = MappingProxyType({"weights_": MEMBER_WEIGHTS, "log_priors_": CLASS_LOGITS})
 
     def support(self, profile: Any) -> np.ndarray:
         return self.log_support(profile)
 
+    def importances(self, n_members: int) -> np.ndarray:
+        return self.weights_
+
     def _learn(self, data: Labelled) -> None:
         _check_smoothing(self.smoothing)
-        n_classes, own = data.profile.n_classes, data.own_weights() + self.smoothing
+        n_classes = data.profile.n_classes
+        own = data.own_weights() + self.smoothing
         right = data.sum(lambda block, y, weights: block.sum_by_vote(block.one_hot(y) * weights[:, None]), lean=True)
         with np.errstate(divide="ignore", invalid="ignore"):
             # Smoothing pulls toward chance, where a member's weight is zero.
-            accuracy = np.where(own > 0, (right + self.smoothing / n_classes) / own, 1 / n_classes).clip(
-                1e-12, 1 - 1e-12
-            )
+            accuracy = np.where(own > 0, (right + self.smoothing / n_classes) / own, 1 / n_classes)
             self.log_priors_ = np.log(data.class_weights() / data.total_weight)
+        accuracy = accuracy.clip(1e-12, 1 - 1e-12)
         self.weights_ = np.log(accuracy / (1 - accuracy) * max(n_classes - 1, 1))
 
     def _support(self, block: Block) -> np.ndarray:
@@ -135,7 +152,7 @@ def _check_smoothing(smoothing: float) -> None:
         raise InputError(f"smoothing must not be negative, but is {smoothing}.")
 
 
-def _expected_counts(belief: Any, block: Block, _: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    shares = belief(block)
+def _expected_counts(posterior: Any, block: Block, _: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shares = posterior(block)
     shares *= (weights * (block.voters() > 0) / np.maximum(shares.sum(axis=1), 1e-300))[:, None]
     return soft_confusion(block.votes, shares).swapaxes(1, 2), shares.sum(axis=0)

@@ -22,7 +22,7 @@ CROWD_PRIOR_ROWS = 20
 SHARE_PRIOR_ROWS = 20
 CELL_PRIOR_ROWS = np.array([0.5, 2, 8])  # the strengths that smoothing may take, for each cell of a confusion matrix
 MAX_DEPENDENCE = 0.05  # on the scale of a correlation
-HALF_TRUSTED_VOTES = 300
+VOTES_FOR_HALF_WEIGHT = 300
 ANCHORING = 0.6
 MAX_EVEN_SHARE = 0.4
 MAX_UNEVENNESS = 0.1  # the divergence from equal shares, in nats
@@ -32,7 +32,7 @@ def fit_consensus(data: Labelled, smoothing: float, priors: np.ndarray | None, m
     """`priors` are learned if None. The labels in `data` are not used."""
     crowd = Crowd(data, _supported_classes(data))
     counts, class_weights = crowd.expected_counts()
-    copies = _copies(crowd, counts)
+    copies = _effective_copies(crowd, counts)
     selective = _is_selective(counts, class_weights)
     evidence = _weighted_majority(counts, class_weights, copies, selective)
     if priors is not None:
@@ -44,10 +44,10 @@ def fit_consensus(data: Labelled, smoothing: float, priors: np.ndarray | None, m
         voters = crowd.select(modelled)
         fixed_priors = None if priors is None else evidence.log_priors
         model = _dawid_skene(voters, copies[modelled], smoothing, fixed_priors, max_iter, tol)
-        trust = _trust(voters, model, copies[modelled], counts[modelled])
-        evidence.tables[modelled] += trust * (model.tables - evidence.tables[modelled])
+        model_weight = _model_weight(voters, model, copies[modelled], counts[modelled])
+        evidence.tables[modelled] += model_weight * (model.tables - evidence.tables[modelled])
         if priors is None:
-            evidence.log_priors[:] += trust * (model.log_priors - evidence.log_priors)
+            evidence.log_priors[:] += model_weight * (model.log_priors - evidence.log_priors)
     return _with_stray_classes(evidence, crowd.classes, data.profile.n_classes)
 
 
@@ -99,15 +99,15 @@ def _busiest(counts: np.ndarray) -> np.ndarray:
     return np.argsort(-counts.sum(axis=(1, 2)), kind="stable")[:MAX_PAIRED_VOTERS]
 
 
-def _copies(crowd: Crowd, counts: np.ndarray) -> np.ndarray:
+def _effective_copies(crowd: Crowd, counts: np.ndarray) -> np.ndarray:
     """For each voter, about how many voters, itself included, depart from the majority just as it does."""
     paired = _busiest(counts)
     dissent = crowd.shared_dissent(paired)
     norms = np.sqrt(dissent.diagonal() + 1)
-    likeness = dissent / np.outer(norms, norms)
-    np.fill_diagonal(likeness, 1)
+    similarity = dissent / np.outer(norms, norms)
+    np.fill_diagonal(similarity, 1)
     copies = np.ones(len(counts))
-    copies[paired] = (likeness**4).sum(axis=1)  # the power leaves only near copies
+    copies[paired] = (similarity**4).sum(axis=1)  # the power leaves only near copies
     return copies
 
 
@@ -138,7 +138,7 @@ def _dawid_skene(
         if len(shares) > 2:  # left free, one class's share can grow until it swallows a similar class
             shares = shares ** (1 - ANCHORING) * anchor**ANCHORING
         shares /= shares.sum()
-        tables = np.log(_chances(counts, smoothing)) / copies[:, None, None]
+        tables = np.log(_confusion_probabilities(counts, smoothing)) / copies[:, None, None]
         model = Evidence(tables, np.log(shares) if log_priors is None else log_priors)
         previous = counts
         counts, class_weights = crowd.expected_counts(model)
@@ -159,7 +159,7 @@ def _anchor(crowd: Crowd) -> np.ndarray:
     return even if is_even else shares
 
 
-def _chances(counts: np.ndarray, smoothing: float) -> np.ndarray:
+def _confusion_probabilities(counts: np.ndarray, smoothing: float) -> np.ndarray:
     """Confusion matrices, each shrunk toward one that has the voter's accuracy and the crowd's kinds of error.
 
     The marginal likelihood says how far: little, where voters differ by more than luck.
@@ -182,11 +182,11 @@ def _chances(counts: np.ndarray, smoothing: float) -> np.ndarray:
     return (counts + rows * prior) / (totals + rows)
 
 
-def _trust(crowd: Crowd, model: Evidence, copies: np.ndarray, counts: np.ndarray) -> float:
+def _model_weight(crowd: Crowd, model: Evidence, copies: np.ndarray, counts: np.ndarray) -> float:
     """From 0 to 1: less where the voters depend on each other, or the votes are too few to fit the model."""
     dependence = _dependence(crowd, model, copies, _busiest(counts))
     by_fit = max(1 - dependence / MAX_DEPENDENCE, 0)
-    by_votes = counts.sum() / (counts.sum() + HALF_TRUSTED_VOTES)
+    by_votes = counts.sum() / (counts.sum() + VOTES_FOR_HALF_WEIGHT)
     return float(by_fit * by_votes)
 
 
@@ -196,8 +196,8 @@ def _dependence(crowd: Crowd, model: Evidence, copies: np.ndarray, paired: np.nd
     It is a quartile over the voters, so that one pair of copies in a sound crowd does not count.
     """
     observed, shared = crowd.agreement(paired, model)
-    chances = np.exp(model.tables * copies[:, None, None])[paired]
-    expected = np.einsum("kij,ivk,jvk->ij", shared, chances, chances, optimize=True)
+    probabilities = np.exp(model.tables * copies[:, None, None])[paired]
+    expected = np.einsum("kij,ivk,jvk->ij", shared, probabilities, probabilities, optimize=True)
     rows = shared.sum(axis=0)
     np.fill_diagonal(rows, 0)
     variance = expected * (1 - expected / np.maximum(rows, 1e-9))

@@ -5,7 +5,7 @@ import numpy as np
 from fewvote.profile import Block
 from fewvote.runtime.jit import inline, kernel
 
-TIE = 1e-11  # supports this close, relatively, differ only by the order in which members were added
+TIE_TOLERANCE = 1e-11  # supports this close, relatively, differ only by the order in which members were added
 
 
 def decide(support: np.ndarray, block: Block, logarithmic: bool) -> np.ndarray:
@@ -17,9 +17,9 @@ def decide(support: np.ndarray, block: Block, logarithmic: bool) -> np.ndarray:
     if logarithmic:
         _subtract_top(support)
         np.exp(support, out=support)
-    unsettled = normalise(support)
-    if len(unsettled):
-        settle(support, unsettled, block.total_on(unsettled))
+    tied = normalise(support)
+    if len(tied):
+        break_ties(support, tied, block.total_on(tied))
     return support
 
 
@@ -42,7 +42,7 @@ def _normalise(flat: np.ndarray, n_classes: int, unclear: np.ndarray) -> None:
             total += value
             second = max(second, min(top, value))
             top = max(top, value)
-        unclear[row] = second >= top * (1 - TIE)
+        unclear[row] = second >= top * (1 - TIE_TOLERANCE)
         total = max(total, 5e-324)
         for k in range(n_classes):
             flat[np.uint64(row * n_classes + k)] /= total
@@ -60,7 +60,7 @@ def normalise(support: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def settle(proba: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
+def break_ties(proba: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
     n_classes = proba.shape[1]
     for place in range(len(rows)):
         row = rows[place]
@@ -72,8 +72,10 @@ def settle(proba: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
             for k in range(n_classes):
                 proba[row, k] = totals[place, k] / mass if mass > 0 else 1 / n_classes
                 top = max(top, proba[row, k])
-        winner, most = 0, -1.0
+        winner = 0
+        winner_total = -1.0
         for k in range(n_classes):
-            if proba[row, k] >= top * (1 - TIE) and totals[place, k] > most * (1 + TIE):
-                winner, most = k, totals[place, k]
+            if proba[row, k] >= top * (1 - TIE_TOLERANCE) and totals[place, k] > winner_total * (1 + TIE_TOLERANCE):
+                winner = k
+                winner_total = totals[place, k]
         proba[row, winner] = min(top * (1 + 2.3e-16), 1.0)

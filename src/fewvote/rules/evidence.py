@@ -5,6 +5,13 @@ import numpy as np
 from fewvote.runtime.jit import inline, kernel
 
 
+def logit_spread(tables: np.ndarray) -> np.ndarray:
+    """How far each member's vote can move the logits, from tables of members by votes by classes."""
+    over_classes = tables - tables.mean(axis=2, keepdims=True)
+    over_votes = over_classes - over_classes.mean(axis=1, keepdims=True)
+    return np.linalg.norm(over_votes, axis=(1, 2))
+
+
 @kernel
 def soft_confusion(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """For each member, vote and class, the sum of `shares[row, class]` over the rows with that vote."""
@@ -21,9 +28,10 @@ def soft_confusion(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
 def _add_member(votes: np.ndarray, table: np.ndarray, n_classes: int, logs: np.ndarray) -> None:
     for row in range(len(votes)):
         if votes[row] >= 0:
-            to, source = np.uint64(row * n_classes), np.uint64(votes[row] * n_classes)
+            target = np.uint64(row * n_classes)
+            source = np.uint64(votes[row] * n_classes)
             for k in range(n_classes):
-                logs[to + np.uint64(k)] += table[source + np.uint64(k)]
+                logs[target + np.uint64(k)] += table[source + np.uint64(k)]
 
 
 @kernel

@@ -16,18 +16,20 @@ class BehaviorKnowledgeSpace(TrainedRule):
 
     def _learn(self, data: Labelled) -> None:
         data = data.sample()
-        votes, n_classes = data.profile.votes.T, data.profile.n_classes
+        votes = data.profile.votes.T
+        n_classes = data.profile.n_classes
         _, first, cells = np.unique(_keys(votes), return_index=True, return_inverse=True)
         self.patterns_ = np.ascontiguousarray(votes[first])
-        self.counts_ = np.bincount(cells * n_classes + data.y, data.weights, len(first) * n_classes).reshape(
-            -1, n_classes
-        )
+        counts = np.bincount(cells * n_classes + data.y, weights=data.weights, minlength=len(first) * n_classes)
+        self.counts_ = counts.reshape(-1, n_classes)
 
     def _support(self, block: Block) -> np.ndarray:
-        known, keys = _keys(self.patterns_), _keys(block.votes.T)
+        known = _keys(self.patterns_)
+        keys = _keys(block.votes.T)
         cells = np.searchsorted(known, keys).clip(max=len(known) - 1)
         counts = self.counts_[cells]
-        return np.where(((known[cells] == keys) & counts.any(axis=1))[:, None], counts, block.counts())
+        is_known = (known[cells] == keys) & counts.any(axis=1)
+        return np.where(is_known[:, None], counts, block.counts())
 
 
 def _keys(votes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Rules that add up what the members say."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.measures.scoring import MIN_PROBABILITY
 from fewvote.profile import Block, Labelled, as_profile
+from fewvote.rules.array_spec import MEMBER_WEIGHTS
 from fewvote.rules.base import TrainedRule, WeightedRule
 from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.jit import kernel
@@ -17,6 +19,8 @@ from fewvote.runtime.jit import kernel
 class Mean(WeightedRule):
     """The weighted mean of the members' probabilities."""
 
+    array_specs = MappingProxyType({"weights": MEMBER_WEIGHTS})
+
     def _support(self, block: Block) -> np.ndarray:
         return block.mean(self._weights(block))
 
@@ -24,6 +28,8 @@ class Mean(WeightedRule):
 @dataclass(eq=False)
 class Majority(WeightedRule):
     """The weighted count of the members' votes."""
+
+    array_specs = MappingProxyType({"weights": MEMBER_WEIGHTS})
 
     def _support(self, block: Block) -> np.ndarray:
         return block.counts(self._weights(block))
@@ -48,7 +54,7 @@ class Borda(WeightedRule):
     def _support(self, block: Block) -> np.ndarray:
         weights = self._weights(block)
         weights = np.ones(block.n_members) if weights is None else weights
-        return _points(block.proba, weights[:, None] * block.present)
+        return _borda_points(block.proba, weights[:, None] * block.present)
 
 
 @dataclass(eq=False)
@@ -68,8 +74,11 @@ class BayesianAverage(TrainedRule):
         if y is not None:
             return super().fit(profile, y, sample_weight)
         profile = as_profile(profile)
-        self._weigh(np.zeros(profile.n_members))
+        self._set_posterior(np.zeros(profile.n_members))
         return self._remember(profile)
+
+    def importances(self, n_members: int) -> np.ndarray:
+        return self.weights_
 
     def _learn(self, data: Labelled) -> None:
         def log_likelihood(block: Block, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -78,20 +87,21 @@ class BayesianAverage(TrainedRule):
 
         own = data.own_weights()
         scaled = data.sum(log_likelihood) * data.total_weight / np.where(own > 0, own, 1)
-        self._weigh(np.where(own > 0, scaled, scaled.min()))
+        self._set_posterior(np.where(own > 0, scaled, scaled.min()))
 
-    def _weigh(self, log_likelihood: np.ndarray) -> None:
+    def _set_posterior(self, log_likelihood: np.ndarray) -> None:
         if not self.temperature > 0:
             raise InputError(f"temperature must be above 0, not {self.temperature}.")
-        n, logs = len(log_likelihood), log_likelihood / self.temperature
+        n_members = len(log_likelihood)
+        logs = log_likelihood / self.temperature
         if self.sizes is not None:
-            sizes = check_weights(self.sizes, n, "sizes", "members")
+            sizes = check_weights(self.sizes, n_members, "sizes", "members")
             if not sizes.all():
                 raise InputError("sizes must all be above 0.")
             logs = logs - np.log(sizes)
         if self.prior is not None:
             with np.errstate(divide="ignore"):
-                logs = logs + np.log(check_weights(self.prior, n, "prior", "members"))
+                logs = logs + np.log(check_weights(self.prior, n_members, "prior", "members"))
         if self.top is not None:
             logs[np.argsort(-logs, kind="stable")[check_count(self.top, "top") :]] = -np.inf
         weights = np.exp(logs - logs.max())
@@ -102,21 +112,22 @@ class BayesianAverage(TrainedRule):
 
 
 @kernel
-def _points(proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _borda_points(proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
     n_members, n_rows, n_classes = proba.shape
-    points, lanes = np.zeros((n_classes, n_rows)), np.empty((n_classes, n_rows), proba.dtype)
-    halves = np.empty(n_rows, np.int32)
+    points = np.zeros((n_classes, n_rows))
+    by_class = np.empty((n_classes, n_rows), proba.dtype)
+    half_points = np.empty(n_rows, np.int32)
     for i in range(n_members):
         for row in range(n_rows):
             for k in range(n_classes):
-                lanes[k, row] = proba[i, row, k]
+                by_class[k, row] = proba[i, row, k]
         for k in range(n_classes):
-            halves[:] = -1  # a class ties with itself
+            half_points[:] = -1  # a class ties with itself
             for other in range(n_classes):
                 for row in range(n_rows):
-                    halves[row] += np.int32(lanes[k, row] > lanes[other, row]) + np.int32(
-                        lanes[k, row] >= lanes[other, row]
-                    )
+                    beats = np.int32(by_class[k, row] > by_class[other, row])
+                    beats_or_ties = np.int32(by_class[k, row] >= by_class[other, row])
+                    half_points[row] += beats + beats_or_ties
             for row in range(n_rows):
-                points[k, row] += weights[i, row] * halves[row] / 2
+                points[k, row] += weights[i, row] * half_points[row] / 2
     return np.ascontiguousarray(points.T)

@@ -1,6 +1,7 @@
 """A fitted, weighted geometric mean."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from fewvote.errors import InputError
 from fewvote.profile import Block, Labelled
 from fewvote.profile.kernels import sum_products, weighted_total
+from fewvote.rules.array_spec import CLASS_LOGITS, MEMBER_WEIGHTS
 from fewvote.rules.base import TrainedRule
 from fewvote.runtime.threads import thread_map
 
@@ -24,6 +26,10 @@ class LogPool(TrainedRule):
     floor: float = 1e-6
     penalty: float = 1.0
     logarithmic = True
+    array_specs = MappingProxyType({"weights_": MEMBER_WEIGHTS, "intercepts_": CLASS_LOGITS})
+
+    def importances(self, n_members: int) -> np.ndarray:
+        return self.weights_
 
     def _learn(self, data: Labelled) -> None:
         from scipy.optimize import minimize
@@ -35,27 +41,34 @@ class LogPool(TrainedRule):
         data = data.sample()
         n_members, n_rows, n_classes = data.profile.shape
         logs = data.profile.blocks.stack(lambda block: self._logs(block).astype(np.float32, copy=False), axis=1)
-        start, shares = np.r_[np.full(n_members, 1 / n_members), np.zeros(n_classes)], data.weights / data.total_weight
-        step, pull = max(1, PART_CELLS // (n_members * n_classes)), self.penalty / data.total_weight
+        start = np.r_[np.full(n_members, 1 / n_members), np.zeros(n_classes)]
+        shares = data.weights / data.total_weight
+        step = max(1, PART_CELLS // (n_members * n_classes))
+        l2_strength = self.penalty / data.total_weight
         parts = [slice(first, first + step) for first in range(0, n_rows, step)]
 
         def loss_on(rows: slice, point: np.ndarray) -> np.ndarray:
             true = np.arange(len(data.y[rows])), data.y[rows]
             pooled = _log_softmax(weighted_total(logs[:, rows], point[:n_members]) + point[n_members:])
-            slope = np.exp(pooled)
-            slope[true] -= 1
-            slope *= shares[rows, None]
-            return np.r_[-np.sum(pooled[true] * shares[rows]), sum_products(logs[:, rows], slope), slope.sum(axis=0)]
+            gradient = np.exp(pooled)
+            gradient[true] -= 1
+            gradient *= shares[rows, None]
+            value = -np.sum(pooled[true] * shares[rows])
+            return np.r_[value, sum_products(logs[:, rows], gradient), gradient.sum(axis=0)]
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
             total = np.sum(list(thread_map(lambda rows: loss_on(rows, point), parts)), axis=0)
-            return total[0] + pull * ((point - start) ** 2).sum() / 2, total[1:] + pull * (point - start)
+            offset = point - start
+            value = total[0] + l2_strength * (offset**2).sum() / 2
+            gradient = total[1:] + l2_strength * offset
+            return value, gradient
 
         bounds = [(0, None)] * n_members + [(None, None)] * n_classes
         options = {"maxiter": 300, "ftol": 1e-8}
         with threadpool_limits(1, "blas"):  # its idle threads would spin against ours
             best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-        self.weights_, self.intercepts_ = best[:n_members], best[n_members:]
+        self.weights_ = best[:n_members]
+        self.intercepts_ = best[n_members:]
 
     def _support(self, block: Block) -> np.ndarray:
         return _log_softmax(weighted_total(self._logs(block), self.weights_) + self.intercepts_)

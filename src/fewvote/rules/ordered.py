@@ -23,7 +23,7 @@ class OrderedRule(Rule, abstract=True):
 
     def _support(self, block: Block) -> np.ndarray:
         # Absent members hold zeros, which sort last and get no weight.
-        counts, kinds = _kinds_of_row(block)
+        counts, kinds = _distinct_voter_counts(block)
         weights = np.zeros((len(counts), block.n_members))
         for own, count in zip(weights, counts, strict=True):
             own[:count] = self._rank_weights(max(count, 1), block.n_members)[:count]
@@ -74,18 +74,18 @@ class OWA(OrderedRule, TrainedRule):
 
         def moments(block: Block, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             ranked = np.sort(block.proba, axis=0)[::-1].astype(np.float64)
-            counts, kinds = _kinds_of_row(block)
+            counts, kinds = _distinct_voter_counts(block)
             for kind, count in enumerate(counts):
                 if 0 < count < block.n_members:
-                    spread = np.array([_resample(unit, count) for unit in np.eye(block.n_members)])
-                    ranked[:, kinds == kind] = np.tensordot(spread, ranked[:count, kinds == kind], 1)
+                    interpolation = np.array([_resample(unit, count) for unit in np.eye(block.n_members)])
+                    ranked[:, kinds == kind] = np.tensordot(interpolation, ranked[:count, kinds == kind], 1)
             weighted = (ranked * weights[:, None]).reshape(block.n_members, -1)
             return weighted @ ranked.reshape(block.n_members, -1).T, weighted @ block.one_hot(y).ravel()
 
         self.weights_ = least_squares_on_simplex(*data.sum(moments))
 
 
-def _kinds_of_row(block: Block) -> tuple[list[int], np.ndarray]:
+def _distinct_voter_counts(block: Block) -> tuple[list[int], np.ndarray]:
     """The numbers of members present that occur, and which of them each row has."""
     if block.mask is None:
         return [block.n_members], np.zeros(0, np.intp)

@@ -9,7 +9,8 @@ from fewvote.profile import Block
 from fewvote.rules.base import Rule
 from fewvote.runtime.jit import kernel
 
-FLOOR, LIFT = 2.0**60, 2.0**900  # a product above the floor cannot underflow in one step
+RESCALE_BELOW = 2.0**60  # a product above this cannot underflow in one step
+RESCALE_FACTOR = 2.0**900
 
 
 @dataclass(eq=False)
@@ -63,10 +64,12 @@ class PowerMean(Rule):
 
 def log_product(factors: np.ndarray) -> np.ndarray:
     """The log of the product along the first axis, with one log a cell instead of one a factor."""
-    product, lifts = _lifted_product(factors)
+    product, n_rescalings = _rescaled_product(factors)
     with np.errstate(divide="ignore"):
         mantissa, exponent = np.frexp(product)
-        return (np.log(mantissa) + (exponent - lifts * np.log2(LIFT)) * np.log(2)).reshape(factors.shape[1:])
+        return (np.log(mantissa) + (exponent - n_rescalings * np.log2(RESCALE_FACTOR)) * np.log(2)).reshape(
+            factors.shape[1:]
+        )
 
 
 def _ones_where_absent(block: Block) -> np.ndarray:
@@ -74,15 +77,18 @@ def _ones_where_absent(block: Block) -> np.ndarray:
 
 
 @kernel
-def _lifted_product(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rescaled_product(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     size = factors.shape[1] * factors.shape[2]
-    product, lifts = np.full(size, LIFT), np.ones(size)
+    product = np.full(size, RESCALE_FACTOR)
+    n_rescalings = np.ones(size)
     for i in range(len(factors)):
         own = np.ascontiguousarray(factors[i]).reshape(-1)
         for cell in range(size):
-            value, count = product[cell] * own[cell], lifts[cell]
+            value = product[cell] * own[cell]
+            count = n_rescalings[cell]
             for _ in range(2):
-                count += 1.0 if value < FLOOR else 0.0
-                value *= LIFT if value < FLOOR else 1.0
-            product[cell], lifts[cell] = value, count
-    return product, lifts
+                count += 1.0 if value < RESCALE_BELOW else 0.0
+                value *= RESCALE_FACTOR if value < RESCALE_BELOW else 1.0
+            product[cell] = value
+            n_rescalings[cell] = count
+    return product, n_rescalings

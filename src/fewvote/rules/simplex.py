@@ -8,10 +8,12 @@ def least_squares_on_simplex(gram: np.ndarray, target: np.ndarray) -> np.ndarray
     from scipy.linalg import cholesky, solve_triangular
     from scipy.optimize import nnls
 
-    n, scale = len(target), max(gram.diagonal().max(), 1e-300)
-    # A slight ridge shares weight evenly among identical members.
+    n = len(target)
+    scale = max(gram.diagonal().max(), 1e-300)
+    # Slight L2 regularisation shares weight evenly among identical members.
     root = cholesky(gram / scale + 1e-9 * np.eye(n))
     wanted = solve_triangular(root, target / scale, trans="T")
-    firmness = 1e4  # of the extra equation that makes the weights sum to 1
-    weights = nnls(np.vstack([root, np.full(n, firmness)]), np.append(wanted, firmness), maxiter=50 * n)[0]
+    constraint_weight = 1e4  # of the extra equation that makes the weights sum to 1
+    matrix = np.vstack([root, np.full(n, constraint_weight)])
+    weights, _ = nnls(matrix, np.append(wanted, constraint_weight), maxiter=50 * n)
     return weights / weights.sum()

@@ -1,15 +1,12 @@
 """Sort each cell across the members, with a network that works on many cells at once."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from llvmlite.ir import FunctionType, VectorType
-from numba import void
-from numba.core.cgutils import get_or_insert_function, unpack_tuple
 
+from fewvote.runtime._simd.comparators import network_in_registers
 from fewvote.runtime._simd.lanes import aligned_zeros
-from fewvote.runtime.jit import intrinsic, kernel
+from fewvote.runtime.jit import kernel
 
 RUN = 8  # members sorted together; two runs fit the registers
 LANES = 16  # cells sorted together; few enough that hundreds of members fit the fastest cache
@@ -19,7 +16,8 @@ TILES = 32  # gathered together, so that each member is read in long runs
 @lru_cache(maxsize=64)
 def network(n: int) -> np.ndarray:
     """The pairs that Batcher's odd-even merge sort compares, in order."""
-    pairs, places = [np.empty((0, 2), np.int64)], np.arange(n)
+    pairs = [np.empty((0, 2), np.int64)]
+    places = np.arange(n)
     for level in range((n - 1).bit_length()):
         run = 1 << level
         for gap in (run >> step for step in range(level + 1)):
@@ -30,34 +28,9 @@ def network(n: int) -> np.ndarray:
     return np.concatenate(pairs)
 
 
-def _in_registers(pairs: np.ndarray) -> Any:
-    """A function of a tile and some of its runs, which sorts their rows downward by comparing these pairs.
-
-    Storing a vector costs more than comparing two, so each row is stored once, at the end.
-    """
-
-    @intrinsic
-    def apply(typing_context: Any, tile: Any, runs: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            lanes = VectorType(context.get_data_type(tile.dtype), LANES)
-            data = builder.bitcast(context.make_array(tile)(context, builder, args[0]).data, lanes.as_pointer())
-            starts = [builder.mul(run, run.type(RUN)) for run in unpack_tuple(builder, args[1])]
-            places = [builder.gep(data, [builder.add(start, start.type(i))]) for start in starts for i in range(RUN)]
-            names = (f"llvm.{name}.v{LANES}f{tile.dtype.bitwidth}" for name in ("maxnum", "minnum"))
-            picks = [get_or_insert_function(builder.module, FunctionType(lanes, [lanes] * 2), name) for name in names]
-            rows = [builder.load(place, align=4) for place in places]
-            for a, b in pairs:
-                rows[a], rows[b] = (builder.call(pick, [rows[a], rows[b]], fastmath=("nnan", "nsz")) for pick in picks)
-            for row, place in zip(rows, places, strict=True):
-                builder.store(row, place, align=4)
-
-        return void(tile, runs), generate
-
-    return apply
-
-
-_sort_run = _in_registers(network(RUN))
-_merge_runs = _in_registers(network(2 * RUN)[2 * len(network(RUN)) :])
+_sort_run = network_in_registers(network(RUN), RUN, LANES)
+# The network for two runs starts by sorting each, which is done by then.
+_merge_runs = network_in_registers(network(2 * RUN)[2 * len(network(RUN)) :], RUN, LANES)
 
 
 def ordered_sum(proba: np.ndarray, weights: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -83,7 +56,8 @@ def _ordered_sum(
                 for lane in range(min(LANES, n_cells - start)):
                     tiles[t, i, lane] = own[np.uint64(start + lane)]
         for t, start in enumerate(starts):
-            tile, sums = tiles[t], total[start : start + LANES]
+            tile = tiles[t]
+            sums = total[start : start + LANES]
             for run in range(len(tile) // RUN):
                 _sort_run(tile, (run,))
             for pair in range(len(pairs)):

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from fewvote.errors import InputError
 from fewvote.measures.scoring import row_neg_log_loss
 from fewvote.profile import Block, Labelled
 from fewvote.profile.scales import softmax
+from fewvote.rules.array_spec import CLASS_LOGITS, ArraySpec
 from fewvote.rules.base import TrainedRule
+from fewvote.rules.evidence import logit_spread
 from fewvote.validation.folds import stratified_folds
 
-STRENGTHS = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
+C_VALUES = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
 FOLDS = 3
 
 
@@ -22,15 +25,22 @@ FOLDS = 3
 class Stacking(TrainedRule):
     """A scikit-learn classifier on the flattened profile; by default a cross-validated logistic regression.
 
-    `penalty` sets that regression's ridge, instead of tuning it. An absent member is a vote of all zeros.
-    `drop_first` leaves out the first of two classes, as
-    scikit-learn's StackingClassifier does.
+    `penalty` sets that regression's L2 regularisation, instead of tuning it. An absent member is a vote of all zeros.
+    `drop_first` leaves out the first of two classes, as scikit-learn's StackingClassifier does.
     """
 
     estimator: Any = None
     penalty: float | None = None
     drop_first: bool = False
     takes_out_of_bag = False
+    array_specs = MappingProxyType(
+        {"coefficients_": ArraySpec(("members by classes", "classes")), "intercepts_": CLASS_LOGITS}
+    )
+
+    def importances(self, n_members: int) -> np.ndarray:
+        if self.estimator is not None:
+            return super().importances(n_members)
+        return logit_spread(self.coefficients_.reshape(n_members, -1, len(self.classes_)))
 
     def _learn(self, data: Labelled) -> None:
         from scipy.sparse import csr_array, vstack
@@ -49,7 +59,8 @@ class Stacking(TrainedRule):
             self.estimator_ = clone(self.estimator).fit(features, data.y, **options)
 
     def _support(self, block: Block) -> np.ndarray:
-        features, support = self._features(block), np.zeros((block.n_rows, block.n_classes))
+        features = self._features(block)
+        support = np.zeros((block.n_rows, block.n_classes))
         if self.estimator is None:
             return softmax(features @ self.coefficients_ + self.intercepts_)
         if block.n_rows == 0:
@@ -70,37 +81,40 @@ def _logistic(features: Any, data: Labelled, penalty: float | None) -> tuple[np.
 
     if penalty is not None and not penalty > 0:
         raise InputError(f"penalty must be above 0, not {penalty}.")
-    model = _penalised(
-        LogisticRegression(max_iter=500), _best_strength(features, data) if penalty is None else 1 / penalty
-    )
+    c_value = _best_c_value(features, data) if penalty is None else 1 / penalty
+    model = _penalised(LogisticRegression(max_iter=500), c_value)
     return _fit(model, features, data.y, np.array(data.weights), data.profile.n_classes)
 
 
-def _best_strength(features: Any, data: Labelled) -> float:
+def _best_c_value(features: Any, data: Labelled) -> float:
     """Weaken the penalty step by step, each fit starting from the last, until the held-out loss turns up."""
     from sklearn.linear_model import LogisticRegression
 
-    y, weights, n_classes = data.y, np.array(data.weights), data.profile.n_classes
+    y = data.y
+    weights = np.array(data.weights)
+    n_classes = data.profile.n_classes
     folds = stratified_folds(y, FOLDS, 0)
     parts = [
         (LogisticRegression(warm_start=True, max_iter=200), features[folds != fold], folds == fold)
         for fold in range(FOLDS)
     ]
-    best, best_score = STRENGTHS[0], -np.inf
-    for strength in STRENGTHS:
+    best = C_VALUES[0]
+    best_score = -np.inf
+    for c_value in C_VALUES:
         score = 0.0
         for model, train, test in parts:
-            coefficients, intercepts = _fit(_penalised(model, strength), train, y[~test], weights[~test], n_classes)
+            coefficients, intercepts = _fit(_penalised(model, c_value), train, y[~test], weights[~test], n_classes)
             score += row_neg_log_loss(softmax(features[test] @ coefficients + intercepts), y[test]) @ weights[test]
         if score <= best_score:
             break
-        best, best_score = strength, score
+        best = c_value
+        best_score = score
     return best
 
 
-def _penalised(model: Any, strength: float) -> Any:
+def _penalised(model: Any, c_value: float) -> Any:
     """scikit-learn 1.10 replaces C by its inverse, alpha."""
-    return model.set_params(alpha=1 / strength) if hasattr(model, "alpha") else model.set_params(C=strength)
+    return model.set_params(alpha=1 / c_value) if hasattr(model, "alpha") else model.set_params(C=c_value)
 
 
 def _fit(
@@ -110,11 +124,13 @@ def _fit(
     from sklearn.exceptions import ConvergenceWarning
 
     present = np.unique(y)
-    coefficients, intercepts = np.zeros((features.shape[1], n_classes)), np.full(n_classes, -np.inf)
+    coefficients = np.zeros((features.shape[1], n_classes))
+    intercepts = np.full(n_classes, -np.inf)
     intercepts[present if len(present) else slice(None)] = 0
     if len(present) > 1 and weights.any():
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # stopping early only regularises
             model.fit(features, y, sample_weight=weights)
         fitted = present[-len(model.coef_) :]
-        coefficients[:, fitted], intercepts[fitted] = model.coef_.T, model.intercept_
+        coefficients[:, fitted] = model.coef_.T
+        intercepts[fitted] = model.intercept_
     return coefficients, intercepts

@@ -22,11 +22,13 @@ class TemplateRule(TrainedRule, abstract=True):
         totals, counts = data.sum(sums)
         blank = np.full_like(totals, 1 / data.profile.n_classes)
         means = np.divide(totals, counts[:, :, None], out=blank, where=counts[:, :, None] > 0)
-        self.templates_, self.known_ = np.ascontiguousarray(means.swapaxes(0, 1)), data.class_weights() > 0
+        self.templates_ = np.ascontiguousarray(means.swapaxes(0, 1))
+        self.known_ = data.class_weights() > 0
 
     def _distances(self, block: Block) -> np.ndarray:
         """Squared, from each member's output on each row to its part of each template."""
-        proba, templates = block.proba.astype(np.float64), self.templates_.transpose(1, 2, 0)
+        proba = block.proba.astype(np.float64)
+        templates = self.templates_.transpose(1, 2, 0)
         distances = proba @ (-2 * templates)
         distances += np.einsum("mnc,mnc->mn", proba, proba)[:, :, None]
         distances += (templates**2).sum(axis=1, keepdims=True)
@@ -39,7 +41,9 @@ class DecisionTemplates(TemplateRule):
 
     def _support(self, block: Block) -> np.ndarray:
         total = np.einsum("mnk,mn->nk", self._distances(block), block.present)
-        return (1 - total / (block.n_classes * np.maximum(block.voters(), 1))[:, None]).clip(min=0) * self.known_
+        n_cells = block.n_classes * np.maximum(block.voters(), 1)
+        similarity = 1 - total / n_cells[:, None]
+        return similarity.clip(min=0) * self.known_
 
 
 @dataclass(eq=False)
@@ -49,10 +53,10 @@ class DempsterShafer(TemplateRule):
     logarithmic = True
 
     def _support(self, block: Block) -> np.ndarray:
-        near = self.known_ / (1 + self._distances(block))
-        near /= near.sum(axis=2, keepdims=True)
-        far = np.maximum(1 - near, 1e-100)
-        others_far = far.prod(axis=2, keepdims=True) / far
-        belief = near * others_far / (1 - near * (1 - others_far))
+        proximity = self.known_ / (1 + self._distances(block))
+        proximity /= proximity.sum(axis=2, keepdims=True)
+        remoteness = np.maximum(1 - proximity, 1e-100)
+        others_remoteness = remoteness.prod(axis=2, keepdims=True) / remoteness
+        belief = proximity * others_remoteness / (1 - proximity * (1 - others_remoteness))
         belief[~block.present] = 1
         return log_product(belief)

@@ -39,7 +39,8 @@ class Chunks:
             rows = rows.compute_chunk_sizes() if np.isnan(rows.shape).any() else rows
             if np.prod(rows.numblocks) > rows.numblocks[axis]:
                 rows = rows.rechunk({other: "auto" if other == axis else -1 for other in range(rows.ndim)})
-            parts, lengths = rows.to_delayed().ravel().tolist(), rows.chunks[axis]
+            parts = rows.to_delayed().ravel().tolist()
+            lengths = rows.chunks[axis]
         filled = np.flatnonzero(lengths).tolist() or [0]
         return cls([parts[i] for i in filled], [int(lengths[i]) for i in filled])
 

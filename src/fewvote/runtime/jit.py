@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numba
-import numba.extending
 
 from fewvote.errors import InputError
 from fewvote.runtime.kernel_cache import KernelCache
@@ -29,4 +28,3 @@ kernel = partial(_compile)
 # Lets sums use vector instructions. Full fastmath would break tests for NaN and infinity.
 summing_kernel = partial(_compile, fastmath={"reassoc", "contract", "nsz"})
 inline = numba.njit(inline="always")
-intrinsic: Any = numba.extending.intrinsic  # a function written in LLVM's instructions

@@ -25,14 +25,14 @@ class KernelCache(FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digest = hashlib.sha256(Path(__file__).with_name("jit.py").read_bytes())  # it holds the compiler's options
-        for part in sorted(set(_ingredients(self._py_func, set()))):
+        for part in sorted(set(_dependencies(self._py_func, set()))):
             digest.update(part)
         return super()._index_key(sig, codegen), digest.hexdigest()
 
 
-def _ingredients(function: FunctionType, seen: set[FunctionType]) -> Iterator[bytes]:
+def _dependencies(function: FunctionType, visited: set[FunctionType]) -> Iterator[bytes]:
     """The function's file and the constants that it names, and the same for each function of its package it calls."""
-    seen.add(function)
+    visited.add(function)
     yield Path(function.__code__.co_filename).read_bytes()
     for name in _names(function.__code__):
         value = function.__globals__.get(name)
@@ -40,8 +40,8 @@ def _ingredients(function: FunctionType, seen: set[FunctionType]) -> Iterator[by
             yield f"{name}={value!r}".encode()
         elif callable(value):
             callee = inspect.unwrap(value)
-            if isinstance(callee, FunctionType) and callee not in seen and _package(callee) == _package(function):
-                yield from _ingredients(callee, seen)
+            if isinstance(callee, FunctionType) and callee not in visited and _package(callee) == _package(function):
+                yield from _dependencies(callee, visited)
 
 
 def _names(code: CodeType) -> Iterator[str]:

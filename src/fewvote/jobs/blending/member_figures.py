@@ -10,7 +10,7 @@ from fewvote.rules import Rule
 MIN_ROWS = 20  # on fewer, members agree or fail by luck
 
 
-def first_twins(profile: DecisionProfile) -> np.ndarray:
+def first_duplicates(profile: DecisionProfile) -> np.ndarray:
     """For each member, the first one with the same outputs on the same rows: itself, unless it is a duplicate."""
     directions = np.random.default_rng(0).standard_normal((2, profile.n_classes))
     signs = np.random.default_rng(1).standard_normal(profile.n_samples)
@@ -19,9 +19,9 @@ def first_twins(profile: DecisionProfile) -> np.ndarray:
         tables = (signs[:, None] * directions[0], np.cos(100 * signs)[:, None] * directions[1])
         return np.array([*map(block.sum_by_proba, tables), block.sum_own(np.ones(block.n_rows))]).T
 
-    prints = profile.blocks.sum(fingerprint, signs, lean=True)
-    _, first, groups = np.unique(prints.round(8), axis=0, return_index=True, return_inverse=True)
-    return np.where(prints[:, 2] >= MIN_ROWS, first[groups.ravel()], np.arange(profile.n_members))
+    fingerprints = profile.blocks.sum(fingerprint, signs, lean=True)
+    _, first, groups = np.unique(fingerprints.round(8), axis=0, return_index=True, return_inverse=True)
+    return np.where(fingerprints[:, 2] >= MIN_ROWS, first[groups.ravel()], np.arange(profile.n_members))
 
 
 def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]:
@@ -31,11 +31,14 @@ def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]
         own = np.flatnonzero(block.present[0] if weights is None else block.present[0] & (weights > 0))
         if len(own) < 2 or y[own].min() == y[own].max():
             return len(own), np.nan, False
-        proba, truth = block.proba[0, own], (y[own], None if weights is None else weights[own])
-        useless = len(own) >= MIN_ROWS and mean_auc(proba, *truth) < 0.5 + len(own) ** -0.5
+        proba = block.proba[0, own]
+        y = y[own]
+        weights = None if weights is None else weights[own]
+        useless = len(own) >= MIN_ROWS and mean_auc(proba, y, weights) < 0.5 + len(own) ** -0.5
         if useless and (proba == proba[0]).all():  # it speaks through the rows that it picks
-            useless = not _beats_base_rate(truth[0] == proba[0].argmax(), truth[1], base_rates[proba[0].argmax()])
-        return len(own), scorer(proba, *truth), bool(useless)
+            only_vote = proba[0].argmax()
+            useless = not _beats_base_rate(y == only_vote, weights, base_rates[only_vote])
+        return len(own), scorer(proba, y, weights), bool(useless)
 
     base_rates = data.class_weights() / data.total_weight
     return data.profile.blocks.each_member(figures, data.y, data.sample_weight)
@@ -46,15 +49,9 @@ def _beats_base_rate(right: np.ndarray, weights: np.ndarray | None, base_rate: f
     return bool(np.average(right, weights=weights) > base_rate + Z95 * standard_error)
 
 
-def influence(rule: Rule, n_members: int) -> np.ndarray:
-    """Shares that sum to 1: the rule's weights, or how far each member's vote can move the logits."""
-    state = vars(rule)
-    if "coefficients_" in state or "log_chances_" in state:
-        tables = state["coefficients_" if "coefficients_" in state else "log_chances_"]
-        tables = tables.reshape(n_members, -1, tables.shape[-1])
-        tables = tables - tables.mean(axis=2, keepdims=True)
-        weights = np.linalg.norm(tables - tables.mean(axis=1, keepdims=True), axis=(1, 2))
-    else:
-        weights = state.get("weights_", state.get("weights"))
-    weights = np.ones(n_members) if weights is None or not np.any(weights) else np.asarray(weights)
-    return weights / np.abs(weights).sum()
+def importance_shares(rule: Rule, n_members: int) -> np.ndarray:
+    """The members' importances, scaled so that their sizes sum to 1."""
+    importances = rule.importances(n_members)
+    if not importances.any():
+        return np.full(n_members, 1 / n_members)
+    return importances / np.abs(importances).sum()

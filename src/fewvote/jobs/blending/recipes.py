@@ -13,7 +13,7 @@ from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, Rule, Stacking, W
 SIZES = (2, 4, 8, 16, 32)
 VOTER_SIZES = (3, 7, 15, 31, 63)
 GREEDY_STEPS = 25
-STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
+MAX_STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
 MAX_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
 VOTE_PENALTIES = (100, 10, 1)
 
@@ -43,48 +43,51 @@ def plain(profile: DecisionProfile) -> Recipe:
     return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members)
 
 
-def recipes(data: Labelled, scorer: Scorer, most: int, n_rows: int) -> list[Recipe]:
+def recipes(data: Labelled, scorer: Scorer, max_members: int, n_rows: int) -> list[Recipe]:
     """The same titles for any part of the `n_rows` rows, simplest first: by size, then by how much the rule learns."""
     found = [best_member(data, scorer), plain(data.profile)]
     family = _for_votes if data.profile.source.hard else _for_probabilities
-    found += family(data, most, n_rows)
+    found += family(data, max_members, n_rows)
     if scorer.name.startswith(("balanced", "f1", "recall")):
         # These scores care about rare classes as much as common ones.
         weights = data.weights / data.class_weights()[data.y]
         balanced = Labelled(data.profile, data.y, weights * data.total_weight / weights.sum())
         found += [
             replace(recipe, title=f"balanced {recipe.title}")
-            for recipe in family(balanced, most, n_rows)
+            for recipe in family(balanced, max_members, n_rows)
             if recipe.rule.learns
         ]
     return sorted(found, key=lambda recipe: recipe.size)
 
 
-def _for_probabilities(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
-    sizes = _sizes(SIZES, min(most, SIZES[-1]))
+def _for_probabilities(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe]:
+    sizes = _sizes(SIZES, min(max_members, SIZES[-1]))
     choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True).chooser(data, None)
     steps = [choose(step) for step in range(1, GREEDY_STEPS + 1)]
-    for size in sizes if most > 1 else ():
+    for size in sizes if max_members > 1 else ():
         members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
         yield Recipe(f"weighted mean of up to {size}", members, Mean(weights), size)
-    shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if most > 8 else 16))[0]
-    pool = _fitted("", shortlist, LogPool(), data)
+    shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if max_members > 8 else 16))[0]
+    log_pool = _fitted("", shortlist, LogPool(), data)
     for size in reversed([size for size in sizes if size > 1]):
         # Each size drops the lightest members of the one above.
-        weights = vars(pool.rule)["weights_"]
-        heaviest = np.argsort(-weights, kind="stable")[: np.clip(np.count_nonzero(weights), 1, size)]
-        pool = pool if len(heaviest) == len(pool.members) else _fitted("", pool.members[heaviest], LogPool(), data)
-        yield replace(pool, title=f"log pool of up to {size}", size=size)
+        weights = log_pool.rule.importances(len(log_pool.members))
+        n_kept = np.clip(np.count_nonzero(weights), 1, size)
+        heaviest = np.argsort(-weights, kind="stable")[:n_kept]
+        if len(heaviest) < len(log_pool.members):
+            log_pool = _fitted("", log_pool.members[heaviest], LogPool(), data)
+        yield replace(log_pool, title=f"log pool of up to {size}", size=size)
     yield _fitted("log pool of 1", shortlist[:1], LogPool(), data)
-    if (size := _stackable(data, min(most, 8), n_rows)) > 1:
+    if (size := _stackable(data, min(max_members, 8), n_rows)) > 1:
         yield _fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
 
 
-def _for_votes(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
-    n_members, sizes = data.profile.n_members, _sizes(VOTER_SIZES, most)
+def _for_votes(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe]:
+    n_members = data.profile.n_members
+    sizes = _sizes(VOTER_SIZES, max_members)
     ranked = max((size for size in sizes if size < n_members), default=0)
     order = _greedy(data, "brier", ranked)[0] if ranked else np.zeros(0, np.intp)
-    stacked = _stackable(data, most, n_rows)
+    stacked = _stackable(data, max_members, n_rows)
     for size in sizes:
         members = order[:size] if size < n_members else np.arange(n_members)
         has_few_classes = size * data.profile.n_classes**2 <= MAX_BAYES_CELLS
@@ -96,13 +99,14 @@ def _for_votes(data: Labelled, most: int, n_rows: int) -> Iterator[Recipe]:
                 yield _fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
 
 
-def _sizes(steps: tuple[int, ...], most: int) -> list[int]:
-    return [*(size for size in steps if size < 0.8 * most), most]
+def _sizes(steps: tuple[int, ...], max_members: int) -> list[int]:
+    return [*(size for size in steps if size < 0.8 * max_members), max_members]
 
 
-def _stackable(data: Labelled, most: int, n_rows: int) -> int:
+def _stackable(data: Labelled, max_members: int, n_rows: int) -> int:
     n_classes = data.profile.n_classes
-    return min(most, int(STACKING_WORK / (n_rows * n_classes * (1 if data.profile.source.hard else n_classes))))
+    features_per_member = 1 if data.profile.source.hard else n_classes  # that are not zero
+    return min(max_members, int(MAX_STACKING_WORK / (n_rows * n_classes * features_per_member)))
 
 
 def _greedy(data: Labelled, metric: str, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, overload, register_model
 
-from fewvote.runtime.jit import intrinsic
+from fewvote.runtime._simd.codegen import address, intrinsic
 
-WIDTH, CACHE_LINE = 8, 64
+WIDTH = 8
+CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -35,17 +36,12 @@ def aligned_zeros(*shape: int, dtype: Any = np.float32) -> np.ndarray:
     return space[-space.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = _VECTOR) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
-
-
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     """From a C-ordered float32 array of any shape; `at` counts numbers from its start."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, array, *args), align=4)
+        return builder.load(address(context, builder, array, args[0], args[1], _VECTOR), align=4)
 
     return lanes(array, types.intp), build
 
@@ -53,7 +49,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], address(context, builder, array, args[0], args[1]), align=4)
+        builder.store(args[2], address(context, builder, array, args[0], args[1], _VECTOR), align=4)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, lanes), build
@@ -67,8 +63,8 @@ def _adder(count: int) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             vector = ir.VectorType(context.get_data_type(target.dtype), count)
             to = address(context, builder, target, args[0], args[1], vector)
-            of = address(context, builder, source, args[2], args[3], vector)
-            builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+            origin = address(context, builder, source, args[2], args[3], vector)
+            builder.store(builder.fadd(builder.load(to, align=4), builder.load(origin, align=4)), to, align=4)
             return context.get_dummy_value()
 
         return types.void(target, types.intp, source, types.intp), build
@@ -76,7 +72,8 @@ def _adder(count: int) -> Any:
     return add
 
 
-add_to, add_double_to = _adder(WIDTH), _adder(2 * WIDTH)
+add_to = _adder(WIDTH)
+add_double_to = _adder(2 * WIDTH)
 
 
 def _shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
