@@ -1,0 +1,91 @@
+"""A small ReLU net in integer arithmetic, so that every back end gives the same scores."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fewvote.errors import InputError
+
+MAX_INPUT = 2047
+MAX_ACTIVATION = 4095
+KNEE = 32  # the scaled distance from its centre at which an input reaches half of MAX_INPUT
+MAX_DISTANCE = 2**30  # farther values change nothing, and could overflow
+BIAS_STEP = 32
+MAX_WEIGHT = 8  # in size; with MAX_WIDTH, this keeps every sum exact in float32
+MAX_WIDTH = 512
+
+
+@dataclass(eq=False)
+class NetInputs:
+    """Each input is a feature, scaled by a power of two, centred and squashed; or it shows that one is missing."""
+
+    features: np.ndarray
+    exponents: np.ndarray
+    centres: np.ndarray
+    is_indicator: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Whole numbers, from float32 arithmetic. A missing value is at the centre."""
+        values = features[:, self.features]
+        is_missing = np.isnan(values)
+        with np.errstate(over="ignore"):
+            distances = values * np.ldexp(np.float32(1), self.exponents) - self.centres.astype(np.float32)
+        distances = np.where(is_missing, 0, distances.clip(-MAX_DISTANCE, MAX_DISTANCE))
+        squashed = np.trunc(MAX_INPUT * (distances / (KNEE + np.abs(distances))))
+        return np.where(self.is_indicator, is_missing * np.float32(MAX_INPUT // 2), squashed)
+
+
+@dataclass(eq=False)
+class Net:
+    """Each layer's sums are shifted right, rounding down. Hidden layers then add their biases and are clipped."""
+
+    inputs: NetInputs
+    weights: list[np.ndarray]  # for each layer, inputs by outputs
+    biases: list[np.ndarray]  # for each hidden layer, in steps of BIAS_STEP
+    shifts: list[int]
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    @property
+    def n_weights(self) -> int:
+        return sum(layer.size for layer in self.weights)
+
+    @property
+    def n_outputs(self) -> int:
+        """For two classes there is one, the second's score."""
+        return int(self.weights[-1].shape[1])
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        activations = self.inputs(features)
+        for weights, biases, shift in zip(self.weights, [*self.biases, None], self.shifts, strict=True):
+            activations = np.floor(activations @ weights.astype(np.float32) * np.float32(2.0**-shift))
+            if biases is not None:
+                activations = (activations + biases.astype(np.float32) * BIAS_STEP).clip(0, MAX_ACTIVATION)
+        return activations
+
+    def _check(self) -> None:
+        inputs = self.inputs
+        vectors = [inputs.features, inputs.exponents, inputs.centres, *self.biases]
+        is_sound = (
+            all(vector.ndim == 1 and vector.dtype.kind == "i" for vector in vectors)
+            and all(layer.ndim == 2 and layer.dtype.kind == "i" and layer.size for layer in self.weights)
+            and len(self.weights) == len(self.shifts) == len(self.biases) + 1
+            and inputs.is_indicator.dtype == bool
+            and {part.shape for part in vars(inputs).values()} == {self.weights[0].shape[:1]}
+            and all(layer.shape[1] == len(following) for layer, following in pairwise(self.weights))
+            and all(layer.shape[1:] == biases.shape for layer, biases in zip(self.weights, self.biases, strict=False))
+            and all(len(layer) <= MAX_WIDTH and _within(layer, MAX_WEIGHT) for layer in self.weights)
+            and all(_within(biases, 128) for biases in self.biases)
+            and all(type(shift) is int and 0 <= shift < 24 for shift in self.shifts)
+            and _within(inputs.exponents, 126)
+            and _within(inputs.centres, 2**24)
+            and inputs.features.min() >= 0
+        )
+        if not is_sound:
+            raise InputError("the net has an impossible layer")
+
+
+def _within(values: np.ndarray, limit: int) -> bool:
+    return -limit <= int(values.min()) <= int(values.max()) <= limit
