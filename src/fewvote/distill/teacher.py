@@ -2,16 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 
 @dataclass
 class Teacher:
-    """Anything that predicts. The optional fields are what a forest can add."""
+    """Anything that predicts, with the real rows that a student starts from.
 
-    predict_proba: Callable[[np.ndarray], np.ndarray]  # of float32 features
+    A synthetic row takes each column's value from some real row, so the teacher never meets a new value or type.
+    `predict_proba(features, picks)` gets such rows in two forms, and reads the one that suits it: the student's
+    features, and for each of the teacher's own columns the position of the real row that gives its value. For sparse
+    rows, `features` is sparse too and `picks` is None.
+    """
+
+    predict_proba: Callable[[Any, np.ndarray | None], np.ndarray]
+    features: Any  # the real rows as the student reads them: float32, dense or CSR
+    sources: np.ndarray  # for each feature, the teacher's column that it comes from; the first ones are 0, 1, 2...
+    is_code: np.ndarray  # for each feature, whether it holds category codes 0, 1, 2...
     n_classes: int
+    decision_offsets: np.ndarray | None = None  # added to its log probabilities to pick a label, if it has a threshold
+
+    # What a forest can add.
     importances: np.ndarray | None = None  # of the features
     splits: tuple[np.ndarray, np.ndarray] | None = None  # the features that it tests, and their thresholds
     n_rows: int | None = None  # that it was trained on, roughly

@@ -40,14 +40,11 @@ class TransferSet:
     least_rates: np.ndarray  # how often the teacher names each rare or favoured class on synthetic rows; else 0
 
 
-def make_transfer_set(
-    teacher: Teacher, X: Any, y: np.ndarray, weights: np.ndarray, is_code: np.ndarray, random: np.random.Generator
-) -> TransferSet:
-    """X is float32, dense or CSR; `is_code` marks the columns that hold category codes."""
+def make_transfer_set(teacher: Teacher, y: np.ndarray, weights: np.ndarray, random: np.random.Generator) -> TransferSet:
     kept = np.flatnonzero(weights > 0)
     if len(kept) > MAX_REAL_ROWS:
         kept = np.sort(random.choice(kept, MAX_REAL_ROWS, replace=False))
-    X = X[kept]
+    X = teacher.features[kept]
     y = y[kept]
     weights = weights[kept] / weights[kept].mean()
     n_real, n_features = X.shape
@@ -69,8 +66,8 @@ def make_transfer_set(
 
     def synthesise(task: tuple[slice, np.random.Generator]) -> tuple[np.ndarray, np.ndarray]:
         part, own_random = task
-        rows = mix(_dense(X[first[part]]), _dense(X[second[part]]), is_code, own_random)
-        return bins.place(rows[:, columns]), teacher.predict_proba(rows)
+        rows = mix(_dense(X[first[part]]), _dense(X[second[part]]), teacher.is_code, own_random)
+        return bins.place(rows[:, columns]), teacher.predict_proba(rows, None)
 
     results = list(thread_map(synthesise, list(zip(parts, random.spawn(len(parts)), strict=True))))
     synthetic = np.concatenate([binned for binned, _ in results])
@@ -84,7 +81,7 @@ def make_transfer_set(
     if favoured.any() or _are_noisy(counts, teacher.accuracy):
         # The labels would undo the teacher's operating point, or be learned by heart.
         real_parts = (_dense(X[start : start + step]) for start in range(0, n_real, step))
-        targets[:n_real, :n_classes] = np.concatenate(list(map(teacher.predict_proba, real_parts)))
+        targets[:n_real, :n_classes] = np.concatenate([teacher.predict_proba(part, None) for part in real_parts])
     else:
         targets[np.arange(n_real), y] = 1
         for parents in (first, second):

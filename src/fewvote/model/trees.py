@@ -25,6 +25,7 @@ class Trees:
     leaf_rows: np.ndarray  # for each leaf, its row of `values`
     values: np.ndarray  # the distinct leaf vectors
     n_features: int
+    step: int = 1  # what a unit of `values` adds to a score; whole-number leaves then need few bits
 
     def __post_init__(self) -> None:
         self._check()
@@ -68,7 +69,7 @@ class Trees:
                 goes_left = np.where(np.isnan(values), self.missing_left[splits], values <= self.thresholds[splits])
                 nodes[rows] = self.left_children[splits] + ~goes_left
             scores += self.values[self.leaf_rows[leaf_of[nodes]]]
-        return scores
+        return scores * self.step
 
     def _check(self) -> None:
         """Kernels check no bounds, so nothing reaches them that could point outside an array."""
@@ -76,7 +77,7 @@ class Trees:
         features = self.features
         values = self.values
         _require(all(a.ndim == 1 and a.dtype.kind in "iu" for a in (sizes, features, self.leaf_rows)), "index type")
-        _require(isinstance(self.n_features, int), "setting")
+        _require(isinstance(self.n_features, int) and type(self.step) is int and 0 < self.step < 2**15, "setting")
         _require(self.thresholds.dtype == np.float32 and self.missing_left.dtype == bool, "split type")
         _require(len(sizes) and 0 < sizes.min() <= sizes.max() <= len(features) == sizes.sum(), "tree size")
         _require(LEAF <= features.min() <= features.max() < self.n_features, "column index")

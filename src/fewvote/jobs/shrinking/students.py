@@ -89,10 +89,5 @@ class TreeStudents:
     def _transfer_set(self) -> TransferSet:
         original = self.original
         rows = original.rows
-        is_code = np.zeros(rows.prepared.shape[1], bool)
-        if original.input_columns.categories and not original.pool.transformers:
-            is_code = original.input_columns.is_code
         random = np.random.default_rng(self.seed)
-        return make_transfer_set(
-            forest_teacher(original), rows.prepared, rows.data.y, rows.data.weights, is_code, random
-        )
+        return make_transfer_set(forest_teacher(original), rows.data.y, rows.data.weights, random)

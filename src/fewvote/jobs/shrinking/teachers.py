@@ -21,8 +21,17 @@ def can_teach(pool: Pool) -> bool:
 def forest_teacher(original: Original) -> Teacher:
     pool = original.pool
     trees, link = flatten_trees(pool, Mean())
+    predictor = FastPredictor(Model(Columns(trees.n_features), trees, link, pool.classes))
+    is_code = np.zeros(trees.n_features, bool)
+    if original.input_columns.categories and not pool.transformers:
+        is_code = original.input_columns.is_code
     return Teacher(
-        predict_proba=FastPredictor(Model(Columns(trees.n_features), trees, link, pool.classes)).predict_proba,
+        predict_proba=lambda features, _: predictor.predict_proba(
+            features if isinstance(features, np.ndarray) else features.toarray(order="C")
+        ),
+        features=original.rows.prepared,
+        sources=np.arange(trees.n_features),
+        is_code=is_code,
         n_classes=len(pool.classes),
         importances=_importances(pool, trees.n_features),
         splits=(trees.features[trees.features != LEAF], trees.thresholds),
