@@ -197,5 +197,3 @@ def test_a_member_votes_by_its_own_threshold(split):
     member = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
     fusion = fv.FusionClassifier([member], "majority").fit(split.X, split.y == 0)
     assert_array_equal(fusion.predict(split.X_new), clone(member).fit(split.X, split.y == 0).predict(split.X_new))
-    with pytest.raises(ValueError, match="ignore the threshold"):
-        fv.study([member, GaussianNB()], split.X, split.y == 0)

@@ -10,14 +10,12 @@ from fewvote.errors import InputError
 from fewvote.leakage.detection import detect_leakage, require_no_leakage
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.classifier import PoolClassifier
-from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import fit_members, out_of_fold, training_data
 from fewvote.pool.models import is_fitted
 from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
-from fewvote.rules import Majority
 from fewvote.rules.base import Rule, as_rule
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.given import make_splits
@@ -71,8 +69,6 @@ class FusionClassifier(PoolClassifier):
                     self._train(rule, members, pool, X, y, sample_weight, groups)
         if not rule.learns:  # report bad options now, not at the first prediction
             rule.support(np.full((len(members), 1, len(pool.classes)), 1 / len(pool.classes)))
-        if type(rule) is Majority and any(map(has_own_threshold, pool.models)):
-            pool.hard = True  # ask the members for their labels
         self.rule_ = rule
         return self._adopt(share_checks(pool))
 

@@ -17,7 +17,6 @@ from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
 from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
-from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import out_of_fold, training_data
 from fewvote.pool.models import holds_fitted
@@ -106,8 +105,6 @@ def study(
     members = {name: clone(model) for name, model in members.items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise InputError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
-    if tuned := [name for name, model in members.items() if has_own_threshold(model)]:
-        raise InputError(f"A study works from probabilities, and would ignore the threshold of {tuned[0]}. Unwrap it.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
         raise InputError("A study needs at least one score, but scoring is empty.")
@@ -166,7 +163,10 @@ class _Bench:
             profile = profile.select(lineup)
             proba = self._cross_fit(rule, profile, splits) if rule.learns else rule.predict_proba(profile)
             tests = self.plan.tests(splits)
-            by_fold.append([[score(proba, self.y, self.weights, test) for score in self.scorers] for test in tests])
+            votes = profile.votes[0] if len(lineup) == 1 and profile.source.has_own_votes else None
+            by_fold.append(
+                [[score(proba, self.y, self.weights, test, votes) for score in self.scorers] for test in tests]
+            )
         scores, titles = np.array(by_fold), [scorer.name for scorer in self.scorers]
         mean, variance = (
             dict(zip(titles, values.tolist(), strict=True))

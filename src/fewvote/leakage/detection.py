@@ -12,10 +12,10 @@ from fewvote.errors import Argument, InputError
 from fewvote.leakage.membership_inference import hold_training_rows, would_notice
 from fewvote.leakage.memorization import has_memorized, memorizes_rows, tells_any_part, were_interpolated
 from fewvote.leakage.replay import all_grew_from, has_rows_appended, replay_bags, replays_after_sampler
-from fewvote.pool.ensembles import kind_of, unwrap
+from fewvote.pool.ensembles import kind_of
 from fewvote.pool.lazy import MappedRows, gather
 from fewvote.pool.member import Member
-from fewvote.pool.models import is_sampler, parts_of, resamples
+from fewvote.pool.models import is_sampler, parts_of, resamples, unwrap
 from fewvote.pool.pool import Pool
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.distributed import Chunks

@@ -18,12 +18,13 @@ class StoredOutputs(ClassifierMixin, BaseEstimator):
     """A classifier whose input is its own output."""
 
     classes_: np.ndarray
+    votes_: np.ndarray | None = None  # where they are not the likeliest classes
 
     def predict_proba(self, proba: np.ndarray) -> np.ndarray:
         return proba
 
     def predict(self, proba: np.ndarray) -> np.ndarray:
-        return self.classes_[proba.argmax(axis=1)]
+        return self.classes_[proba.argmax(axis=1) if self.votes_ is None else self.votes_]
 
 
 def named_scorer(name: str) -> Any:
@@ -39,10 +40,8 @@ def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callabl
     required = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
     takes_estimator = len(set(required) - {"sample_weight"}) >= 3
     takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
-    outputs = StoredOutputs()
-    outputs.classes_ = classes
 
-    def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+    def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None, votes: np.ndarray | None = None) -> float:
         if weights is not None and not takes_weights:
             raise InputError("The scoring function would ignore the row weights; add the keyword sample_weight= to it.")
         options = {} if weights is None else {"sample_weight": weights}
@@ -51,6 +50,9 @@ def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callabl
             warnings.filterwarnings("ignore", category=UndefinedMetricWarning)
             warnings.filterwarnings("ignore", "y_pred contains classes not in y_true")
             if takes_estimator:
+                outputs = StoredOutputs()
+                outputs.classes_ = classes
+                outputs.votes_ = votes
                 return scorer(outputs, proba, classes[y], **options)
             return scorer(classes[y], proba, **options)
 

@@ -55,6 +55,18 @@ CONFUSION_SCORES: dict[str, Callable[[np.ndarray], float]] = {
     "f1_macro": macro_f1,
     "f1": macro_f1,  # of more than two classes
 }
+LABEL_SCORES = {"accuracy", *BY_CLASS, *CONFUSION_SCORES}
+
+
+def _confusion_score(name: str, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
+    return CONFUSION_SCORES[name](confusion(proba.argmax(axis=1), y, proba.shape[1], weights))
+
+
+def _score_of_votes(
+    function: Callable[..., float], proba: np.ndarray, y: np.ndarray, weights: Weights, votes: np.ndarray
+) -> float:
+    one_hot = votes[:, None] == np.arange(proba.shape[1])
+    return function(one_hot, y, weights)
 
 
 def effective_rows(n_rows: int, weights: Weights) -> float:
@@ -75,35 +87,54 @@ class Scorer:
     name: str
     function: Callable[[np.ndarray, np.ndarray, Weights], float]
     by_row: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    with_votes: Callable[[np.ndarray, np.ndarray, Weights, np.ndarray], float] | None = None  # if it may read labels
 
     @classmethod
     def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
-        if isinstance(scoring, str) and scoring in ROW_SCORES:
-            return cls.of_rows(scoring, ROW_SCORES[scoring])
-        if scoring in ("roc_auc", "roc_auc_ovr"):
-            return cls(scoring, mean_auc)
-        is_of_one = isinstance(scoring, str) and scoring.partition(":")[0] in ONE_CLASS_SCORES
-        if is_of_one and (scoring != "f1" or len(classes) == 2):
-            return cls(scoring, partial(one_class_score, scoring.partition(":")[0], positive_class(scoring, classes)))
-        if isinstance(scoring, str) and scoring in CONFUSION_SCORES:
-            of_matrix = CONFUSION_SCORES[scoring]
-            n_classes = len(classes)
-            return cls(
-                scoring, lambda proba, y, weights: of_matrix(confusion(proba.argmax(axis=1), y, n_classes, weights))
-            )
+        name = scoring if isinstance(scoring, str) else ""
+        measure = name.partition(":")[0]
+        if name in ROW_SCORES:
+            scorer = cls.of_rows(name, ROW_SCORES[name])
+        elif name in ("roc_auc", "roc_auc_ovr"):
+            scorer = cls(name, mean_auc)
+        elif measure in ONE_CLASS_SCORES and (name != "f1" or len(classes) == 2):
+            scorer = cls(name, partial(one_class_score, measure, positive_class(name, classes)))
+        elif name in CONFUSION_SCORES:
+            scorer = cls(name, partial(_confusion_score, name))
+        else:
+            return cls._external(scoring, classes)
+        if measure in LABEL_SCORES:
+            scorer.with_votes = partial(_score_of_votes, scorer.function)
+        return scorer
+
+    @classmethod
+    def _external(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
         from fewvote.measures.external_scorers import external_score, named_scorer
 
-        if isinstance(scoring, str):
-            return cls(scoring, external_score(named_scorer(scoring), classes))
-        return cls(getattr(scoring, "__name__", "score"), external_score(scoring, classes))
+        is_named = isinstance(scoring, str)
+        name = scoring if is_named else getattr(scoring, "__name__", "score")
+        score = external_score(named_scorer(scoring) if is_named else scoring, classes)
+        return cls(name, score, with_votes=score)
 
     @classmethod
     def of_rows(cls, name: str, by_row: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Scorer":
         """The mean of a score for each row."""
         return cls(name, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
 
-    def __call__(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, rows: Any = slice(None)) -> float:
-        score = float(self.function(proba[rows], y[rows], None if weights is None else weights[rows]))
+    def __call__(
+        self,
+        proba: np.ndarray,
+        y: np.ndarray,
+        weights: Weights = None,
+        rows: Any = slice(None),
+        votes: np.ndarray | None = None,
+    ) -> float:
+        """A score of labels takes the model's `votes`, if given, in place of its likeliest classes."""
+        weights = None if weights is None else weights[rows]
+        if votes is None or self.with_votes is None:
+            score = float(self.function(proba[rows], y[rows], weights))
+        else:
+            score = float(self.with_votes(proba[rows], y[rows], weights, votes[rows]))
         if np.isnan(score):
             raise InputError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
         return score

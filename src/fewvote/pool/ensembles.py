@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
@@ -17,11 +16,11 @@ from sklearn.utils.validation import validate_data
 from fewvote.errors import InputError, InputTypeError
 from fewvote.pool.estimator_list import pool_of_models
 from fewvote.pool.member import Member
-from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, unfreeze
+from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, unfreeze, unwrap
 from fewvote.pool.pool import Pool
 from fewvote.pool.trees import tree_rows
 from fewvote.profile.labels import encode
-from fewvote.rules import Mean, Rule, Samme, Stacking
+from fewvote.rules import Majority, Mean, Rule, Samme, Stacking
 
 
 class CopiesPool(Pool):
@@ -67,6 +66,10 @@ class CopiesPool(Pool):
         as_parent = type(rule) in (type(self.default_rule()), Mean)
         if as_parent and (rule.weights is None or np.ptp(rule.weights) == 0):
             return self.parent
+        if type(rule) is Majority and not self.hard and any(member.has_own_threshold for member in self.members):
+            raise InputError(
+                "scikit-learn's Bagging would ignore these members' thresholds; pickle the pruner instead."
+            )
         return super()._express(rule)
 
 
@@ -206,26 +209,6 @@ KINDS: dict[Any, Any] = {
     ensemble.VotingClassifier: VotingPool,
     ensemble.StackingClassifier: StackingPool,
 }
-
-
-def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
-    """The steps of any Pipeline around a model, and the model itself, out of any search or freezer."""
-    model = unfreeze(model)
-    if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_)
-    if not isinstance(model, Pipeline):
-        return [], model
-    *before, (name, last) = model.steps
-    inner, model = unwrap(last)
-    return [
-        *before,
-        *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)]),
-    ], model
-
-
-def has_own_threshold(model: Any) -> bool:
-    """Whether its labels are not its likeliest classes."""
-    return isinstance(unwrap(model)[1], FixedThresholdClassifier | TunedThresholdClassifierCV)
 
 
 def kind_of(model: Any) -> Any:

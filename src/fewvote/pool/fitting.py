@@ -13,13 +13,14 @@ from threadpoolctl import threadpool_limits
 
 from fewvote.errors import InputError
 from fewvote.pool.encoded import LabelEncodedClassifier
-from fewvote.pool.ensembles import ForestPool, as_pool, kind_of, unwrap
+from fewvote.pool.ensembles import ForestPool, as_pool, kind_of
 from fewvote.pool.lazy import sampled
-from fewvote.pool.models import is_fitted, is_sampler, resamples, uses_library
+from fewvote.pool.models import is_fitted, is_sampler, resamples, unwrap, uses_library
 from fewvote.pool.rows import count_rows, take_rows
 from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
+from fewvote.profile.sources import OwnVoteSource
 from fewvote.runtime.checks import check_weights
 from fewvote.runtime.distributed import is_dask, joblib_workers
 from fewvote.runtime.progress import track
@@ -86,7 +87,12 @@ def out_of_fold(
 ) -> DecisionProfile:
     """The members' outputs on each split's test rows, one split after another."""
     outputs = _for_each_fit(members, X, y, sample_weight, splits, classes, random_state)
-    return DecisionProfile(np.concatenate([list(split.values()) for split in outputs], axis=1), classes, list(members))
+    proba = np.concatenate([[proba for proba, _ in split.values()] for split in outputs], axis=1)
+    if all(votes is None for split in outputs for _, votes in split.values()):
+        return DecisionProfile(proba, classes, list(members))
+    votes = [[proba.argmax(axis=1) if own is None else own for proba, own in split.values()] for split in outputs]
+    source = OwnVoteSource(proba, np.concatenate(votes, axis=1).astype(np.int16))
+    return DecisionProfile(source, classes, list(members))
 
 
 def _for_each_fit(
@@ -128,7 +134,7 @@ def _fit_member(
     classes: Any,
     seed: Any,
 ) -> Any:
-    """The fitted model, or with `test` rows, its probabilities on them."""
+    """The fitted model, or with `test` rows, its probabilities on them and its own votes, if it has any."""
     if not is_fitted(model):
         labels = np.unique(y[train])
         if uses_library(model, "xgboost") and labels.tolist() != list(range(len(labels))):
@@ -137,4 +143,5 @@ def _fit_member(
     if test is None:
         return model
     pool = as_pool({name: model}, classes)
-    return pool.profile(pool.prepare(take_rows(X, test))).proba[0]
+    profile = pool.profile(pool.prepare(take_rows(X, test)))
+    return profile.proba[0], profile.votes[0] if profile.source.has_own_votes else None

@@ -5,9 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from fewvote.errors import InputError
+from fewvote.pool.encoded import LabelEncodedClassifier
+from fewvote.pool.models import unwrap
 from fewvote.pool.names import check_names, unchecked_names
 from fewvote.pool.rows import count_rows, is_frame
 from fewvote.profile.labels import encode
@@ -32,6 +35,14 @@ class Member:
     def has_scores(self) -> bool:
         one_a_class = getattr(self.model, "decision_function_shape", None) != "ovo"
         return hasattr(self.model, "predict_proba") or (hasattr(self.model, "decision_function") and one_a_class)
+
+    @cached_property
+    def has_own_threshold(self) -> bool:
+        """Whether its vote may differ from its likeliest class."""
+        _, model = unwrap(self.model)
+        if isinstance(model, LabelEncodedClassifier):
+            _, model = unwrap(model.estimator_)
+        return isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV)
 
     def columns(self, X: Any) -> Any:
         if self.features is not None:

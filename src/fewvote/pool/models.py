@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fewvote.errors import InputError, InputTypeError
@@ -13,6 +14,21 @@ from fewvote.errors import InputError, InputTypeError
 
 def unfreeze(model: Any) -> Any:
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
+
+
+def unwrap(model: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """The steps of any Pipeline around a model, and the model itself, out of any search or freezer."""
+    model = unfreeze(model)
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_)
+    if not isinstance(model, Pipeline):
+        return [], model
+    *before, (name, last) = model.steps
+    inner, model = unwrap(last)
+    return [
+        *before,
+        *([(f"{name}_{step}", transformer) for step, transformer in inner] or [(name, None)]),
+    ], model
 
 
 def parts_of(model: Any) -> Iterator[Any]:

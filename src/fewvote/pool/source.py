@@ -30,6 +30,10 @@ class ModelSource(Source):
     def __post_init__(self) -> None:
         self.shape = (len(self.members), count_rows(self.X), self.n_classes)
 
+    @property
+    def has_own_votes(self) -> bool:
+        return not (self.hard or self.has_plain_trees) and any(member.has_own_threshold for member in self.members)
+
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         return ModelBlock(self, rows, mask)
 
@@ -51,6 +55,7 @@ class ModelBlock(Block):
     def __init__(self, source: ModelSource, rows: slice, mask: np.ndarray | None) -> None:
         super().__init__((len(source.members), rows.stop - rows.start, source.n_classes), mask)
         self.source, self.hard, self.first_row = source, source.hard, rows.start
+        self.has_own_votes = source.has_own_votes
         whole = self.n_rows == source.shape[1] and not isinstance(source.X, MappedRows)
         self.X = source.X if whole else take_rows(source.X, rows)
 
@@ -90,14 +95,17 @@ class ModelBlock(Block):
     def _read_votes(self) -> np.ndarray:
         if self.hard and not self.source.has_plain_trees:
             return np.stack([member.votes(self.X) for member in self.source.members])
-        return np.stack(
-            [
-                top_class(table[None])[0].take(places)
-                if len(table) <= len(places)
-                else top_class(table.take(places, axis=0)[None])[0]
-                for table, places in self._outputs
-            ]
-        )
+        votes = np.empty((self.n_members, self.n_rows), np.int16)
+        for i, member in enumerate(self.source.members):
+            has_own_vote = self.has_own_votes and member.has_own_threshold
+            votes[i] = member.votes(self.X) if has_own_vote else _likeliest_classes(*self._outputs[i])
+        return votes
+
+
+def _likeliest_classes(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    if len(table) <= len(places):
+        return top_class(table[None])[0].take(places)
+    return top_class(table.take(places, axis=0)[None])[0]
 
 
 @kernel

@@ -29,6 +29,7 @@ class Block:
     """
 
     hard = False  # True when members give labels only
+    has_own_votes = False  # True when a member's vote may differ from its likeliest class
 
     def __init__(self, shape: tuple[int, ...], mask: np.ndarray | None) -> None:
         self.n_members, self.n_rows, self.n_classes = shape
@@ -149,6 +150,17 @@ class ProbaBlock(Block):
                 self._check = None
                 return best.view(dtype)
         return super().extreme(least)
+
+
+class OwnVoteBlock(ProbaBlock):
+    has_own_votes = True
+
+    def __init__(self, proba: np.ndarray, votes: np.ndarray, mask: np.ndarray | None = None) -> None:
+        super().__init__(proba, mask)
+        self._votes = votes
+
+    def _read_votes(self) -> np.ndarray:
+        return np.ascontiguousarray(self._votes)
 
 
 class VoteBlock(Block):

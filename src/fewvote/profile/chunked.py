@@ -33,6 +33,10 @@ class ChunkedSource(Source):
         self.hard = template.hard
         self.shape = (template.shape[0], sum(chunks.lengths), template.shape[2])
 
+    @property
+    def has_own_votes(self) -> bool:
+        return self.template.has_own_votes
+
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         raise InputError("This needs the profile in memory, but it is on Dask's workers. Take a sample of its rows.")
 

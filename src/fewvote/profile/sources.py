@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.profile.block import Block, ProbaBlock, VoteBlock
+from fewvote.profile.block import Block, OwnVoteBlock, ProbaBlock, VoteBlock
 from fewvote.profile.kernels import MAX_PROBABILITY
 
 CACHE_CELLS = 2**20  # a block of this many numbers stays in the processor's cache between passes
@@ -24,6 +24,11 @@ class Source(ABC):
     @property
     def is_plain(self) -> bool:
         """Whether reading a block costs nothing but looking at it."""
+        return False
+
+    @property
+    def has_own_votes(self) -> bool:
+        """Whether a member's vote may differ from its likeliest class."""
         return False
 
     @abstractmethod
@@ -102,6 +107,29 @@ class VoteSource(Source):
         return VoteSource(self.votes[list(members)], self.shape[2])
 
 
+class OwnVoteSource(Source):
+    """Checked probabilities, and beside them the votes of members that decide by a threshold of their own."""
+
+    def __init__(self, proba: np.ndarray, votes: np.ndarray) -> None:
+        self.proba = as_floats(proba)
+        self.votes = votes
+        self.shape = (proba.shape[0], proba.shape[1], proba.shape[2])
+
+    @property
+    def is_plain(self) -> bool:
+        return True
+
+    @property
+    def has_own_votes(self) -> bool:
+        return True
+
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block:
+        return OwnVoteBlock(self.proba[:, rows], self.votes[:, rows], mask)
+
+    def select(self, members: Sequence[int]) -> Source:
+        return OwnVoteSource(self.proba[list(members)], self.votes[list(members)])
+
+
 class ReorderedSource(Source):
     """Another source, with its class k moved to place `codes[k]`."""
 
@@ -111,11 +139,16 @@ class ReorderedSource(Source):
         self.hard = source.hard
         self.shape = (source.shape[0], source.shape[1], n_classes)
 
+    @property
+    def has_own_votes(self) -> bool:
+        return self.source.has_own_votes
+
     def read(self, rows: slice, mask: np.ndarray | None) -> Block:
         block = self.source.read(rows, mask)
         if self.hard:
             return VoteBlock(self.codes[block.votes], self.shape[2], mask)
-        return ProbaBlock(block.proba.take(self.codes.argsort(), axis=2), mask)
+        proba = block.proba.take(self.codes.argsort(), axis=2)
+        return OwnVoteBlock(proba, self.codes[block.votes], mask) if block.has_own_votes else ProbaBlock(proba, mask)
 
     def select(self, members: Sequence[int]) -> Source:
         return ReorderedSource(self.source.select(members), self.codes, self.shape[2])
@@ -125,12 +158,21 @@ class ReorderedSource(Source):
 
 
 def values_of(block: Block) -> np.ndarray:
-    return block.votes if block.hard else block.proba
+    """All that a block says, as one array with rows on the second axis. Own votes follow the last class."""
+    if block.hard:
+        return block.votes
+    if block.has_own_votes:
+        return np.concatenate([block.proba, block.votes[:, :, None]], axis=2)
+    return block.proba
 
 
 def holding(values: np.ndarray, n_classes: int) -> Source:
     """A source of what `values_of` gave."""
-    return VoteSource(values, n_classes) if values.ndim == 2 else ProbaSource(values, checked=True)
+    if values.ndim == 2:
+        return VoteSource(values, n_classes)
+    if values.shape[2] > n_classes:
+        return OwnVoteSource(values[:, :, :n_classes], values[:, :, n_classes].astype(np.int16))
+    return ProbaSource(values, checked=True)
 
 
 def is_mapped(array: Any) -> bool:

@@ -32,13 +32,14 @@ def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]
         if len(own) < 2 or y[own].min() == y[own].max():
             return len(own), np.nan, False
         proba = block.proba[0, own]
+        votes = block.votes[0, own] if block.has_own_votes else None
         y = y[own]
         weights = None if weights is None else weights[own]
         useless = len(own) >= MIN_ROWS and mean_auc(proba, y, weights) < 0.5 + len(own) ** -0.5
         if useless and (proba == proba[0]).all():  # it speaks through the rows that it picks
             only_vote = proba[0].argmax()
             useless = not _beats_base_rate(y == only_vote, weights, base_rates[only_vote])
-        return len(own), scorer(proba, y, weights), bool(useless)
+        return len(own), scorer(proba, y, weights, votes=votes), bool(useless)
 
     base_rates = data.class_weights() / data.total_weight
     return data.profile.blocks.each_member(figures, data.y, data.sample_weight)
