@@ -126,7 +126,7 @@ def test_a_row_counter_in_a_sorted_table_does_not_help_the_default_members(times
 
 
 @pytest.fixture
-def wards():
+def wards(empty_folder):
     """Nothing tells that the rows of a ward belong together, or that `step` is a time."""
     random = np.random.default_rng(0)
     ward = random.integers(15, size=300)

@@ -91,12 +91,12 @@ def read_dataset(
     _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
     roles = roles.find_in(table, target)
     structure = structure_of_table(table, target, y, roles.groups, roles.time, roles.ignore)
-    structure.ids = [name for name in structure.ids if name not in roles.keep]
     keep = [*roles.keep, *filter(None, [roles.time])]
+    structure = structure.keeping(keep)
 
     def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
         ignore = set(roles.ignore).difference(structure.ids)
-        columns, notes = infer_from_table(without(table, structure.ids), target, rows, ignore, keep)
+        columns, notes = infer_from_table(without(table, structure.left_out), target, rows, ignore, keep)
         return features_for(columns, False, table, warn=False), columns, notes
 
     return Dataset(y, target, structure, encode, table)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.class_shift import ClassShift, find_class_shift
 from fewvote.validation.folds import Split
 from fewvote.validation.structure import Structure
 
@@ -86,8 +87,8 @@ def study(
     # The command passes the structure of its table, some of whose columns X no longer has.
     structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
     keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
-    structure = replace(structure, ids=[name for name in structure.ids if name not in keep])
     keep += [time] if isinstance(time, str) else []
+    structure = structure.keeping(keep)
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
     if models is None:
@@ -96,7 +97,7 @@ def study(
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
     else:
-        X, column_notes = blank_counters(X, keep)
+        X, column_notes = blank_counters(X, columns, structure, keep)
         column_notes += [
             f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids
         ]
@@ -145,6 +146,9 @@ def study(
             example_profile=profiles[0].proba[:, row],
             owa_weights=OWA().fit(profiles[0], y, sample_weight).weights_,
         )
+        if structure.times is not None:  # other folds are stratified
+            best = report.combinations[0]
+            report.class_shift = bench.class_shift(best.members, named_rules[str(best.rule)])
     return Study(report, profiles, plan.rows)
 
 
@@ -161,7 +165,7 @@ class _Bench:
         by_fold = []
         for profile, splits in zip(self.profiles, self.plan.repeats, strict=True):
             profile = profile.select(lineup)
-            proba = self._cross_fit(rule, profile, splits) if rule.learns else rule.predict_proba(profile)
+            proba = self._predict(rule, profile, splits)
             tests = self.plan.tests(splits)
             votes = profile.votes[0] if len(lineup) == 1 and profile.source.has_own_votes else None
             by_fold.append(
@@ -174,7 +178,17 @@ class _Bench:
         )
         return Entry(profile.names, name, mean, variance), scores[:, :, 0]
 
-    def _cross_fit(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
+    def class_shift(self, members: list[str], rule: Rule) -> ClassShift | None:
+        """Between the scored rows and all the rows, on which the user will train."""
+        profile = self.profiles[0]
+        splits = self.plan.repeats[0]
+        proba = self._predict(rule, profile.select([profile.names.index(name) for name in members]), splits)
+        scored = np.concatenate(self.plan.tests(splits))
+        return find_class_shift(self.plan.y, self.y[scored], proba[scored].argmax(axis=1), profile.classes)
+
+    def _predict(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
+        if not rule.learns:
+            return rule.predict_proba(profile)
         proba = np.zeros(profile.shape[1:])
         for learn, apply in self.plan.rule_splits(splits):
             weights = None if self.weights is None else self.weights[learn]

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number, percent, plural, size, span
+from fewvote.validation.class_shift import ClassShift
 
 MIN_NODE_RATIO = 1.05  # below it, "1.0x fewer" would be printed
 UNSURE = ", unsure"  # ends a failure that the rows suggest but do not show
@@ -82,6 +83,7 @@ class ShrinkReport(Report):
     unseen: bool = False  # whether the validation rows are known to be new to the original
     random_accuracy: float | None = None  # of whole members chosen at random, to the same size
     cross_fitted_score: float | None = None  # where the validation rows chose the size
+    class_shift: ClassShift | None = None
     losses: tuple[ClassLoss, ...] = ()
     curve: list[CurvePoint] = field(default_factory=list)
 
@@ -92,6 +94,7 @@ class ShrinkReport(Report):
             side: Summary(**fields[side] | {"quality": fields[side]["quality"] and Quality(**fields[side]["quality"])})
             for side in ("before", "after")
         }
+        parts["class_shift"] = fields["class_shift"] and ClassShift(**fields["class_shift"])
         parts["losses"] = tuple(ClassLoss(**loss) for loss in fields["losses"])
         parts["curve"] = [CurvePoint(**point) for point in fields["curve"]]
         return cls(**fields | parts)
@@ -152,6 +155,8 @@ class ShrinkReport(Report):
         return f"{scores}, and AUC {before.auc:.3f} and {after.auc:.3f}"
 
     def _expectation(self) -> str | None:
+        if self.class_shift and self.class_shift.caveat:
+            return self.class_shift.caveat
         after, expected, spec = self.after.quality, self.cross_fitted_score, self._score_format
         if (
             after is None

@@ -10,6 +10,7 @@ from fewvote.measures import VoteVariance
 from fewvote.profile import DecisionProfile
 from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number
+from fewvote.validation.class_shift import ClassShift
 
 SHOWN_COMBINATIONS = 10
 
@@ -54,6 +55,7 @@ class StudyReport(Report):
     example_row: int
     example_profile: np.ndarray  # members by classes
     owa_weights: np.ndarray
+    class_shift: ClassShift | None = None  # of the best combination, where the folds follow time
 
     @property
     def headline(self) -> str:
@@ -69,7 +71,9 @@ class StudyReport(Report):
         low, high = verdict.interval
         combined = f"{verdict.best_combination:.4f} ({low:.4f} to {high:.4f})"
         figures = f"{combined} combined and {verdict.best_member:.4f} alone"
-        return f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+        headline = f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+        caveat = self.class_shift and self.class_shift.caveat
+        return f"{headline} {caveat}" if caveat else headline
 
     @property
     def rules(self) -> list[Entry]:

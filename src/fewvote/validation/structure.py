@@ -1,6 +1,7 @@
 """How the rows depend on each other, and the splits that respect it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.text import preview
 from fewvote.validation.folds import Split, hold_out, splits_of, stratified_folds
+from fewvote.validation.groups import join_groups
 from fewvote.validation.times import forward_splits, latest_rows
 
 N_PERIODS = 10
@@ -20,12 +22,39 @@ class Structure:
     groups: np.ndarray | None = None  # an integer code for each row
     grouped_by: list[str] = field(default_factory=list)  # phrases for the report
     ids: list[str] = field(default_factory=list)  # the columns that name groups, and so are no features
+    counters: list[str] = field(default_factory=list)  # the columns that count rows which are sorted by class
     times: np.ndarray | None = None
     time_name: str = "time"
 
     @property
     def n_groups(self) -> int | None:
         return None if self.groups is None else len(np.unique(self.groups))
+
+    @property
+    def left_out(self) -> list[str]:
+        return self.ids + self.counters
+
+    def keeping(self, features: Collection[str]) -> "Structure":
+        """The same splits, with these columns no longer left out."""
+        return replace(
+            self,
+            ids=[name for name in self.ids if name not in features],
+            counters=[name for name in self.counters if name not in features],
+        )
+
+    def keep_together(self, groups: np.ndarray, phrase: str) -> bool:
+        """Join these groups to those that there are, unless they cross."""
+        joined = groups if self.groups is None else join_groups(self.groups, groups)
+        if joined is None:
+            return False
+        if self.groups is None or joined.max() < self.groups.max():
+            self.grouped_by.append(phrase)
+        self.groups = joined
+        return True
+
+    def keep_copies_together(self, copies: np.ndarray | None) -> None:
+        if copies is not None:
+            self.keep_together(copies, "copies of a row")
 
     def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.groups is None else self.groups[rows]
@@ -63,7 +92,10 @@ class Structure:
 
     @property
     def notes(self) -> list[str]:
-        return [f"Left out as repeated ids, not features: {preview(self.ids, len(self.ids))}."] if self.ids else []
+        kinds = {"repeated ids": self.ids, "row counters": self.counters}
+        return [
+            f"Left out as {kind}, not features: {preview(names, len(names))}." for kind, names in kinds.items() if names
+        ]
 
     @property
     def grouping(self) -> str:

@@ -16,11 +16,10 @@ from fewvote.measures.scoring import Scorer
 from fewvote.pool.rows import take_rows
 from fewvote.report.shrink import ClassLoss, CurvePoint, ShrinkReport, Summary
 from fewvote.results.small import SmallModel
+from fewvote.validation.class_shift import find_class_shift
 
 TIMED_ROWS = 2000
 CHECKED_ROWS = 20_000  # of X, where there are no validation rows
-MAX_SHARE_RATIO = 2
-SHIFT_ERRORS = 3  # standard errors
 
 
 def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: Evaluator | None) -> ShrinkReport:
@@ -39,7 +38,7 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
     else:
         proba = model.predict_proba(evaluator.rows.X)
         _measure(report, choice, proba, evaluator)
-        report.notes += _class_shift(original.rows.data.y, evaluator.rows.data.y, report.classes)
+        _compare_class_mixes(report, original.rows.data.y, evaluator.rows.data.y, proba)
         losses = rare_class_losses(evaluator.original_proba, proba, *evaluator.truth)
     report.losses = tuple(
         ClassLoss(str(report.classes[loss.code]), loss.measure, loss.before, loss.after) for loss in losses
@@ -94,24 +93,13 @@ def _measure(report: ShrinkReport, choice: Choice, proba: np.ndarray, evaluator:
         )
 
 
-def _class_shift(y: np.ndarray, validation_y: np.ndarray, classes: np.ndarray) -> list[str]:
-    """A note on the class whose share differs most clearly, as when the latest rows are of another season."""
-    counts = np.bincount(y, minlength=len(classes))
-    validation_counts = np.bincount(validation_y, minlength=len(classes))
-    before = counts / len(y)
-    after = validation_counts / len(validation_y)
-    pooled = (counts + validation_counts) / (len(y) + len(validation_y))
-    standard_errors = np.sqrt(pooled * (1 - pooled) * (1 / len(y) + 1 / len(validation_y)))
-    gaps = np.abs(before - after)
-    is_large = np.maximum(before, after) > MAX_SHARE_RATIO * np.minimum(before, after)
-    is_shifted = is_large & (gaps > SHIFT_ERRORS * standard_errors)
-    if not is_shifted.any():
-        return []
-    code = (gaps * is_shifted).argmax()
-    return [
-        f"Class {str(classes[code])!r} is {after[code]:.1%} of the validation rows, but {before[code]:.1%} of the "
-        "others. The scores hold only for new rows with the validation rows' mix of classes."
-    ]
+def _compare_class_mixes(report: ShrinkReport, y: np.ndarray, validation_y: np.ndarray, proba: np.ndarray) -> None:
+    shift = report.class_shift = find_class_shift(y, validation_y, proba.argmax(axis=1), report.classes)
+    if shift is not None:
+        report.notes.append(
+            f"Class {shift.label!r} is {shift.tested_share:.1%} of the validation rows, but {shift.training_share:.1%} "
+            "of the others. The scores hold only for new rows with the validation rows' mix of classes."
+        )
 
 
 def _losses_on_x(original: Original, model: SmallModel) -> list[Loss]:
