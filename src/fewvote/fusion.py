@@ -45,7 +45,8 @@ class FusionClassifier(PoolClassifier):
 
         Rows of one of the `groups`, and copies of a row, stay in one of the folds that make out-of-fold outputs.
         """
-        members, rule = name_models(self.estimators), as_rule(self.rule)
+        members = name_models(self.estimators)
+        rule = as_rule(self.rule)
         check_members(members)
         fitted = {name: model for name, model in members.items() if is_fitted(model)}
         with use_threads(self.n_jobs):

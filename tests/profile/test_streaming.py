@@ -112,8 +112,8 @@ def test_a_metric_that_needs_the_whole_profile_is_refused_with_its_size(tmp_path
 @pytest.mark.parametrize("method", ["individual_error", "individual_neg_auc", "reduced_error"])
 @pytest.mark.parametrize("rows", ["train", "held_out"])
 def test_models_read_a_mapped_x(method, rows, split, forest, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MOST_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.source.MOST_BLOCK_ROWS", 150)
+    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.pool.source.MAX_BLOCK_ROWS", 150)
     X, y = split[:2] if rows == "train" else split[2:]
     on_disk = mapped(tmp_path / "X.npy", X)
     ours, expected = (fv.create_pruner(method, n_estimators=3).prune(data, y, forest) for data in (on_disk, X))
@@ -123,8 +123,8 @@ def test_models_read_a_mapped_x(method, rows, split, forest, tmp_path, monkeypat
 
 
 def test_auc_prepares_a_mapped_x_in_blocks(split, forest, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MOST_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.source.MOST_BLOCK_ROWS", 150)
+    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.pool.source.MAX_BLOCK_ROWS", 150)
     lengths = set()
     monkeypatch.setattr(Pool, "transform", lambda self, X: lengths.add(len(X)) or X)
     profile = fv.DecisionProfile.from_models(forest, mapped(tmp_path / "X.npy", split.X_new))
@@ -133,8 +133,8 @@ def test_auc_prepares_a_mapped_x_in_blocks(split, forest, tmp_path, monkeypatch)
 
 
 def test_a_sample_keeps_rows_labels_and_weights_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MOST_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.lazy.MOST_SAMPLED_CELLS", 60)
+    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.pool.lazy.MAX_SAMPLED_CELLS", 60)
     rows = np.arange(100)
     with pytest.warns(UserWarning, match="seeded sample of 30 of the 100"):
         X, y, weights = sampled(mapped(tmp_path / "X.npy", np.c_[rows, rows]), rows, rows)

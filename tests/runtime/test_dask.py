@@ -153,7 +153,7 @@ class TestInOneProcess:
             fused.predict(dd.from_pandas(frame(split.X).add_prefix("other"), 2))
 
     def test_fitting_takes_a_seeded_sample(self, split, monkeypatch):
-        monkeypatch.setattr("fewvote.pool.lazy.MOST_SAMPLED_CELLS", 100 * 8)
+        monkeypatch.setattr("fewvote.pool.lazy.MAX_SAMPLED_CELLS", 100 * 8)
         with pytest.warns(UserWarning, match="seeded sample of 100 of the 400"):
             fused = fv.FusionClassifier(MEMBERS).fit(da.from_array(split.X, (150, 8)), split.y)
         assert fused.estimators_[0].class_count_.sum() == 100

@@ -1,10 +1,12 @@
 """A headline has no optimistic bias where the latest rows lack a class."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
@@ -52,3 +54,12 @@ def test_each_class_counts_by_its_training_share():
 def test_a_shift_that_does_not_raise_the_score_leaves_the_headline_alone():
     tested = np.repeat([0, 1], [96, 4])
     assert find_class_shift(np.repeat([0, 1], [60, 40]), tested, np.ones(100, int), CLASSES).caveat is None
+
+
+def test_a_pickled_model_keeps_its_caveat():
+    table = bookings(3)
+    X = table[["week", "a"]].to_numpy()
+    forest = RandomForestClassifier(4, random_state=0).fit(X[:750], table["y"][:750])
+    validation = X[750:], table["y"][750:]
+    small = fv.shrink(forest, X[:750], table["y"][:750], validation=validation, max_members=2, method="first")
+    assert "at that mix" in pickle.loads(pickle.dumps(small)).report_.headline

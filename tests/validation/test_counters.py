@@ -83,3 +83,8 @@ def test_an_arrays_counter_can_be_kept_by_position(counter):
     assert fv.study(TREES, counter[:, None], SORTED_LABELS, keep=[0], **QUICK).report_.verdict.best_member > 0.95
     with pytest.raises(fv.InputError, match="name them in keep"):
         fv.study(TREES, counter[:, None], SORTED_LABELS, **QUICK)
+
+
+def test_the_column_of_times_stays():
+    X = pd.DataFrame({"n": COUNTERS["tenths"], "a": NOISE})
+    assert structure_of_rows(X, SORTED_LABELS, None, "n").left_out == []

@@ -58,12 +58,16 @@ def compare_pruners(
     unseen = False
     with use_threads(n_jobs):
         if estimators is None:
-            choosing, models, default, weights = Labelled.of(X, y, sample_weight), None, Mean(), None
+            choosing = Labelled.of(X, y, sample_weight)
+            models = None
+            default = Mean()
+            weights = None
             scored = None if validation is None else _validation_like(choosing.profile, *validation)
             groups = None
         else:
             original = Original(estimators, X, y, sample_weight, rows, None)
-            pool, choosing = original.pool, original.rows.data
+            pool = original.pool
+            choosing = original.rows.data
             if original.leakage.has_training_rows and validation is None:
                 raise InputError(
                     "X is the training set, so scores need held-out rows: pass ",
@@ -71,7 +75,9 @@ def compare_pruners(
                     ".",
                 )
             choosing.profile = pool.profile(original.rows.prepared, require_no_leakage(original.leakage))
-            models, default, weights = pool.models, pool.default_rule(), pool.weights
+            models = pool.models
+            default = pool.default_rule()
+            weights = pool.weights
             if validation is None:
                 given = original.rows
                 scored = None
@@ -99,7 +105,7 @@ def compare_pruners(
         full = bench.proba(everyone, np.ones(len(everyone)))
         truth = scored.y, scored.sample_weight
         noise = Z95 * float(np.linalg.norm(bench.scorer.errors(full, *truth, groups)))
-    notes = ["The best of many scores on the same rows is a little flattered."]
+    notes = ["The best of many scores on the same rows has a slight optimistic bias."]
     if not unseen:
         notes.append("The members could not be tested for these rows. If they saw them, the scores are too good.")
     return ComparisonReport(
@@ -109,11 +115,15 @@ def compare_pruners(
 
 class _Bench:
     def __init__(self, choosing: Labelled, scored: Labelled, scorer: Scorer, rule: Rule, weights: Any) -> None:
-        self.choosing, self.scored, self.scorer, self.rule = choosing, scored, scorer, rule
+        self.choosing = choosing
+        self.scored = scored
+        self.scorer = scorer
+        self.rule = rule
         self.weights = np.ones(choosing.profile.n_members) if weights is None else weights
 
     def proba(self, chosen: np.ndarray, weights: np.ndarray, rule: Any = None) -> np.ndarray:
-        rule, data = as_rule(rule or self.rule), self.choosing
+        rule = as_rule(rule or self.rule)
+        data = self.choosing
         indices, _ = weigh(chosen, weights, self.weights, rule)
         rule.fit(data.profile.select(indices), data.profile.classes[data.y], data.sample_weight)
         return rule.predict_proba(self.scored.profile.select(indices))

@@ -92,7 +92,7 @@ def read_dataset(
     roles = roles.find_in(table, target)
     structure = structure_of_table(table, target, y, roles.groups, roles.time, roles.ignore)
     keep = [*roles.keep, *filter(None, [roles.time])]
-    structure = structure.keeping(keep)
+    structure = structure.keeping(roles.keep)
 
     def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
         ignore = set(roles.ignore).difference(structure.ids)

@@ -87,8 +87,8 @@ def study(
     # The command passes the structure of its table, some of whose columns X no longer has.
     structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
     keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
-    keep += [time] if isinstance(time, str) else []
     structure = structure.keeping(keep)
+    keep += [time] if isinstance(time, str) else []
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
     if models is None:
@@ -118,15 +118,15 @@ def study(
         y = y[plan.rows]
         sample_weight = None if sample_weight is None else sample_weight[plan.rows]
         profiles = [outputs.take(repeat * len(y) + place) for repeat, place in enumerate(places)]
-        bench = _Bench(profiles, plan, codes[plan.rows], sample_weight, scorers)
-        singles = [bench.entry((i,), None, as_rule("mean")) for i in range(len(members))]
+        fold_scorer = _FoldScorer(profiles, plan, codes[plan.rows], sample_weight, scorers)
+        singles = [fold_scorer.entry((i,), None, as_rule("mean")) for i in range(len(members))]
         combined = [
-            bench.entry(lineup, name, rule)
+            fold_scorer.entry(lineup, name, rule)
             for lineup in track(lineups, len(lineups), "Scoring combinations")
             for name, rule in named_rules.items()
             if len(lineup) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
         ]
-        perfect = scorers[0](np.eye(len(classes))[bench.y], bench.y, sample_weight)
+        perfect = scorers[0](np.eye(len(classes))[fold_scorer.y], fold_scorer.y, sample_weight)
         row = profiles[0].proba.var(axis=0).sum(axis=1).argmax()
         report = StudyReport(
             notes=_notes(len(members), lineups, named_rules, plan) + column_notes,
@@ -148,12 +148,12 @@ def study(
         )
         if structure.times is not None:  # other folds are stratified
             best = report.combinations[0]
-            report.class_shift = bench.class_shift(best.members, named_rules[str(best.rule)])
+            report.class_shift = fold_scorer.class_shift(best.members, named_rules[str(best.rule)])
     return Study(report, profiles, plan.rows)
 
 
 @dataclass
-class _Bench:
+class _FoldScorer:
     profiles: list[DecisionProfile]
     plan: Plan
     y: np.ndarray
@@ -171,7 +171,8 @@ class _Bench:
             by_fold.append(
                 [[score(proba, self.y, self.weights, test, votes) for score in self.scorers] for test in tests]
             )
-        scores, titles = np.array(by_fold), [scorer.name for scorer in self.scorers]
+        scores = np.array(by_fold)
+        titles = [scorer.name for scorer in self.scorers]
         mean, variance = (
             dict(zip(titles, values.tolist(), strict=True))
             for values in (scores.mean((0, 1)), scores.var((0, 1), ddof=1))

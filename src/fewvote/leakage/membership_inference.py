@@ -72,17 +72,20 @@ def _share_rows_with_training(members: list[Member], X: Any) -> bool:
     # Flipping rows' signs at random shows how the mean square varies, given that the splits are correlated.
     signs = np.c_[everyone, np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[0], 64))]
     squares = np.sum([(_split_gaps(member, X, signs) ** 2).sum(axis=0) for member in members[:TESTED_TREES]], 0)
-    observed, flipped = squares[0], squares[1:]
+    observed = squares[0]
+    flipped = squares[1:]
     if flipped.var() == 0:
         return False
-    ratio, freedom = observed / flipped.mean(), 2 * flipped.mean() ** 2 / flipped.var()
+    ratio = observed / flipped.mean()
+    freedom = 2 * flipped.mean() ** 2 / flipped.var()
     return bool(ratio < 0.8 and freedom > 5 and chdtr(freedom, freedom * ratio) < FALSE_ALARM)
 
 
 def _split_gaps(member: Member, X: Any, signs: np.ndarray) -> np.ndarray:
     """Standard scores of how unevenly the rows divide, a row for each split and a column for each set of signs."""
     tree = member.model.tree_
-    sizes, splits = tree.n_node_samples, np.flatnonzero(tree.children_left >= 0)
+    sizes = tree.n_node_samples
+    splits = np.flatnonzero(tree.children_left >= 0)
     splits = splits[np.minimum(sizes[tree.children_left[splits]], sizes[tree.children_right[splits]]) >= 2]
     left = tree.children_left[splits]
     share = sizes[left] / sizes[splits]
@@ -90,7 +93,8 @@ def _split_gaps(member: Member, X: Any, signs: np.ndarray) -> np.ndarray:
     # A split that mostly parts whole classes divides any stratified sample just as it did the training rows.
     shift = (tree.value[left, 0] - tree.value[splits, 0]) * sizes[left, None]
     usable = shift**2 @ (1 / np.maximum(tree.value[0, 0] * sizes[0], 1e-9)) < 0.15 * variance
-    arrivals, scale = tree.decision_path(member.columns(X)).T @ signs, X.shape[0] / sizes[0]
+    arrivals = tree.decision_path(member.columns(X)).T @ signs
+    scale = X.shape[0] / sizes[0]
     gaps = (arrivals[left] - share[:, None] * arrivals[splits]) / np.sqrt(scale * variance)[:, None]
     gaps[:, 0] /= np.sqrt(1 + scale)  # the training sample's own noise, which sign flips cancel
     return gaps[usable]
@@ -111,7 +115,8 @@ def _fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
     samples = pool.bags() if screen.mean(axis=0).max() < 0.9 else None
     if samples is None or len(samples) < len(pool.members):
         return False
-    vetoes, n_train = _vetoes(pool.members, X, y), max(sample.max() for sample in samples) + 1
+    vetoes = _vetoes(pool.members, X, y)
+    n_train = max(sample.max() for sample in samples) + 1
     left_out = 1 - len(np.unique(samples[0])) / n_train
     contested = vetoes.T[n_train * left_out ** vetoes.sum(axis=0) < 0.05][:100]  # too many to match by chance
     if len(contested) < 8:
@@ -127,7 +132,8 @@ def _fill_every_leaf(pool: Pool, X: Any, y: np.ndarray) -> bool:
         tree = member.model.tree_
         if not tree.n_node_samples[0] <= len(y) <= 2 * tree.n_node_samples[0]:
             return False
-        leaves, is_leaf = tree.apply(member.columns(X)), tree.children_left < 0
+        leaves = tree.apply(member.columns(X))
+        is_leaf = tree.children_left < 0
         at_home = np.bincount(leaves[~_vetoes([member], X, y)[0]], minlength=tree.node_count)
         if (at_home < tree.n_node_samples)[is_leaf].any():
             return False

@@ -33,12 +33,12 @@ def replay_bags(pool: Pool, X: Any, y: np.ndarray) -> np.ndarray | None:
         return None
     members = pool.members[-len(samples) :]
     if hasattr(pool.parent, "samplers_"):
-        proved = all(_undersampled_from(members[i], X, y, samples[i]) for i in _spread(len(members)))
+        proved = all(_undersampled_from(members[i], X, y, samples[i]) for i in _evenly_spaced(len(members)))
     elif pool.has_plain_trees and not resamples(pool.parent):
-        proved = all(_grew_from(members[i], X[np.unique(samples[i])]) for i in _spread(len(members)))
+        proved = all(_grew_from(members[i], X[np.unique(samples[i])]) for i in _evenly_spaced(len(members)))
     else:
         fitted = pool.parent.estimators_[-len(samples) :]
-        ends = _spread(len(members), 2)
+        ends = _evenly_spaced(len(members), 2)
         proved = all(_refits_the_same(replace(members[i], model=fitted[i]), X, y, samples[i]) for i in ends)
     return bag_matrix(samples, len(y)) if proved else None
 
@@ -54,7 +54,7 @@ def replays_after_sampler(pool: Pool, X: Any, y: np.ndarray) -> bool:
 
 def all_grew_from(pool: Pool, X: Any) -> bool:
     """The replay for trees that were each fitted on all the rows."""
-    return all(_grew_from(pool.members[i], X) for i in _spread(len(pool.members)))
+    return all(_grew_from(pool.members[i], X) for i in _evenly_spaced(len(pool.members)))
 
 
 def has_rows_appended(pool: Pool, in_bag: np.ndarray) -> bool:
@@ -64,7 +64,7 @@ def has_rows_appended(pool: Pool, in_bag: np.ndarray) -> bool:
     return bool(gaps[-1] > 2 * gaps[:-1].max() + 8)
 
 
-def _spread(n_members: int, count: int = REPLAYED_TREES) -> np.ndarray:
+def _evenly_spaced(n_members: int, count: int = REPLAYED_TREES) -> np.ndarray:
     """Members from first to last, since a warm start may have fitted the later ones on other rows."""
     return np.unique(np.linspace(0, n_members - 1, count).astype(int))
 

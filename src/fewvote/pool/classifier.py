@@ -31,8 +31,10 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "_pool")
 
     def _adopt(self, pool: Pool) -> Self:
-        self._pool, self.estimators_ = pool, pool.models
-        self.classes_, self.n_classes_ = pool.classes, len(pool.classes)
+        self._pool = pool
+        self.estimators_ = pool.models
+        self.classes_ = pool.classes
+        self.n_classes_ = len(pool.classes)
         return self
 
     def _profile(self, X: Any) -> DecisionProfile:

@@ -51,7 +51,8 @@ class CopiesPool(Pool):
         # These describe the members that are gone, or the training rows.
         for stale in ("oob_score_", "oob_decision_function_", "_sample_weight", "_seeds", "samplers_", "pipelines_"):
             vars(parent).pop(stale, None)
-        parent.estimators_, parent.n_estimators = self.models, len(self.members)
+        parent.estimators_ = self.models
+        parent.n_estimators = len(self.members)
         if hasattr(parent, "oob_score"):
             parent.oob_score = False
         return parent
@@ -160,7 +161,8 @@ class VotingPool(Pool):
         return cls(members, parent.classes_, weights, getattr(parent, "voting", None) == "hard", parent)
 
     def _rebuild_parent(self) -> Any:
-        parent, recipes = copy(self.parent), dict(self.parent.estimators)
+        parent = copy(self.parent)
+        recipes = dict(self.parent.estimators)
         parent.estimators = [(member.name, recipes[member.name]) for member in self.members]
         parent.estimators_ = self.models
         parent.named_estimators_ = Bunch(**{member.name: member.model for member in self.members})
@@ -181,7 +183,8 @@ class StackingPool(VotingPool):
         if not as_parent or not all(hasattr(model, "predict_proba") for model in self._voters()):
             return super()._express(rule)
         parent = copy(self.parent)
-        parent.final_estimator_, parent.passthrough = rule.estimator_, False
+        parent.final_estimator_ = rule.estimator_
+        parent.passthrough = False
         parent.stack_method_ = ["predict_proba"] * len(self.members)
         return parent
 

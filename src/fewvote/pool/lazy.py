@@ -14,8 +14,8 @@ from fewvote.profile.sources import is_mapped
 from fewvote.runtime.distributed import Chunks, compute, is_dask
 from fewvote.runtime.sampling import rows_that_fit
 
-MOST_CELLS = 2**24  # a smaller memory map is simply read
-MOST_SAMPLED_CELLS = 2**26
+MAX_EAGER_CELLS = 2**24  # a smaller memory map is simply read
+MAX_SAMPLED_CELLS = 2**26
 
 
 @dataclass
@@ -34,7 +34,7 @@ class MappedRows:
 
 
 def is_lazy(X: Any) -> bool:
-    return is_dask(X) or (is_mapped(X) and X.size > MOST_CELLS)
+    return is_dask(X) or (is_mapped(X) and X.size > MAX_EAGER_CELLS)
 
 
 def prepared_lazily(X: Any, prepare: Callable[[Any], Any]) -> Chunks | MappedRows:
@@ -66,10 +66,11 @@ def sampled(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     """For work that needs rows in memory: all of them, or a seeded sample if they are too many."""
     if not is_lazy(X):
         return X, y, sample_weight
-    rows, y = Chunks.of(X) if is_dask(X) else X, as_target(y)
+    rows = Chunks.of(X) if is_dask(X) else X
+    y = as_target(y)
     if count_rows(rows) != len(y):
         raise InputError(f"The lengths differ: X has {count_rows(rows)} rows and y has {len(y)}.")
-    wanted = rows_that_fit(len(y), MOST_SAMPLED_CELLS // prod(layout_of(X).shape[1:]))
+    wanted = rows_that_fit(len(y), MAX_SAMPLED_CELLS // prod(layout_of(X).shape[1:]))
     return (
         np.array(gather(rows, wanted)) if is_mapped(X) else gather(rows, wanted),
         y[wanted],

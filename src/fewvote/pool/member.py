@@ -57,7 +57,8 @@ class Member:
     def outputs(self, X: Any, n_classes: int, first_row: int, is_checked: bool) -> tuple[np.ndarray, np.ndarray]:
         """A table of probabilities, and each row's place in it. Checked rows are float32, as trees read them."""
         if is_checked:
-            table, places = self.model.tree_.value[:, 0], self.model.tree_.apply(self.columns(X))
+            table = self.model.tree_.value[:, 0]
+            places = self.model.tree_.apply(self.columns(X))
         else:
             table = self._own_proba(self.columns(X), first_row)
             places = np.arange(len(table))

@@ -144,6 +144,8 @@ class Pool:
             voting="soft" if soft else "hard",
             weights=None if rule.weights is None else list(rule.weights),
         )
-        voting.estimators_, voting.named_estimators_ = voters, named
-        voting.le_, voting.classes_ = LabelEncoder().fit(self.classes), self.classes
+        voting.estimators_ = voters
+        voting.named_estimators_ = named
+        voting.le_ = LabelEncoder().fit(self.classes)
+        voting.classes_ = self.classes
         return voting

@@ -16,7 +16,7 @@ from fewvote.profile.top import top_class
 from fewvote.runtime.jit import kernel, summing_kernel
 
 BLOCK_BYTES = 2**26
-MOST_BLOCK_ROWS = 2**14
+MAX_BLOCK_ROWS = 2**14
 
 
 @dataclass
@@ -46,7 +46,7 @@ class ModelSource(Source):
     def block_rows(self, lean: bool) -> int:
         # Large blocks keep each model in the cache while it predicts, and make few calls.
         numbers = 1 if lean and (self.has_plain_trees or self.hard) else self.n_classes
-        return max(64, min(BLOCK_BYTES // (8 * len(self.members) * numbers), MOST_BLOCK_ROWS))
+        return max(64, min(BLOCK_BYTES // (8 * len(self.members) * numbers), MAX_BLOCK_ROWS))
 
 
 class ModelBlock(Block):
@@ -54,7 +54,9 @@ class ModelBlock(Block):
 
     def __init__(self, source: ModelSource, rows: slice, mask: np.ndarray | None) -> None:
         super().__init__((len(source.members), rows.stop - rows.start, source.n_classes), mask)
-        self.source, self.hard, self.first_row = source, source.hard, rows.start
+        self.source = source
+        self.hard = source.hard
+        self.first_row = rows.start
         self.has_own_votes = source.has_own_votes
         whole = self.n_rows == source.shape[1] and not isinstance(source.X, MappedRows)
         self.X = source.X if whole else take_rows(source.X, rows)

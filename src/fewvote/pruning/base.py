@@ -104,12 +104,14 @@ class PruningClassifier(PoolClassifier):
             return self.prune(X, y, self.estimator, sample_weight=sample_weight)
         X, y, sample_weight = training_data(self, X, y, sample_weight)
         model = RandomForestClassifier(random_state=self.random_state) if self.estimator is None else self.estimator
-        model, train = clone(model), np.arange(len(y))
+        model = clone(model)
+        train = np.arange(len(y))
         if is_fitted(model):  # a Pipeline that ends in a frozen ensemble
             model = fit_model(model, X, y, sample_weight, train, self.random_state)
             return self.prune(X, y, model, sample_weight=sample_weight)
         takes_mask = self._takes_mask() and (self.rule is None or as_rule(self.rule).takes_out_of_bag)
-        partly_frozen, test = holds_fitted(model), train
+        partly_frozen = holds_fitted(model)
+        test = train
         out_of_bag = takes_mask and draws_bags(model) and not partly_frozen
         if not out_of_bag:
             train, test = hold_out(y, self.validation_fraction, self.random_state, duplicate_groups(X, y))
@@ -134,7 +136,9 @@ class PruningClassifier(PoolClassifier):
         with use_threads(self.n_jobs):
             chosen, weights, models = self._run_hook(pool, prepared, data)
             kept = keep(pool, prepared, data, chosen, weights, self.rule, models)
-        self.indices_, self.weights_, self.rule_ = kept.indices, kept.weights, kept.rule
+        self.indices_ = kept.indices
+        self.weights_ = kept.weights
+        self.rule_ = kept.rule
         self.rows_ = "train" if data.profile.out_of_bag else "held_out"
         return self._adopt(kept.pool)
 
@@ -150,7 +154,8 @@ class PruningClassifier(PoolClassifier):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         member = get_tags(RandomForestClassifier() if self.estimator is None else self.estimator).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = member.allow_nan, member.sparse
+        tags.input_tags.allow_nan = member.allow_nan
+        tags.input_tags.sparse = member.sparse
         return tags
 
 

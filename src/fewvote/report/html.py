@@ -32,7 +32,8 @@ def render(report: Any, whole_page: bool) -> str:
 
 
 def _as_svg(draw: Callable[..., Any]) -> str:
-    figure, svg = Figure(SIZE, layout="constrained"), BytesIO()
+    figure = Figure(SIZE, layout="constrained")
+    svg = BytesIO()
     with _drawing, rc_context(SVG), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         draw(ax=figure.subplots())

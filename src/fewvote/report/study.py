@@ -59,7 +59,8 @@ class StudyReport(Report):
 
     @property
     def headline(self) -> str:
-        verdict, score = self.verdict, self.scoring[0]
+        verdict = self.verdict
+        score = self.scoring[0]
         gap = verdict.best_combination - verdict.best_member
         member = max(self.members, key=lambda entry: entry.mean[score]).title
         if abs(gap) <= verdict.noise:
@@ -100,12 +101,12 @@ class StudyReport(Report):
         for entry in self.combinations:
             leaders.setdefault(tuple(entry.members), entry)
         best = [(entry.title, entry) for entry in leaders.values()][:SHOWN_COMBINATIONS]
-        title = f"Best sets of members, each under its best rule (flattered: picked from {len(self.combinations):,})"
+        title = f"Best sets of members, each under its best rule (optimistic: picked from {len(self.combinations):,})"
         yield self._table(title, "combination", best)
-        spread = self.variance
+        variance = self.variance
         rows = [
             [str(size), number(measured), number(ideal)]
-            for size, measured, ideal in zip(spread.sizes, spread.variance, spread.independent, strict=True)
+            for size, measured, ideal in zip(variance.sizes, variance.variance, variance.independent, strict=True)
         ]
         over = "fits" if self.n_repeats > 1 else "rows"
         yield Section(

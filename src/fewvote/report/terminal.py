@@ -9,7 +9,7 @@ from rich.text import Text
 
 from fewvote.text import printable
 
-MOST_ROWS = 30
+MAX_ROWS = 30
 
 
 def render(report: Any) -> Group:
@@ -20,9 +20,9 @@ def render(report: Any) -> Group:
             for place, title in enumerate([section.header[0] or section.title, *section.header[1:]])
         )
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for row in section.rows[:MOST_ROWS]:
+        for row in section.rows[:MAX_ROWS]:
             table.add_row(*(Text(printable(cell)) for cell in row))
         parts += [Text(), *([Text(printable(section.title), "bold")] if section.header[0] else []), table]
-        if len(section.rows) > MOST_ROWS:
-            parts.append(Text(f"... and {len(section.rows) - MOST_ROWS} more", "dim"))
+        if len(section.rows) > MAX_ROWS:
+            parts.append(Text(f"... and {len(section.rows) - MAX_ROWS} more", "dim"))
     return Group(*parts, *([Text()] if report.notes else []), *(Text(printable(note)) for note in report.notes))

@@ -13,7 +13,10 @@ STEP_TOLERANCE = 0.1  # fractions may have been rounded
 
 
 def counts_sorted_rows(values: np.ndarray, y: np.ndarray, is_text: bool) -> bool:
-    """Whether the values advance steadily through rows that are sorted by class. Text is given as codes."""
+    """Whether the values advance steadily through rows that are sorted by class. Text and classes are codes."""
+    max_runs = 2 * (y.max() + 1)
+    if _count_runs(y) > MAX_MEAN_ROWS * max_runs:  # spares most tables a sort of every column
+        return False
     known = np.isfinite(values)
     values = values[known]
     y = y[known]
@@ -21,7 +24,7 @@ def counts_sorted_rows(values: np.ndarray, y: np.ndarray, is_text: bool) -> bool
     if len(distinct) < max(MIN_LEVELS, len(values) / MAX_MEAN_ROWS):
         return False
     first_rows = np.sort(first_rows)  # the table may have been written out more than once
-    if _count_runs(y[first_rows]) > 2 * len(np.unique(y)) or len(np.unique(y[first_rows])) < 2:
+    if not 1 < _count_runs(y[first_rows]) <= max_runs:
         return False
     if is_text:
         # A category's rows would be scattered through its class, in numbers that vary.

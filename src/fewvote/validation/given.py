@@ -59,7 +59,8 @@ def _check_groups(splits: list[Split], groups: np.ndarray | None) -> None:
 
 
 def _from_splits(splits: Any, n_rows: int) -> np.ndarray:
-    folds, tested = np.zeros(n_rows, np.intp), np.zeros(n_rows, np.intp)
+    folds = np.zeros(n_rows, np.intp)
+    tested = np.zeros(n_rows, np.intp)
     for fold, (_, test) in enumerate(splits):
         folds[test] = fold
         tested[test] += 1

@@ -16,7 +16,7 @@ MAX_MEAN_ROWS = 10  # up to which the name alone makes an id
 MIN_PAIRS = 20
 MAX_PAIRS = 2000
 MAX_COMPARED_COLUMNS = 16
-MAX_SPREAD_RATIO = 0.4
+MAX_DISTANCE_RATIO = 0.4
 
 
 def are_people(codes: np.ndarray) -> bool:
@@ -48,20 +48,20 @@ def are_near_copies(codes: np.ndarray, others: Sequence[np.ndarray]) -> bool:
     inside = _thinned(pairs[is_same])
     across = _thinned(pairs[~is_same])
     compared = others[:: len(others) // MAX_COMPARED_COLUMNS + 1]
-    spreads = [(_spread(values, inside), _spread(values, across)) for values in compared]
+    distances = [(_mean_distance(values, inside), _mean_distance(values, across)) for values in compared]
     # What never varies within a code, as a product's price, describes a category just as well.
-    is_close = [within < MAX_SPREAD_RATIO * between for within, between in spreads if within > 0]
+    is_close = [within < MAX_DISTANCE_RATIO * between for within, between in distances if within > 0]
     return 2 * sum(is_close) > len(is_close)
 
 
-def _has_levels(codes: np.ndarray, least: int) -> bool:
+def _has_levels(codes: np.ndarray, min_levels: int) -> bool:
     sizes = np.bincount(codes)
-    return bool(least <= len(sizes) < len(codes) and sizes.max() <= MAX_GROUP_SHARE * len(codes))
+    return bool(min_levels <= len(sizes) < len(codes) and sizes.max() <= MAX_GROUP_SHARE * len(codes))
 
 
 def _thinned(pairs: np.ndarray) -> np.ndarray:
     return pairs[:: len(pairs) // MAX_PAIRS + 1]
 
 
-def _spread(values: np.ndarray, pairs: np.ndarray) -> float:
+def _mean_distance(values: np.ndarray, pairs: np.ndarray) -> float:
     return float(np.nansum(np.abs(np.diff(values[pairs])))) / len(pairs)

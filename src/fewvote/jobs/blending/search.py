@@ -15,7 +15,8 @@ from fewvote.runtime.threads import thread_map
 from fewvote.validation.cross_fitting import cross_fitted
 
 # A simpler recipe wins if its gap to the best is within this many standard errors. Not blending at all gets more room.
-NOISE, SINGLE_MEMBER_NOISE = 0.25, 1.0
+NOISE = 0.25
+SINGLE_MEMBER_NOISE = 1.0
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
 
@@ -29,15 +30,16 @@ class Outcome:
     nested: bool
 
 
-def search(data: Labelled, scorer: Scorer, most: int, folds: np.ndarray, groups: np.ndarray | None) -> Outcome:
+def search(data: Labelled, scorer: Scorer, max_members: int, folds: np.ndarray, groups: np.ndarray | None) -> Outcome:
     """With few rows, the choice for a fold is made by models that never saw it, at the price of more fits."""
-    n_folds, n_rows = int(folds.max()) + 1, len(folds)
+    n_folds = int(folds.max()) + 1
+    n_rows = len(folds)
     nested = n_rows <= MAX_NESTED_ROWS and 2 < n_folds <= MAX_NESTED_FOLDS
     left_out = [(), *((fold,) for fold in range(n_folds)), *(combinations(range(n_folds), 2) if nested else ())]
 
     def fit_without(some: tuple[int, ...]) -> tuple[list[Recipe], np.ndarray]:
         held = np.isin(folds, some)
-        found = recipes(data.take(np.flatnonzero(~held)) if some else data, scorer, most, n_rows)
+        found = recipes(data.take(np.flatnonzero(~held)) if some else data, scorer, max_members, n_rows)
         profile = data.profile.take(np.flatnonzero(held))
         return found, np.array([recipe.predict_proba(profile) for recipe in found])
 
@@ -46,7 +48,7 @@ def search(data: Labelled, scorer: Scorer, most: int, folds: np.ndarray, groups:
             zip(left_out, track(thread_map(fit_without, left_out), len(left_out), "Trying blends"), strict=True)
         )
     tried = fits[()][0]
-    allowed = [place for place, recipe in enumerate(tried) if recipe.size <= most]
+    allowed = [place for place, recipe in enumerate(tried) if recipe.size <= max_members]
 
     def predictions(hidden: tuple[int, ...]) -> np.ndarray:
         proba = np.zeros((len(tried), n_rows, data.profile.n_classes))

@@ -58,7 +58,8 @@ def _find(
     counters = [
         column.name
         for column in features
-        if not column.is_date and counts_sorted_rows(column.values, y, is_text=column.is_text)
+        if not (column.is_date or (isinstance(time, str) and column.name == time))
+        and counts_sorted_rows(column.values, y, is_text=column.is_text)
     ]
     features = [column for column in features if column.name not in counters]
     add_found_groups(structure, list(columns.values()), features, y)

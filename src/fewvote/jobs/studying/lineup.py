@@ -113,11 +113,11 @@ def default_members(is_code: np.ndarray, n_rows: int) -> dict[str, Any]:
     }
 
 
-def subsets(n_members: int, most: int, random: np.random.RandomState) -> list[tuple[int, ...]]:
-    """Every set of two or more members, or if there are over `most`, the full set and a sample of all sizes."""
-    if 2**n_members - n_members - 1 <= most:
+def subsets(n_members: int, max_subsets: int, random: np.random.RandomState) -> list[tuple[int, ...]]:
+    """Every set of two or more members, or if there are over `max_subsets`, the full set and a sample of all sizes."""
+    if 2**n_members - n_members - 1 <= max_subsets:
         return [subset for size in range(2, n_members + 1) for subset in combinations(range(n_members), size)]
     chosen = {tuple(range(n_members))}
-    while len(chosen) < most:
+    while len(chosen) < max_subsets:
         chosen.add(tuple(sorted(random.permutation(n_members)[: random.randint(2, n_members)].tolist())))
     return sorted(chosen, key=lambda subset: (len(subset), subset))
