@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
 from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
-from fewvote.pool.ensembles import has_own_threshold
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import out_of_fold, training_data
 from fewvote.pool.models import holds_fitted
@@ -28,6 +27,7 @@ from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.class_shift import ClassShift, find_class_shift
 from fewvote.validation.folds import Split
 from fewvote.validation.structure import Structure
 
@@ -87,7 +87,7 @@ def study(
     # The command passes the structure of its table, some of whose columns X no longer has.
     structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
     keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
-    structure = replace(structure, ids=[name for name in structure.ids if name not in keep])
+    structure = structure.keeping(keep)
     keep += [time] if isinstance(time, str) else []
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
@@ -97,7 +97,7 @@ def study(
         if sample_weight is not None:
             del models["neighbours"]  # it takes no weights
     else:
-        X, column_notes = blank_counters(X, keep)
+        X, column_notes = blank_counters(X, columns, structure, keep)
         column_notes += [
             f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids
         ]
@@ -106,8 +106,6 @@ def study(
     members = {name: clone(model) for name, model in members.items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise InputError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
-    if tuned := [name for name, model in members.items() if has_own_threshold(model)]:
-        raise InputError(f"A study works from probabilities, and would ignore the threshold of {tuned[0]}. Unwrap it.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]
     if not scorers:
         raise InputError("A study needs at least one score, but scoring is empty.")
@@ -120,15 +118,15 @@ def study(
         y = y[plan.rows]
         sample_weight = None if sample_weight is None else sample_weight[plan.rows]
         profiles = [outputs.take(repeat * len(y) + place) for repeat, place in enumerate(places)]
-        bench = _Bench(profiles, plan, codes[plan.rows], sample_weight, scorers)
-        singles = [bench.entry((i,), None, as_rule("mean")) for i in range(len(members))]
+        fold_scorer = _FoldScorer(profiles, plan, codes[plan.rows], sample_weight, scorers)
+        singles = [fold_scorer.entry((i,), None, as_rule("mean")) for i in range(len(members))]
         combined = [
-            bench.entry(lineup, name, rule)
+            fold_scorer.entry(lineup, name, rule)
             for lineup in track(lineups, len(lineups), "Scoring combinations")
             for name, rule in named_rules.items()
             if len(lineup) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
         ]
-        perfect = scorers[0](np.eye(len(classes))[bench.y], bench.y, sample_weight)
+        perfect = scorers[0](np.eye(len(classes))[fold_scorer.y], fold_scorer.y, sample_weight)
         row = profiles[0].proba.var(axis=0).sum(axis=1).argmax()
         report = StudyReport(
             notes=_notes(len(members), lineups, named_rules, plan) + column_notes,
@@ -148,11 +146,14 @@ def study(
             example_profile=profiles[0].proba[:, row],
             owa_weights=OWA().fit(profiles[0], y, sample_weight).weights_,
         )
+        if structure.times is not None:  # other folds are stratified
+            best = report.combinations[0]
+            report.class_shift = fold_scorer.class_shift(best.members, named_rules[str(best.rule)])
     return Study(report, profiles, plan.rows)
 
 
 @dataclass
-class _Bench:
+class _FoldScorer:
     profiles: list[DecisionProfile]
     plan: Plan
     y: np.ndarray
@@ -164,17 +165,31 @@ class _Bench:
         by_fold = []
         for profile, splits in zip(self.profiles, self.plan.repeats, strict=True):
             profile = profile.select(lineup)
-            proba = self._cross_fit(rule, profile, splits) if rule.learns else rule.predict_proba(profile)
+            proba = self._predict(rule, profile, splits)
             tests = self.plan.tests(splits)
-            by_fold.append([[score(proba, self.y, self.weights, test) for score in self.scorers] for test in tests])
-        scores, titles = np.array(by_fold), [scorer.name for scorer in self.scorers]
+            votes = profile.votes[0] if len(lineup) == 1 and profile.source.has_own_votes else None
+            by_fold.append(
+                [[score(proba, self.y, self.weights, test, votes) for score in self.scorers] for test in tests]
+            )
+        scores = np.array(by_fold)
+        titles = [scorer.name for scorer in self.scorers]
         mean, variance = (
             dict(zip(titles, values.tolist(), strict=True))
             for values in (scores.mean((0, 1)), scores.var((0, 1), ddof=1))
         )
         return Entry(profile.names, name, mean, variance), scores[:, :, 0]
 
-    def _cross_fit(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
+    def class_shift(self, members: list[str], rule: Rule) -> ClassShift | None:
+        """Between the scored rows and all the rows, on which the user will train."""
+        profile = self.profiles[0]
+        splits = self.plan.repeats[0]
+        proba = self._predict(rule, profile.select([profile.names.index(name) for name in members]), splits)
+        scored = np.concatenate(self.plan.tests(splits))
+        return find_class_shift(self.plan.y, self.y[scored], proba[scored].argmax(axis=1), profile.classes)
+
+    def _predict(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
+        if not rule.learns:
+            return rule.predict_proba(profile)
         proba = np.zeros(profile.shape[1:])
         for learn, apply in self.plan.rule_splits(splits):
             weights = None if self.weights is None else self.weights[learn]

@@ -5,9 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from fewvote.errors import InputError
+from fewvote.pool.encoded import LabelEncodedClassifier
+from fewvote.pool.models import unwrap
 from fewvote.pool.names import check_names, unchecked_names
 from fewvote.pool.rows import count_rows, is_frame
 from fewvote.profile.labels import encode
@@ -33,6 +36,14 @@ class Member:
         one_a_class = getattr(self.model, "decision_function_shape", None) != "ovo"
         return hasattr(self.model, "predict_proba") or (hasattr(self.model, "decision_function") and one_a_class)
 
+    @cached_property
+    def has_own_threshold(self) -> bool:
+        """Whether its vote may differ from its likeliest class."""
+        _, model = unwrap(self.model)
+        if isinstance(model, LabelEncodedClassifier):
+            _, model = unwrap(model.estimator_)
+        return isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV)
+
     def columns(self, X: Any) -> Any:
         if self.features is not None:
             return X.take(self.features, axis=1) if isinstance(X, np.ndarray) else X[:, self.features]
@@ -46,7 +57,8 @@ class Member:
     def outputs(self, X: Any, n_classes: int, first_row: int, is_checked: bool) -> tuple[np.ndarray, np.ndarray]:
         """A table of probabilities, and each row's place in it. Checked rows are float32, as trees read them."""
         if is_checked:
-            table, places = self.model.tree_.value[:, 0], self.model.tree_.apply(self.columns(X))
+            table = self.model.tree_.value[:, 0]
+            places = self.model.tree_.apply(self.columns(X))
         else:
             table = self._own_proba(self.columns(X), first_row)
             places = np.arange(len(table))

@@ -10,6 +10,7 @@ from fewvote.measures import VoteVariance
 from fewvote.profile import DecisionProfile
 from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number
+from fewvote.validation.class_shift import ClassShift
 
 SHOWN_COMBINATIONS = 10
 
@@ -54,10 +55,12 @@ class StudyReport(Report):
     example_row: int
     example_profile: np.ndarray  # members by classes
     owa_weights: np.ndarray
+    class_shift: ClassShift | None = None  # of the best combination, where the folds follow time
 
     @property
     def headline(self) -> str:
-        verdict, score = self.verdict, self.scoring[0]
+        verdict = self.verdict
+        score = self.scoring[0]
         gap = verdict.best_combination - verdict.best_member
         member = max(self.members, key=lambda entry: entry.mean[score]).title
         if abs(gap) <= verdict.noise:
@@ -69,7 +72,9 @@ class StudyReport(Report):
         low, high = verdict.interval
         combined = f"{verdict.best_combination:.4f} ({low:.4f} to {high:.4f})"
         figures = f"{combined} combined and {verdict.best_member:.4f} alone"
-        return f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+        headline = f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+        caveat = self.class_shift and self.class_shift.caveat
+        return f"{headline} {caveat}" if caveat else headline
 
     @property
     def rules(self) -> list[Entry]:
@@ -96,12 +101,12 @@ class StudyReport(Report):
         for entry in self.combinations:
             leaders.setdefault(tuple(entry.members), entry)
         best = [(entry.title, entry) for entry in leaders.values()][:SHOWN_COMBINATIONS]
-        title = f"Best sets of members, each under its best rule (flattered: picked from {len(self.combinations):,})"
+        title = f"Best sets of members, each under its best rule (optimistic: picked from {len(self.combinations):,})"
         yield self._table(title, "combination", best)
-        spread = self.variance
+        variance = self.variance
         rows = [
             [str(size), number(measured), number(ideal)]
-            for size, measured, ideal in zip(spread.sizes, spread.variance, spread.independent, strict=True)
+            for size, measured, ideal in zip(variance.sizes, variance.variance, variance.independent, strict=True)
         ]
         over = "fits" if self.n_repeats > 1 else "rows"
         yield Section(
