@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
 from fewvote.model.archive import pack, unpack
+from tests.helpers import FIXTURES
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def test_cut_off_file(path, length):
     ],
 )
 def test_impossible_arrays_are_refused(path, name, value, cause):
-    with unpack(path) as (manifest, arrays):
+    with unpack(FIXTURES / "whole.fewvote") as (manifest, arrays):
         arrays[name].flat[0] = value
     path.write_bytes(pack(manifest, arrays))
     with pytest.raises(ValueError, match=cause):

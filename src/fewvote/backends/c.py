@@ -25,6 +25,7 @@ C_TYPES = {"b": "bool", "i": "int{bits}_t", "u": "uint{bits}_t", "f": "double", 
 
 def to_c(model: Model, prefix: str) -> bytes:
     trees = model.trees
+    assert trees is not None
     names = model.columns.names
     derived = model.columns.derived
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):

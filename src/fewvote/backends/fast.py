@@ -1,50 +1,93 @@
-"""The fast predictor: compiled kernels, on threads."""
+"""The fast predictor: a compiled kernel for trees and matrix products for a net, on threads."""
+
+from functools import cached_property
+from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewvote.backends import walk
-from fewvote.model.link import SOFTMAX
+from fewvote.model.lookup import with_lookups
 from fewvote.model.model import Model, check_finite
-from fewvote.model.trees import LEAF
-from fewvote.runtime._simd.lanes import padded
 from fewvote.runtime.threads import thread_map
+
+if TYPE_CHECKING:
+    from fewvote.backends.compiled import CompiledTrees
 
 TASK_STEPS = 2**19  # rows x trees in one thread's task; smaller jobs start no threads
 MIN_TASK_ROWS = 4096
+WEIGHTS_A_STEP = 32  # a row passes about so many of a net's weights in the time that it takes through a tree
+NET_BLOCK_PRODUCTS = 2**18  # a block stays in the cache, and BLAS starts no threads of its own for it
+MIN_NET_BLOCK_ROWS = 64
+PLAIN_SECONDS_A_TREE = 1e-4
+PLAIN_SECONDS_A_STEP = 2e-7
+
+
+class PlainBudget:
+    """The time that a process may spend walking trees with NumPy, before it pays for loading the kernel."""
+
+    seconds = 0.3
 
 
 class FastPredictor:
+    """It gives the plain predictor's results to the last bit. `features` is C-ordered float32, as columns encode it."""
+
     def __init__(self, model: Model) -> None:
-        trees = model.trees
-        self.trees = trees
-        is_split = trees.features != LEAF
-        # Splits that send NaN right read a second copy of the column, in which NaN is infinity.
-        keys = 2 * trees.features[is_split].astype(np.int64) + ~trees.missing_left
-        inputs, slots = np.unique(keys, return_inverse=True)
-        nodes = np.zeros((trees.n_nodes, 4), np.uint32)
-        nodes[:, walk.NEXT] = np.arange(trees.n_nodes)  # a leaf leads to itself
-        nodes[:, walk.LIMIT] = np.float32(np.inf).view(np.uint32)
-        nodes[is_split, walk.NEXT] = trees.left_children
-        nodes[is_split, walk.INPUT] = slots
-        nodes[is_split, walk.LIMIT] = np.minimum(trees.thresholds, np.finfo(np.float32).max).view(np.uint32)
-        nodes[~is_split, walk.VALUE] = trees.leaf_rows
-        values = np.zeros((len(trees.values), 2 if trees.n_classes == 2 else padded(trees.n_classes)))
-        values[:, : trees.n_classes] = trees.values
-        lone_classes = np.where(np.count_nonzero(values, axis=1) == 1, np.abs(values).argmax(axis=1), -1)
-        if np.mean(lone_classes[trees.leaf_rows] >= 0) <= 0.9:
-            lone_classes = lone_classes[:0]
-        logit_scale = float(model.link.scale) if model.link.kind == SOFTMAX else 0.0
-        self._tables = inputs, nodes.reshape(-1), trees.roots, values, lone_classes, logit_scale
+        self.model = model
+        self._n_trees = 0 if model.trees is None else model.trees.n_trees
+        n_weights = 0 if model.net is None else model.net.n_weights
+        self._task_rows = max(TASK_STEPS // (self._n_trees + n_weights // WEIGHTS_A_STEP + 1), MIN_TASK_ROWS)
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
-        """`features` is C-ordered float32, as the model's columns encode it."""
-        proba = np.empty((len(features), self.trees.n_classes))
-        step = max(TASK_STEPS // self.trees.n_trees, MIN_TASK_ROWS)
-        if len(features) <= step:
-            is_finite = walk.predict(features, *self._tables, proba)
+        return self._run(features, as_proba=True)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.model.decide(self._run(features, as_proba=False))
+
+    def _run(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
+        n_rows = len(features)
+        if self._n_trees and self._is_plain_sooner(n_rows):
+            start = perf_counter()
+            scores = self.model.scores(features)
+            PlainBudget.seconds -= perf_counter() - start
+            return self.model.link(scores) if as_proba else scores
+        result = np.zeros((n_rows, len(self.model.classes)))
+        if n_rows <= self._task_rows:
+            is_finite = self._fill(features, result, as_proba)
         else:
-            tasks = [slice(start, start + step) for start in range(0, len(features), step)]
-            is_finite = all(thread_map(lambda rows: walk.predict(features[rows], *self._tables, proba[rows]), tasks))
+            tasks = [slice(start, start + self._task_rows) for start in range(0, n_rows, self._task_rows)]
+            is_finite = all(thread_map(lambda rows: self._fill(features[rows], result[rows], as_proba), tasks))
         if not is_finite:
-            check_finite(features, self.trees.tested_features)
-        return proba
+            check_finite(features, self.model.used_features)
+        return result
+
+    def _is_plain_sooner(self, n_rows: int) -> bool:
+        if self._n_trees * (PLAIN_SECONDS_A_TREE + n_rows * PLAIN_SECONDS_A_STEP) < PlainBudget.seconds:
+            return True
+        PlainBudget.seconds = 0
+        return False
+
+    def _fill(self, features: np.ndarray, scores: np.ndarray, as_proba: bool) -> bool:
+        """Return False if a value that the model reads is infinite."""
+        model = self.model
+        features = with_lookups(features, model.lookups)
+        is_finite = not self._n_trees or self._compiled.write_scores(features, scores)
+        if model.intercepts is not None:
+            scores += model.intercepts
+        if (net := model.net) is not None:
+            step = max(NET_BLOCK_PRODUCTS // max(layer.size for layer in net.weights), MIN_NET_BLOCK_ROWS)
+            for start in range(0, len(features), step):
+                block = features[start : start + step]
+                is_finite &= not np.isinf(block[:, net.inputs.features]).any()
+                scores[start : start + step, -net.n_outputs :] += net.scores(block)
+        if as_proba and self._n_trees:
+            self._compiled.apply_link(scores, model.link)
+        elif as_proba:
+            scores[:] = model.link(scores)
+        return is_finite
+
+    @cached_property
+    def _compiled(self) -> "CompiledTrees":
+        from fewvote.backends.compiled import CompiledTrees  # Numba is slow to import
+
+        assert self.model.trees is not None
+        return CompiledTrees(self.model.trees)

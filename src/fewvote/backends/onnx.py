@@ -24,6 +24,7 @@ def to_onnx(model: Model) -> bytes:
     helper = onnx.helper
     node = helper.make_node
     trees = model.trees
+    assert trees is not None
     columns = model.columns
     derived = columns.derived
     labels = plain_labels(model.classes)

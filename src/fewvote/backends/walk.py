@@ -59,32 +59,38 @@ def _add_leaves(
 
 
 @kernel
-def _finish(scores: np.ndarray, logit_scale: float, proba: np.ndarray) -> None:
-    n_classes = proba.shape[1]
-    for row in range(len(proba)):
-        top, total = scores[row, 0], 0.0
-        for k in range(n_classes):
+def to_logits(scores: np.ndarray, scale: float) -> None:
+    for row in range(len(scores)):
+        top = scores[row, 0]
+        for k in range(scores.shape[1]):
             top = max(top, scores[row, k])
-        for k in range(n_classes):
-            proba[row, k] = np.exp(logit_scale * (scores[row, k] - top)) if logit_scale else scores[row, k]
-            total += proba[row, k]
-        share = 1 / total
-        for k in range(n_classes):
-            proba[row, k] = proba[row, k] * share if total > 0 else 1 / n_classes
+        for k in range(scores.shape[1]):
+            scores[row, k] = scale * (scores[row, k] - top)
 
 
 @kernel
-def predict(
+def normalize(shares: np.ndarray) -> None:
+    n_classes = shares.shape[1]
+    for row in range(len(shares)):
+        total = 0.0
+        for k in range(n_classes):
+            total += shares[row, k]
+        for k in range(n_classes):
+            shares[row, k] = shares[row, k] / total if total > 0 else 1 / n_classes
+
+
+@kernel
+def sum_trees(
     X: np.ndarray,
     inputs: np.ndarray,
     nodes: np.ndarray,
     roots: np.ndarray,
     values: np.ndarray,
     lone: np.ndarray,
-    logit_scale: float,
-    proba: np.ndarray,
+    step: float,
+    result: np.ndarray,
 ) -> bool:
-    """Fill `proba`; return False if a tested value is infinite. A `logit_scale` of 0 means that leaves hold shares."""
+    """Fill `result` with scores; return False if a tested value is infinite."""
     width = max(len(inputs), 1)
     block = min(len(X), max(BLOCK_CELLS // (width + 2 * values.shape[1]) // 8 * 8, 64))
     x, leaves, finite = np.zeros(block * width, np.float32), np.empty(block, np.uint32), True
@@ -99,5 +105,7 @@ def predict(
         for root in roots:
             _descend(nodes, x, width, root, leaves[:count])
             _add_leaves(nodes, leaves[:count], values, lone, scores)
-        _finish(scores, logit_scale, proba[start : start + count])
+        for row in range(count):
+            for k in range(result.shape[1]):
+                result[u(start + row), k] = scores[row, k] * step
     return finite

@@ -33,9 +33,8 @@ def predict_tables(
                 if (is_id(name) or may_be_id(name)) and name not in (model.input_columns.names or ())
             ]
         X = features_for(model.input_columns, model.encodes_itself, table, target and table.find(target))
-        yield {name: table.text(name) for name in ids} | prediction_columns(
-            model.predict_proba(X), model.classes_, with_proba
-        )
+        columns = {name: table.text(name) for name in ids} | {"prediction": model.predict(X)}
+        yield columns | _proba_columns(model.predict_proba(X), model.classes_) if with_proba else columns
 
 
 def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> tuple[Batch, list[str]]:
@@ -48,9 +47,9 @@ def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionForm
 
 
 def blend_columns(model: Blend, found: Predictions) -> Batch:
-    return found.ids | prediction_columns(model.predict_proba(found.profile), model.classes_, with_proba=True)
+    proba = model.predict_proba(found.profile)
+    return found.ids | {"prediction": model.classes_[proba.argmax(axis=1)]} | _proba_columns(proba, model.classes_)
 
 
-def prediction_columns(proba: np.ndarray, classes: np.ndarray, with_proba: bool) -> Batch:
-    columns = {"prediction": classes[proba.argmax(axis=1)]}
-    return columns | {f"proba_{label}": proba[:, k] for k, label in enumerate(classes) if with_proba}
+def _proba_columns(proba: np.ndarray, classes: np.ndarray) -> Batch:
+    return {f"proba_{label}": proba[:, k] for k, label in enumerate(classes)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.model.archive import MAX_MANIFEST_BYTES
+from fewvote.model.arrays import MAX_MANIFEST_BYTES
 from fewvote.text import preview
 
 MAX_CLASSES = 2_000  # reports and some rules hold tables of classes by classes, 32 MB each at this size

@@ -26,7 +26,7 @@ class Link:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         if self.kind == SOFTMAX:
-            return softmax(self.scale * scores)
-        totals = scores.sum(axis=1, keepdims=True)
+            scores = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
+        totals = scores.cumsum(axis=1)[:, -1:]  # added from left to right, as the back ends add
         even = np.full(scores.shape, 1 / scores.shape[1])
         return np.divide(scores, totals, out=even, where=totals > 0)

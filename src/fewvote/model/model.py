@@ -58,8 +58,10 @@ class Model:
         return self.link(self.scores(features))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.decide(self.scores(features))
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
         """Positions in `classes`. The first of equal classes wins."""
-        scores = self.scores(features)
         return (scores if self.decision_offsets is None else scores + self.decision_offsets).argmax(axis=1)
 
     def _check(self) -> None:

@@ -10,7 +10,9 @@ from fewvote.errors import InputError
 MAX_INPUT = 2047
 MAX_ACTIVATION = 4095
 KNEE = 32  # the scaled distance from its centre at which an input reaches half of MAX_INPUT
-MAX_DISTANCE = 2**30  # farther values change nothing, and could overflow
+FRACTION_BITS = 5  # a scaled value is rounded down to this many binary places
+MAX_FIXED = 2**30  # and is clipped to this many of their units, so that 32 bits hold its distance from the centre
+MAX_EXPONENT = 120  # in size; denormal numbers then need no code of their own in C
 BIAS_STEP = 32
 MAX_WEIGHT = 8  # in size; with MAX_WIDTH, this keeps every sum exact in float32
 MAX_WIDTH = 512
@@ -26,13 +28,13 @@ class NetInputs:
     is_indicator: np.ndarray
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Whole numbers, from float32 arithmetic. A missing value is at the centre."""
+        """Whole numbers in float32, as integer arithmetic gives them. A missing value is at the centre."""
         values = features[:, self.features]
         is_missing = np.isnan(values)
-        with np.errstate(over="ignore"):
-            distances = values * np.ldexp(np.float32(1), self.exponents) - self.centres.astype(np.float32)
-        distances = np.where(is_missing, 0, distances.clip(-MAX_DISTANCE, MAX_DISTANCE))
-        squashed = np.trunc(MAX_INPUT * (distances / (KNEE + np.abs(distances))))
+        unit = 2.0**FRACTION_BITS
+        fixed = np.floor(values * np.ldexp(unit, self.exponents.astype(np.int32))).clip(-MAX_FIXED, MAX_FIXED)
+        distances = np.where(is_missing, 0, fixed - self.centres.astype(np.float64) * unit)
+        squashed = np.trunc((MAX_INPUT + 1) * distances / (KNEE * unit + np.abs(distances))).astype(np.float32)
         return np.where(self.is_indicator, is_missing * np.float32(MAX_INPUT // 2), squashed)
 
 
@@ -79,7 +81,7 @@ class Net:
             and all(len(layer) <= MAX_WIDTH and _within(layer, MAX_WEIGHT) for layer in self.weights)
             and all(_within(biases, 128) for biases in self.biases)
             and all(type(shift) is int and 0 <= shift < 24 for shift in self.shifts)
-            and _within(inputs.exponents, 126)
+            and _within(inputs.exponents, MAX_EXPONENT)
             and _within(inputs.centres, 2**24)
             and inputs.features.min() >= 0
         )

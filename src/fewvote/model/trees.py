@@ -56,6 +56,13 @@ class Trees:
     def tested_features(self) -> np.ndarray:
         return np.unique(self.features[self.features != LEAF])
 
+    def distinct_tests(self) -> tuple[np.ndarray, np.ndarray]:
+        """A split that makes each distinct test, and for each split the position of its test among those."""
+        features = self.features[self.features != LEAF].astype(np.int64)
+        keys = features << 33 | self.thresholds.view(np.uint32).astype(np.int64) << 1 | self.missing_left
+        _, splits, tests = np.unique(keys, return_index=True, return_inverse=True)
+        return splits, tests
+
     def scores(self, features: np.ndarray) -> np.ndarray:
         is_split = self.features != LEAF
         split_of = is_split.cumsum() - 1
@@ -77,7 +84,13 @@ class Trees:
         features = self.features
         values = self.values
         _require(all(a.ndim == 1 and a.dtype.kind in "iu" for a in (sizes, features, self.leaf_rows)), "index type")
-        _require(isinstance(self.n_features, int) and type(self.step) is int and 0 < self.step < 2**15, "setting")
+        _require(
+            isinstance(self.n_features, int)
+            and self.n_features < 2**30
+            and type(self.step) is int
+            and 0 < self.step < 2**15,
+            "setting",
+        )
         _require(self.thresholds.dtype == np.float32 and self.missing_left.dtype == bool, "split type")
         _require(len(sizes) and 0 < sizes.min() <= sizes.max() <= len(features) == sizes.sum(), "tree size")
         _require(LEAF <= features.min() <= features.max() < self.n_features, "column index")

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 from fewvote.errors import InputError
 from fewvote.io.pickles import read_estimator
 from fewvote.io.suffixes import is_pickle
-from fewvote.model.archive import unpack
+from fewvote.model.archive import is_model_file, unpack
 from fewvote.model.file_format import model_from_fields
 from fewvote.results.small import StandaloneModel
 
@@ -18,13 +17,13 @@ def load(path: Any, trust_pickle: bool = False) -> Any:
     With `trust_pickle`, also open a pickle or joblib file of any version of fewvote, which does run its code.
     """
     path = Path(path)
-    if is_pickle(path) or (trust_pickle and path.suffix != ".fewvote" and not is_zipfile(path)):
+    if is_pickle(path) or (trust_pickle and path.suffix != ".fewvote" and not is_model_file(path)):
         from fewvote.results.migration import old_names
 
         with old_names():
             return read_estimator(path, trust_pickle)
     with unpack(path) as (manifest, arrays):
-        if manifest["kind"] == "forest":
+        if manifest["kind"] in ("model", "forest"):
             return StandaloneModel(model_from_fields(manifest, arrays))
         if manifest["kind"] == "blend":
             from fewvote.results.blend import Blend  # its rules need Numba, which is slow to import

@@ -29,6 +29,7 @@ class _SmallForest(StandaloneModel):
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = vars(state["forest"])
         manifest = {
+            "kind": "forest",
             "classes": classes_to_json(state["classes_"]),
             "columns": columns_to_json(state["columns"]),
             "forest": fields,

@@ -2,7 +2,7 @@
 
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from types import SimpleNamespace
@@ -10,11 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewvote.backends.fast import FastPredictor
+from fewvote.backends.flash import flash_bytes
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
 from fewvote.io.suffixes import check_model_name
-from fewvote.model.archive import pack
 from fewvote.model.columns import Columns
+from fewvote.model.compact import pack_compact
 from fewvote.model.file_format import columns_from_json, columns_to_json, model_from_fields, model_to_fields
 from fewvote.model.model import Model
 from fewvote.report.shrink import ShrinkReport
@@ -22,7 +24,7 @@ from fewvote.runtime.atomic import write_bytes
 from fewvote.runtime.distributed import Chunks, is_dask
 
 BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class SmallModel(ABC):
@@ -33,6 +35,7 @@ class SmallModel(ABC):
     classes_: np.ndarray
     n_members_: int
     n_nodes_: int | None
+    n_weights_ = 0
     input_columns: Columns
     encodes_itself = True  # takes rows as the user has them, text included
     report_: Any = None
@@ -47,7 +50,11 @@ class SmallModel(ABC):
     def predict(self, X: Any) -> np.ndarray:
         if is_dask(X):
             return Chunks.of(X).map(self.predict).as_array((), self.classes_.dtype)
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return self.classes_[self.predict_positions(X)]
+
+    def predict_positions(self, X: Any) -> np.ndarray:
+        """Each row's label as its position in `classes_`. Under a decision threshold it may not be the likeliest."""
+        return self.predict_proba(X).argmax(axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import accuracy_score
@@ -60,7 +67,7 @@ class SmallModel(ABC):
         write_bytes(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        return pack(*model_to_fields(self.standalone()))
+        return pack_compact(*model_to_fields(self.standalone()))
 
     def to_onnx(self, path: Any) -> None:
         """Write an ONNX model, atomically: rows `X` go in, and `label` and `probabilities` come out."""
@@ -78,6 +85,11 @@ class SmallModel(ABC):
     def n_bytes_(self) -> int:
         """The size of the model file, or of the pickle, less the report, of a model that has none."""
         return pickled_size(self.without_report())
+
+    @property
+    def n_flash_(self) -> int | None:
+        """An upper bound on the C export's tables and code, or None for a model that cannot be exported."""
+        return None
 
     def without_report(self) -> Self:
         bare = object.__new__(type(self))
@@ -120,7 +132,8 @@ class SmallModel(ABC):
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def __repr__(self) -> str:
-        return f"SmallModel({self.n_members_} members, {self.n_nodes_} nodes, {len(self.classes_)} classes)"
+        weights = f"{self.n_weights_} weights, " if self.n_weights_ else ""
+        return f"SmallModel({self.n_members_} members, {self.n_nodes_} nodes, {weights}{len(self.classes_)} classes)"
 
 
 class StandaloneModel(SmallModel):
@@ -132,22 +145,29 @@ class StandaloneModel(SmallModel):
         self.input_columns = input_columns or model.columns
         self.encodes_itself = bool(transformers)
         self.classes_ = model.classes
-        self.n_members_ = model.trees.n_trees
-        self.n_nodes_ = model.trees.n_nodes
+        self.n_members_ = (0 if model.trees is None else model.trees.n_trees) + (model.net is not None)
+        self.n_nodes_ = 0 if model.trees is None else model.trees.n_nodes
+        self.n_weights_ = 0 if model.net is None else model.net.n_weights
 
     def predict_proba(self, X: Any) -> np.ndarray:
         if is_dask(X):
             return Chunks.of(X).map(self.predict_proba).as_array(self.classes_.shape, np.float64)
+        return self._in_blocks(self._predictor.predict_proba, X)
+
+    def predict_positions(self, X: Any) -> np.ndarray:
+        return self._in_blocks(self._predictor.predict, X)
+
+    def _in_blocks(self, predict: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
         for transformer in self.transformers:
             X = transformer.transform(X)
         columns = self.model.columns
         if hasattr(X, "tocsr"):
             X = X.tocsr()
         elif not (isinstance(X, np.ndarray) and X.size > BLOCK_CELLS):
-            return self._predictor.predict_proba(encode_rows(columns, X))
+            return predict(encode_rows(columns, X))
         step = max(1, BLOCK_CELLS // columns.count)
         blocks = (columns.encode(X[start : start + step]) for start in range(0, max(X.shape[0], 1), step))
-        return np.concatenate([self._predictor.predict_proba(block) for block in blocks])
+        return np.concatenate([predict(block) for block in blocks])
 
     def standalone(self) -> Model:
         if self.transformers:
@@ -162,10 +182,12 @@ class StandaloneModel(SmallModel):
     def n_bytes_(self) -> int:
         return super().n_bytes_ if self.transformers else len(self.to_bytes())
 
-    @cached_property
-    def _predictor(self) -> Any:
-        from fewvote.backends.fast import FastPredictor  # Numba is slow to import
+    @property
+    def n_flash_(self) -> int | None:
+        return None if self.transformers else flash_bytes(self.model)
 
+    @cached_property
+    def _predictor(self) -> FastPredictor:
         return FastPredictor(self.model)
 
     def _state(self) -> dict[str, Any]:

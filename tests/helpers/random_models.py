@@ -1,0 +1,153 @@
+"""Random models of every combination of parts, and rows that try their edges."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fewvote.model.columns import Columns
+from fewvote.model.derived import Derived
+from fewvote.model.link import NORMALIZE, SOFTMAX, Link
+from fewvote.model.lookup import Lookup
+from fewvote.model.model import Model
+from fewvote.model.net import MAX_EXPONENT, Net, NetInputs
+from fewvote.model.trees import LEAF, Trees
+
+FAMILIES = ["net", "trees", "both", "whole", "any"]
+ODD_VALUES = np.float32([0, -0.0, 1e-45, -1e-45, 1e-38, -0.5, 3e38, -3e38, 1e9, -1e9, 2**24, 0.999999])
+N_DATES = 2  # the last columns, if the model derives features
+
+
+def random_model(seed):
+    """The first three families are shaped as students are; the last has whatever a Model allows."""
+    rng = np.random.default_rng(seed)
+    family = FAMILIES[seed % len(FAMILIES)]
+    n_classes = int(rng.choice([2, 2, 2, 3, 7, 26]))
+    columns = random_columns(rng)
+    if family == "whole":
+        trees = random_trees(rng, columns.n_features, n_classes, family)
+        return Model(columns, trees, Link(str(rng.choice([NORMALIZE, SOFTMAX])), 0.3), np.arange(n_classes))
+    lookups = tuple(random_lookup(rng) for _ in range(rng.choice([0, 0, 1, 4])))
+    n_features = columns.n_features + len(lookups)
+    has_net = family in ("net", "both") or (family == "any" and rng.random() < 0.5)
+
+    def offsets(chance):
+        return np.r_[0, rng.integers(-300, 300, n_classes - 1)] if rng.random() < chance else None
+
+    return Model(
+        columns=columns,
+        trees=None if family == "net" else random_trees(rng, n_features, n_classes, family),
+        link=Link(SOFTMAX, 1 / 256),
+        classes=np.arange(n_classes),
+        net=random_net(rng, n_features, n_classes, family == "any") if has_net else None,
+        lookups=lookups,
+        intercepts=offsets(0.8),
+        decision_offsets=offsets(0.4),
+    )
+
+
+def random_columns(rng):
+    count = int(rng.choice([5, 12, 40, 300]))
+    names = [f"x{column}" for column in range(count)]
+    kinds = [[], [], [], [], [], ["weekday"], ["weekday", "hour"], ["offset"], ["hour", "weekday", "offset"]]
+    kinds = kinds[rng.integers(len(kinds))]
+    dates = names[-rng.integers(1, N_DATES + 1) :]
+    derived = [Derived(name, kind, 1e4 * (kind == "offset")) for name in dates for kind in kinds]
+    return Columns(count, names, derived=derived)
+
+
+def random_lookup(rng):
+    limit = int(rng.choice([2, 8, 128]))
+    return Lookup(int(rng.integers(3)), rng.integers(-limit, limit, rng.choice([1, 5, 300])).astype(np.int8))
+
+
+def some_features(rng, n_features, count):
+    """Half are among the last few, where derived features and lookups stand."""
+    last = n_features - 1 - rng.integers(min(n_features, 8), size=count)
+    return np.where(rng.random(count) < 0.5, last, rng.integers(n_features, size=count))
+
+
+def random_shape(rng, n_splits):
+    is_split = []
+    waiting = 1
+    while waiting:
+        is_split.append(n_splits > 0 and (waiting == 1 or rng.random() < 0.6))
+        n_splits -= is_split[-1]
+        waiting += 1 if is_split[-1] else -1
+    return is_split
+
+
+def random_trees(rng, n_features, n_classes, family):
+    is_student = family in ("trees", "both")
+    n_splits = int(rng.choice([3, 8, 30, 30, 200] if is_student else [0, 1, 10, 400]))
+    shapes = [random_shape(rng, rng.integers(n_splits // 2, n_splits + 1)) for _ in range(rng.choice([1, 4, 20]))]
+    is_split = np.concatenate(shapes)
+    n_tests = int(rng.choice([6, 40, 200, 3000]))
+    tests = rng.integers(n_tests, size=is_split.sum())
+    thresholds = rng.normal(0, 8, n_tests).astype(np.float32)
+    if is_student:
+        thresholds = (thresholds.view(np.int32) & -(1 << int(rng.integers(14, 22)))).view(np.float32)
+    if rng.random() < 0.3:
+        thresholds = np.abs(thresholds)
+    odd = [0] if is_student else [*ODD_VALUES, np.inf, -np.inf]
+    thresholds[: rng.choice([0, 3])] = rng.choice(odd)
+    features = np.full(len(is_split), LEAF)
+    features[is_split] = some_features(rng, n_features, n_tests)[tests]
+    n_leaves = (~is_split).sum()
+    shape = (rng.choice([3, n_leaves]), n_classes)
+    if is_student:
+        values = rng.integers(-rng.choice([8, 32]), 8, shape).astype(np.int8)
+        values[:, 0] *= n_classes > 2
+    else:
+        choices = [rng.random(shape), rng.integers(0, 4, shape) / 3, rng.integers(0, 2, shape) * 1.0]
+        choices += [rng.integers(0, 2, shape) * 0.1, rng.integers(0, 2**15, shape).astype(np.int16)]
+        if family == "any":
+            choices += [rng.integers(-128, 128, shape).astype(np.int8), rng.integers(-(2**30), 2**30, shape)]
+        values = choices[rng.integers(len(choices))]
+    return Trees(
+        tree_sizes=np.array([len(shape) for shape in shapes]),
+        features=features,
+        thresholds=thresholds[tests],
+        missing_left=(rng.random(n_tests) < rng.choice([0, 0.5, 0.5, 1]))[tests],
+        leaf_rows=rng.permutation(n_leaves) % len(values),
+        values=values,
+        n_features=n_features,
+        step=1 if family == "whole" else int(rng.choice([1, 8, 23, 300])),
+    )
+
+
+def random_net(rng, n_features, n_classes, is_extreme):
+    n_inputs = int(rng.choice([1, 7, 30, 300], p=[0.1, 0.4, 0.4, 0.1]))
+    hidden = rng.choice([3, 16, 70], rng.integers(0 if is_extreme else 1, 4)).tolist()
+    widths = [n_inputs, *hidden, 1 if n_classes == 2 else n_classes]
+    inputs = NetInputs(
+        features=some_features(rng, n_features, n_inputs),
+        exponents=rng.integers(-3, 7, n_inputs).astype(np.int8),
+        centres=rng.integers(-1, 2, n_inputs) * rng.integers(rng.choice([30, 1000]), size=n_inputs),
+        is_indicator=rng.random(n_inputs) < rng.choice([0, 0.3]),
+    )
+    if is_extreme:
+        inputs.exponents[::3] = rng.choice([-MAX_EXPONENT, MAX_EXPONENT, 20], len(inputs.exponents[::3]))
+        inputs.centres[::2] = rng.choice([-(2**24), 2**24, 0], len(inputs.centres[::2]))
+    return Net(
+        inputs=inputs,
+        weights=[rng.integers(-8, 8 + is_extreme, shape).astype(np.int8) for shape in pairwise(widths)],
+        biases=[rng.integers(-30, rng.choice([30, 128]), width).astype(np.int8) for width in hidden],
+        shifts=[*rng.integers(1, 5, len(hidden)).tolist(), int(rng.integers(4, 9))],
+    )
+
+
+def random_rows(model, n_rows=300):
+    """Ordinary values, whole numbers, odd values, NaN, and values on and beside the thresholds."""
+    rng = np.random.default_rng(0)
+    shape = (n_rows, model.columns.count)
+    kinds = [rng.normal(0, 8, shape), rng.integers(-2, 7, shape), rng.integers(0, 310, shape)]
+    kinds += [rng.choice(ODD_VALUES, shape), np.full(shape, np.nan)]
+    X = np.choose(rng.choice(5, shape, p=[0.4, 0.3, 0.1, 0.1, 0.1]), kinds).astype(np.float32)
+    if model.trees is not None:
+        tested = model.trees.features[model.trees.features != LEAF]
+        for column in np.unique(tested[tested < shape[1]]):
+            on = model.trees.thresholds[tested == column].clip(-1e38, 1e38)
+            X[::2, column] = rng.choice(np.r_[on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf)], len(X[::2]))
+    if model.columns.derived:
+        X[:, -N_DATES:] = X[:, -N_DATES:].clip(-1e9, 1e9)
+    return X
