@@ -19,6 +19,7 @@ from fewvote.distill.calibration import class_offsets
 from fewvote.jobs.shrinking.candidate import Candidate
 from fewvote.jobs.shrinking.fidelity import Comparison, Standard
 from fewvote.jobs.shrinking.limits import Limits
+from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.size_search import smallest_within
 from fewvote.measures.auc import expected_auc
 from fewvote.measures.scoring import Scorer
@@ -206,7 +207,7 @@ def test_rows_that_cannot_be_checked_are_not_called_unseen(split):
 
 
 def binary(p):
-    return np.c_[1 - p, p]
+    return Outputs.likeliest(np.c_[1 - p, p])
 
 
 def standard_for(p, y, **changes):
@@ -304,13 +305,13 @@ def test_cross_fitting_removes_the_luck_of_the_choice():
         random = np.random.default_rng(seed)
         y = np.arange(200) % 2
         before, *guesses = np.where(random.random((41, 200)) < np.r_[0.57, [0.5] * 40][:, None], y, 1 - y)
-        models = [SimpleNamespace(predict_proba=lambda X, p=p: binary(p * 1.0)) for p in guesses]
-        evaluator = SimpleNamespace(rows=SimpleNamespace(X=None), original=SimpleNamespace(whole=lambda: None))
+        models = [binary(p * 1.0) for p in guesses]
+        evaluator = SimpleNamespace(outputs=lambda model: model, original=SimpleNamespace(pool=[], whole=lambda: None))
         standard = standard_for(before * 1.0, y, has_probabilities=False)
         choice = smallest_within(standard, [Candidate(model, "", True) for model in models], Limits(), evaluator)
         if choice.cross_fitted is not None:
-            own.append(np.mean(choice.candidate.model.predict_proba(None).argmax(axis=1) == y))
-            cross_fitted.append(np.mean(choice.cross_fitted.argmax(axis=1) == y))
+            own.append(np.mean(choice.candidate.model.labels == y))
+            cross_fitted.append(np.mean(choice.cross_fitted.labels == y))
     assert np.mean(own) > 0.55
     assert np.mean(cross_fitted) < 0.53
 

@@ -16,10 +16,18 @@ def encode_rows(columns: Columns, X: Any, warn: bool = True) -> np.ndarray:
     import narwhals as nw  # slow to import, and arrays do without it
 
     frame = nw.from_native(X, eager_only=True)
+    if not all(isinstance(name, str) for name in frame.columns):
+        frame = frame.rename({name: str(name) for name in frame.columns})
     if missing := sorted(set(columns.names) - set(frame.columns)):
         raise InputError(f"X is missing columns that the model was fitted on: {preview(missing)}.")
     if not (columns.categories or columns.dates or columns.derived):
         return columns.encode((frame if frame.columns == columns.names else frame.select(columns.names)).to_numpy())
     return columns.assemble(
-        len(frame), columns.names, lambda name: frame[name].to_numpy(), lambda name: frame[name].to_list(), warn
+        len(frame), columns.names, lambda name: _numbers(frame[name]), lambda name: frame[name].to_list(), warn
     )
+
+
+def _numbers(series: Any) -> np.ndarray:
+    """pandas' NA does not convert to NaN."""
+    values = series.to_numpy()
+    return np.where(series.is_null().to_numpy(), np.nan, values) if values.dtype == object else values

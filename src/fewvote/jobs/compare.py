@@ -12,6 +12,7 @@ from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.leakage.detection import require_no_leakage
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.profile import DecisionProfile, Labelled, as_profile
+from fewvote.profile.labels import as_target
 from fewvote.pruning.base import BuiltInPruner
 from fewvote.pruning.keep import weigh
 from fewvote.pruning.methods import create_pruner
@@ -65,8 +66,8 @@ def compare_pruners(
             scored = None if validation is None else _validation_like(choosing.profile, *validation)
             groups = None
         else:
-            original = Original(estimators, X, y, sample_weight, rows, None)
-            pool = original.pool
+            original = Original(estimators, X, as_target(y), sample_weight, rows, None)
+            pool = original.require_pool()
             choosing = original.rows.data
             if original.leakage.has_training_rows and validation is None:
                 raise InputError(
@@ -84,6 +85,8 @@ def compare_pruners(
                 unseen = original.leakage.checked or rows == "held_out"
             else:
                 given = original.validation_rows(validation, known_new)
+                if given.y is None:
+                    raise InputError("Methods are scored on labels: pass ", Argument("validation", ("X", "y")), ".")
                 scored = given.data
                 unseen = given.unseen
             groups = groups_with_copies(given.X, given.data.y, given.groups)

@@ -1,4 +1,4 @@
-"""A big ensemble in, a small one out."""
+"""A big model in, a small one out."""
 
 from numbers import Real
 from typing import Any
@@ -13,7 +13,6 @@ from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.jobs.shrinking.reporting import make_report
 from fewvote.jobs.shrinking.size_search import Choice, smallest_within
 from fewvote.jobs.shrinking.students import TreeStudents
-from fewvote.jobs.shrinking.teachers import can_teach
 from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pruning.hooks import Metric
@@ -21,20 +20,23 @@ from fewvote.pruning.methods import methods
 from fewvote.results.small import SmallModel
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.threads import use_threads
+from fewvote.teachers.forest import is_forest
 
 DEFAULT_DROP = 0.005
+DEFAULT_DISAGREEMENT = 0.02  # without labels; where two good models differ, each is right about as often
 
 
 def shrink(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     validation: Any = None,
     method: str = "auto",
     max_members: int | None = None,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
+    max_flash: int | None = None,
     max_drop: float | None = None,
     scoring: Any = "accuracy",
     sample_weight: Any = None,
@@ -44,26 +46,27 @@ def shrink(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> SmallModel:
-    """Make a fitted ensemble, or a list of fitted models, small.
+    """Make any fitted classifier, or a list of them, small.
 
-    X and y are its training rows, or rows held out from it; `rows` says which, and "auto" finds out.
+    X and y are its training rows, or rows held out from it; `rows` says which, and "auto" finds out. y may be left out.
     `validation` is `(X, y)` or `(X, y, sample_weight)` of rows that it never saw: the only source of the
-    report's accuracy. `validation_rows="held_out"` skips the test that they are new.
+    report's accuracy. `validation_rows="held_out"` skips the test that they are new. If `validation` is X alone,
+    the score is agreement with the original.
 
     `method="auto"` replaces a forest with new, small trees that it teaches ("refit"), and keeps the best whole
     members of any other ensemble. A pruner's name, or "first", keeps whole members.
 
-    `max_members`, `max_nodes` and `max_bytes` (of the saved file) are hard limits. `max_drop` finds the
-    smallest model whose `scoring` on the validation rows is within that much of the original's, and which
-    keeps its AUC, its rare classes and sane probabilities. With no limit it is 0.005, or without validation
-    rows the limit is 1/25 of the size.
+    `max_members`, `max_nodes`, `max_bytes` (of the saved file) and `max_flash` (bytes of the C export's tables and
+    code) are hard limits. `max_drop` finds the smallest model whose `scoring` on the validation rows is within that
+    much of the original's, and which keeps its AUC, its rare classes and sane probabilities. With no limit it is
+    0.005, or without validation rows the limit is 1/25 of the size.
 
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
     """
     method = method.__name__ if isinstance(method, Metric) else method
     check_method(method)
     known_new = is_known_new(validation_rows)
-    limits = Limits(max_members, max_nodes, max_bytes)
+    limits = Limits(max_members, max_nodes, max_bytes, max_flash)
     most_drop = 1 if scoring == "accuracy" else float("inf")
     if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < most_drop):
         raise InputError(
@@ -78,7 +81,8 @@ def shrink(
         )
     with use_threads(n_jobs):
         original = Original(model, X, y, sample_weight, rows, columns)
-        if max_nodes is not None and original.n_nodes_ is None:
+        method = _best_method(original) if method == "auto" else method
+        if max_nodes is not None and method != REFIT and not original.require_pool().has_plain_trees:
             raise InputError(
                 Argument("max_nodes"),
                 " needs a forest, or Bagging, AdaBoost or a list of plain trees; use ",
@@ -87,16 +91,15 @@ def shrink(
                 Argument("max_bytes"),
                 ".",
             )
-        scorer = Scorer.of(scoring, original.pool.classes)
+        scorer = Scorer.of(scoring, original.classes)
         evaluator = None
         if validation is not None:
             evaluator = Evaluator(original, original.validation_rows(validation, known_new), scorer, random_state)
-        method = _best_method(original) if method == "auto" else method
         is_default = not limits.given and max_drop is None
         if is_default and evaluator is None:
             limits = _default_limits(original, method)
         elif is_default:
-            max_drop = DEFAULT_DROP
+            max_drop = DEFAULT_DROP if evaluator is None or evaluator.has_labels else DEFAULT_DISAGREEMENT
         candidates = _candidates(original, method, scorer, random_state, limits)
         if evaluator is None or max_drop is None:
             choice = Choice(candidates.largest(limits))
@@ -121,20 +124,22 @@ def _candidates(original: Original, method: str, scorer: Scorer, random_state: A
     if method != REFIT:
         return WholeMembers(original, method, scorer, random_state, limits)
     students = TreeStudents(original, random_state)
+    if not is_forest(original.pool) or original.handover.forest is None:
+        return students
     return StudentsOrTrees(original, students, WholeMembers(original, FIRST, scorer, random_state, limits))
 
 
 def _default_limits(original: Original, method: str) -> Limits:
     if method == REFIT:
-        return Limits(nodes=max(1, (original.n_nodes_ or 0) // DEFAULT_FACTOR))
-    return Limits(members=max(1, original.n_members_ // DEFAULT_FACTOR))
+        return Limits(nodes=max(1, (original.n_nodes_ or len(original.rows)) // DEFAULT_FACTOR))
+    return Limits(members=max(1, len(original.require_pool().members) // DEFAULT_FACTOR))
 
 
 def _best_method(original: Original) -> str:
     pool = original.pool
-    if can_teach(pool):
+    if pool is None or (is_forest(pool) and original.can_teach):
         return REFIT
     cannot_rank = original.leakage.has_training_rows and original.leakage.in_bag is None
-    if pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
+    if original.y is None or pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
         return FIRST
     return "error_ambiguity" if pool.bagged else "brier"

@@ -18,6 +18,7 @@ MIN_PROBABILITY = 1e-15
 JACKKNIFE_PARTS = 20
 
 Weights = np.ndarray | None
+Votes = np.ndarray | None
 
 
 def confusion(labels: np.ndarray, y: np.ndarray, n_classes: int, weights: Weights) -> np.ndarray:
@@ -130,21 +131,27 @@ class Scorer:
         votes: np.ndarray | None = None,
     ) -> float:
         """A score of labels takes the model's `votes`, if given, in place of its likeliest classes."""
-        weights = None if weights is None else weights[rows]
-        if votes is None or self.with_votes is None:
-            score = float(self.function(proba[rows], y[rows], weights))
-        else:
-            score = float(self.with_votes(proba[rows], y[rows], weights, votes[rows]))
+        score = self._score(proba, y, weights, rows, votes)
         if np.isnan(score):
             raise InputError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
         return score
 
-    def errors(self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None) -> np.ndarray:
+    def _score(self, proba: np.ndarray, y: np.ndarray, weights: Weights, rows: Any, votes: Votes) -> float:
+        weights = None if weights is None else weights[rows]
+        if votes is None or self.with_votes is None:
+            return float(self.function(proba[rows], y[rows], weights))
+        return float(self.with_votes(proba[rows], y[rows], weights, votes[rows]))
+
+    def errors(
+        self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None, votes: Votes = None
+    ) -> np.ndarray:
         """Terms whose norm is the score's standard error. Two models' terms subtract to those of their gap.
 
         Rows with the same code in `groups` are not taken to be independent.
         """
         if self.by_row is not None:
+            if votes is not None and self.with_votes is not None:
+                proba = votes[:, None] == np.arange(proba.shape[1])
             values = self.by_row(proba, y)
             shares = 1 / len(y) if weights is None else weights / weights.sum()
             terms = (values - np.average(values, weights=weights)) * shares
@@ -155,16 +162,14 @@ class Scorer:
             else np.unique(groups, return_inverse=True)[1] % JACKKNIFE_PARTS
         )
         rest = [parts != part for part in np.unique(parts) if (parts != part).any()] or [parts >= 0]
-        left_out = np.array(
-            [self.function(proba[rows], y[rows], None if weights is None else weights[rows]) for rows in rest]
-        )
+        left_out = np.array([self._score(proba, y, weights, rows, votes) for rows in rest])
         return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt(1 - 1 / len(rest))
 
     def interval(
-        self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None
+        self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None, votes: Votes = None
     ) -> tuple[float, float]:
-        score = self(proba, y, weights)
-        if self.name == "accuracy" and groups is None:
+        score = self(proba, y, weights, votes=votes)
+        if self.by_row is row_accuracy and groups is None:
             return wilson_interval(score, effective_rows(len(y), weights))
-        half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups)))
+        half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups, votes)))
         return score - half, score + half

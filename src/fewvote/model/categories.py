@@ -31,6 +31,21 @@ def find_categories(counts: Mapping[str, int]) -> list[str]:
     return sorted(categories)
 
 
+def whole_number_categories(levels: Sequence[int]) -> list[str]:
+    """In an order where a number that could pass for a code is its own code, so the two are never confused."""
+    own = set(levels) & set(range(len(levels)))
+    others = iter(sorted(set(levels) - own))
+    return [str(code if code in own else next(others)) for code in range(len(levels))]
+
+
+def whole_numbers(categories: Sequence[str]) -> list[int] | None:
+    """The reverse of `whole_number_categories`, or None if that did not make these."""
+    if not categories or not all(word.removeprefix("-").isdecimal() for word in categories):
+        return None
+    levels = [int(word) for word in categories]
+    return levels if whole_number_categories(sorted(set(levels))) == list(categories) else None
+
+
 def category_finder(categories: Sequence[str]) -> Callable[[str], int | None]:
     """From a word to the position of its category: the one spelled so, or else in another case or Unicode form."""
     alike = {folded(word): code for code, word in enumerate(categories)}

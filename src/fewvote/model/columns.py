@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.model.categories import category_finder, word_of
+from fewvote.model.categories import category_finder, whole_numbers, word_of
 from fewvote.model.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
 from fewvote.model.derived import Derived
 from fewvote.text import MISSING_TEXT, preview
@@ -65,11 +66,11 @@ class Columns:
             object if (self.categories or self.dates) and isinstance(X, list) else None,
         )
         if X.dtype == np.float32 and X.shape[1:] == (self.n_features,):
-            return np.ascontiguousarray(X)
+            return np.ascontiguousarray(self._with_codes(X))
         if X.ndim != 2 or X.shape[1] != self.count:
             raise InputError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
         if X.dtype.kind in "biuf":
-            return self._features(X)
+            return self._features(self._with_codes(X))
         columns = dict(zip(self.names or map(str, range(self.count)), X.T, strict=True))
         return self.assemble(len(X), list(columns), columns.__getitem__, columns.__getitem__, warn)
 
@@ -86,6 +87,26 @@ class Columns:
             else:
                 column[:] = _as_floats(numbers(source), values.dtype, f"Column {name!r}")
         return self._features(values.T)
+
+    def _with_codes(self, X: np.ndarray) -> np.ndarray:
+        """In an array of numbers, a category that is a whole number may be given as itself or as its code."""
+        if not self._levels:
+            return X
+        X = X.astype(X.dtype if X.dtype == np.float32 else np.float64)
+        for place, levels in self._levels.items():
+            values = X[:, place]
+            order = levels.argsort()
+            codes = order[np.searchsorted(levels[order], values).clip(max=len(levels) - 1)]
+            is_code = (values >= 0) & (values < len(levels))
+            X[:, place] = np.where(levels[codes] == values, codes, np.where(is_code, values, np.nan))
+        return X
+
+    @cached_property
+    def _levels(self) -> dict[int, np.ndarray]:
+        """The categories of each column that holds whole numbers, by its position."""
+        names = self.names or []
+        found = {names.index(name): whole_numbers(words) for name, words in self.categories.items()}
+        return {place: np.array(levels, np.float64) for place, levels in found.items() if levels}
 
     def _features(self, values: np.ndarray) -> np.ndarray:
         X = _as_floats(values, np.float32, "X")
@@ -109,11 +130,13 @@ class Columns:
         unseen = set()
         for value in set(values):
             word = word_of(value)
+            if find(word) is None and word.endswith(".0"):  # a gap turns a column of whole numbers into floats
+                word = word.removesuffix(".0")
             if (code := find(word)) is not None:
                 codes[value] = code
             elif word not in MISSING_TEXT:
                 unseen.add(word)
-        if unseen and warn:
+        if unseen and warn and self.categories[name]:
             warnings.warn(
                 f"Column {name!r} has new categories, which count as missing: {preview(sorted(unseen))}.",
                 stacklevel=2,

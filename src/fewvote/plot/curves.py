@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from fewvote.errors import InputError
 from fewvote.measures import VoteVariance
@@ -12,10 +12,11 @@ from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
 
 
 def size_curve(report: Any, ax: Axes | None = None) -> Axes:
-    """Score against size from a report of `shrink`, with its 95% band, the original and a random choice."""
+    """Score against size from a report of `shrink`, with its 95% band, the original and any random members."""
     if not report.curve:
         raise InputError("This report has no scores to draw: shrink was given no validation rows.")
-    unit = "nodes" if report.before.nodes else "members"
+    has_bytes = all(model.bytes for model in [report.after, *report.curve])  # what cannot be pickled has none
+    unit = "bytes" if has_bytes else "members"
     ax = axes(ax, unit, report.scoring)
     sizes = [getattr(point, unit) for point in report.curve]
     scores = [point.score for point in report.curve]
@@ -25,17 +26,20 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     else:
         ax.vlines(sizes, low, high, color=BLUE, alpha=0.3, linewidth=6)
     ax.plot(sizes, scores, "o-", color=BLUE, markersize=4, label="small model")
-    ax.plot(
-        sizes, [point.random_score for point in report.curve], "s--", color=GREY, markersize=3, label="random members"
-    )
+    random_scores = [point.random_score for point in report.curve]
+    if None not in random_scores:
+        ax.plot(sizes, random_scores, "s--", color=GREY, markersize=3, label="random members")
     whole = report.before.quality.score
     ax.axhline(whole, color=INK, linewidth=0.8, linestyle=":")
-    ax.plot(getattr(report.before, unit), whole, "D", color=INK, label="original")
+    whole_size = getattr(report.before, unit) or max(sizes)
+    if getattr(report.before, unit):
+        ax.plot(whole_size, whole, "D", color=INK, label="original")
     ax.axvline(getattr(report.after, unit), color=ORANGE, linewidth=1.2, label="chosen")
     ax.set_xscale("log")
-    decades = np.log10(getattr(report.before, unit) / min(sizes))
+    decades = np.log10(max(whole_size, *sizes) / min(whole_size, *sizes))
     ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2 else (1, 2, 5)))
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    formatter = EngFormatter("B") if has_bytes else StrMethodFormatter("{x:,.0f}")
+    ax.xaxis.set(major_formatter=formatter, minor_formatter=NullFormatter())
     ax.legend(fontsize=9, framealpha=0.8, edgecolor="none")
     return ax
 

@@ -1,6 +1,6 @@
 """The report of `shrink`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 
 from fewvote.report.base import Picture, Report, Section
-from fewvote.report.formats import number, percent, plural, size, span
+from fewvote.report.formats import BLANK, number, percent, plural, size, span
 from fewvote.validation.class_shift import ClassShift
 
-MIN_NODE_RATIO = 1.05  # below it, "1.0x fewer" would be printed
+MIN_RATIO = 1.05  # below it, "1.0x smaller" would be printed
+AGREEMENT = "agreement"  # the score, where the validation rows have no labels
 UNSURE = ", unsure"  # ends a failure that the rows suggest but do not show
 
 
 @dataclass
 class Quality:
-    """One model's own figures on the validation rows."""
+    """One model's own figures on the validation rows. Without labels, the original's predictions are the truth."""
 
-    accuracy: float
-    accuracy_interval: tuple[float, float]
-    log_loss: float
+    accuracy: float | None
+    accuracy_interval: tuple[float, float] | None
+    log_loss: float | None
     score: float
     agreement: float  # with the original
     recall: np.ndarray
@@ -33,11 +34,13 @@ class Quality:
 
 @dataclass
 class Summary:
-    members: int
+    members: int | None
     nodes: int | None
     bytes: int | None
     microseconds_per_row: float
     quality: Quality | None = None
+    flash: int | None = None  # bytes of the C export's tables and code, at most
+    weights: int | None = None  # of its net
 
 
 @dataclass
@@ -46,10 +49,13 @@ class CurvePoint:
     nodes: int | None
     score: float
     interval: tuple[float, float]
-    random_score: float
+    random_score: float | None
     auc: float | None = None
     chosen: bool = False
     failure: str | None = None  # what this size does not keep
+    bytes: int | None = None
+    flash: int | None = None
+    method: str | None = None
 
     @property
     def verdict(self) -> str:
@@ -108,47 +114,62 @@ class ShrinkReport(Report):
 
         if self.curve:
             yield "Score against size, with its 95% band", partial(plot.size_curve, self)
-        for side, title in ((self.before, "before"), (self.after, "after")):
+        sides = {"before": self.before, "after": self.after} if self._has_labels else {"with the original": self.after}
+        for title, side in sides.items():
             if side.quality is not None:
                 yield f"Confusion {title}", partial(plot.confusion, side.quality.confusion, self.classes.tolist())
 
     def sections(self) -> Iterator[Section]:
         pair = self.before, self.after
         rows = [
-            ["members", *(number(side.members, ",") for side in pair)],
-            ["nodes", *(number(side.nodes, ",") for side in pair)],
             ["bytes", *(size(side.bytes) for side in pair)],
+            ["flash", *(size(side.flash) for side in pair)],
+            ["members", *(number(side.members or None, ",") for side in pair)],
+            ["nodes", *(number(side.nodes or None, ",") for side in pair)],
+            ["weights", *(number(side.weights or None, ",") for side in pair)],
             ["prediction, ms per 1,000 rows", *(number(side.microseconds_per_row, ".2f") for side in pair)],
         ]
         measured = [side.quality for side in pair if side.quality is not None]
         if measured:
             rows += self._quality_rows(measured)
-        yield Section(f"Method: {self.method}", ["", "before", "after"], rows)
+        yield Section(f"Method: {self.method}", ["", "before", "after"], [row for row in rows if _says(row[1:])])
         if len(self.curve) > 1 or any(point.failure for point in self.curve):
             yield self._sizes_tried()
         if measured:
             yield self._by_class(*measured)
 
     @property
+    def _has_labels(self) -> bool:
+        return self.scoring != AGREEMENT
+
+    @property
     def _score_format(self) -> str:
-        return ".1%" if self.scoring in ("accuracy", "balanced_accuracy") else ".4f"
+        return ".1%" if self.scoring in ("accuracy", "balanced_accuracy", AGREEMENT) else ".4f"
 
     def _sizes(self) -> str:
-        before, after = self.before, self.after
-        if (after.members, after.nodes) == (before.members, before.nodes):
-            return f"Kept the whole ensemble of {plural(before.members, 'member')}"
-        if before.nodes and after.nodes and before.nodes >= MIN_NODE_RATIO * after.nodes:
-            ratio = before.nodes / after.nodes
-            return f"Shrank {before.nodes:,} nodes to {after.nodes:,} ({ratio:,.{0 if ratio >= 10 else 1}f}x fewer)"
-        if self.method == "refit":  # new trees can save bytes and time with as many nodes
-            return f"Replaced {plural(before.members, 'tree')} with {after.members:,}, of {after.nodes:,} nodes in all"
-        return f"Kept {after.members:,} of {plural(before.members, 'member')}"
+        before = self.before
+        after = self.after
+        flash = f"{size(after.flash)} of flash" if after.flash else None
+        if self.method == "all":
+            return f"Kept the whole ensemble of {plural(after.members or 0, 'member')}"
+        if before.bytes and after.bytes and before.bytes >= MIN_RATIO * after.bytes:
+            ratio = before.bytes / after.bytes
+            details = ", ".join(filter(None, [f"{ratio:,.{0 if ratio >= 10 else 1}f}x smaller", flash]))
+            return f"Shrank {size(before.bytes)} to {size(after.bytes)} ({details})"
+        if after.bytes is None:
+            return f"Made a model of {plural(after.members or 0, 'member')}"
+        original = f" from one of {size(before.bytes)}" if before.bytes else ""
+        return f"Made a model of {size(after.bytes)}{f' ({flash})' if flash else ''}{original}"
 
     def _scores(self) -> str:
-        before, after, spec = self.before.quality, self.after.quality, self._score_format
+        before = self.before.quality
+        after = self.after.quality
+        spec = self._score_format
         if before is None or after is None:
             return f"{self.scoring} was not measured"
         rows = plural(self.validation_rows, "unseen row" if self.unseen else "validation row")
+        if not self._has_labels:
+            return f"it agrees with the original on {after.score:{spec}} of {rows}, which have no labels"
         scores = f"{self.scoring} on {rows} is {before.score:{spec}} before and {after.score:{spec}} after"
         if before.auc is None or after.auc is None or self.scoring in ("roc_auc", "roc_auc_ovr"):
             return scores
@@ -157,7 +178,9 @@ class ShrinkReport(Report):
     def _expectation(self) -> str | None:
         if self.class_shift and self.class_shift.caveat:
             return self.class_shift.caveat
-        after, expected, spec = self.after.quality, self.cross_fitted_score, self._score_format
+        after = self.after.quality
+        expected = self.cross_fitted_score
+        spec = self._score_format
         if (
             after is None
             or expected is None
@@ -185,6 +208,8 @@ class ShrinkReport(Report):
         ]
         if self.cross_fitted_score is not None:
             rows.append(["cross-fitted", "", number(self.cross_fitted_score, spec)])
+        if not self._has_labels:
+            return [[title, BLANK, after] for title, _, after in rows]
         if self.scoring != "accuracy":
             rows.append(["accuracy", *(percent(side.accuracy) for side in measured)])
         return [
@@ -199,8 +224,11 @@ class ShrinkReport(Report):
         spec = self._score_format
         rows = [
             [
-                number(point.members, ","),
-                number(point.nodes, ","),
+                size(point.bytes),
+                size(point.flash),
+                point.method or BLANK,
+                number(point.members or None, ","),
+                number(point.nodes or None, ","),
                 number(point.score, spec),
                 number(point.auc, ".3f"),
                 number(point.random_score, spec),
@@ -208,11 +236,18 @@ class ShrinkReport(Report):
             ]
             for point in self.curve
         ]
-        return Section("Sizes tried", ["members", "nodes", self.scoring, "AUC", "random members", "verdict"], rows)
+        header = ["bytes", "flash", "method", "members", "nodes", self.scoring, "AUC", "random members", "verdict"]
+        return _without_blank_columns(Section("Sizes tried", header, rows))
 
     def _by_class(self, before: Quality, after: Quality) -> Section:
         counts = before.confusion.sum(axis=1)
         columns = [before.recall, after.recall, before.precision, after.precision]
+        header = ["class", "rows", "recall before", "after", "precision before", "after"]
+        title = "Recall and precision, rarest class first"
+        if not self._has_labels:
+            columns = [after.recall, after.precision]
+            header = ["class", "rows", "recall", "precision"]
+            title = "Against the original's predictions, rarest class first"
         rows = [
             [
                 str(self.classes[k]),
@@ -221,5 +256,14 @@ class ShrinkReport(Report):
             ]
             for k in np.argsort(counts, kind="stable")
         ]
-        header = ["class", "rows", "recall before", "after", "precision before", "after"]
-        return Section("Recall and precision, rarest class first", header, rows)
+        return Section(title, header, rows)
+
+
+def _says(cells: Iterable[str]) -> bool:
+    return any(cell not in ("", BLANK) for cell in cells)
+
+
+def _without_blank_columns(section: Section) -> Section:
+    kept = [place for place in range(len(section.header)) if _says(row[place] for row in section.rows)]
+    rows = [[row[place] for place in kept] for row in section.rows]
+    return Section(section.title, [section.header[place] for place in kept], rows)

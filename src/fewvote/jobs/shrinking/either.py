@@ -9,9 +9,9 @@ from fewvote.jobs.shrinking.candidate import Candidate, Candidates
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.members import AMPLE_MEMBERS
 from fewvote.jobs.shrinking.original import Original
-from fewvote.jobs.shrinking.teachers import training_shares
 from fewvote.pool.rows import take_rows
 from fewvote.results.small import SmallModel
+from fewvote.teachers.forest import training_shares
 
 CLEAR = 2  # standard errors by which whole trees must beat a student
 
@@ -21,10 +21,10 @@ class StudentsOrTrees:
         self.original = original
         self.students = students
         self.first_trees = first_trees
-        self.running_nodes = np.cumsum([model.tree_.node_count for model in original.pool.models])
+        self.running_nodes = np.cumsum([model.tree_.node_count for model in original.require_pool().models])
 
     def largest(self, limits: Limits) -> Candidate:
-        if self._first(min(AMPLE_MEMBERS, self.original.n_members_), limits):
+        if self._first(min(AMPLE_MEMBERS, len(self.running_nodes)), limits):
             return self.first_trees.largest(limits)  # so many whole trees lose less than a student on noisy labels
         return self._better(self.students.largest(limits), limits)
 
@@ -61,7 +61,11 @@ class StudentsOrTrees:
         rows = self.original.rows
         y = rows.data.y[scored]
         # Classes count as they did for the forest, or trees that neglect a favoured class would win.
-        weights = weights * training_shares(self.original.pool)[y] / np.maximum(rows.data.class_weights()[y], 1e-300)
+        weights = (
+            weights
+            * training_shares(self.original.require_pool())[y]
+            / np.maximum(rows.data.class_weights()[y], 1e-300)
+        )
         student_right = student.predict_proba(take_rows(rows.X, scored)).argmax(axis=1) == y
         gains = weights * (proba.argmax(axis=1) == y) - weights * student_right
         return bool(gains.sum() > CLEAR * np.linalg.norm(gains))

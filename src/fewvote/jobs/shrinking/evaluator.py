@@ -1,88 +1,112 @@
-"""Measure probabilities on the validation rows."""
+"""Measure models on the validation rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.fidelity import Standard
-from fewvote.jobs.shrinking.original import Original, Rows
+from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.outputs import Outputs
+from fewvote.jobs.shrinking.rows import Rows
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.scoring import Scorer, confusion
-from fewvote.report.shrink import Quality
+from fewvote.report.shrink import AGREEMENT, Quality
 from fewvote.results.small import SmallModel
 from fewvote.rules import Mean
 from fewvote.rules.base import WeightedRule
+from fewvote.teachers.forest import is_forest
 from fewvote.validation.groups import duplicate_groups
 
 RANDOM_DRAWS = 5
 
 
 class Evaluator:
+    """Where the rows have no labels, the original's stand in for them, and the score is agreement."""
+
     def __init__(self, original: Original, rows: Rows, scorer: Scorer, random_state: Any) -> None:
         self.original = original
         self.rows = rows
-        self.scorer = scorer
-        self.truth = rows.data.y, rows.data.sample_weight
-        self.groups = duplicate_groups(rows.X, rows.data.y) if rows.groups is None else rows.groups
-        self.accuracy = Scorer.of("accuracy", original.pool.classes)
-        self.original_proba = original.predict_proba(rows.X)
+        self.has_labels = rows.y is not None
+        if not self.has_labels and scorer.name != "accuracy":
+            raise InputError(Argument("scoring", scorer.name), " needs labels for the validation rows.")
+        self.accuracy = Scorer.of("accuracy", original.classes)
+        self.scorer = scorer if self.has_labels else replace(self.accuracy, name=AGREEMENT)
+        self.original_outputs = original.outputs(rows.X)
+        self.y = self.original_outputs.labels if rows.y is None else rows.y
+        self.weights = rows.sample_weight
+        self.groups = duplicate_groups(rows.X, self.y) if rows.groups is None else rows.groups
         random = check_random_state(random_state)
-        self._orders = [random.permutation(original.n_members_) for _ in range(RANDOM_DRAWS)]
+        n_members = 0 if original.pool is None else len(original.pool.members)
+        self._orders = [random.permutation(n_members) for _ in range(RANDOM_DRAWS)]
+
+    def outputs(self, model: SmallModel) -> Outputs:
+        return self.original.outputs_of(model, self.rows.X)
 
     def standard(self, max_drop: float, forgives_noise: bool) -> Standard:
-        pool = self.original.pool
         return Standard(
-            proba=self.original_proba,
-            y=self.rows.data.y,
-            weights=self.rows.data.sample_weight,
+            outputs=self.original_outputs,
+            y=self.y,
+            weights=self.weights,
             groups=self.groups,
-            classes=pool.classes,
+            classes=self.original.classes,
             scorer=self.scorer,
             max_drop=max_drop,
             forgives_noise=forgives_noise,
-            has_probabilities=hasattr(self.original.model, "predict_proba") or (pool.parent is None and not pool.hard),
+            has_probabilities=self.original.classifier.has_probabilities,
+            has_labels=self.has_labels,
         )
 
-    def quality(self, proba: np.ndarray) -> Quality:
-        y, weights = self.truth
-        labels = proba.argmax(axis=1)
-        matrix = confusion(labels, y, proba.shape[1], weights)
+    def quality(self, outputs: Outputs) -> Quality:
+        classes = self.original.classes
+        matrix = confusion(outputs.labels, self.y, len(classes), self.weights)
         with np.errstate(invalid="ignore"):
             recall = matrix.diagonal() / matrix.sum(axis=1)
             precision = matrix.diagonal() / matrix.sum(axis=0)
-        return Quality(
-            accuracy=self.accuracy(proba, y, weights),
-            accuracy_interval=self.interval(self.accuracy, proba),
-            log_loss=-Scorer.of("neg_log_loss", self.original.pool.classes)(proba, y, weights),
-            score=self.scorer(proba, y, weights),
-            agreement=float(np.average(labels == self.original_proba.argmax(axis=1), weights=weights)),
+        quality = Quality(
+            accuracy=None,
+            accuracy_interval=None,
+            log_loss=None,
+            score=self.score(self.scorer, outputs),
+            agreement=float(np.average(outputs.labels == self.original_outputs.labels, weights=self.weights)),
             recall=recall,
             confusion=matrix,
-            score_interval=self.interval(self.scorer, proba),
-            auc=self.auc(proba),
+            score_interval=self.interval(self.scorer, outputs),
+            auc=self.auc(outputs),
             precision=precision,
         )
+        if self.has_labels:
+            quality.accuracy = self.score(self.accuracy, outputs)
+            quality.accuracy_interval = self.interval(self.accuracy, outputs)
+            quality.log_loss = -self.score(Scorer.of("neg_log_loss", classes), outputs)
+        return quality
 
-    def auc(self, proba: np.ndarray) -> float | None:
-        area = mean_auc(proba, *self.truth)
+    def score(self, scorer: Scorer, outputs: Outputs) -> float:
+        return scorer(outputs.proba, self.y, self.weights, votes=outputs.labels)
+
+    def interval(self, scorer: Scorer, outputs: Outputs) -> tuple[float, float]:
+        return scorer.interval(outputs.proba, self.y, self.weights, self.groups, outputs.labels)
+
+    def auc(self, outputs: Outputs) -> float | None:
+        area = mean_auc(outputs.proba, self.y, self.weights) if self.has_labels else np.nan
         return None if np.isnan(area) else area
 
-    def interval(self, scorer: Scorer, proba: np.ndarray) -> tuple[float, float]:
-        return scorer.interval(proba, *self.truth, self.groups)
-
-    def random_score(self, model: SmallModel, scorer: Scorer, by_nodes: bool = False) -> float:
-        """The mean score of as many members, or as many nodes of whole trees, chosen at random."""
+    def random_score(self, model: SmallModel, scorer: Scorer, by_nodes: bool = False) -> float | None:
+        """The mean score of as many members, or as many nodes of a forest's trees, chosen at random."""
+        if self.original.pool is None or (by_nodes and not is_forest(self.original.pool)):
+            return None
         draws = [order[: self._count_within(order, model) if by_nodes else model.n_members_] for order in self._orders]
-        return float(np.mean([scorer(self._proba_of(members), *self.truth) for members in draws]))
+        return float(np.mean([scorer(self._proba_of(members), self.y, self.weights) for members in draws]))
 
     def _count_within(self, order: np.ndarray, model: SmallModel) -> int:
-        models = self.original.pool.models
+        models = self.original.require_pool().models
         nodes = np.cumsum([models[i].tree_.node_count for i in order])
         return max(1, int(np.searchsorted(nodes, model.n_nodes_ or 0, side="right")))
 
     def _proba_of(self, members: np.ndarray) -> np.ndarray:
-        pool = self.original.pool
+        pool = self.original.require_pool()
         rule = pool.default_rule()
         rule = rule if isinstance(rule, WeightedRule) else Mean()
         rule.weights = np.maximum(pool.weights[members], 1e-300)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import rare_class_losses, skewed_classes
 from fewvote.measures.auc import expected_auc, mean_auc
 from fewvote.measures.scoring import Scorer, row_neg_brier
@@ -26,7 +27,7 @@ BRIER = Scorer.of_rows("Brier score", row_neg_brier)
 class Standard:
     """The original's outputs on the validation rows, and how far a small model may fall short of them."""
 
-    proba: np.ndarray
+    outputs: Outputs
     y: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
@@ -35,14 +36,15 @@ class Standard:
     max_drop: float
     forgives_noise: bool  # a limit that the user did not set is not worth a much larger model
     has_probabilities: bool  # a hard vote has no ranking to keep
+    has_labels: bool = True  # otherwise `y` holds the original's
 
 
 class Comparison:
     """One small model's outputs beside the standard. Any part of the rows can be asked for a verdict."""
 
-    def __init__(self, standard: Standard, proba: np.ndarray, is_ample: bool) -> None:
+    def __init__(self, standard: Standard, outputs: Outputs, is_ample: bool) -> None:
         self.standard = standard
-        self.proba = proba
+        self.outputs = outputs
         self.is_ample = is_ample
         self._errors: dict[str, float] = {}
 
@@ -53,7 +55,9 @@ class Comparison:
     def _failures(self, rows: np.ndarray) -> Iterator[str]:
         standard = self.standard
         scorer = standard.scorer
-        before, after, y = standard.proba[rows], self.proba[rows], standard.y[rows]
+        before = standard.outputs[rows]
+        after = self.outputs[rows]
+        y = standard.y[rows]
         weights = None if standard.weights is None else standard.weights[rows]
         doubt = self._standard_error(scorer, rows) if self.is_ample and standard.forgives_noise else 0
         if self._drop(scorer, rows) > standard.max_drop + doubt + ROUNDING:
@@ -62,11 +66,16 @@ class Comparison:
             yield f"{loss.measure} of {standard.classes[loss.code]}"
         is_ranked = standard.has_probabilities and len(np.unique(y if weights is None else y[weights > 0])) > 1
         max_auc_drop = max(MIN_AUC_DROP, 2 * standard.max_drop)
+        if not standard.has_labels:
+            if is_ranked and self._ranking_gap > max_auc_drop:
+                yield "ranking"
+            return
         if is_ranked and self._clearly_drops(AUC, rows, max_auc_drop):
             yield "AUC"
         if standard.has_probabilities:
-            max_rise = -MAX_BRIER_RISE * BRIER(before, y, weights) + 2 * standard.max_drop
-            if self._clearly_drops(BRIER, rows, max_rise) or skewed_classes(before, after, y, weights).any():
+            max_rise = -MAX_BRIER_RISE * BRIER(before.proba, y, weights) + 2 * standard.max_drop
+            is_skewed = skewed_classes(before.proba, after.proba, y, weights).any()
+            if is_skewed or self._clearly_drops(BRIER, rows, max_rise):
                 yield "probabilities"
         if self.is_ample:
             return
@@ -79,12 +88,17 @@ class Comparison:
 
     def _drop(self, scorer: Scorer, rows: np.ndarray) -> float:
         truth = self.standard.y, self.standard.weights, rows
-        return scorer(self.standard.proba, *truth) - scorer(self.proba, *truth)
+        before = self.standard.outputs
+        return scorer(before.proba, *truth, before.labels) - scorer(self.outputs.proba, *truth, self.outputs.labels)
 
     def _standard_error(self, scorer: Scorer, rows: np.ndarray) -> float:
         if scorer.name not in self._errors:
             truth = self.standard.y, self.standard.weights, self.standard.groups
-            terms = scorer.errors(self.standard.proba, *truth) - scorer.errors(self.proba, *truth)
+            before = self.standard.outputs
+            after = self.outputs
+            terms = scorer.errors(before.proba, *truth, before.labels) - scorer.errors(
+                after.proba, *truth, after.labels
+            )
             self._errors[scorer.name] = float(np.linalg.norm(terms))
         return self._errors[scorer.name] / np.sqrt(rows.mean())
 
@@ -102,11 +116,12 @@ class Comparison:
     @cached_property
     def _disagreement(self) -> float:
         """One row is added, since a few rows may all agree by luck."""
-        differs = self.proba.argmax(axis=1) != self.standard.proba.argmax(axis=1)
+        differs = self.outputs.labels != self.standard.outputs.labels
         return float(np.average(differs, weights=self.standard.weights)) + 1 / len(differs)
 
     @cached_property
     def _ranking_gap(self) -> float:
         """The drop in AUC, were the labels drawn from the original's probabilities."""
-        original, weights = self.standard.proba, self.standard.weights
-        return expected_auc(original, original, weights) - expected_auc(self.proba, original, weights)
+        original = self.standard.outputs.proba
+        weights = self.standard.weights
+        return expected_auc(original, original, weights) - expected_auc(self.outputs.proba, original, weights)

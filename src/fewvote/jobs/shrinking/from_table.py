@@ -11,12 +11,12 @@ from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, Roles, without
-from fewvote.jobs.shrinking.original import columns_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
 from fewvote.pool import as_pool
 from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
+from fewvote.teachers.encoders import columns_of
 from fewvote.validation.groups import duplicate_groups
 
 HELD_OUT = 0.25
@@ -81,7 +81,7 @@ def for_model(
 ) -> Arguments:
     """`needs_file` refuses, before any work, a model that the model file cannot hold."""
     pool = as_pool(model)
-    columns, encodes_itself = columns_of(model, pool), bool(pool.transformers) or not pool.has_plain_trees
+    columns, encodes_itself = columns_of(model), bool(pool.transformers) or not pool.has_plain_trees
     if encodes_itself and needs_file:
         raise InputError(
             "A model file holds trees only, not a Pipeline's preprocessing or other kinds of member. "

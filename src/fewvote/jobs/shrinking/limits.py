@@ -12,6 +12,7 @@ class Limits:
     members: int | None = None
     nodes: int | None = None
     bytes: int | None = None
+    flash: int | None = None
 
     def __post_init__(self) -> None:
         for name, limit in self.given.items():
@@ -29,6 +30,7 @@ class Limits:
             (name, limit) for name, limit in self.given.items() if getattr(smallest, f"n_{name}_") > limit
         )
         least = getattr(smallest, f"n_{name}_")
+        unit = "bytes" if name == "flash" else name
         return InputError(
-            Argument(f"max_{name}", limit), f" is below the least possible with this method, which is {least} {name}."
+            Argument(f"max_{name}", limit), f" is below the least possible with this method, which is {least} {unit}."
         )

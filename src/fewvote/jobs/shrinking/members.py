@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.errors import Argument
+from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.candidate import ALL, FIRST, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
@@ -27,7 +27,9 @@ class WholeMembers:
 
     def __init__(self, original: Original, method: str, scorer: Scorer, random_state: Any, limits: Limits) -> None:
         self.original, self.scorer, self.method = original, scorer, method
-        self.eligible = np.arange(original.n_members_) if method == FIRST else _each_within(limits, original)
+        self.eligible = (
+            np.arange(len(original.require_pool().members)) if method == FIRST else _each_within(limits, original)
+        )
         self._choose = self._chooser(random_state)
         self._build = cache(self._build_uncached)
 
@@ -36,13 +38,13 @@ class WholeMembers:
 
     def growing(self, limits: Limits) -> Iterator[Candidate]:
         """Ever larger models within the limits, short of the whole ensemble."""
-        most = min(self._max_members(limits), self.original.n_members_ - 1)
+        most = min(self._max_members(limits), len(self.original.require_pool().members) - 1)
         sizes = np.unique(np.minimum(np.round(2 ** np.arange(0, 17, 0.5)), most).astype(int))
         return (candidate for candidate in map(self._build, sizes[sizes > 0].tolist()) if limits.allow(candidate.model))
 
     def _max_members(self, limits: Limits) -> int:
         most = min(limits.members or len(self.eligible), len(self.eligible))
-        if limits.nodes or limits.bytes:
+        if limits.nodes or limits.bytes or limits.flash:
             # Doubling first avoids building large models that a small limit rules out.
             size = 1
             while size < most and limits.allow(self._build(size).model):
@@ -56,9 +58,15 @@ class WholeMembers:
     def _chooser(self, random_state: Any) -> Any:
         if self.method == FIRST:
             return lambda size: with_equal_weights(np.arange(size))
+        if self.original.y is None:
+            raise InputError(
+                "A pruner ranks members by their labels, so it needs y. Or keep the first members, unranked, with ",
+                Argument("method", FIRST),
+                ".",
+            )
         pruner, pool, rows = (
             create_pruner(self.method, random_state=random_state),
-            self.original.pool,
+            self.original.require_pool(),
             self.original.rows,
         )
         try:
@@ -75,9 +83,9 @@ class WholeMembers:
         if size == original.n_members_:
             return Candidate(original.whole(), ALL)
         places, weights = self._choose(size)
-        is_ample = size >= AMPLE_MEMBERS and not original.pool.ordered
+        is_ample = size >= AMPLE_MEMBERS and not original.require_pool().ordered
         chosen = Candidate(original.with_members(self.eligible[places], weights), self.method, is_ample)
-        if self.method == FIRST or not original.pool.ordered:
+        if self.method == FIRST or not original.require_pool().ordered:
             return chosen
         # Boosted members mend those before them, so the first few often beat the best few.
         first = replace(chosen, model=original.with_members(*with_equal_weights(self.eligible[:size])), method=FIRST)
@@ -90,11 +98,12 @@ class WholeMembers:
 
 def _each_within(limits: Limits, original: Original) -> np.ndarray:
     """The members that are not too large on their own."""
-    limits, everyone = replace(limits, members=None), np.arange(original.n_members_)
+    limits, everyone = replace(limits, members=None), np.arange(len(original.require_pool().members))
     if not limits.given:
         return everyone
     sizes = [
-        model.tree_.node_count if hasattr(model, "tree_") else pickled_size(model) for model in original.pool.models
+        model.tree_.node_count if hasattr(model, "tree_") else pickled_size(model)
+        for model in original.require_pool().models
     ]
     if limits.allow(original.with_members(*with_equal_weights(np.argsort(sizes)[-2:]))):
         return everyone  # the two largest fit together, which spares building each

@@ -1,80 +1,93 @@
 """The model to shrink, with the rows that came with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fewvote.distill.teacher import Teacher
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.shrinking.encoders import encoded_text
+from fewvote.io.frames import encode_rows
+from fewvote.jobs.shrinking.outputs import Outputs
+from fewvote.jobs.shrinking.rows import Rows, split_validation
 from fewvote.leakage.detection import Leakage, LeakageError, detect_leakage, require_no_leakage
 from fewvote.leakage.duplicates import are_duplicates
 from fewvote.model.columns import Columns
-from fewvote.model.link import Link
 from fewvote.model.model import Model
-from fewvote.model.trees import Trees
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.flatten import count_nodes, flatten
-from fewvote.pool.lazy import layout_of, sampled
+from fewvote.pool.lazy import layout_of
 from fewvote.pool.names import frame_names
 from fewvote.pool.rows import take_rows
 from fewvote.pool.trees import share_checks
-from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target, encode
 from fewvote.pruning.keep import keep
 from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size
 from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
-from fewvote.validation.groups import group_codes
+from fewvote.teachers.anatomy import tree_sizes
+from fewvote.teachers.classifier import Classifier
+from fewvote.teachers.encoders import columns_of
+from fewvote.teachers.handover import Handover, find_handover
 
 SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
-
-
-@dataclass
-class Rows:
-    X: Any
-    prepared: Any
-    data: Labelled
-    groups: np.ndarray | None = None  # an integer code for each row
-    unseen: bool = False  # verified to be new to every member, or declared so by the caller
-
-    @classmethod
-    def of(cls, pool: Pool, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
-        y = as_target(y)
-        if groups is not None:
-            groups = group_codes(groups, len(y))
-        X, kept, sample_weight = sampled(X, np.arange(len(y)), sample_weight)
-        X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can be sliced
-        prepared = pool.prepare(X)
-        data = Labelled.of(pool.profile(prepared), y[kept], sample_weight)
-        return cls(X, prepared, data, None if groups is None else groups[kept])
+PROBED_ROWS = 64
 
 
 class Original:
+    """`pool` is None unless members can be kept whole, and `no_pool` then says why. `y` holds class codes, if any."""
+
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, rows: str, columns: Columns | None) -> None:
-        self.model, self.pool = model, share_checks(as_pool(model, y=as_target(y)))
-        if self.pool.parent is None and self.pool.columns is None:
+        look_up(rows, dict.fromkeys(["auto", "train", "held_out"]), "value of rows")
+        labels = None if y is None else as_target(y)
+        self.model = model
+        self.pool, self.no_pool = _pool_of(model, labels)
+        if self.pool is not None and self.pool.parent is None and self.pool.columns is None:
             self.pool.columns = frame_names(layout_of(X))
-        self.rows = Rows.of(self.pool, X, y, sample_weight)
-        self.leakage: Leakage = detect_leakage(self.pool, self.rows.prepared, self.rows.data.y, rows)
-        self.n_members_, self.n_nodes_ = len(self.pool.members), count_nodes(self.pool)
-        self.input_columns = columns or columns_of(model, self.pool)
+        self.classifier = Classifier(model, labels, self.pool)
+        self.classes = self.classifier.classes
+        self.rows = self._rows(X, labels, sample_weight)
+        self.y = self.rows.y
+        self.weights = self.rows.weights
+        self.leakage = self._leakage(self.rows, rows)
+        self.is_held_out = rows == "held_out" or (self.leakage.checked and not self.leakage.has_training_rows)
+        sizes = tree_sizes(model)
+        members = sizes if self.pool is None else self.pool.members
+        self.n_members_ = None if members is None else len(members)
+        self.n_nodes_ = None if sizes is None else sum(sizes)
+        self.input_columns = columns or columns_of(model, self.rows.X)
+        self._given_columns = columns
 
     @property
     def scored_rows(self) -> slice:
-        return slice(None, None, -(-len(self.rows.data.y) // SCORED_ROWS))
+        return slice(None, None, -(-len(self.rows) // SCORED_ROWS))
 
     @property
     def n_bytes_(self) -> int:
         return pickled_size(self.model)
 
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.classifier.predict_proba(X)
+
+    def outputs(self, X: Any) -> Outputs:
+        proba = self.predict_proba(X)
+        return Outputs(proba, self.classifier.labels(X, proba))
+
+    def outputs_of(self, model: SmallModel, X: Any) -> Outputs:
+        """A small model's. Rows that judge it are expected to hold new categories, so they give no warning."""
+        if isinstance(model, StandaloneModel) and not model.transformers and model.model.columns.categories:
+            X = encode_rows(model.model.columns, X, warn=False)
+        proba = model.predict_proba(X)
+        has_threshold = isinstance(model, StandaloneModel) and model.model.decision_offsets is not None
+        return Outputs(proba, encode(model.predict(X), self.classes) if has_threshold else proba.argmax(axis=1))
+
     def validation_rows(self, validation: Any, known_new: bool) -> Rows:
-        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3, 4):
-            raise InputError("validation must be (X, y), (X, y, sample_weight) or (X, y, sample_weight, groups).")
-        rows = Rows.of(self.pool, *validation)
+        rows = self._rows(*split_validation(validation, self.rows.X))
         if known_new:
             return replace(rows, unseen=True)
-        leakage = detect_leakage(self.pool, rows.prepared, rows.data.y, "auto")
+        is_testable = self.pool is not None and rows.y is not None
+        leakage = self._leakage(rows, "auto" if is_testable else "held_out")
         repeated = self._repeat_x(rows)
         if leakage.has_training_rows or repeated:
             raise LeakageError(
@@ -86,54 +99,116 @@ class Original:
         outside_training_set = self.leakage.has_training_rows and self.leakage.checked and repeated is not None
         return replace(rows, unseen=leakage.checked or outside_training_set)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        if hasattr(self.model, "predict_proba"):
-            return self.model.predict_proba(X)
-        rule = self.pool.default_rule()
-        if rule.learns:  # a stack whose last model gives labels only
-            return np.eye(len(self.pool.classes))[encode(self.model.predict(X), self.pool.classes)]
-        return rule.set_params(weights=self.pool.weights).predict_proba(self.pool.profile(self.pool.prepare(X)))
+    # Students
+
+    @property
+    def can_teach(self) -> bool:
+        return isinstance(self._handover, Handover)
+
+    @property
+    def handover(self) -> Handover:
+        """What a student reads and who answers it, or an error that says why there can be no student."""
+        if isinstance(self._handover, InputError):
+            raise self._handover
+        return self._handover
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        return replace(self.handover.teacher(), accuracy=self._accuracy())
+
+    def student(self, **parts: Any) -> SmallModel:
+        """`parts` are the fields of a `Model`, other than its columns and classes."""
+        handover = self.handover
+        model = Model(columns=handover.inputs.columns, classes=self.classes, **parts)
+        return StandaloneModel(model, handover.front_end, self.input_columns if handover.front_end else None)
+
+    # Whole members
+
+    def require_pool(self) -> Pool:
+        if self.pool is None:
+            raise InputError(self.no_pool)
+        return self.pool
 
     def out_of_sample(self, members: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray] | None:
         """The support on these rows of X from the members that never saw them, if any, and the rows' weights."""
         in_bag = self.leakage.in_bag
-        if self.leakage.has_training_rows and in_bag is None:
+        if self.pool is None or self.y is None or (self.leakage.has_training_rows and in_bag is None):
             return None
         profile = self.pool.profile(take_rows(self.rows.prepared, rows), None if in_bag is None else in_bag[:, rows])
         support = Mean().support(profile.select(members.tolist()))
-        return support, self.rows.data.weights[rows] * support.any(axis=1)
+        return support, self.weights[rows] * support.any(axis=1)
 
     def whole(self) -> SmallModel:
-        return self.with_members(np.arange(self.n_members_), np.ones(self.n_members_))
+        n_members = len(self.require_pool().members)
+        return self.with_members(np.arange(n_members), np.ones(n_members))
 
     def with_members(self, indices: np.ndarray, weights: np.ndarray) -> SmallModel:
-        if self.pool.default_rule().learns:
+        pool = self.require_pool()
+        if pool.default_rule().learns:
             require_no_leakage(self.leakage)
-        kept = keep(self.pool, self.rows.prepared, self.rows.data, indices, weights, None, self.pool.models)
+        kept = keep(pool, self.rows.prepared, self.rows.data, indices, weights, None, pool.models)
         flat = flatten(kept.pool, kept.rule)
         if flat is None:
             return SmallEnsemble(kept.pool, kept.rule, self.input_columns, count_nodes(kept.pool))
-        return self.with_trees(*flat)
+        columns = columns_of(pool.parent) if pool.transformers else self.input_columns
+        return StandaloneModel(Model(columns, *flat, self.classes), pool.transformers, self.input_columns)
 
-    def with_trees(self, trees: Trees, link: Link) -> StandaloneModel:
-        transformers = self.pool.transformers
-        columns = columns_of(self.pool.parent, self.pool) if transformers else self.input_columns
-        return StandaloneModel(Model(columns, trees, link, self.pool.classes), transformers, self.input_columns)
+    @cached_property
+    def _handover(self) -> Handover | InputError:
+        try:
+            return find_handover(
+                self.model, self.classifier, self.pool, self.rows.X, self.input_columns, self._given_columns
+            )
+        except InputError as error:
+            return error
+
+    def _rows(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Rows:
+        rows = Rows.of(self.classes, X, y, sample_weight, groups)
+        if self.pool is None:
+            self.predict_proba(take_rows(rows.X, slice(0, PROBED_ROWS)))  # columns that it rejects show at once
+        else:
+            rows.profile_with(self.pool, self.outputs(rows.X).labels if rows.y is None else rows.y)
+        return rows
+
+    def _leakage(self, rows: Rows, declared: str) -> Leakage:
+        """The tests need members and labels. Without them, rows may be training rows unless declared otherwise."""
+        if self.pool is None or rows.y is None:
+            return Leakage(has_training_rows=declared != "held_out")
+        return detect_leakage(self.pool, rows.prepared, rows.y, declared)
+
+    def _accuracy(self) -> float | None:
+        """On rows of X that the model, or in a bare forest each tree, never saw."""
+        if self.y is None:
+            return None
+        rows = self.scored_rows
+        if self.handover.forest is not None:
+            if (unseen := self.out_of_sample(np.arange(len(self.require_pool().members)), rows)) is None:
+                return None
+            labels = unseen[0].argmax(axis=1)
+            weights = unseen[1]
+        elif self.is_held_out:
+            labels = self.outputs(take_rows(self.rows.X, rows)).labels
+            weights = self.weights[rows]
+        else:
+            return None
+        return float((weights @ (labels == self.y[rows]) + 1) / (weights.sum() + 1))
 
     def _repeat_x(self, rows: Rows) -> bool | None:
-        if self.pool.transformers:
+        if self.pool is None or self.pool.transformers:
             return are_duplicates(rows.X, self.rows.X)
         return are_duplicates(rows.prepared, self.rows.prepared)
 
 
-def columns_of(model: Any, pool: Pool) -> Columns:
-    reader = pool.models[0] if pool.parent is None else model
-    count, names = int(getattr(reader, "n_features_in_", 0)), getattr(reader, "feature_names_in_", None)
-    if names is None and pool.has_plain_trees and pool.columns and not all(map(str.isdigit, pool.columns)):
-        names = pool.columns  # a forest's bare trees have lost the names that X still has
-    if names is None:
-        return Columns(count)
-    return Columns(count, list(names), {name: words for name, words in encoded_text(model) if name in names})
+def _pool_of(model: Any, y: np.ndarray | None) -> tuple[Pool | None, str]:
+    """Its members, or why they cannot be kept whole."""
+    try:
+        pool = share_checks(as_pool(model, y=y))
+        learns = pool.default_rule().learns
+    except InputError as error:
+        return None, str(error)
+    if learns and y is None:
+        return None, "A stack's last model must be fitted anew to fewer members, which needs y."
+    return pool, ""
 
 
 def is_known_new(validation_rows: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.model.classes import rare_classes
 
 MIN_LOSS = 0.03  # of recall or precision; less is always allowed
@@ -21,15 +22,15 @@ class Loss:
 
 
 def rare_class_losses(
-    before: np.ndarray, after: np.ndarray, y: np.ndarray, weights: np.ndarray | None, allowed: float = 0
+    before: Outputs, after: Outputs, y: np.ndarray, weights: np.ndarray | None, allowed: float = 0
 ) -> list[Loss]:
     """The falls in a rare class's recall or precision that are beyond both `allowed` and sampling error."""
     weights = np.ones(len(y)) if weights is None else weights
-    said_before = before.argmax(axis=1)
-    said_after = after.argmax(axis=1)
     losses = []
-    for k in np.flatnonzero(rare_classes(np.bincount(y, weights, before.shape[1]))).tolist():
-        is_k, named_before, named_after = y == k, said_before == k, said_after == k
+    for k in np.flatnonzero(rare_classes(np.bincount(y, weights, before.proba.shape[1]))).tolist():
+        is_k = y == k
+        named_before = before.labels == k
+        named_after = after.labels == k
         shares = {  # the rows that count, and those that they are a share of, before and after
             "recall": ((named_before, is_k), (named_after, is_k)),
             "precision": ((is_k, named_before), (is_k, named_after)),

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.jobs.shrinking.candidate import REFIT
+from fewvote.jobs.shrinking.candidate import ALL, FIRST
 from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import Loss, rare_class_losses
 from fewvote.jobs.shrinking.size_search import Choice, Trial
 from fewvote.measures.scoring import Scorer
 from fewvote.pool.rows import take_rows
+from fewvote.pruning.methods import methods
 from fewvote.report.shrink import ClassLoss, CurvePoint, ShrinkReport, Summary
 from fewvote.results.small import SmallModel
 from fewvote.validation.class_shift import find_class_shift
@@ -27,19 +29,22 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
     report = ShrinkReport(
         notes=choice.notes,
         method=choice.candidate.method,
-        scoring=scorer.name,
-        classes=original.pool.classes,
+        scoring=(scorer if evaluator is None else evaluator.scorer).name,
+        classes=original.classes,
         before=_summary(original, original.rows.X),
         after=_summary(model, original.rows.X),
     )
+    report.after.flash = model.n_flash_
+    report.after.weights = model.n_weights_
     if evaluator is None:
         report.notes.append("To measure accuracy, give validation rows that the model never saw.")
-        losses = _losses_on_x(original, model)
+        losses = _losses_on_x(report, original, model)
     else:
-        proba = model.predict_proba(evaluator.rows.X)
-        _measure(report, choice, proba, evaluator)
-        _compare_class_mixes(report, original.rows.data.y, evaluator.rows.data.y, proba)
-        losses = rare_class_losses(evaluator.original_proba, proba, *evaluator.truth)
+        outputs = evaluator.outputs(model)
+        _measure(report, choice, outputs, evaluator)
+        if original.y is not None and evaluator.has_labels:
+            _compare_class_mixes(report, original.y, evaluator.y, outputs.labels)
+        losses = rare_class_losses(evaluator.original_outputs, outputs, evaluator.y, evaluator.weights)
     report.losses = tuple(
         ClassLoss(str(report.classes[loss.code]), loss.measure, loss.before, loss.after) for loss in losses
     )
@@ -53,48 +58,60 @@ def _summary(model: Original | SmallModel, X: Any) -> Summary:
         start = perf_counter()
         n_rows = len(model.predict_proba(X))
         seconds.append(perf_counter() - start)
-    n_bytes = None
+    return Summary(model.n_members_, model.n_nodes_, _bytes_of(model), 1e6 * min(seconds) / n_rows)
+
+
+def _bytes_of(model: Original | SmallModel) -> int | None:
     with suppress(pickle.PicklingError, AttributeError, TypeError):  # members that hold a lambda have no size
-        n_bytes = model.n_bytes_
-    return Summary(model.n_members_, model.n_nodes_, n_bytes, 1e6 * min(seconds) / n_rows)
+        return model.n_bytes_
+    return None
 
 
-def _measure(report: ShrinkReport, choice: Choice, proba: np.ndarray, evaluator: Evaluator) -> None:
-    report.before.quality = evaluator.quality(evaluator.original_proba)
-    report.after.quality = evaluator.quality(proba)
-    report.validation_rows = len(proba)
+def _measure(report: ShrinkReport, choice: Choice, outputs: Outputs, evaluator: Evaluator) -> None:
+    report.before.quality = evaluator.quality(evaluator.original_outputs)
+    report.after.quality = evaluator.quality(outputs)
+    report.validation_rows = len(outputs.labels)
     report.unseen = evaluator.rows.unseen
-    trials = choice.trials or [Trial(choice.candidate, proba)]
-    by_nodes = any(trial.candidate.method == REFIT for trial in trials)
-    report.random_accuracy = evaluator.random_score(choice.candidate.model, evaluator.accuracy, by_nodes)
+    trials = choice.trials or [Trial(choice.candidate, outputs)]
+    by_nodes = any(trial.candidate.method not in (FIRST, ALL, *methods()) for trial in trials)
+    if evaluator.has_labels:
+        report.random_accuracy = evaluator.random_score(choice.candidate.model, evaluator.accuracy, by_nodes)
     report.curve = [
         CurvePoint(
             members=trial.candidate.model.n_members_,
             nodes=trial.candidate.model.n_nodes_,
-            score=evaluator.scorer(trial.proba, *evaluator.truth),
-            interval=evaluator.interval(evaluator.scorer, trial.proba),
+            score=evaluator.score(evaluator.scorer, trial.outputs),
+            interval=evaluator.interval(evaluator.scorer, trial.outputs),
             random_score=evaluator.random_score(trial.candidate.model, evaluator.scorer, by_nodes),
-            auc=evaluator.auc(trial.proba),
+            auc=evaluator.auc(trial.outputs),
             chosen=trial.candidate is choice.candidate,
             failure=trial.failure,
+            bytes=report.after.bytes if trial.candidate is choice.candidate else _bytes_of(trial.candidate.model),
+            flash=trial.candidate.model.n_flash_,
+            method=trial.candidate.method,
         )
         for trial in trials
     ]
     if choice.cross_fitted is not None:
-        report.cross_fitted_score = evaluator.scorer(choice.cross_fitted, *evaluator.truth)
+        report.cross_fitted_score = evaluator.score(evaluator.scorer, choice.cross_fitted)
         report.notes.append(
             "The validation rows chose the size, which can flatter its figures. The cross-fitted score does not: "
             "each fifth of the rows is scored at the size that the other four chose."
         )
-    if not report.unseen:
+    if not evaluator.has_labels:
         report.notes.append(
-            "There is no way to check that these members never trained on the validation rows. "
-            "If they did, every figure is too good."
+            "The validation rows have no labels, so every figure is measured against the original's predictions. "
+            "To measure accuracy, give their labels."
+        )
+    elif not report.unseen:
+        report.notes.append(
+            "There is no way to check that the original never trained on the validation rows. "
+            "If it did, every figure is too good."
         )
 
 
-def _compare_class_mixes(report: ShrinkReport, y: np.ndarray, validation_y: np.ndarray, proba: np.ndarray) -> None:
-    shift = report.class_shift = find_class_shift(y, validation_y, proba.argmax(axis=1), report.classes)
+def _compare_class_mixes(report: ShrinkReport, y: np.ndarray, validation_y: np.ndarray, labels: np.ndarray) -> None:
+    shift = report.class_shift = find_class_shift(y, validation_y, labels, report.classes)
     if shift is not None:
         report.notes.append(
             f"Class {shift.label!r} is {shift.tested_share:.1%} of the validation rows, but {shift.training_share:.1%} "
@@ -102,18 +119,25 @@ def _compare_class_mixes(report: ShrinkReport, y: np.ndarray, validation_y: np.n
         )
 
 
-def _losses_on_x(original: Original, model: SmallModel) -> list[Loss]:
+def _losses_on_x(report: ShrinkReport, original: Original, model: SmallModel) -> list[Loss]:
     """The small model may have learned these rows, so any loss is at least this large."""
-    data = original.rows.data
-    rows = slice(None, None, -(-len(data.y) // CHECKED_ROWS))
+    rows = slice(None, None, -(-len(original.rows) // CHECKED_ROWS))
     X = take_rows(original.rows.X, rows)
-    after = model.predict_proba(X)
-    losses = rare_class_losses(original.predict_proba(X), after, data.y[rows], data.weights[rows])
+    before = original.outputs(X)
+    after = original.outputs_of(model, X)
+    y = before.labels if original.y is None else original.y[rows]
+    if original.y is None:
+        agreement = np.average(after.labels == y, weights=original.weights[rows])
+        report.notes.append(
+            f"There were no labels, so it was made to agree with the original. On the rows that it learned from, "
+            f"agreement is {agreement:.1%}; on new rows it may be lower."
+        )
+    losses = rare_class_losses(before, after, y, original.weights[rows])
     if not original.leakage.has_training_rows:
         return losses
     # On its own training rows the original looks perfect, so there only a class that has vanished counts.
     vanished = [loss for loss in losses if loss.after == 0]
-    if (unseen := original.out_of_sample(np.arange(original.n_members_), rows)) is None:
+    if (unseen := original.out_of_sample(np.arange(original.n_members_ or 0), rows)) is None:
         return vanished
-    before, weights = unseen
-    return rare_class_losses(before, after, data.y[rows], weights) or vanished
+    support, weights = unseen
+    return rare_class_losses(Outputs.likeliest(support), after, y, weights) or vanished

@@ -9,6 +9,7 @@ from fewvote.jobs.shrinking.candidate import ALL, Candidate
 from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.fidelity import Comparison, Standard
 from fewvote.jobs.shrinking.limits import Limits
+from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.runtime.progress import track
 from fewvote.validation.cross_fitting import cross_fitted
 from fewvote.validation.folds import stratified_folds
@@ -19,7 +20,7 @@ FOLDS = 5
 @dataclass
 class Trial:
     candidate: Candidate
-    proba: np.ndarray  # on the validation rows
+    outputs: Outputs  # on the validation rows
     failure: str | None = None
 
 
@@ -28,7 +29,7 @@ class Choice:
     candidate: Candidate
     notes: list[str] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
-    cross_fitted: np.ndarray | None = None  # each validation row's probabilities at the size that other rows chose
+    cross_fitted: Outputs | None = None  # each validation row's at the size that other rows chose
 
 
 def smallest_within(
@@ -41,23 +42,26 @@ def smallest_within(
     chosen = search.first_to_pass(folds >= 0)
 
     goal = f"within {standard.max_drop:g} of the original's {standard.scorer.name}"
+    goal = goal if standard.has_labels else f"in agreement with the original on {1 - standard.max_drop:.1%} of rows"
     goal += ", noise aside," if standard.forgives_noise and chosen and chosen.candidate.is_ample else ""
     goal += " with its ranking and rare classes kept"
-    is_capped = bool(limits.given and trials) and not limits.allow(evaluator.original.whole())
+    has_pool = evaluator.original.pool is not None
+    is_capped = not has_pool or (bool(limits.given and trials) and not limits.allow(evaluator.original.whole()))
     if chosen is None and not is_capped:
         note = f"Nothing smaller was shown to be {goal}, so the whole ensemble is kept."
         return Choice(Candidate(evaluator.original.whole(), ALL), [note], trials)
 
     def outputs_chosen_on(rows: np.ndarray) -> np.ndarray:
         if trial := search.first_to_pass(rows):
-            return trial.proba
-        return trials[-1].proba if is_capped else standard.proba
+            return trial.outputs.as_table()
+        return (trials[-1].outputs if is_capped else standard.outputs).as_table()
 
-    proba = cross_fitted(folds, outputs_chosen_on)
+    outputs = Outputs.from_table(cross_fitted(folds, outputs_chosen_on))
     if chosen is None:
         note = f"Nothing inside the size limit was shown to be {goal}, so this is the largest model inside it."
-        return Choice(trials[-1].candidate, [note], trials, proba)
-    return Choice(chosen.candidate, [f"This is the smallest size found {goal}."], trials, proba)
+        note = note if limits.given else f"No size was shown to be {goal}, so this is the largest that was tried."
+        return Choice(trials[-1].candidate, [note], trials, outputs)
+    return Choice(chosen.candidate, [f"This is the smallest size found {goal}."], trials, outputs)
 
 
 class _Search:
@@ -66,7 +70,7 @@ class _Search:
     def __init__(self, candidates: Iterable[Candidate], standard: Standard, evaluator: Evaluator) -> None:
         self.untried = iter(track(candidates, None, "Trying sizes"))
         self.standard = standard
-        self.X = evaluator.rows.X
+        self.evaluator = evaluator
         self.trials: list[Trial] = []
         self.comparisons: list[Comparison] = []
 
@@ -84,8 +88,8 @@ class _Search:
         candidate = next(self.untried, None)
         if candidate is None:
             return False
-        proba = candidate.model.predict_proba(self.X)
-        comparison = Comparison(self.standard, proba, candidate.is_ample)
+        outputs = self.evaluator.outputs(candidate.model)
+        comparison = Comparison(self.standard, outputs, candidate.is_ample)
         self.comparisons.append(comparison)
-        self.trials.append(Trial(candidate, proba, comparison.failure(np.ones(len(proba), bool))))
+        self.trials.append(Trial(candidate, outputs, comparison.failure(np.ones(len(outputs.labels), bool))))
         return True

@@ -9,11 +9,9 @@ from sklearn.utils import check_random_state
 
 from fewvote.distill.transfer_set import TransferSet, make_transfer_set
 from fewvote.distill.tree_student import fit_trees
-from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, REFIT, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
-from fewvote.jobs.shrinking.teachers import can_teach, forest_teacher
 from fewvote.results.small import SmallModel
 
 MAX_NODES_A_ROW = 4  # beyond this, more nodes only learn noise
@@ -23,14 +21,10 @@ SIZE_TRIES = 4
 
 class TreeStudents:
     def __init__(self, original: Original, random_state: Any) -> None:
-        if not can_teach(original.pool):
-            raise InputError(
-                Argument("method", REFIT),
-                " needs a random forest, extra trees or bagged trees, with no monotonic constraints.",
-            )
+        self.teacher = original.teacher
         self.original = original
         self.seed = check_random_state(random_state).randint(2**31 - 1)
-        self.n_nodes = original.n_nodes_ or 0
+        self.n_nodes = original.n_nodes_ or MAX_NODES_A_ROW * len(original.rows)
 
     def largest(self, limits: Limits) -> Candidate:
         most = self._max_nodes(limits)
@@ -42,7 +36,7 @@ class TreeStudents:
         most = max(min(self._max_nodes(limits), self.n_nodes // 2), 1)
         default = min(self.n_nodes // DEFAULT_FACTOR, self._max_nodes(Limits()))
         doublings = (int(default * 2.0**power) for power in range(-HALVINGS, 4))
-        least = 2 * len(self.original.pool.classes)
+        least = 2 * len(self.original.classes)
         sizes = [size for size in doublings if least <= size and (size < 0.8 * most or size == default < most)]
         for size in [*sizes, most]:
             model = self._build(size, limits)
@@ -53,9 +47,9 @@ class TreeStudents:
 
     def _max_nodes(self, limits: Limits) -> int:
         original = self.original
-        as_many_trees = self.n_nodes * (limits.members or original.n_members_) // original.n_members_
-        n_trained = int(original.pool.models[0].tree_.n_node_samples[0])
-        useful = MAX_NODES_A_ROW * max(n_trained, len(original.rows.data.y))
+        as_many_trees = self.n_nodes * (limits.members or original.n_members_ or 1) // (original.n_members_ or 1)
+        n_trained = self.teacher.n_rows or 0
+        useful = MAX_NODES_A_ROW * max(n_trained, len(original.rows))
         return min(limits.nodes or as_many_trees, self.n_nodes, useful)
 
     def _fill_bytes(self, most: int, max_bytes: int, limits: Limits) -> SmallModel:
@@ -83,11 +77,10 @@ class TreeStudents:
 
     def _build(self, n_nodes: int, limits: Limits) -> SmallModel:
         trees, link = fit_trees(self._transfer_set, n_nodes, limits.members, np.random.default_rng(self.seed))
-        return self.original.with_trees(trees, link)
+        return self.original.student(trees=trees, link=link)
 
     @cached_property
     def _transfer_set(self) -> TransferSet:
         original = self.original
-        rows = original.rows
-        random = np.random.default_rng(self.seed)
-        return make_transfer_set(forest_teacher(original), rows.data.y, rows.data.weights, random)
+        y = original.outputs(original.rows.X).labels if original.y is None else original.y
+        return make_transfer_set(self.teacher, y, original.weights, np.random.default_rng(self.seed))

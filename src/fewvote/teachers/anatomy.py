@@ -1,0 +1,81 @@
+"""What a model is made of: the fitted models inside it, their trees and their constraints."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, multiclass
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from fewvote.fusion import FusionClassifier
+from fewvote.pool.encoded import LabelEncodedClassifier
+from fewvote.pool.estimator_list import name_models
+from fewvote.pool.models import unwrap
+from fewvote.teachers.boosters import booster_of
+from fewvote.teachers.classifier import is_list
+
+WITH_MEMBERS = (
+    ensemble.VotingClassifier,
+    ensemble.StackingClassifier,
+    ensemble.AdaBoostClassifier,
+    ensemble.GradientBoostingClassifier,
+    ensemble.RandomForestClassifier,
+    ensemble.ExtraTreesClassifier,
+    ensemble.BaggingClassifier,
+    multiclass.OneVsRestClassifier,
+    multiclass.OneVsOneClassifier,
+    multiclass.OutputCodeClassifier,
+)
+
+
+def inner_models(model: Any) -> list[Any]:
+    """The fitted models that this one hands its rows to."""
+    if is_list(model):
+        return list(name_models(model).values())
+    if isinstance(model, CalibratedClassifierCV):
+        return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV | LabelEncodedClassifier):
+        return [getattr(model, "estimator_", model.estimator)]
+    if isinstance(model, FusionClassifier):
+        return getattr(model, "estimators_", None) or inner_models(model.estimators)
+    if isinstance(model, ensemble.GradientBoostingClassifier):
+        return list(model.estimators_.ravel())
+    return list(model.estimators_) if isinstance(model, WITH_MEMBERS) else []
+
+
+def tree_sizes(model: Any) -> list[int] | None:
+    """The nodes of each of its trees, or None unless it is made of trees alone."""
+    sizes: list[int] = []
+    for part in _innermost(model):
+        if booster := booster_of(part):
+            own = booster.tree_sizes()
+        elif isinstance(part, ensemble.HistGradientBoostingClassifier):
+            own = [len(tree.nodes) for trees in part._predictors for tree in trees]  # nothing public counts them
+        else:
+            own = [part.tree_.node_count] if hasattr(part, "tree_") else []
+        if not own:
+            return None
+        sizes += own
+    return sizes
+
+
+def is_monotonic(model: Any) -> bool:
+    """Whether any part of it was trained under monotonic constraints."""
+    return any(map(_is_constrained, _innermost(model)))
+
+
+def _is_constrained(model: Any) -> bool:
+    if booster := booster_of(model):
+        return booster.is_monotonic
+    constraints = getattr(model, "monotonic_cst", None)
+    return bool(np.any(list(constraints.values()) if isinstance(constraints, dict) else constraints))
+
+
+def _innermost(model: Any) -> Iterator[Any]:
+    final = unwrap(model)[1]
+    inner = inner_models(final)
+    if not inner:
+        yield final
+    for part in inner:
+        yield from _innermost(part)

@@ -1,0 +1,76 @@
+"""Where a student takes over from the original: at the raw columns, or behind a front end that it cannot replace."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from scipy.sparse import issparse
+
+from fewvote.distill.teacher import Teacher
+from fewvote.errors import InputError
+from fewvote.model.columns import Columns
+from fewvote.model.model import check_finite
+from fewvote.pool import Pool
+from fewvote.pool.models import unwrap
+from fewvote.teachers.anatomy import is_monotonic
+from fewvote.teachers.any_model import model_teacher
+from fewvote.teachers.classifier import Classifier
+from fewvote.teachers.forest import forest_teacher, is_forest, training_shares, training_size
+from fewvote.teachers.inputs import ArrayInputs, Inputs, SparseInputs, UnreadableError, inputs_of
+
+
+@dataclass
+class Handover:
+    inputs: Inputs
+    classifier: Classifier  # that takes those inputs
+    pool: Pool | None
+    front_end: list[Any] = field(default_factory=list)  # the transformers that stay before the student
+    forest: Pool | None = None  # if its trees read the student's own features
+
+    def teacher(self) -> Teacher:
+        features = self.inputs.features
+        if not issparse(features):
+            check_finite(features, self.inputs.is_read.nonzero()[0])
+        if self.forest is None:
+            teacher = model_teacher(self.classifier, self.inputs)
+        else:
+            teacher = forest_teacher(self.forest, self.inputs)
+        if self.pool is not None and is_forest(self.pool):
+            teacher.n_rows = training_size(self.pool)
+            teacher.prior = training_shares(self.pool)
+        return teacher
+
+
+def find_handover(
+    model: Any, classifier: Classifier, pool: Pool | None, X: Any, columns: Columns, encoding: Columns | None
+) -> Handover:
+    """`columns` are the model's own, and `encoding` is what X was encoded with, if it was."""
+    if len(classifier.classes) < 2:
+        raise InputError(f"{classifier.title} knows only one class, so a student would have nothing to learn.")
+    if is_monotonic(model):
+        raise InputError(f"{classifier.title} has monotonic constraints, which a student would not keep.")
+    if pool is not None and is_forest(pool) and not pool.transformers:
+        return Handover(_tree_inputs(pool.prepare(X), columns), classifier, pool, forest=pool)
+    try:
+        return Handover(inputs_of(model, X, encoding), classifier, pool)
+    except UnreadableError as error:
+        steps, final = unwrap(model)
+        front_end = [step for _, step in steps[:-1] if hasattr(step, "transform")]
+        if not front_end:
+            raise InputError(
+                f"No student can stand in for {classifier.title}: {error}. Pass one Pipeline whose first steps turn "
+                "the rows into numbers, and those steps will be kept."
+            ) from None
+    if pool is not None and is_forest(pool):
+        prepared = pool.prepare(X)
+        return Handover(_tree_inputs(prepared, Columns(prepared.shape[1])), classifier, pool, front_end, forest=pool)
+    for step in front_end:
+        X = step.transform(X)
+    return Handover(inputs_of(final, X), Classifier(final), pool, front_end)
+
+
+def _tree_inputs(prepared: Any, columns: Columns) -> Inputs:
+    if not issparse(prepared):
+        return ArrayInputs(prepared, columns)
+    inputs = SparseInputs(prepared)
+    inputs.columns = columns
+    return inputs
