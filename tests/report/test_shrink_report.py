@@ -20,10 +20,19 @@ def test_another_mix_of_classes_in_the_validation_rows_is_named(is_one_class):
     assert ("mix of classes" in " ".join(report.notes)) == is_one_class
 
 
-def test_as_many_nodes_are_not_called_fewer():
-    sizes = {"before": Summary(40, 1628, 166_800, 1.0), "after": Summary(18, 1628, 4700, 0.1)}
-    report = ShrinkReport(notes=[], method="refit", scoring="accuracy", classes=np.arange(2), **sizes)
-    assert report.headline.startswith("Replaced 40 trees with 18, of 1,628 nodes")
+@pytest.mark.parametrize(
+    ("before", "headline"),
+    [
+        (166_800, "Shrank 166.8 kB to 4.7 kB (35x smaller, 5.0 kB of flash);"),
+        (4800, "Made a model of 4.7 kB (5.0 kB of flash) from one of 4.8 kB;"),
+        (None, "Made a model of 4.7 kB (5.0 kB of flash);"),
+    ],
+)
+def test_the_headline_speaks_in_bytes(before, headline):
+    sizes = {"before": Summary(None, None, before, 1.0), "after": Summary(0, 0, 4700, 0.1, flash=5000, weights=900)}
+    report = ShrinkReport(notes=[], method="net", scoring="accuracy", classes=np.arange(2), **sizes)
+    assert report.headline.startswith(headline)
+    assert [row[0] for row in next(report.sections()).rows][:3] == ["bytes", "flash", "weights"]
 
 
 @pytest.mark.parametrize(("failure", "verdict"), [("AUC", "fails on AUC"), ("AUC, unsure", "not shown to keep AUC")])

@@ -140,6 +140,8 @@ def _best_method(original: Original) -> str:
     if pool is None or (is_forest(pool) and original.can_teach):
         return REFIT
     cannot_rank = original.leakage.has_training_rows and original.leakage.in_bag is None
-    if original.y is None or pool.ordered or (pool.bagged and cannot_rank):  # bagged members are alike, so the first few are a fair draw
+    if (
+        original.y is None or pool.ordered or (pool.bagged and cannot_rank)
+    ):  # bagged members are alike, so the first few are a fair draw
         return FIRST
     return "error_ambiguity" if pool.bagged else "brier"
