@@ -17,14 +17,17 @@ UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "g
 
 def shrink(
     data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
-    target: Annotated[str | None, Option(help="The column of labels.")] = None,
+    target: Annotated[str | None, Option(help="The column of labels. Optional with --model.")] = None,
     example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
-    model: Annotated[Path | None, Option(help="Your fitted ensemble. Default: train a forest on DATA.")] = None,
+    model: Annotated[
+        Path | None, Option(help="Your pickled model, or a booster's file. Default: a new forest.")
+    ] = None,
     validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure accuracy.")] = None,
     method: Annotated[str, Option(help="auto, refit, first, or the name of a pruner.")] = "auto",
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     max_nodes: Annotated[int | None, Option(help="Keep at most this many tree nodes.")] = None,
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
+    max_flash: Annotated[str | None, Option(help="The most flash for the C export, such as 30kB.")] = None,
     max_drop: Annotated[float | None, Option(help="The score to give up at most. Default: 0.005.")] = None,
     scoring: Annotated[str, Option(help="The scikit-learn scorer that --max-drop watches.")] = "accuracy",
     trees: Annotated[int | None, Option(min=1, help=f"Trees to train without --model. Default: {TREES}.")] = None,
@@ -47,7 +50,7 @@ def shrink(
     skip_rows: shared.SkipRows = None,
     header: shared.Header = None,
 ) -> None:
-    """Make a forest small, and show what that costs."""
+    """Make a classifier small, and show what that costs."""
     shared.check_outputs([out, page], [data, model, validation])
     if out is not None and not is_pickle(out):
         check_model_name(out)
@@ -63,15 +66,17 @@ def shrink(
         raise InputError("--time says how to split DATA, which is not split with --model or --validation.")
     if groups is not None and model is not None and validation is None:
         raise InputError("With --model, --groups is for the rows of --validation. Without it, use --ignore.")
-    max_bytes = None if max_size is None else _parse_size(max_size)
+    max_bytes = None if max_size is None else _parse_size(max_size, "--max-size")
+    flash_bytes = None if max_flash is None else _parse_size(max_flash, "--max-flash")
 
-    from fewvote.io.pickles import read_estimator, write_pickle
+    from fewvote.io.pickles import write_pickle
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import shrink as job
     from fewvote.jobs.datasets import Roles, read_dataset
     from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
     from fewvote.runtime.distributed import on_scheduler
     from fewvote.runtime.threads import use_threads
+    from fewvote.teachers.files import read_model
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
@@ -80,13 +85,10 @@ def shrink(
         if model is None:
             dataset = read_dataset(data, target, example, table_format, roles)
             arguments, notes = for_new_forest(dataset, validation, table_format, roles, trees or TREES, seed)
-        elif data is None or target is None:
-            raise InputError("With --model, give its DATA and name the column of labels with --target.")
+        elif data is None:
+            raise InputError("With --model, give its DATA: rows like those that it was trained on.")
         else:
-            needs_file = out is not None and not is_pickle(out)
-            arguments, notes = for_model(
-                read_estimator(model, trust_pickle), data, target, validation, table_format, roles, needs_file
-            )
+            arguments, notes = for_model(read_model(model, trust_pickle), data, target, validation, table_format, roles)
             arguments["rows"] = rows
         if validation is not None:
             arguments["validation_rows"] = validation_rows
@@ -96,7 +98,9 @@ def shrink(
             max_members=max_members,
             max_nodes=max_nodes,
             max_bytes=max_bytes,
+            max_flash=flash_bytes,
             max_drop=max_drop,
+            exportable=out is not None and not is_pickle(out),
             scoring=scoring,
             random_state=seed,
         )
@@ -107,8 +111,8 @@ def shrink(
     say("Nothing was saved: add --out small.fewvote to keep the model." if out is None else f"Saved {out}.")
 
 
-def _parse_size(text: str) -> int:
+def _parse_size(text: str, option: str) -> int:
     found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*((?:[kmg]i?)?)b?\s*", text.lower())
     if found is None:
-        raise InputError(f"--max-size takes a size such as 50000, 200kB or 1.5MiB, not {text!r}.")
+        raise InputError(f"{option} takes a size such as 50000, 200kB or 1.5MiB, not {text!r}.")
     return int(float(found[1]) * UNITS[found[2]])

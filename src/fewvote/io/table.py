@@ -39,6 +39,9 @@ class Table:
                 "or pass --no-header if the first row is data."
             )
 
+    def has(self, name: str) -> bool:
+        return _folded(name) in map(_folded, self.names)
+
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
         if name in self._positions:

@@ -38,7 +38,7 @@ class Roles:
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
 
-    def find_in(self, table: Table, target: str) -> "Roles":
+    def find_in(self, table: Table, target: str | None) -> "Roles":
         """As the table spells them."""
 
         def find(name: str, option: str) -> str:

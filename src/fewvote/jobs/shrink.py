@@ -43,6 +43,7 @@ def shrink(
     rows: str = "auto",
     validation_rows: str = "auto",
     columns: Columns | None = None,
+    exportable: bool = False,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> SmallModel:
@@ -62,6 +63,7 @@ def shrink(
     0.005, or without validation rows the limit is 1/25 of the size.
 
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
+    `exportable=True` considers only results that can be saved as a model file and exported, as `max_flash` does.
     """
     method = method.__name__ if isinstance(method, Metric) else method
     check_method(method)
@@ -80,7 +82,7 @@ def shrink(
             ".",
         )
     with use_threads(n_jobs):
-        original = Original(model, X, y, sample_weight, rows, columns)
+        original = Original(model, X, y, sample_weight, rows, columns, exportable or max_flash is not None)
         method = _best_method(original) if method == "auto" else method
         if max_nodes is not None and method != REFIT and not original.require_pool().has_plain_trees:
             raise InputError(

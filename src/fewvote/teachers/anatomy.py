@@ -47,7 +47,7 @@ def inner_models(model: Any) -> list[Any]:
 def tree_sizes(model: Any) -> list[int] | None:
     """The nodes of each of its trees, or None unless it is made of trees alone."""
     sizes: list[int] = []
-    for part in _innermost(model):
+    for part in innermost_models(model):
         if booster := booster_of(part):
             own = booster.tree_sizes()
         elif isinstance(part, ensemble.HistGradientBoostingClassifier):
@@ -62,7 +62,7 @@ def tree_sizes(model: Any) -> list[int] | None:
 
 def is_monotonic(model: Any) -> bool:
     """Whether any part of it was trained under monotonic constraints."""
-    return any(map(_is_constrained, _innermost(model)))
+    return any(map(_is_constrained, innermost_models(model)))
 
 
 def _is_constrained(model: Any) -> bool:
@@ -72,10 +72,13 @@ def _is_constrained(model: Any) -> bool:
     return bool(np.any(list(constraints.values()) if isinstance(constraints, dict) else constraints))
 
 
-def _innermost(model: Any) -> Iterator[Any]:
-    final = unwrap(model)[1]
+def innermost_models(model: Any, behind_steps: bool = True) -> Iterator[Any]:
+    """`behind_steps=False` leaves out those whose rows are transformed first."""
+    steps, final = unwrap(model)
+    if not behind_steps and any(hasattr(step, "transform") for _, step in steps):
+        return
     inner = inner_models(final)
     if not inner:
         yield final
     for part in inner:
-        yield from _innermost(part)
+        yield from innermost_models(part, behind_steps)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from fewvote.errors import InputError
 from fewvote.pool.models import library_of
@@ -120,8 +121,7 @@ class XGBoost(Booster):
 
         # An array has no names to check, and its columns are taken by position.
         names = None if hasattr(X, "columns") else self.names
-        types = None if hasattr(X, "columns") else self._booster.feature_types
-        rows = DMatrix(X, enable_categorical=True, feature_names=names, feature_types=types)
+        rows = DMatrix(X, enable_categorical=True, feature_names=names, feature_types=self._booster.feature_types)
         margins = self._booster.predict(rows, output_margin=True, iteration_range=(0, self._n_rounds))
         return to_probabilities(margins[None], "softmax")[0]
 
@@ -252,7 +252,7 @@ def booster_of(model: Any) -> Booster | None:
 def native_booster(model: Any) -> Booster | None:
     """For one that has no scikit-learn interface. It must be a fitted classifier."""
     booster = booster_of(model)
-    if booster is None or hasattr(model, "score"):
+    if booster is None or hasattr(model, "predict_proba") or isinstance(model, BaseEstimator):
         return None
     title = f"This {type(booster).__name__} model"
     if booster.objective is None:

@@ -23,6 +23,7 @@ from fewvote.text import preview
 
 THREAD_SAFE_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "fewvote")
 ROUNDING = 1e-6
+PROBED_ROWS = 64  # that show whether a model takes some columns
 
 
 class Classifier:

@@ -75,12 +75,11 @@ class FrameInputs(Inputs):
         place_of = {name: place for place, name in enumerate(kept)}
         # A column that the teacher drops must still be there, and may hold any value.
         self._series = [(frame.get_column(name), place_of.get(name, 0)) for name in frame.columns]
-        self._backend = frame.implementation
 
     def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
         assert picks is not None
-        gathered = {series.name: nw.maybe_reset_index(series[picks[:, place]]) for series, place in self._series}
-        return nw.from_dict(gathered, backend=self._backend).to_native()
+        gathered = [nw.maybe_reset_index(series[picks[:, place]]).to_frame() for series, place in self._series]
+        return nw.concat(gathered, how="horizontal").to_native()
 
 
 def inputs_of(model: Any, X: Any, columns: Columns | None = None) -> Inputs:

@@ -11,12 +11,15 @@ from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, Roles, without
+from fewvote.jobs.shrinking.original import fits_model_file, pool_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
-from fewvote.pool import as_pool
+from fewvote.pool.models import is_fitted
 from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
+from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.encoders import columns_of
+from fewvote.teachers.table_rows import rows_for
 from fewvote.validation.groups import duplicate_groups
 
 HELD_OUT = 0.25
@@ -44,7 +47,8 @@ def for_new_forest(
     else:
         X, columns, notes = dataset.encode(None)
         table = read_table(validation, table_format)
-        held_out = _validation(table, dataset.target, columns, False, np.unique(y), roles)
+        X_new = features_for(columns, False, table, table.find(dataset.target))
+        held_out = _with_groups(X_new, labels_for(np.unique(y), table, dataset.target), table, dataset.target, roles)
         notes += _shared_ids(dataset.table, table, structure.ids, roles)
     kept = _without_copies(X, y)
     if len(kept) < len(y):
@@ -71,58 +75,55 @@ def _without_copies(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def for_model(
-    model: Any,
-    data: Path,
-    target: str,
-    validation: Path | None,
-    table_format: TableFormat,
-    roles: Roles,
-    needs_file: bool,
+    model: Any, data: Path, target: str | None, validation: Path | None, table_format: TableFormat, roles: Roles
 ) -> Arguments:
-    """`needs_file` refuses, before any work, a model that the model file cannot hold."""
-    pool = as_pool(model)
-    columns, encodes_itself = columns_of(model), bool(pool.transformers) or not pool.has_plain_trees
-    if encodes_itself and needs_file:
-        raise InputError(
-            "A model file holds trees only, not a Pipeline's preprocessing or other kinds of member. "
-            "To pickle the result instead, end --out in .joblib or .pkl."
-        )
     whole = read_table(data, table_format)
-    roles = roles.find_in(whole, whole.find(target))
+    target = target and whole.find(target)
+    roles = roles.find_in(whole, target)
+    classifier = Classifier(model, whole.labels(target) if target and not is_fitted(model) else None)
+    columns = columns_of(model)
     if used := [name for name in roles.ignore if name in (columns.names or ())]:
         raise InputError(f"The model was fitted on {used[0]!r}, so --ignore cannot leave it out.")
-    table = _inputs(whole, columns, roles)
-    sources = source_names(columns, table, table.find(target))
-    text = [name for name, source in zip(columns.names or sources, sources, strict=True) if holds_text(table, source)]
-    if text and not encodes_itself:
-        raise InputError(
-            f"{data}: column {text[0]!r} holds text, but the model takes numbers, and there is no telling how it was "
-            "encoded. Encode it as for training, or pass a Pipeline that includes the encoder."
-        )
-    if not encodes_itself:
-        model = copy(pool.parent)  # `columns` matches the names, so the forest can take a plain array
-        vars(model).pop("feature_names_in_", None)
-    elif columns.names is not None:
-        columns.categories = {name: [] for name in text} | columns.categories
-    X, y = _labelled(table, target, columns, encodes_itself, pool.classes)
-    arguments = {"model": model, "X": X, "y": y, "columns": columns}
+    pool = pool_of(model, None)[0]
+    is_bare = pool is not None and pool.parent is not None and fits_model_file(pool)
+
+    def read(table: Table) -> tuple[Any, np.ndarray | None]:
+        label_column = table.find(target) if target and table.has(target) else None
+        y = None if label_column is None else labels_for(classifier.classes, table, label_column)
+        if not columns.names:  # a model that takes its columns by position must not be given the others
+            table = without(table, [*roles.ignore, *filter(None, [roles.groups])])
+        if not is_bare:
+            return rows_for(model, classifier, columns, table, label_column), y
+        _refuse_text(table, columns, label_column)
+        return features_for(columns, False, table, label_column), y
+
+    X, y = read(whole)
+    arguments = {"model": model, "X": X, "y": y}
+    if pool is not None and is_bare:
+        arguments["model"] = copy(pool.parent)  # `columns` matches the names, so the forest can take a plain array
+        vars(arguments["model"]).pop("feature_names_in_", None)
+        arguments["columns"] = columns
     if validation is None:
         return arguments, []
     new = read_table(validation, table_format)
     notes = _shared_ids(whole, new, [] if roles.groups is None else [roles.groups], roles)
-    return arguments | {"validation": _validation(new, target, columns, encodes_itself, pool.classes, roles)}, notes
+    return arguments | {"validation": _with_groups(*read(new), new, target, roles)}, notes
 
 
-def _inputs(table: Table, columns: Columns, roles: Roles) -> Table:
-    """A model that takes its columns by position must not be given the others."""
-    return table if columns.names else without(table, [*roles.ignore, *filter(None, [roles.groups])])
+def _refuse_text(table: Table, columns: Columns, target: str | None) -> None:
+    for name in source_names(columns, table, target):
+        if holds_text(table, name):
+            raise InputError(
+                f"{table.path}: column {name!r} holds text, but the model takes numbers, and there is no telling how "
+                "it was encoded. Encode it as for training, or pass a Pipeline that includes the encoder."
+            )
 
 
-def _validation(
-    table: Table, target: str, columns: Columns, encodes_itself: bool, classes: np.ndarray, roles: Roles
-) -> tuple[Any, np.ndarray, None, np.ndarray | None]:
-    X, y = _labelled(_inputs(table, columns, roles), target, columns, encodes_itself, classes)
+def _with_groups(X: Any, y: np.ndarray | None, table: Table, target: str | None, roles: Roles) -> tuple[Any, ...]:
+    """The `validation` of `shrink`."""
     groups = None if roles.groups is None else table.find(roles.groups)
+    if y is None or target is None:
+        return X, None, None, None if groups is None else table.text(groups)
     return X, y, None, structure_of_table(table, table.find(target), y, groups, None, roles.ignore).groups
 
 
@@ -136,9 +137,3 @@ def _shared_ids(table: Table | None, validation: Table, ids: list[str], roles: R
                 raise InputError(f"{message}, such as {min(shared)!r}. Put each group's rows in one of the files.")
             notes.append(f"{message}. If they name the same groups, new groups will score lower.")
     return notes
-
-
-def _labelled(
-    table: Table, target: str, columns: Columns, encodes_itself: bool, classes: np.ndarray
-) -> tuple[Any, np.ndarray]:
-    return features_for(columns, encodes_itself, table, table.find(target)), labels_for(classes, table, target)

@@ -21,31 +21,47 @@ from fewvote.pool.lazy import layout_of
 from fewvote.pool.names import frame_names
 from fewvote.pool.rows import take_rows
 from fewvote.pool.trees import share_checks
-from fewvote.profile.labels import as_target, encode
+from fewvote.profile.labels import as_target
 from fewvote.pruning.keep import keep
 from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size
 from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
 from fewvote.teachers.anatomy import tree_sizes
-from fewvote.teachers.classifier import Classifier
+from fewvote.teachers.classifier import PROBED_ROWS, Classifier
 from fewvote.teachers.encoders import columns_of
 from fewvote.teachers.handover import Handover, find_handover
 
 SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
-PROBED_ROWS = 64
+NOT_EXPORTABLE = "Model files and exports cannot hold a Pipeline's preprocessing, or members other than trees."
 
 
 class Original:
-    """`pool` is None unless members can be kept whole, and `no_pool` then says why. `y` holds class codes, if any."""
+    """`pool` is None unless members can be kept whole. `y` holds class codes, if there are labels.
 
-    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, rows: str, columns: Columns | None) -> None:
+    `exportable` rules out whatever a model file cannot hold.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        rows: str,
+        columns: Columns | None,
+        exportable: bool = False,
+    ) -> None:
         look_up(rows, dict.fromkeys(["auto", "train", "held_out"]), "value of rows")
         labels = None if y is None else as_target(y)
         self.model = model
-        self.pool, self.no_pool = _pool_of(model, labels)
-        if self.pool is not None and self.pool.parent is None and self.pool.columns is None:
-            self.pool.columns = frame_names(layout_of(X))
-        self.classifier = Classifier(model, labels, self.pool)
+        self._pool, self._no_pool = pool_of(model, labels)  # its members are tested for leakage even if none is kept
+        if self._pool is not None and self._pool.parent is None and self._pool.columns is None:
+            self._pool.columns = frame_names(layout_of(X))
+        self.pool = self._pool
+        if exportable and self._pool is not None and not fits_model_file(self._pool):
+            self.pool = None
+            self._no_pool = f"{NOT_EXPORTABLE} Leave the method at auto, or pickle the result."
+        self.classifier = Classifier(model, labels, self._pool)
         self.classes = self.classifier.classes
         self.rows = self._rows(X, labels, sample_weight)
         self.y = self.rows.y
@@ -53,11 +69,17 @@ class Original:
         self.leakage = self._leakage(self.rows, rows)
         self.is_held_out = rows == "held_out" or (self.leakage.checked and not self.leakage.has_training_rows)
         sizes = tree_sizes(model)
-        members = sizes if self.pool is None else self.pool.members
+        members = sizes if self._pool is None else self._pool.members
         self.n_members_ = None if members is None else len(members)
         self.n_nodes_ = None if sizes is None else sum(sizes)
         self.input_columns = columns or columns_of(model, self.rows.X)
         self._given_columns = columns
+        if exportable and self.pool is None and (front_end := self.handover.front_end):
+            steps = ", ".join(type(step).__name__ for step in front_end)
+            raise InputError(
+                f"No student can stand in for this Pipeline's first steps ({steps}), and a model file or an export "
+                "cannot hold them. Pickle the result instead; on the command line, end --out in .joblib or .pkl."
+            )
 
     @property
     def scored_rows(self) -> slice:
@@ -80,13 +102,13 @@ class Original:
             X = encode_rows(model.model.columns, X, warn=False)
         proba = model.predict_proba(X)
         has_threshold = isinstance(model, StandaloneModel) and model.model.decision_offsets is not None
-        return Outputs(proba, encode(model.predict(X), self.classes) if has_threshold else proba.argmax(axis=1))
+        return Outputs(proba, model.predict_positions(X)) if has_threshold else Outputs.likeliest(proba)
 
     def validation_rows(self, validation: Any, known_new: bool) -> Rows:
         rows = self._rows(*split_validation(validation, self.rows.X))
         if known_new:
             return replace(rows, unseen=True)
-        is_testable = self.pool is not None and rows.y is not None
+        is_testable = self._pool is not None and rows.y is not None
         leakage = self._leakage(rows, "auto" if is_testable else "held_out")
         repeated = self._repeat_x(rows)
         if leakage.has_training_rows or repeated:
@@ -126,15 +148,15 @@ class Original:
 
     def require_pool(self) -> Pool:
         if self.pool is None:
-            raise InputError(self.no_pool)
+            raise InputError(self._no_pool)
         return self.pool
 
     def out_of_sample(self, members: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray] | None:
         """The support on these rows of X from the members that never saw them, if any, and the rows' weights."""
         in_bag = self.leakage.in_bag
-        if self.pool is None or self.y is None or (self.leakage.has_training_rows and in_bag is None):
+        if self._pool is None or self.y is None or (self.leakage.has_training_rows and in_bag is None):
             return None
-        profile = self.pool.profile(take_rows(self.rows.prepared, rows), None if in_bag is None else in_bag[:, rows])
+        profile = self._pool.profile(take_rows(self.rows.prepared, rows), None if in_bag is None else in_bag[:, rows])
         support = Mean().support(profile.select(members.tolist()))
         return support, self.weights[rows] * support.any(axis=1)
 
@@ -157,24 +179,24 @@ class Original:
     def _handover(self) -> Handover | InputError:
         try:
             return find_handover(
-                self.model, self.classifier, self.pool, self.rows.X, self.input_columns, self._given_columns
+                self.model, self.classifier, self._pool, self.rows.X, self.input_columns, self._given_columns
             )
         except InputError as error:
             return error
 
     def _rows(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Rows:
         rows = Rows.of(self.classes, X, y, sample_weight, groups)
-        if self.pool is None:
+        if self._pool is None:
             self.predict_proba(take_rows(rows.X, slice(0, PROBED_ROWS)))  # columns that it rejects show at once
         else:
-            rows.profile_with(self.pool, self.outputs(rows.X).labels if rows.y is None else rows.y)
+            rows.profile_with(self._pool, self.outputs(rows.X).labels if rows.y is None else rows.y)
         return rows
 
     def _leakage(self, rows: Rows, declared: str) -> Leakage:
         """The tests need members and labels. Without them, rows may be training rows unless declared otherwise."""
-        if self.pool is None or rows.y is None:
+        if self._pool is None or rows.y is None:
             return Leakage(has_training_rows=declared != "held_out")
-        return detect_leakage(self.pool, rows.prepared, rows.y, declared)
+        return detect_leakage(self._pool, rows.prepared, rows.y, declared)
 
     def _accuracy(self) -> float | None:
         """On rows of X that the model, or in a bare forest each tree, never saw."""
@@ -182,7 +204,7 @@ class Original:
             return None
         rows = self.scored_rows
         if self.handover.forest is not None:
-            if (unseen := self.out_of_sample(np.arange(len(self.require_pool().members)), rows)) is None:
+            if (unseen := self.out_of_sample(np.arange(len(self.handover.forest.members)), rows)) is None:
                 return None
             labels = unseen[0].argmax(axis=1)
             weights = unseen[1]
@@ -194,12 +216,12 @@ class Original:
         return float((weights @ (labels == self.y[rows]) + 1) / (weights.sum() + 1))
 
     def _repeat_x(self, rows: Rows) -> bool | None:
-        if self.pool is None or self.pool.transformers:
+        if self._pool is None or self._pool.transformers:
             return are_duplicates(rows.X, self.rows.X)
         return are_duplicates(rows.prepared, self.rows.prepared)
 
 
-def _pool_of(model: Any, y: np.ndarray | None) -> tuple[Pool | None, str]:
+def pool_of(model: Any, y: np.ndarray | None) -> tuple[Pool | None, str]:
     """Its members, or why they cannot be kept whole."""
     try:
         pool = share_checks(as_pool(model, y=y))
@@ -209,6 +231,10 @@ def _pool_of(model: Any, y: np.ndarray | None) -> tuple[Pool | None, str]:
     if learns and y is None:
         return None, "A stack's last model must be fitted anew to fewer members, which needs y."
     return pool, ""
+
+
+def fits_model_file(pool: Pool) -> bool:
+    return pool.has_plain_trees and not pool.transformers
 
 
 def is_known_new(validation_rows: str) -> bool:
