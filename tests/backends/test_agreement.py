@@ -9,6 +9,7 @@ import fewvote as fv
 from fewvote.backends import fast
 from fewvote.results.small import StandaloneModel
 from fewvote.runtime.threads import use_threads
+from tests.helpers.exports import assert_c_agrees, assert_onnx_agrees
 from tests.helpers.random_models import random_model, random_rows
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
@@ -32,3 +33,16 @@ def test_fast_saved_and_pickled_models_match_to_the_last_bit(seed, monkeypatch):
         assert twin.predict(X[:0]).shape == (0,)
         assert twin.to_bytes() == small.to_bytes()
         assert twin.n_flash_ == small.n_flash_
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_c_matches(seed):
+    model = random_model(seed)
+    flags = ["-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+    assert_c_agrees(StandaloneModel(model), random_rows(model), flags=flags, language="c" if seed % 7 else "c++")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_onnx_matches(seed):
+    model = random_model(seed)
+    assert_onnx_agrees(StandaloneModel(model), random_rows(model))

@@ -9,7 +9,8 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fewvote.model.trees import LEAF
+from fewvote.model.derived import input_type
+from tests.helpers.random_models import random_rows
 
 COMPILERS = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11"]}
 PREDICT = """
@@ -47,31 +48,32 @@ def onnx_session(small):
     return onnxruntime.InferenceSession("m.onnx")
 
 
-def edge_rows(forest):
-    """Values on and either side of the thresholds, with NaN among them."""
-    rng, tested = np.random.default_rng(0), forest.features[forest.features != LEAF]
-    columns = []
-    for column in range(forest.n_features):
-        on = np.append(forest.thresholds[tested == column].clip(-1e38, 1e38), np.float32(0))
-        columns.append(rng.choice(np.r_[on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf)], 1500))
-    X = np.column_stack(columns)
-    X[rng.random(X.shape) < 0.1] = X[0] = np.nan
-    return X
+def assert_c_agrees(small, X, **options):
+    X = X.astype(input_type(small.model.columns.derived))
+    small.to_c("m.h")
+    program = PREDICT if X.dtype == np.float32 else PREDICT.replace("float", "double")
+    from_c = np.frombuffer(run_c(program, X.tobytes(), **options)).reshape(len(X), -1)
+    features = small.model.columns.encode(X)
+    assert_allclose(from_c[:, 1:], small.model.predict_proba(features), rtol=1e-11, atol=1e-300)
+    assert_array_equal(from_c[:, 0], small.model.predict(features))
+
+
+def assert_onnx_agrees(small, X):
+    X = X.astype(input_type(small.model.columns.derived))
+    session = onnx_session(small)
+    labels, from_onnx = session.run(["label", "probabilities"], {"X": X})
+    features = small.model.columns.encode(X)
+    proba = small.model.predict_proba(features)
+    assert_allclose(from_onnx, proba, atol=3e-7, rtol=0)
+    trees = small.model.trees
+    is_exact = trees is None or ((trees.values % 1 == 0).all() and np.abs(trees.values * 1.0).max() < 2**16)
+    compared = is_exact | ((proba > proba.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) == 1)
+    assert_array_equal(labels[compared], small.classes_[small.model.predict(features)][compared])
+    assert [len(output) for output in session.run(None, {"X": X[:0]})] == [0, 0]
 
 
 def assert_exports_agree(small):
-    X = edge_rows(small.model.trees)
-    proba = small.predict_proba(X)
-    assert_allclose(small.model.predict_proba(X), proba, rtol=1e-11, atol=1e-300)
-
-    small.to_c("m.h")
-    from_c = np.frombuffer(run_c(PREDICT, X.tobytes())).reshape(len(X), -1)
-    assert_allclose(from_c[:, 1:], proba, rtol=1e-11, atol=1e-300)
-    assert_array_equal(from_c[:, 0], from_c[:, 1:].argmax(axis=1))
-
-    session = onnx_session(small)
-    labels, from_onnx = session.run(["label", "probabilities"], {"X": X})
-    assert_allclose(from_onnx, proba, atol=3e-7, rtol=0)
-    clear = (proba > proba.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) == 1
-    assert_array_equal(labels[clear], small.predict(X)[clear])
-    assert [len(output) for output in session.run(None, {"X": X[:0]})] == [0, 0]
+    X = random_rows(small.model, 1500)
+    assert_array_equal(small.predict_proba(X), small.model.predict_proba(small.model.columns.encode(X)))
+    assert_c_agrees(small, X)
+    assert_onnx_agrees(small, X)

@@ -98,9 +98,10 @@ def random_trees(rng, n_features, n_classes, family):
         values = rng.integers(-rng.choice([8, 32]), 8, shape).astype(np.int8)
         values[:, 0] *= n_classes > 2
     else:
-        choices = [rng.random(shape), rng.integers(0, 4, shape) / 3, rng.integers(0, 2, shape) * 1.0]
-        choices += [rng.integers(0, 2, shape) * 0.1, rng.integers(0, 2**15, shape).astype(np.int16)]
-        if family == "any":
+        choices = [rng.random(shape), rng.integers(0, 2, shape) * 1.0, rng.integers(0, 2**15, shape).astype(np.int16)]
+        if family == "whole":  # sums of these tie, or miss a tie by a rounding
+            choices += [rng.integers(0, 4, shape) / 3, rng.integers(0, 2, shape) * 0.1]
+        else:
             choices += [rng.integers(-128, 128, shape).astype(np.int8), rng.integers(-(2**30), 2**30, shape)]
         values = choices[rng.integers(len(choices))]
     return Trees(

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from importlib.resources import files
+from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -11,45 +11,55 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from fewvote.backends.bit_table import WORD_BITS, Records
+from fewvote.backends.c_tables import CTables
 from fewvote.backends.labels import plain_labels
 from fewvote.errors import InputError
-from fewvote.model.derived import EPOCH_WEEKDAY, input_type
+from fewvote.model import net
+from fewvote.model.arrays import narrowed
+from fewvote.model.derived import EPOCH_WEEKDAY, KINDS
 from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model
-from fewvote.model.trees import LEAF, Trees
 
+MAX_TABLE_BITS = 2**32 - 1  # a place in the table has 32 bits
 MAX_TEXT_BYTES = 4095  # the longest string that C99 promises to compile
 PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\?*')  # these four could start an escape, trigraph or comment
 C_TYPES = {"b": "bool", "i": "int{bits}_t", "u": "uint{bits}_t", "f": "double", "O": "const char *"}
 
 
 def to_c(model: Model, prefix: str) -> bytes:
-    trees = model.trees
-    assert trees is not None
     names = model.columns.names
-    derived = model.columns.derived
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"The name {prefix!r} is not a C name. Use a letter, then letters, digits or underscores.")
     words = [model.columns.categories.get(name, []) for name in names or ()]
-    tables = _tree_tables(trees) | {"labels": plain_labels(model.classes)}
+    packed = CTables(model)
+    if packed.bits.n_bits > MAX_TABLE_BITS:
+        raise InputError(
+            f"A C header holds 512 MiB of tables at most, not {packed.n_bytes:,} bytes. Shrink it further."
+        )
+    tables = {"bits": packed.bits.words(), **packed.doubles, "labels": plain_labels(model.classes)}
+    if packed.decision_offsets.any():
+        tables["decision_offsets"] = narrowed(packed.decision_offsets)
     if names is not None:
         tables["columns"] = np.array(names, object)
     if any(words):
         tables["words"] = np.array([word for column in words for word in column], object)
-        tables["word_starts"] = _compact(np.array([0, *accumulate(map(len, words))]))
-    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(c_type=_c_type, initializer=_initializer)
-    template = environment.from_string(files("fewvote.backends").joinpath("model.h.jinja").read_text("ascii"))
-    body = template.render(
+        tables["word_starts"] = narrowed(np.array([0, *accumulate(map(len, words))]))
+    parts = [] if model.trees is None else [f"{model.trees.n_trees} trees of {model.trees.n_nodes} nodes in all"]
+    parts += [] if model.net is None else [f"a net of {model.net.n_weights} weights"]
+    body = _template().render(
         p=prefix,
-        trees=trees,
+        t=packed,
+        tables=tables,
+        parts=parts,
+        columns=model.columns,
+        n_classes=len(model.classes),
         is_softmax=model.link.kind == SOFTMAX,
         scale=float(model.link.scale),
-        tables=tables,
-        n_columns=model.columns.count,
-        value_type="float" if input_type(derived) == np.float32 else "double",
-        derived=[((names or []).index(feature.column), feature.kind, float(feature.offset)) for feature in derived],
-        epoch_weekday=EPOCH_WEEKDAY,
+        value_type="double" if packed.takes_doubles else "float",
+        score_type="int32_t" if packed.has_whole_scores else "double",
+        read=partial(_read, prefix),
+        place=_place,
     )
     # The guard depends on the contents, so two models of one name clash aloud instead of one hiding the other.
     guard = f"FEWVOTE_{hashlib.sha256(body.encode()).hexdigest()[:16].upper()}_H"
@@ -62,28 +72,45 @@ def prefix_for(path: Any) -> str:
     return stem if stem[:1].isalpha() else f"model_{stem}".rstrip("_")
 
 
-def _tree_tables(trees: Trees) -> dict[str, np.ndarray]:
-    is_split = trees.features != LEAF
-    n_splits = trees.tree_sizes.astype(np.int64) // 2
-    nodes = np.empty(trees.n_nodes, np.int64)
-    nodes[is_split] = np.arange(n_splits.sum()) - np.repeat(n_splits.cumsum() - n_splits, n_splits)
-    nodes[~is_split] = -1 - trees.leaf_rows.astype(np.int64)
-    tables = {
-        "split_counts": n_splits,
-        "nodes": nodes,
-        "tests": 2 * trees.features[is_split].astype(np.int64) + trees.missing_left,
-        "thresholds": trees.thresholds,
-        "leaves": trees.values.ravel(),
-    }
-    return {name: _compact(table) for name, table in tables.items()}
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fewvote.backends"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(c_type=_c_type, initializer=_initializer)
+    environment.globals.update(
+        KINDS=KINDS,
+        EPOCH_WEEKDAY=EPOCH_WEEKDAY,
+        KNEE=net.KNEE,
+        FRACTION_BITS=net.FRACTION_BITS,
+        MAX_INPUT=net.MAX_INPUT,
+        MAX_ACTIVATION=net.MAX_ACTIVATION,
+        BIAS_STEP=net.BIAS_STEP,
+    )
+    return environment.get_template("model.h.jinja")
 
 
-def _compact(table: np.ndarray) -> np.ndarray:
-    if not len(table):  # lone leaves have no splits, and C has no empty arrays
-        return np.zeros(1, table.dtype)
-    if table.dtype.kind == "f":
-        return table
-    return table.astype(np.min_scalar_type(min(int(table.min()), -1 - int(table.max()))))
+def _place(records: Records, index: str) -> str:
+    """C for the bit at which one of the records starts."""
+    return f"{records.start} + {records.size} * (uint32_t){index}"
+
+
+def _read(prefix: str, records: Records, name: str, at: str = "at") -> str:
+    """C for a field of the record at a bit, as int32_t. Fields in one word share their call."""
+    field = records.fields[name]
+    offset = records.offsets[name]
+    if not field.width:
+        return f"(int32_t){field.base}"
+    if offset + field.width > WORD_BITS:
+        word = f"{prefix}_bits({at} + {offset})"
+    else:
+        word = f"({prefix}_bits({at}) << {offset})" if offset else f"{prefix}_bits({at})"
+    drop = WORD_BITS - field.width
+    number = f"((int32_t){word} >> {drop})" if field.is_signed else f"(int32_t)({word} >> {drop})"
+    return f"({number} + {field.base})" if field.base else number
 
 
 def _c_type(table: np.ndarray) -> str:
@@ -94,6 +121,8 @@ def _initializer(table: np.ndarray) -> str:
     kind, values = table.dtype.kind, table.tolist()
     if kind == "f":
         items = [_real(value, table.dtype == np.float32) for value in values]
+    elif table.dtype == np.uint32:
+        items = [f"{value:#010x}" for value in values]
     elif kind == "O":
         items = [_text(value) for value in values]
     else:

@@ -1,73 +1,86 @@
 """A model as an ONNX graph."""
 
 import json
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from fewvote.backends.labels import plain_labels
 from fewvote.errors import InputError
-from fewvote.model.derived import EPOCH_WEEKDAY, Derived, input_type
-from fewvote.model.link import SOFTMAX
+from fewvote.model.columns import Columns
+from fewvote.model.derived import EPOCH_WEEKDAY, input_type
+from fewvote.model.link import SOFTMAX, Link
+from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
+from fewvote.model.net import BIAS_STEP, FRACTION_BITS, KNEE, MAX_ACTIVATION, MAX_FIXED, MAX_INPUT, Net, NetInputs
 from fewvote.model.trees import LEAF, Trees
 from fewvote.runtime.extras import require
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}  # onnx's own defaults are newer than runtimes accept
 IR_VERSION = 8
 MAX_BYTES = 2**31 - 1  # of a protocol buffer
+f32 = np.float32
+
+
+class Graph:
+    """Nodes in order. An input is the name of an earlier output, or else a constant: float64 unless it is typed."""
+
+    def __init__(self) -> None:
+        self.onnx = require("onnx", extra="onnx")
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
+        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        return self.add(self.onnx.helper.make_node(operator, names, [name or self.next_name()], **attributes))
+
+    def add(self, node: Any) -> str:
+        self.nodes.append(node)
+        return str(node.output[0])
+
+    def next_name(self) -> str:
+        return f"n{len(self.nodes)}"
+
+    def cast(self, source: Any, dtype: Any, name: str | None = None) -> str:
+        return self("Cast", source, name=name, to=self._type(dtype))
+
+    def columns(self, source: str, positions: Any) -> str:
+        return self("Gather", source, np.array(positions, np.int32), axis=1)
+
+    def tensor(self, name: str, dtype: Any, *shape: int) -> Any:
+        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *shape])
+
+    def _type(self, dtype: Any) -> Any:
+        return self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+    def _constant(self, value: Any) -> str:
+        name = f"c{len(self.constants)}"
+        array = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.float64)
+        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
+        return name
 
 
 def to_onnx(model: Model) -> bytes:
     """Rows `X` go in; `label` and `probabilities` come out."""
-    onnx = require("onnx", extra="onnx")
-    helper = onnx.helper
-    node = helper.make_node
-    trees = model.trees
-    assert trees is not None
+    graph = Graph()
+    helper = graph.onnx.helper
     columns = model.columns
     derived = columns.derived
     labels = plain_labels(model.classes)
-    sum_type = _sum_type(trees)
-
-    def tensor(name: str, dtype: Any, *shape: int) -> Any:
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *shape])
-
-    def cast(source: str, result: str, dtype: Any) -> Any:
-        return node("Cast", [source], [result], to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-    constants: dict[str, Any]
-    if model.link.kind == SOFTMAX:
-        constants = {"scale": float(model.link.scale)}
-        normalising = [node("Mul", ["scores", "scale"], ["logits"]), node("Softmax", ["logits"], ["shares"], axis=1)]
-    else:
-        constants = {"class_axis": np.array([1], np.int64), "zero": 0.0, "even": 1 / trees.n_classes}
-        normalising = [
-            node("ReduceSum", ["scores", "class_axis"], ["total"]),
-            node("Div", ["scores", "total"], ["ratios"]),
-            node("Greater", ["total", "zero"], ["has_votes"]),
-            node("Where", ["has_votes", "ratios", "even"], ["shares"]),
-        ]
-    constants["classes"] = labels
-    deriving = append_derived(derived, columns.names or [], "X", "features") if derived else []
-    graph = helper.make_graph(
-        [
-            *deriving,
-            cast("features" if derived else "X", "values", sum_type),
-            sum_of_leaves(trees, sum_type, "values", "sums"),
-            cast("sums", "scores", np.float64),
-            *normalising,
-            cast("shares", "probabilities", np.float32),
-            node("ArgMax", ["sums"], ["best"], axis=1, keepdims=0),
-            node("Gather", ["classes", "best"], ["label"]),
-        ],
-        "forest",
-        [tensor("X", input_type(derived), columns.count)],
-        [tensor("label", labels.dtype), tensor("probabilities", np.float32, trees.n_classes)],
-        [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
-    )
+    features = _with_derived(graph, "X", columns) if derived else "X"
+    if model.lookups:
+        features = graph("Concat", features, *(_look_up(graph, features, one) for one in model.lookups), axis=1)
+    scores = _scores(graph, features, model)
+    graph.cast(_link(graph, scores, model.link, len(labels)), np.float32, name="probabilities")
+    if model.decision_offsets is not None:
+        scores = graph("Add", scores, model.decision_offsets.tolist())
+    graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), name="label")
+    inputs = [graph.tensor("X", input_type(derived), columns.count)]
+    outputs = [graph.tensor("label", labels.dtype), graph.tensor("probabilities", np.float32, len(labels))]
+    body = helper.make_graph(graph.nodes, "model", inputs, outputs, graph.constants)
     opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
-    proto = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
+    proto = helper.make_model(body, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
     metadata = {
         "classes": labels.tolist(),
         "columns": columns.names,
@@ -80,34 +93,77 @@ def to_onnx(model: Model) -> bytes:
     return proto.SerializeToString()
 
 
-def append_derived(derived: list[Derived], names: list[str], source: str, result: str) -> list[Any]:
-    """Nodes that give the float32 matrix that the trees read: the columns, then the derived features."""
-    onnx = require("onnx", extra="onnx")
-    nodes: list[Any] = []
-
-    def apply(operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{result}_{len(nodes)}"
-        nodes.append(onnx.helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def constant(value: Any, dtype: type = np.float64) -> str:
-        return apply("Constant", value=onnx.numpy_helper.from_array(np.array(value, dtype)))
-
-    columns = apply("Cast", source, to=onnx.TensorProto.DOUBLE)
+def _with_derived(graph: Graph, source: str, columns: Columns) -> str:
+    rows = graph.cast(source, np.float64)
     features = []
-    for feature in derived:
-        values = apply("Gather", columns, constant([names.index(feature.column)], np.int64), axis=1)
+    for feature in columns.derived:
+        values = graph.columns(rows, [(columns.names or []).index(feature.column)])
         if feature.kind == "hour":
-            fraction = apply("Sub", values, apply("Floor", values))
-            features.append(apply("Mul", fraction, constant(24)))
+            features.append(graph("Mul", graph("Sub", values, graph("Floor", values)), 24))
         elif feature.kind == "weekday":
-            day = apply("Add", apply("Floor", values), constant(EPOCH_WEEKDAY))
-            week = apply("Floor", apply("Div", day, constant(7)))
-            features.append(apply("Sub", day, apply("Mul", week, constant(7))))
+            day = graph("Add", graph("Floor", values), EPOCH_WEEKDAY)
+            week = graph("Floor", graph("Div", day, 7))
+            features.append(graph("Sub", day, graph("Mul", week, 7)))
         else:
-            features.append(apply("Sub", values, constant(feature.offset)))
-    joined = apply("Concat", columns, *features, axis=1)
-    return [*nodes, onnx.helper.make_node("Cast", [joined], [result], to=onnx.TensorProto.FLOAT)]
+            features.append(graph("Sub", values, feature.offset))
+    return graph.cast(graph("Concat", rows, *features, axis=1), np.float32)
+
+
+def _look_up(graph: Graph, features: str, lookup: Lookup) -> str:
+    codes = graph.columns(features, [lookup.feature])
+    is_known = graph("And", graph("GreaterOrEqual", codes, f32(0)), graph("Less", codes, f32(len(lookup.values))))
+    places = graph.cast(graph("Where", is_known, codes, f32(0)), np.int32)
+    values = graph.cast(graph("Gather", lookup.values.astype(np.int8), places), np.float32)
+    return graph("Where", is_known, values, f32(np.nan))
+
+
+def _scores(graph: Graph, features: str, model: Model) -> str:
+    """In float64, added in the plain predictor's order."""
+    terms: list[Any] = []
+    if (trees := model.trees) is not None:
+        sum_type = _sum_type(trees)
+        sums = graph.add(sum_of_leaves(trees, sum_type, graph.cast(features, sum_type), graph.next_name()))
+        terms.append(graph("Mul", graph.cast(sums, np.float64), trees.step))
+    if model.intercepts is not None:
+        terms.append(model.intercepts.tolist())
+    if (net := model.net) is not None:
+        outputs = graph.cast(_net_scores(graph, features, net), np.float64)
+        terms.append(outputs if net.n_outputs == len(model.classes) else graph("Mul", outputs, [0, 1]))
+    return str(reduce(partial(graph, "Add"), terms))
+
+
+def _net_inputs(graph: Graph, features: str, inputs: NetInputs) -> str:
+    values = graph.columns(features, inputs.features)
+    is_missing = graph("IsNaN", values)
+    unit = 2.0**FRACTION_BITS
+    scaled = graph("Mul", graph.cast(values, np.float64), np.ldexp(unit, inputs.exponents.astype(np.int32)))
+    fixed = graph("Clip", graph("Floor", scaled), -MAX_FIXED, MAX_FIXED)
+    distances = graph("Where", is_missing, 0, graph("Sub", fixed, inputs.centres.astype(np.float64) * unit))
+    divisors = graph("Add", graph("Abs", distances), KNEE * unit)
+    quotients = graph("Div", graph("Mul", distances, MAX_INPUT + 1), divisors)
+    squashed = graph.cast(graph.cast(quotients, np.int32), np.float32)
+    if not inputs.is_indicator.any():
+        return squashed
+    return graph("Where", inputs.is_indicator, graph("Where", is_missing, f32(MAX_INPUT // 2), f32(0)), squashed)
+
+
+def _net_scores(graph: Graph, features: str, net: Net) -> str:
+    """Every sum is a whole number that float32 holds exactly."""
+    activations = _net_inputs(graph, features, net.inputs)
+    for weights, biases, shift in zip(net.weights, [*net.biases, None], net.shifts, strict=True):
+        sums = graph("MatMul", activations, graph.cast(weights.astype(np.int8), np.float32))
+        activations = graph("Floor", graph("Mul", sums, f32(2.0**-shift)))
+        if biases is not None:
+            biased = graph("Add", activations, biases.astype(np.float32) * BIAS_STEP)
+            activations = graph("Clip", biased, f32(0), f32(MAX_ACTIVATION))
+    return activations
+
+
+def _link(graph: Graph, scores: str, link: Link, n_classes: int) -> str:
+    if link.kind == SOFTMAX:
+        return graph("Softmax", graph("Mul", scores, float(link.scale)), axis=1)
+    totals = graph("ReduceSum", scores, np.array([1], np.int64))
+    return graph("Where", graph("Greater", totals, 0), graph("Div", scores, totals), 1 / n_classes)
 
 
 def sum_of_leaves(trees: Trees, dtype: Any, source: str, result: str) -> Any:
@@ -122,9 +178,11 @@ def sum_of_leaves(trees: Trees, dtype: Any, source: str, result: str) -> Any:
     is_split = trees.features != LEAF
     tree_ids = np.repeat(np.arange(trees.n_trees), trees.tree_sizes.astype(np.int64))
     ids = np.arange(trees.n_nodes) - trees.roots[tree_ids]
-    left, missing_left = np.zeros((2, trees.n_nodes), np.int64)
+    left = np.zeros(trees.n_nodes, np.int64)
+    missing_left = np.zeros(trees.n_nodes, np.int64)
     thresholds = np.zeros(trees.n_nodes, dtype)
-    left[is_split], missing_left[is_split] = ids[trees.left_children], trees.missing_left
+    left[is_split] = ids[trees.left_children]
+    missing_left[is_split] = trees.missing_left
     thresholds[is_split] = trees.thresholds
     lists = {
         "nodes_treeids": tree_ids,
@@ -153,7 +211,7 @@ def sum_of_leaves(trees: Trees, dtype: Any, source: str, result: str) -> Any:
 def _sum_type(trees: Trees) -> type:
     """The runtime adds leaves in the type of its input, and float32 is exact only for small whole numbers."""
     largest_sum = trees.n_trees * np.abs(trees.values, dtype=np.float64).max()
-    return np.float32 if trees.values.dtype.kind == "i" and largest_sum <= 2**24 else np.float64
+    return np.float32 if (trees.values == trees.values.round()).all() and largest_sum <= 2**24 else np.float64
 
 
 def _check_size(n_nodes: int, n_weights: int) -> None:

@@ -10,8 +10,9 @@ from fewvote.errors import InputError
 MAX_INPUT = 2047
 MAX_ACTIVATION = 4095
 KNEE = 32  # the scaled distance from its centre at which an input reaches half of MAX_INPUT
-FRACTION_BITS = 5  # a scaled value is rounded down to this many binary places
-MAX_FIXED = 2**30  # and is clipped to this many of their units, so that 32 bits hold its distance from the centre
+FRACTION_BITS = 4  # a scaled value is rounded down to this many binary places
+MAX_FIXED = 2**29  # in those places' units; any farther value gives the same input, whatever the centre
+MAX_CENTRE = 2**24
 MAX_EXPONENT = 120  # in size; denormal numbers then need no code of their own in C
 BIAS_STEP = 32
 MAX_WEIGHT = 8  # in size; with MAX_WIDTH, this keeps every sum exact in float32
@@ -82,7 +83,7 @@ class Net:
             and all(_within(biases, 128) for biases in self.biases)
             and all(type(shift) is int and 0 <= shift < 24 for shift in self.shifts)
             and _within(inputs.exponents, MAX_EXPONENT)
-            and _within(inputs.centres, 2**24)
+            and _within(inputs.centres, MAX_CENTRE)
             and inputs.features.min() >= 0
         )
         if not is_sound:
