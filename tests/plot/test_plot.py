@@ -27,9 +27,9 @@ def labels(axis):
 def test_size_curve(forest, split, ax):
     report = fv.shrink(forest, split.X, split.y, validation=split[2:], method="first").report_
     small, random, whole, _, kept = fv.plot.size_curve(report, ax).lines
-    assert_allclose(small.get_xydata(), [(point.nodes, point.score) for point in report.curve])
+    assert_allclose(small.get_xydata(), [(point.bytes, point.score) for point in report.curve])
     assert_allclose(random.get_ydata(), [point.random_score for point in report.curve])
-    assert (whole.get_ydata()[0], kept.get_xdata()[0]) == (report.before.quality.score, report.after.nodes)
+    assert (whole.get_ydata()[0], kept.get_xdata()[0]) == (report.before.quality.score, report.after.bytes)
     with pytest.raises(ValueError, match="no validation rows"):
         fv.plot.size_curve(fv.shrink(forest, split.X, split.y, method="first").report_)
 

@@ -73,7 +73,7 @@ def test_an_ensemble_that_predicts_in_its_own_way_is_no_pool(model, method, spli
     with pytest.raises(ValueError, match=f"Homemade has its own {method},"):
         keep_all(own, split.X_new, split.y_new)
     with pytest.raises(ValueError, match=f"Homemade has its own {method},"):
-        fv.shrink(FrozenEstimator(own), split.X_new, split.y_new)
+        fv.shrink(FrozenEstimator(own), split.X_new, split.y_new, method="first")
     assert_allclose(fv.FusionClassifier([own]).predict_proba(split.X), own.predict_proba(split.X), atol=1e-6)
 
 

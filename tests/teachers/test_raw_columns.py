@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from fewvote.io.frames import encode_rows
@@ -136,6 +136,17 @@ def test_text_that_a_function_reads_is_no_category():
     X, y = trips()
     lengths = FunctionTransformer(lambda X: X.note.str.len().to_frame())
     assert original_of(make_pipeline(lengths, LogisticRegression()).fit(X, y), X, y).handover.front_end == [lengths]
+
+
+def test_a_pipeline_that_predicts_in_its_own_way_keeps_no_front_end():
+    class Contrary(Pipeline):
+        def predict_proba(self, X):
+            return super().predict_proba(X)[:, ::-1]
+
+    X, y = trips()
+    model = Contrary([("words", TfidfVectorizer()), ("linear", LogisticRegression())]).fit(X.city, y)
+    with pytest.raises(ValueError, match="predicts otherwise than its steps"):
+        original_of(model, X.city, y).student()
 
 
 def test_free_text_inside_a_wrapper_cannot_be_taught():

@@ -59,5 +59,5 @@ def _lightgbm(path: Path) -> Any:
     # LightGBM ends the whole process on a file that is cut short, or whose line ends were changed.
     text = path.read_text("utf-8-sig").lstrip()
     if "\nend of trees" not in text:
-        raise ValueError("it is cut short")
+        raise InputError("it is cut short")
     return Booster(model_str=text)

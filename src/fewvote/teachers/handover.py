@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from scipy.sparse import issparse
 
 from fewvote.distill.teacher import Teacher
@@ -11,9 +12,10 @@ from fewvote.model.columns import Columns
 from fewvote.model.model import check_finite
 from fewvote.pool import Pool
 from fewvote.pool.models import unwrap
+from fewvote.pool.rows import take_rows
 from fewvote.teachers.anatomy import is_monotonic
 from fewvote.teachers.any_model import model_teacher
-from fewvote.teachers.classifier import Classifier
+from fewvote.teachers.classifier import PROBED_ROWS, Classifier
 from fewvote.teachers.forest import forest_teacher, is_forest, training_shares, training_size
 from fewvote.teachers.inputs import ArrayInputs, Inputs, SparseInputs, UnreadableError, inputs_of
 
@@ -63,9 +65,15 @@ def find_handover(
     if pool is not None and is_forest(pool):
         prepared = pool.prepare(X)
         return Handover(_tree_inputs(prepared, Columns(prepared.shape[1])), classifier, pool, front_end, forest=pool)
+    transformed = X
     for step in front_end:
-        X = step.transform(X)
-    return Handover(inputs_of(final, X), Classifier(final), pool, front_end)
+        transformed = step.transform(transformed)
+    last = Classifier(final)
+    probed = slice(0, PROBED_ROWS)
+    expected = classifier.predict_proba(take_rows(X, probed))
+    if not np.allclose(last.predict_proba(take_rows(transformed, probed)), expected, atol=1e-5):
+        raise InputError(f"This {type(model).__name__} predicts otherwise than its steps, so they cannot be kept.")
+    return Handover(inputs_of(final, transformed), last, pool, front_end)
 
 
 def _tree_inputs(prepared: Any, columns: Columns) -> Inputs:

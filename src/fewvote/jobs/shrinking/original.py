@@ -32,7 +32,7 @@ from fewvote.teachers.encoders import columns_of
 from fewvote.teachers.handover import Handover, find_handover
 
 SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
-NOT_EXPORTABLE = "Model files and exports cannot hold a Pipeline's preprocessing, or members other than trees."
+PICKLE_INSTEAD = "pickle the result instead (on the command line, end --out in .joblib or .pkl)"
 
 
 class Original:
@@ -60,7 +60,10 @@ class Original:
         self.pool = self._pool
         if exportable and self._pool is not None and not fits_model_file(self._pool):
             self.pool = None
-            self._no_pool = f"{NOT_EXPORTABLE} Leave the method at auto, or pickle the result."
+            self._no_pool = (
+                "Model files and exports cannot hold a Pipeline's preprocessing, or members other than trees. "
+                f"Leave the method at auto, or {PICKLE_INSTEAD}."
+            )
         self.classifier = Classifier(model, labels, self._pool)
         self.classes = self.classifier.classes
         self.rows = self._rows(X, labels, sample_weight)
@@ -78,7 +81,7 @@ class Original:
             steps = ", ".join(type(step).__name__ for step in front_end)
             raise InputError(
                 f"No student can stand in for this Pipeline's first steps ({steps}), and a model file or an export "
-                "cannot hold them. Pickle the result instead; on the command line, end --out in .joblib or .pkl."
+                f"cannot hold them, so {PICKLE_INSTEAD}."
             )
 
     @property
