@@ -132,6 +132,23 @@ def test_a_front_end_for_free_text_is_kept(final, as_frame):
     assert_allclose(original.teacher.predict_proba(original.teacher.features, None), model.predict_proba(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("model", [LogisticRegression(), RandomForestClassifier(3)], ids=["linear", "forest"])
+def test_numbers_held_as_text_are_numbers(model, split):
+    X = pd.DataFrame(split.X).add_prefix("x")
+    columns, teacher = columns_for(model, X.astype(str), split.y)
+    assert_allclose(encode_rows(columns, X.astype(str)), X, rtol=1e-6)
+    assert not teacher.is_code.any()
+
+
+@pytest.mark.skipif(not hasattr(RandomForestClassifier(), "categorical_features"), reason="needs scikit-learn 1.10")
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # from its own fit
+def test_a_forest_with_categorical_splits_teaches():
+    X, y = trips()
+    model = RandomForestClassifier(3, categorical_features=["city", "gate"])
+    teacher = columns_for(model, X.drop(columns="note"), y)[1]
+    assert teacher.is_code.tolist() == [True, True, False, False]
+
+
 def test_text_that_a_function_reads_is_no_category():
     X, y = trips()
     lengths = FunctionTransformer(lambda X: X.note.str.len().to_frame())

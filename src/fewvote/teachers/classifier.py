@@ -13,7 +13,7 @@ from fewvote.errors import InputError, InputTypeError
 from fewvote.model.classes import check_classes
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.estimator_list import name_models
-from fewvote.pool.models import check_fitted_classifier, library_of, parts_of, unwrap
+from fewvote.pool.models import check_fitted_classifier, library_of, parts_of, unfreeze, unwrap
 from fewvote.pool.names import check_names, in_order, unchecked_names
 from fewvote.pool.rows import count_rows
 from fewvote.profile.labels import distinct, encode
@@ -31,7 +31,7 @@ class Classifier:
 
     def __init__(self, model: Any, y: np.ndarray | None = None, pool: Pool | None = None) -> None:
         """`pool` holds its members, if it has any. `y` gives labels to a model that keeps none."""
-        self.title = "The list of models" if is_list(model) else type(unwrap(model)[1]).__name__
+        self.title = "The list of models" if is_list(model) else type(unfreeze(model)).__name__
         if is_list(model):
             members = {name: _with_interface(member, y) for name, member in name_models(model).items()}
             self._pool: Pool | None = pool or as_pool(members, y=y)

@@ -26,7 +26,8 @@ def columns_of(model: Any, X: Any = None) -> Columns:
         own = frame_names(X) or []
         if names is None and not all(map(str.isdigit, own)) and _are_bare_trees(model):
             names = own  # a forest's bare trees have lost the names that X still has
-        text = {name: [] for name, dtype in frame.schema.items() if dtype == nw.String and name in (names or ())}
+        if any(hasattr(step, "transform") for _, step in unwrap(model)[0]):
+            text = {name: [] for name, dtype in frame.schema.items() if dtype == nw.String and name in (names or ())}
     if names is None:
         return Columns(count)
     return Columns(count, names, text | {name: words for name, words in encoded_text(model) if name in names})

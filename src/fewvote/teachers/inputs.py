@@ -181,12 +181,22 @@ class _Kinds:
         if any(isinstance(cell, list | dict | set | np.ndarray) for cell in cells):
             raise UnreadableError(f"column {name!r} holds collections")
         words = sorted({word_of(cell) for cell in set(cells.tolist())} - {""})
+        if not is_categorical and all(map(_is_numeral, words)):
+            return
         if not is_categorical and (format := find_format(words, f"Column {name!r}")):
             self.dates[name] = format
         elif not is_categorical and len(words) > MIN_PROSE_SHARE * max(len(cells), MIN_PROSE_ROWS):
             raise UnreadableError(f"column {name!r} holds free text")
         else:
             self.categories[name] = words
+
+
+def _is_numeral(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
 
 
 def _numbers(cells: np.ndarray) -> np.ndarray | None:
