@@ -12,6 +12,7 @@ from fewvote.report.formats import BLANK, number, percent, plural, size, span
 from fewvote.validation.class_shift import ClassShift
 
 MIN_RATIO = 1.05  # below it, "1.0x smaller" would be printed
+AS_TRUTH = "with the original's labels as the truth"
 AGREEMENT = "agreement"  # the score, where the validation rows have no labels
 UNSURE = ", unsure"  # ends a failure that the rows suggest but do not show
 
@@ -114,7 +115,7 @@ class ShrinkReport(Report):
 
         if self.curve:
             yield "Score against size, with its 95% band", partial(plot.size_curve, self)
-        sides = {"before": self.before, "after": self.after} if self._has_labels else {"with the original": self.after}
+        sides = {"before": self.before, "after": self.after} if self._has_labels else {AS_TRUTH: self.after}
         for title, side in sides.items():
             if side.quality is not None:
                 yield f"Confusion {title}", partial(plot.confusion, side.quality.confusion, self.classes.tolist())
@@ -221,12 +222,13 @@ class ShrinkReport(Report):
         ]
 
     def _sizes_tried(self) -> Section:
+        has_other_methods = any(point.method != self.method for point in self.curve)
         spec = self._score_format
         rows = [
             [
                 size(point.bytes),
                 size(point.flash),
-                point.method or BLANK,
+                (point.method or BLANK) if has_other_methods else BLANK,
                 number(point.members or None, ","),
                 number(point.nodes or None, ","),
                 number(point.score, spec),
