@@ -152,3 +152,32 @@ def random_rows(model, n_rows=300):
     if model.columns.derived:
         X[:, -N_DATES:] = X[:, -N_DATES:].clip(-1e9, 1e9)
     return X
+
+
+def typical_student(seed):
+    """As distillation makes them for a few kilobytes: no part is trivial, and every part is used."""
+    rng = np.random.default_rng(seed)
+    n_classes = int(rng.choice([2, 2, 3, 10, 26]))
+    count = int(rng.integers(8, 70))
+    derived = [Derived("x0", "weekday")] if rng.random() < 0.15 else []
+    columns = Columns(count, [f"x{column}" for column in range(count)], derived=derived)
+    sizes = rng.integers(4, 300, rng.choice([0, 0, 1, 4]))
+    lookups = tuple(Lookup(1 + k, rng.integers(-8, 8, size)) for k, size in enumerate(sizes))
+    n_features = columns.n_features + len(lookups)
+    net = trees = None
+    if seed % 3 != 1:
+        hidden = rng.integers(6, 70, rng.integers(1, 4)).tolist()
+        inputs = NetInputs(
+            features=np.arange(n_features),
+            exponents=rng.integers(rng.choice([-9, 0]), 8, n_features),
+            centres=rng.integers(rng.choice([-90, 0]), rng.choice([90, 3000]), n_features),
+            is_indicator=rng.random(n_features) < rng.choice([0, 0, 0.3]),
+        )
+        shapes = pairwise([n_features, *hidden, 1 if n_classes == 2 else n_classes])
+        weights = [rng.integers(-8, 8, shape) for shape in shapes]
+        biases = [rng.integers(-100, 100, width) for width in hidden]
+        net = Net(inputs, weights, biases, rng.integers(2, 8, len(weights)).tolist())
+    while seed % 3 != 0 and (trees is None or trees.n_nodes < 100 or len(trees.values) < 10):
+        trees = random_trees(rng, n_features, n_classes, "trees")
+    intercepts = np.r_[0, rng.integers(-900, 900, n_classes - 1)]
+    return Model(columns, trees, Link(SOFTMAX, 1 / 256), np.arange(n_classes), net, lookups, intercepts)
