@@ -1,16 +1,22 @@
 """Every back end, and every way of keeping a model, gives the plain predictor's answers on random models."""
 
 import pickle
+from dataclasses import replace
 
+import dask.array as da
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import fewvote as fv
 from fewvote.backends import fast
+from fewvote.model.columns import Columns
 from fewvote.results.small import StandaloneModel
 from fewvote.runtime.threads import use_threads
-from tests.helpers.exports import assert_c_agrees, assert_onnx_agrees
-from tests.helpers.random_models import random_model, random_rows
+from tests.helpers.commands import run
+from tests.helpers.exports import assert_c_agrees, assert_exports_agree, assert_onnx_agrees
+from tests.helpers.hand_built import hand_built
+from tests.helpers.random_models import random_model, random_net, random_rows, typical_student
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -46,3 +52,46 @@ def test_c_matches(seed):
 def test_onnx_matches(seed):
     model = random_model(seed)
     assert_onnx_agrees(StandaloneModel(model), random_rows(model))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_typical_students_export(seed):
+    assert_exports_agree(StandaloneModel(typical_student(seed)))
+
+
+def test_a_lone_output_counts_for_the_second_class_beside_fractional_leaves():
+    model = hand_built([(0, 0.5, True, 0, 1)], [[0.25, 0.5], [0.75, 0.0]], softmax=True, scale=0.01).model
+    assert_exports_agree(StandaloneModel(replace(model, net=random_net(np.random.default_rng(1), 2, 2, False))))
+
+
+def test_a_decision_threshold_moves_labels_and_not_probabilities():
+    plain = hand_built([(0, 0.5, True, 0, 1)], np.int8([[0, -3], [0, -9]]), True, columns=Columns(2, ["a", "b"]))
+    small = StandaloneModel(replace(plain.model, decision_offsets=np.array([0, 5])))
+    X = np.float32([[0, 0], [1, 0]])
+    assert_array_equal(small.predict_proba(X), plain.predict_proba(X))
+    assert small.predict(X).tolist() == small.predict(da.from_array(X, 1)).compute().tolist() == [1, 0]
+    small.save("m.fewvote")
+    np.savetxt("rows.csv", X, delimiter=",", header="a,b", comments="")
+    for option in ("", "--proba"):
+        lines = run(f"predict m.fewvote rows.csv {option}").stdout.splitlines()
+        assert [line.split(",")[0] for line in lines] == ["prediction", "1", "0"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_infinity_is_refused_by_every_family(seed, monkeypatch):
+    monkeypatch.setattr(fast.PlainBudget, "seconds", 0)
+    model = typical_student(seed)
+    X = np.zeros((9, model.columns.count))
+    column = model.used_features[1]
+    X[7, column] = -np.inf
+    with pytest.raises(ValueError, match=f"row 7, column {column}"):
+        StandaloneModel(model).predict(X)
+
+
+def test_many_small_jobs_earn_the_kernel(monkeypatch):
+    monkeypatch.setattr(fast.PlainBudget, "seconds", 0.01)
+    model = hand_built([(0, 0.5, True, 0, 1)], np.eye(2)).model
+    predictor = fast.FastPredictor(model)
+    for _ in range(2000):
+        predictor.predict(np.zeros((1, 2), np.float32))
+    assert "_compiled" in vars(predictor)

@@ -22,10 +22,7 @@ from numpy.testing import assert_allclose
 import fewvote as fv
 from fewvote.model.archive import pack, unpack
 from tests.helpers import FIXTURES
-
-ODD_VALUES = [None, True, -1, 0, 1, 2.5, 2**31, 10**30, 1e308, float("nan"), "", "x", "O", "i4,(", "<f2", "float16"]
-ODD_VALUES += [[], {}, [[]], [-1, -1], [2**40, 2**40], ["x", 10**12], [1e308, 1, 2], {"a": 1}]
-ODD_NUMBERS = [-1, 0, 1, 2, 127, -128, 2**31, 1e29, -1e29, 1e99, -1e308, np.inf, -np.inf, np.nan]
+from tests.helpers.damage import ODD_VALUES, altered, places
 
 
 @pytest.fixture(params=["whole", "refitted", "probabilities", "votes"])
@@ -74,13 +71,6 @@ def write_zip(path, manifest, arrays, stated_size=None):
         archive.getinfo("arrays").file_size = stated_size or len(arrays)
 
 
-def places(value):
-    """The keys that lead to each part of a JSON value."""
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield (key,)
-        yield from ((key, *rest) for rest in places(value[key]))
-
-
 def test_old_files_predict_the_same(path):
     model, (given, labels, proba) = fv.load(path), example(path)
     assert model.predict(given).tolist() == labels
@@ -114,15 +104,8 @@ def test_altered_arrays(path):
     with unpack(path) as contents:
         manifest, arrays = contents
     for _ in range(400):
-        name = dice.choice(list(arrays))
-        array = arrays[name].copy()
-        with np.errstate(all="ignore"):
-            where = dice.choice([dice.randrange(array.size), slice(None)])
-            array.flat[where] = np.array(dice.choice([*ODD_NUMBERS, *array.flat[:8]])).astype(array.dtype)
-            retyped = arrays[name].astype(dice.choice(["?", "u1", "i8", "f2", "f8"]))
-        array = dice.choice([array] * 6 + [retyped, array[1:], array[:0], array[None], array.T, array[::-1]])
         path.unlink()
-        path.write_bytes(pack(manifest, arrays | {name: array}))
+        path.write_bytes(pack(manifest, altered(arrays, dice)))
         refusals.append(is_refused(path))
     assert 0.2 < np.mean(refusals) < 1
 

@@ -40,8 +40,11 @@ class FastPredictor:
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
         return self._run(features, as_proba=True)
 
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        return self._run(features, as_proba=False)
+
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return self.model.decide(self._run(features, as_proba=False))
+        return self.model.decide(self.scores(features))
 
     def _run(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
         n_rows = len(features)

@@ -1,32 +1,73 @@
-"""The bytes that a model's C export takes in firmware."""
+"""The bytes that a model's C export takes in firmware.
 
+The code's costs are fitted from above to the objects of random models, and then raised by a margin. They hold only for
+today's templates.
+"""
+
+from dataclasses import dataclass
+
+from fewvote.backends.bit_table import WORD_BITS
 from fewvote.backends.c_tables import CTables
 from fewvote.model.model import Model
+
+MAX_IMMEDIATE = 255  # a larger constant does not fit in an instruction
+MAX_NEAR_WORDS = 110  # on the stack; a larger frame takes longer instructions
+
+
+@dataclass(frozen=True)
+class Family:
+    """The costs that differ with what the compiler inlines."""
+
+    base: int
+    many_scores: int
+    lookups: int
+    field: float
+
+
+NET = Family(base=316, many_scores=44, lookups=72, field=12.1)
+TREES = Family(base=146, many_scores=44, lookups=94, field=14.9)
+BOTH = Family(base=418, many_scores=67, lookups=64, field=11.4)
 
 
 def flash_bytes(model: Model) -> int:
     """At least the tables and code of an object that calls NAME_predict, built for a Cortex-M0 with GCC's -Os."""
     tables = CTables(model)
-    return tables.n_bytes + _code_bytes(tables)
+    return tables.n_bytes + _part_bytes(tables) + _reading_bytes(tables)
 
 
-def _code_bytes(tables: CTables) -> int:
-    """Each part's cost is fitted from above to the objects of random models. Fit again if the templates change."""
+def _family(tables: CTables) -> Family:
+    return NET if tables.trees is None else TREES if tables.net is None else BOTH
+
+
+def _part_bytes(tables: CTables) -> int:
+    family = _family(tables)
     trees = tables.trees
-    has_net = tables.net is not None
-    fields = [field for records in tables.bits.records for field in records.fields.values() if field.width]
+    net = tables.net
     costs = [
-        (160, True),
-        (180, has_net),
-        (72, has_net and trees is not None),
-        (54, tables.starts.count > 1),
-        (98, trees is not None and trees.shape is not None),
-        (58, not tables.has_whole_scores),
-        (80, tables.lookups is not None),
-        (110, "hour" in tables.derived_kinds),
-        (120, "weekday" in tables.derived_kinds),
-        (94, "offset" in tables.derived_kinds),
-        (15, len(fields)),
-        (3, sum(field.base != 0 for field in fields)),
+        (family.many_scores, tables.starts.count > 1),
+        (family.lookups, tables.lookups is not None),
+        (29, net is not None and net.inputs.fields["is_indicator"].values.any()),
+        (9, net is not None and net.n_units + tables.starts.count > MAX_NEAR_WORDS),
+        (90, trees is not None and trees.shape is not None),
+        (7, trees is not None and trees.threshold_base > 0),
+        (3, trees is not None and trees.vectors is not None),
+        (96, not tables.has_whole_scores),
+        (36, tables.takes_doubles),
+        (70, tables.derived is not None),
+        (113, "hour" in tables.derived_kinds),
+        (48, "weekday" in tables.derived_kinds),
+        (53, "offset" in tables.derived_kinds),
     ]
-    return sum(n_bytes * count for n_bytes, count in costs)
+    return family.base + sum(n_bytes for n_bytes, is_needed in costs if is_needed)
+
+
+def _reading_bytes(tables: CTables) -> int:
+    """Each field that is not constant is cut from a word, and may need a base or a word of its own."""
+    all_records = tables.bits.records
+    n_bytes = 4.0 * len({records.start for records in all_records if records.size and records.start > MAX_IMMEDIATE})
+    for records in all_records:
+        for name, field in records.fields.items():
+            if field.width:
+                is_far = records.offsets[name] + field.width > WORD_BITS
+                n_bytes += _family(tables).field + 2 * (field.base != 0) + 13 * is_far
+    return round(n_bytes)

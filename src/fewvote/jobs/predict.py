@@ -33,8 +33,8 @@ def predict_tables(
                 if (is_id(name) or may_be_id(name)) and name not in (model.input_columns.names or ())
             ]
         X = features_for(model.input_columns, model.encodes_itself, table, target and table.find(target))
-        columns = {name: table.text(name) for name in ids} | {"prediction": model.predict(X)}
-        yield columns | _proba_columns(model.predict_proba(X), model.classes_) if with_proba else columns
+        labels, proba = model.predict_with_proba(X) if with_proba else (model.predict(X), None)
+        yield {name: table.text(name) for name in ids} | _prediction_columns(labels, proba, model.classes_)
 
 
 def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> tuple[Batch, list[str]]:
@@ -48,8 +48,9 @@ def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionForm
 
 def blend_columns(model: Blend, found: Predictions) -> Batch:
     proba = model.predict_proba(found.profile)
-    return found.ids | {"prediction": model.classes_[proba.argmax(axis=1)]} | _proba_columns(proba, model.classes_)
+    return found.ids | _prediction_columns(model.classes_[proba.argmax(axis=1)], proba, model.classes_)
 
 
-def _proba_columns(proba: np.ndarray, classes: np.ndarray) -> Batch:
-    return {f"proba_{label}": proba[:, k] for k, label in enumerate(classes)}
+def _prediction_columns(labels: np.ndarray, proba: np.ndarray | None, classes: np.ndarray) -> Batch:
+    shares = {} if proba is None else {f"proba_{label}": proba[:, k] for k, label in enumerate(classes)}
+    return {"prediction": labels} | shares

@@ -12,7 +12,7 @@ from fewvote.model.arrays import MAX_MANIFEST_BYTES, Arrays, Fields, check_sizes
 
 SIGNATURE = b"\x89FV"
 VERSION = 2
-MIN_BLOCK_BYTES = 96  # a shorter run of bytes does not pay for a Huffman table of its own
+MIN_BLOCK_BYTES = 48  # a shorter run of bytes does not pay for a Huffman table of its own
 # zlib's preset dictionary, which makes the manifest's keys nearly free. It is part of the format, so it never changes.
 DICTIONARY = (
     b'"first_years":{"derived":[{"column":"","kind":"hour","offset":0.0},{"column":"","kind":"weekday","offset":0.0}]'
@@ -70,13 +70,18 @@ def _planes(array: np.ndarray) -> Any:
     """Every number's first byte, then every second byte, and so on: like bytes compress better together."""
     if array.dtype == bool:
         return [np.packbits(array)]
-    return array.ravel().view(np.uint8).reshape(-1, array.itemsize).T
+    return array.ravel().view(np.uint8).reshape(-1, _n_planes(array.dtype)).T
 
 
 def _from_planes(data: np.ndarray, dtype: np.dtype, shape: list[int]) -> np.ndarray:
     if dtype.kind == "b":
         return np.unpackbits(data, count=math.prod(shape)).astype(bool).reshape(shape)
-    return data.reshape(dtype.itemsize, -1).T.ravel().view(dtype).astype(dtype.newbyteorder("=")).reshape(shape)
+    return data.reshape(_n_planes(dtype), -1).T.ravel().view(dtype).astype(dtype.newbyteorder("=")).reshape(shape)
+
+
+def _n_planes(dtype: np.dtype) -> int:
+    """Numbers of eight bytes stay whole. They are leaves' shares, which repeat."""
+    return dtype.itemsize if dtype.itemsize < 8 else 1
 
 
 def _stored_size(dtype: np.dtype, shape: list[int]) -> int:

@@ -57,14 +57,14 @@ def model_from_fields(manifest: Fields, arrays: Arrays) -> Model:
         return _from_format_1(manifest, arrays)
     columns = columns_from_json(manifest["columns"])
     classes = classes_from_json(manifest["classes"])
-    lookups = _lookups(manifest["lookups"], arrays) if "lookups" in manifest else ()
+    lookups = _lookups(manifest["lookups"], arrays) if "lookup_values" in arrays else ()
     n_features = columns.n_features + len(lookups)
     return Model(
         columns=columns,
-        trees=_trees(arrays, manifest["step"], n_features, len(classes)) if "step" in manifest else None,
+        trees=_trees(arrays, manifest["step"], n_features, len(classes)) if "is_split" in arrays else None,
         link=Link(manifest["link"], manifest["scale"]),
         classes=classes,
-        net=_net(manifest["widths"], manifest["shifts"], arrays) if "widths" in manifest else None,
+        net=_net(manifest["widths"], manifest["shifts"], arrays) if "weights" in arrays else None,
         lookups=lookups,
         intercepts=np.array(manifest["intercepts"]) if "intercepts" in manifest else None,
         decision_offsets=np.array(manifest["decision_offsets"]) if "decision_offsets" in manifest else None,

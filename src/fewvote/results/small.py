@@ -56,6 +56,11 @@ class SmallModel(ABC):
         """Each row's label as its position in `classes_`. Under a decision threshold it may not be the likeliest."""
         return self.predict_proba(X).argmax(axis=1)
 
+    def predict_with_proba(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and the probabilities, in one pass."""
+        proba = self.predict_proba(X)
+        return self.classes_[proba.argmax(axis=1)], proba
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import accuracy_score
 
@@ -156,6 +161,10 @@ class StandaloneModel(SmallModel):
 
     def predict_positions(self, X: Any) -> np.ndarray:
         return self._in_blocks(self._predictor.predict, X)
+
+    def predict_with_proba(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        scores = self._in_blocks(self._predictor.scores, X)
+        return self.classes_[self.model.decide(scores)], self.model.link(scores)
 
     def _in_blocks(self, predict: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
         for transformer in self.transformers:

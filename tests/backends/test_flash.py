@@ -1,0 +1,84 @@
+"""The flash size bounds the object that the ARM compiler makes, and closely."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.ensemble import BaggingClassifier
+from sklearn.naive_bayes import GaussianNB
+
+import fewvote as fv
+from fewvote.backends import c
+from fewvote.results.small import StandaloneModel
+from tests.helpers import FIXTURES
+from tests.helpers.hand_built import stump
+from tests.helpers.random_models import random_model, typical_student
+
+pytestmark = pytest.mark.usefixtures("empty_folder")
+needs_arm = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
+
+
+def object_size(small):
+    small.to_c("m.h")
+    command = "arm-none-eabi-gcc -Os -mcpu=cortex-m0 -mthumb -Wall -Wextra -Werror -include m.h -x c -c - -o m.o"
+    subprocess.run(command.split(), input=b"int f(const void *row) { return m_predict(row); }", check=True)
+    text, data, bss = subprocess.check_output(["arm-none-eabi-size", "m.o"]).splitlines()[1].split()[:3]
+    assert int(data) == int(bss) == 0
+    return int(text)
+
+
+@needs_arm
+def test_students_come_close_to_the_bound_and_link_no_arithmetic():
+    slack = []
+    for seed in range(24):
+        small = StandaloneModel(typical_student(seed))
+        slack.append(small.n_flash_ - object_size(small))
+        assert set(subprocess.check_output(["arm-none-eabi-nm", "-uj", "m.o"]).split()) <= {b"memset"}
+    assert min(slack) >= 0
+    assert np.median(slack) < 70
+
+
+@needs_arm
+@pytest.mark.parametrize("seed", range(5000, 5025))
+def test_no_model_passes_the_bound(seed):
+    small = StandaloneModel(random_model(seed))
+    assert object_size(small) <= small.n_flash_
+
+
+@needs_arm
+def test_text_takes_no_room_unless_it_is_used():
+    columns = fv.Columns(2, ["a" * 900, "colour"], {"colour": ["red" * 300, "blue"]})
+    wordy = stump(np.array(["no" * 400, "yes"]), columns)
+    assert object_size(wordy) == object_size(stump())
+    assert wordy.n_flash_ == stump().n_flash_
+
+
+def test_members_that_cannot_be_exported_have_no_flash_size(split):
+    model = BaggingClassifier(GaussianNB(), 3, random_state=0).fit(split.X, split.y)
+    assert fv.shrink(model, split.X, split.y, method="first", max_members=2).n_flash_ is None
+
+
+def test_a_table_too_large_for_its_indices_is_refused(monkeypatch):
+    monkeypatch.setattr(c, "MAX_TABLE_BITS", 1)
+    with pytest.raises(ValueError, match="512 MiB"):
+        stump().to_c("m.h")
+
+
+SMALL_THEN_LARGE_JOB = """
+import sys
+import numpy as np
+import fewvote as fv
+
+small = fv.load(sys.argv[1])
+X = np.zeros((3_000_000, small.input_columns.count), np.float32)
+small.n_flash_, small.predict(X[:5])
+assert not {"numba", "jinja2"} & set(sys.modules)
+small.predict(X)
+assert "numba" in sys.modules
+"""
+
+
+def test_sizing_and_a_few_rows_load_no_compiler():
+    subprocess.run([sys.executable, "-c", SMALL_THEN_LARGE_JOB, FIXTURES / "whole.fewvote"], check=True)
