@@ -99,7 +99,7 @@ def mean(n: int) -> np.ndarray:
 
 def jury(n: int) -> np.ndarray:
     """Drop the top and the bottom, and average the rest."""
-    return np.pad(mean(check_count(n, "A jury's size", least=3) - 2), 1)
+    return np.pad(mean(check_count(n, "A jury's size", minimum=3) - 2), 1)
 
 
 def _normalised(weights: Any) -> np.ndarray:

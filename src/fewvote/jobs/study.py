@@ -78,7 +78,7 @@ def study(
     """
     if hasattr(models, "shape"):
         raise InputError("The classifiers come first, as in study(models, X, y). For the default ones, pass None.")
-    n_folds = check_count(n_folds, "n_folds", least=2)
+    n_folds = check_count(n_folds, "n_folds", minimum=2)
     n_repeats = check_count(n_repeats, "n_repeats")
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)

@@ -21,10 +21,10 @@ def look_up(name: Any, known: Mapping[str, Value], what: str) -> Value:
     raise InputError(f"Unknown {what} {name!r}. {hint}")
 
 
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+def check_count(value: Any, name: str, minimum: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
         subject = Argument(name) if name.isidentifier() else name
-        raise InputError(subject, f" must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(subject, f" must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
 
 

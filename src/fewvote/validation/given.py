@@ -19,7 +19,7 @@ MAX_FOLDS = 50
 def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.ndarray, random_state: Any) -> np.ndarray:
     """A fold for each row that has a truth. `cv` is a number of folds, a fold a row, a splitter, or splits."""
     if np.isscalar(cv):
-        n_folds = check_count(cv, "The number of folds (cv)", least=2)
+        n_folds = check_count(cv, "The number of folds (cv)", minimum=2)
         folds = stratified_folds(y, n_folds, random_state, groups)
     elif hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         folds = _from_splits(cv.split(y, y, groups), len(y))
@@ -39,7 +39,7 @@ def make_folds(cv: Any, y: np.ndarray, groups: np.ndarray | None, scored: np.nda
 def make_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, random_state: Any) -> list[Split]:
     """Splits for out-of-fold outputs. Where `cv` is a number of folds, they keep copies of a row together too."""
     if isinstance(cv, Integral):
-        n_folds = check_count(cv, "cv", least=2)
+        n_folds = check_count(cv, "cv", minimum=2)
         splits = splits_of(stratified_folds(y, n_folds, random_state, groups_with_copies(X, y, groups)))
     else:
         codes = None if groups is None else group_codes(groups, len(y))
