@@ -4,6 +4,7 @@ import inspect
 import re
 import runpy
 import shlex
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
@@ -166,3 +167,16 @@ def test_the_reference_gives_every_public_name_with_its_parameters(module):
 def test_the_tables_name_everything(page, names):
     rows = table_rows(text_of(DOCS / page))
     assert [name for name in names if not re.search(rf"`{name}\b", rows)] == []
+
+
+def test_the_architecture_gives_the_layers_that_are_enforced():
+    enforced = tomllib.loads(text_of(ROOT / "pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    section = text_of(DOCS / "architecture.md").split("\n## Layers")[1].split("\n## ")[0]
+    written = [re.findall(r"\w+", cell) for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)]
+    assert written == [layer.split(" | ") for layer in enforced if layer != "__main__"]
+
+
+def test_the_files_that_the_architecture_names_exist():
+    names = re.findall(r"`(\w+/[\w/.]+)`", prose_of(DOCS / "architecture.md"))
+    assert names
+    assert [name for name in names if not (ROOT / name).exists() and not (ROOT / "src/fewvote" / name).exists()] == []
