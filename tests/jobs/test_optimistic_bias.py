@@ -1,4 +1,4 @@
-"""What keeps the choices of `study` and `blend` from flattering their own scores."""
+"""What keeps an optimistic bias out of the scores of `study` and `blend`."""
 
 import numpy as np
 import pytest
