@@ -68,7 +68,8 @@ def readers_files(clean_slate):
     X, y = make_classification(240, 4, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
     features = pd.DataFrame(X, columns=["age", "height", "weight", "site"]).round(3)
     table = features.assign(label=pd.Series(y).map({0: "cat", 1: "dog"})).rename_axis("id")
-    train, test = table[:120], table[120:]
+    train = table[:120]
+    test = table[120:]
     for name, rows in {"data.csv": table, "train.csv": train, "test.csv": test}.items():
         rows.to_csv(name)
     for name in ("new.csv", "huge.csv.gz"):
@@ -99,7 +100,8 @@ def run_shell(block):
 @every_page
 @pytest.mark.usefixtures("readers_files")
 def test_a_page_runs_from_top_to_bottom(page):
-    text, namespace = text_of(page), {"__name__": "__main__"}
+    text = text_of(page)
+    namespace = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, code = block.groups()
         if language == "python":

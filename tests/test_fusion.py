@@ -32,7 +32,8 @@ class Fixed(ClassifierMixin, BaseEstimator):
     """Already fitted, and always says the same."""
 
     def __init__(self, says):
-        self.says, self.classes_ = says, np.array(list(says))
+        self.says = says
+        self.classes_ = np.array(list(says))
 
     def fit(self, X, y):
         raise AssertionError("A fitted member was fitted again.")
@@ -84,7 +85,8 @@ def test_margins_are_scaled_before_they_meet_probabilities(fitted, split):
 
 
 def test_it_agrees_with_scikit_learns_voting(split):
-    weights, rows = [1, 2, 4], (split.X, np.array(["a", "b", "c"])[split.y], 1 + split.y)
+    weights = [1, 2, 4]
+    rows = (split.X, np.array(["a", "b", "c"])[split.y], 1 + split.y)
     for voting, kind in (("soft", fv.rules.Mean), ("hard", fv.rules.Majority)):
         theirs = VotingClassifier(MEMBERS, voting=voting, weights=weights).fit(*rows[:2], sample_weight=rows[2])
         ours = fv.FusionClassifier(MEMBERS, kind(weights)).fit(*rows)

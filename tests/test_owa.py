@@ -71,7 +71,8 @@ def test_weights_from_a_quantifier():
 
 
 def test_fitting_recovers_the_weights_behind_the_labels():
-    weights, proba = [0.4, 0.1, 0, 0.1, 0.4], np.random.default_rng(0).dirichlet([1, 1], (5, 200))
+    weights = [0.4, 0.1, 0, 0.1, 0.4]
+    proba = np.random.default_rng(0).dirichlet([1, 1], (5, 200))
     # Each row comes once with each label, weighted by that label's chance.
     chances = rules.OWA(weights).support(proba).T.ravel()
     rule = rules.OWA().fit(np.tile(proba, (1, 2, 1)), np.repeat([0, 1], 200), chances)

@@ -36,7 +36,8 @@ pytestmark = pytest.mark.usefixtures("empty_folder")
     ids=["forest", "extra", "boosted"],
 )
 def test_whole_trees(model, n_classes, split):
-    X, y = split.X.copy(), split.X[:, 0].argsort().argsort() // 15 % n_classes
+    X = split.X.copy()
+    y = split.X[:, 0].argsort().argsort() // 15 % n_classes
     if not isinstance(model, AdaBoostClassifier):
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     model.set_params(random_state=0).fit(X, y)
@@ -67,7 +68,8 @@ def test_ties_go_to_the_first_class():
     ],
 )
 def test_labels_keep_their_type(classes, spec, c_type):
-    small, expected = stump(classes), classes.tolist()
+    small = stump(classes)
+    expected = classes.tolist()
     labels = onnx_session(small).run(["label"], {"X": np.float32([[0, 0], [1, 0]])})[0].tolist()
     assert (labels, type(labels[0])) == (expected, type(expected[0]))
     small.to_c("m.h")

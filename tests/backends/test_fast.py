@@ -58,13 +58,15 @@ def test_values_at_and_beside_every_threshold(kind, split):
 
 
 def test_trees_of_one_leaf():
-    X, y = np.zeros((20, 2)), np.arange(20) % 2
+    X = np.zeros((20, 2))
+    y = np.arange(20) % 2
     model = RandomForestClassifier(3, random_state=0).fit(X, y)
     assert_allclose(flattened(model, X, y).predict_proba(X), model.predict_proba(X))
 
 
 def test_answer_does_not_depend_on_batch_layout_or_threads(forest, split, monkeypatch):
-    small, X = flattened(forest, split.X, split.y), split.X_new
+    small = flattened(forest, split.X, split.y)
+    X = split.X_new
     expected = small.predict_proba(X)
     for same in (np.asfortranarray(X), X.tolist(), sparse.csc_array(X)):
         assert_array_equal(small.predict_proba(same), expected)
@@ -76,7 +78,8 @@ def test_answer_does_not_depend_on_batch_layout_or_threads(forest, split, monkey
 
 
 def test_bad_rows_are_refused(forest, split):
-    small, X = flattened(forest, split.X, split.y), split.X_new.copy()
+    small = flattened(forest, split.X, split.y)
+    X = split.X_new.copy()
     with pytest.raises(ValueError, match="rows of 8 columns"):
         small.predict(X[:, :7])
     X[5, 2] = 1e300

@@ -37,7 +37,8 @@ def truth(empty_folder):
 
 def test_the_commands_apply_save_and_predict_in_the_users_row_order(truth):
     report = json.loads(run(f"{BLEND} --apply new --out new.csv --save blend.fewvote --json").stdout)
-    expected, written = quick(), pd.read_csv("new.csv")
+    expected = quick()
+    written = pd.read_csv("new.csv")
     assert report["estimate"]["score"] == pytest.approx(expected.report_.estimate.score, abs=1e-5)
     assert list(written) == ["id", "prediction", "proba_ant", "proba_bee", "proba_cat"]
     assert written["id"].tolist() == NEW_ROWS

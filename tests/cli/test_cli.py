@@ -80,7 +80,8 @@ def test_new_category_warns(table):
     ("labels", "suffix"), [(["n", "y"], "csv"), ([False, True], "csv"), ([False, True], "parquet"), ([1.0, 2.0], "csv")]
 )
 def test_own_forest_with_a_boolean_column(table, labels, suffix):
-    X, y = table[["size", "flag"]], np.array(labels)[(table["y"] == "yes").astype(int)]
+    X = table[["size", "flag"]]
+    y = np.array(labels)[(table["y"] == "yes").astype(int)]
     forest = RandomForestClassifier(8, random_state=0).fit(X, y)
     joblib.dump(forest, "own.joblib")
     getattr(X.assign(y=y), f"to_{suffix}")(f"own.{suffix}", index=False)
@@ -91,7 +92,8 @@ def test_own_forest_with_a_boolean_column(table, labels, suffix):
 
 @pytest.mark.parametrize("imputed", [False, True])
 def test_pipeline_gets_its_columns_as_it_knows_them(table, imputed):
-    X, y = table.drop(columns="y"), table["y"]
+    X = table.drop(columns="y")
+    y = table["y"]
     encoder = OneHotEncoder(handle_unknown="ignore")
     text = make_pipeline(SimpleImputer(strategy="most_frequent"), encoder) if imputed else encoder
     columns = make_column_transformer(
@@ -222,7 +224,8 @@ def test_points_that_may_mark_thousands_need_the_option(table):
 
 
 def test_a_pickled_pipeline_keeps_to_the_size_limit(table):
-    X, y = table[["size", "flag"]], table["y"]
+    X = table[["size", "flag"]]
+    y = table["y"]
     joblib.dump(make_pipeline(SimpleImputer(), RandomForestClassifier(30, random_state=0)).fit(X, y), "own.joblib")
     run(f"shrink data.csv {OWN} --max-members 30 --max-size 6kB --out m.pkl")
     assert 4000 < Path("m.pkl").stat().st_size <= 6000

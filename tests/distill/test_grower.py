@@ -37,7 +37,7 @@ def plain_leaves(bins, nodes):
 
 def fit_of(derivatives, groups):
     sums = [np.split(derivatives[groups == group].sum(axis=0, dtype=float), 2) for group in np.unique(groups)]
-    return sum((slope**2 / (curve + 1)).sum() for slope, curve in sums)
+    return sum((gradient**2 / (hessian + 1)).sum() for gradient, hessian in sums)
 
 
 @pytest.mark.parametrize("width", [8, 24])
@@ -55,7 +55,8 @@ def test_each_split_is_the_best_by_brute_force(width, rng):
 @pytest.mark.parametrize("n_leaves", [1, 2, 40])
 def test_route_matches_a_plain_walk(n_leaves, rng):
     bins, derivatives = binned_rows(rng, 2500)
-    nodes, leaves = grown(bins, derivatives, n_leaves), np.empty(len(bins), np.uint16)
+    nodes = grown(bins, derivatives, n_leaves)
+    leaves = np.empty(len(bins), np.uint16)
     route(bins, STARTS, nodes, leaves)
     assert len(nodes) == 2 * n_leaves - 1
     assert_array_equal(leaves, plain_leaves(bins, nodes))

@@ -8,13 +8,15 @@ from fewvote.distill import loss
 
 def test_rescale_and_add_derivatives_match_numpy(rng):
     proba, targets = rng.dirichlet(np.ones(16), (2, 50)).astype(np.float32)
-    weights, factors = rng.random(50, np.float32), rng.uniform(0.2, 5, (2, 4, 16)).astype(np.float32)
+    weights = rng.random(50, np.float32)
+    factors = rng.uniform(0.2, 5, (2, 4, 16)).astype(np.float32)
     leaves = rng.integers(4, size=(2, 50), dtype=np.uint16)
     wanted = proba * factors[0, leaves[0]] * factors[1, leaves[1]]
     wanted /= wanted.sum(axis=1, keepdims=True)
     derivatives = weights[:, None] * np.c_[targets - wanted, wanted * (1 - wanted)]
 
-    sums, influences = np.zeros((2, 4, 32), np.float32), np.empty(50, np.float32)
+    sums = np.zeros((2, 4, 32), np.float32)
+    influences = np.empty(50, np.float32)
     changes = leaves[0], factors[0], leaves[1], factors[1]
     loss.rescale(proba, np.zeros(16, np.float32), targets, weights, *changes, sums[0], influences)
     loss.add_derivatives(proba, targets, np.arange(50), weights, leaves[1], sums[1])

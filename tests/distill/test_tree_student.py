@@ -47,7 +47,8 @@ def test_rare_class_in_a_far_tail_is_kept(rng):
 
 
 def test_whole_trees_are_kept_where_bins_are_too_coarse(rng):
-    codes, labels = rng.integers(400, size=(4000, 1)), rng.integers(2, size=400)
+    codes = rng.integers(400, size=(4000, 1))
+    labels = rng.integers(2, size=400)
     small = refitted(codes, labels[codes[:, 0]], max_nodes=900)[1]
     assert small.score(np.arange(400)[:, None], labels) > 0.98
     assert small.n_nodes_ <= 900
@@ -123,7 +124,9 @@ def test_result_follows_the_seed_and_not_the_threads(shrink, monkeypatch):
 )
 def test_kinds_of_forest_and_rows(model, wrap, split):
     names = np.array(["c", "a", "b"])
-    X, y, new = wrap(split.X), names[split.y], (wrap(split.X_new), names[split.y_new])
+    X = wrap(split.X)
+    y = names[split.y]
+    new = (wrap(split.X_new), names[split.y_new])
     small = fv.shrink(model.fit(X, y), X, y, max_nodes=200)
     assert small.report_.method == "refit"
     assert small.score(*new) > model.score(*new) - 0.05
@@ -136,7 +139,8 @@ def test_huge_values(rng):
 
 
 def test_nan_that_carries_signal(rng):
-    X, y = rng.normal(size=(300, 3)), rng.integers(2, size=300)
+    X = rng.normal(size=(300, 3))
+    y = rng.integers(2, size=300)
     X[y == 1, 1] = np.nan
     small = refitted(X, y, max_nodes=5)[1]
     assert_array_equal(small.predict([[0, np.nan, 0], [0, 1e30, 0], [0, -1e30, 0]]), [1, 0, 0])
@@ -146,7 +150,8 @@ def test_category_codes_are_not_blurred(rng):
     X = np.c_[rng.integers(12, size=600), rng.normal(size=600)].astype(np.float32)
     mixed = synthetic.mix(X[:300], X[300:], np.array([True, False]), rng)
     assert ((mixed == X[:300]) | (mixed == X[300:])).mean(axis=0).tolist() == [1, 0]
-    y, columns = X[:, 0] % 2, Columns(2, ["kind", "noise"], {"kind": list("abcdefghijkl")})
+    y = X[:, 0] % 2
+    columns = Columns(2, ["kind", "noise"], {"kind": list("abcdefghijkl")})
     small = fv.shrink(RandomForestClassifier(20, random_state=0).fit(X, y), X, y, columns=columns, max_nodes=80)
     assert small.score(X, y) == 1
 
@@ -182,14 +187,16 @@ def test_tiny_data(X):
 def test_monotonic_constraints_are_kept_by_keeping_whole_trees(split):
     y = split.y > 0
     forest = RandomForestClassifier(10, monotonic_cst=[1] + [0] * 7, random_state=0).fit(split.X, y)
-    small, step = fv.shrink(forest, split.X, y, max_members=3), np.eye(8)[0]
+    small = fv.shrink(forest, split.X, y, max_members=3)
+    step = np.eye(8)[0]
     assert (small.predict_proba(split.X + step)[:, 1] >= small.predict_proba(split.X)[:, 1] - 1e-12).all()
     with pytest.raises(ValueError, match="monotonic"):
         fv.shrink(forest, split.X, y, method="refit")
 
 
 def test_saved_pickled_and_exported(small, split, tmp_path, monkeypatch):
-    X, proba = split.X_new.astype(np.float32), small.predict_proba(split.X_new)
+    X = split.X_new.astype(np.float32)
+    proba = small.predict_proba(split.X_new)
     small.save(tmp_path / "m.fewvote")
     assert (tmp_path / "m.fewvote").stat().st_size == small.n_bytes_
     assert_array_equal(fv.load(tmp_path / "m.fewvote").predict_proba(X), proba)
@@ -211,7 +218,8 @@ def test_predicts_from_many_threads_and_after_a_fork(small, split, monkeypatch):
 
 
 def test_bad_input(forest, split):
-    X, y = split.X, split.y
+    X = split.X
+    y = split.y
     with pytest.raises(ValueError, match="max_nodes"):
         fv.shrink(forest, X, y, max_nodes=0)
     with pytest.raises((TypeError, ValueError), match=r"(?i)regress"):

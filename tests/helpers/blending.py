@@ -12,7 +12,8 @@ GOOD = ["b", "c", "e"]
 
 SKILLS = (0, 1.5, 1.5, 0, 1.5)
 PROBA, CODES = skilled_members(SKILLS, n_rows=300, n_classes=3)
-PROFILE, Y = fv.DecisionProfile(PROBA, CLASSES, NAMES), CLASSES[CODES]
+PROFILE = fv.DecisionProfile(PROBA, CLASSES, NAMES)
+Y = CLASSES[CODES]
 VOTES = fv.DecisionProfile.from_labels(CLASSES[PROBA.argmax(axis=2)], CLASSES, NAMES)
 HALVES = np.arange(len(Y)) % 2
 

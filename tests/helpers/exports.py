@@ -49,7 +49,8 @@ def onnx_session(small):
 
 def edge_rows(forest):
     """Values on and either side of the thresholds, with NaN among them."""
-    rng, tested = np.random.default_rng(0), forest.features[forest.features != LEAF]
+    rng = np.random.default_rng(0)
+    tested = forest.features[forest.features != LEAF]
     columns = []
     for column in range(forest.n_features):
         on = np.append(forest.thresholds[tested == column].clip(-1e38, 1e38), np.float32(0))

@@ -10,7 +10,8 @@ from tests.helpers.naive_rank import Pool
 
 def make_pool(n_members=7, n_rows=40, n_classes=3, masked=False, weighted=False, hard=False, seed=0):
     random = np.random.default_rng(seed)
-    target, one_hot = random.permutation(np.arange(n_rows) % n_classes), np.eye(n_classes)
+    target = random.permutation(np.arange(n_rows) % n_classes)
+    one_hot = np.eye(n_classes)
     proba = random.dirichlet(np.ones(n_classes), (n_members, n_rows))
     proba += 0.5 * random.random((n_members, 1, 1)) * one_hot[target]
     proba = one_hot[proba.argmax(axis=2)] if hard else proba / proba.sum(axis=2, keepdims=True)
@@ -77,7 +78,8 @@ def margin_distance(pool, chosen, i, p=0.075):
 def drep(pool, chosen, i, rho=0.25):
     if not chosen:
         return error(pool, [i])
-    labels, remaining = mean_of(pool, chosen).argmax(axis=1), [j for j in range(pool.n_members) if j not in chosen]
+    labels = mean_of(pool, chosen).argmax(axis=1)
+    remaining = [j for j in range(pool.n_members) if j not in chosen]
     remaining.sort(key=lambda j: pool.mean(pool.rows(j), lambda n: pool.label[j, n] == labels[n]))
     return error(pool, [*chosen, i]) if i in remaining[: math.ceil(rho * len(remaining))] else math.inf
 
@@ -120,7 +122,8 @@ def mixture_loss(pool, weights, loss):
     """For a pool with no mask."""
 
     def on_row(n):
-        mean, y = weights @ pool.proba[:, n], pool.target[n]
+        mean = weights @ pool.proba[:, n]
+        y = pool.target[n]
         return {
             "squared": sum((mean - np.eye(pool.n_classes)[y]) ** 2),
             "log": -math.log(mean[y] + 1e-4),

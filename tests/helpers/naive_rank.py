@@ -82,7 +82,9 @@ def individual_kappa_statistic(pool, i):
 
 def individual_contribution(pool, i):
     def contribution(n):
-        votes, truth, own = pool.votes(n), pool.target[n], pool.label[i, n]
+        votes = pool.votes(n)
+        truth = pool.target[n]
+        own = pool.label[i, n]
         most, second = sorted(votes, reverse=True)[:2]
         if own != truth:
             return votes[truth] - votes[own] - most
@@ -130,11 +132,13 @@ def reference_vector(pool, i, reference=None):
 
 def error_ambiguity(pool, i, loss="squared"):
     def squared(n):
-        own, onehot = pool.proba[i, n], np.eye(pool.n_classes)[pool.target[n]]
+        own = pool.proba[i, n]
+        onehot = np.eye(pool.n_classes)[pool.target[n]]
         return np.sum((own - onehot) ** 2) - np.sum((own - pool.mean_proba(n)) ** 2)
 
     def exponential(n):
-        c, truth = pool.n_classes, pool.target[n]
+        c = pool.n_classes
+        truth = pool.target[n]
         mean = pool.mean_proba(n)[truth]
         value = math.exp(-(c * mean - 1) / (c - 1) ** 2)
         slope = -value * c / (c - 1) ** 2

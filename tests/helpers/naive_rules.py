@@ -39,7 +39,8 @@ def majority(row, weights=None):
 
 
 def samme(row, weights=None):
-    counts, n_classes = majority(row, weights), row.shape[1]
+    counts = majority(row, weights)
+    n_classes = row.shape[1]
     return np.exp(counts / counts.sum() * n_classes / max(n_classes - 1, 1) ** 2)
 
 
@@ -88,7 +89,12 @@ def naive_bayes(proba, mask, y):
 
 def dawid_skene(proba, mask, steps):
     heard = mask.any(axis=0)
-    proba, mask, support = proba[:, heard], mask[:, heard], lambda row, present: majority(row[present])
+    proba = proba[:, heard]
+    mask = mask[:, heard]
+
+    def support(row, present):
+        return majority(row[present])
+
     for _ in range(steps):
         belief = np.array([support(proba[:, row], mask[:, row]) for row in range(proba.shape[1])])
         belief /= belief.sum(axis=1, keepdims=True)
@@ -99,7 +105,8 @@ def dawid_skene(proba, mask, steps):
 def weighted_majority(proba, mask, y):
     n_classes = proba.shape[2]
     accuracy = (((proba.argmax(axis=2) == y) & mask).sum(axis=1) + 1 / n_classes) / (mask.sum(axis=1) + 1)
-    weights, priors = np.log(accuracy / (1 - accuracy)) + np.log(n_classes - 1), np.bincount(y) / len(y)
+    weights = np.log(accuracy / (1 - accuracy)) + np.log(n_classes - 1)
+    priors = np.bincount(y) / len(y)
     return lambda row, present: np.log(priors) + majority(row[present], weights[present])
 
 
@@ -179,8 +186,11 @@ def pair(first, second):
 
 def diversity(correct):
     """`correct` is members by rows."""
-    m, right, mean_accuracy = len(correct), correct.sum(axis=0), correct.mean()
-    wrong, pairs = m - right, [pair(*two) for two in combinations(correct, 2)]
+    m = len(correct)
+    right = correct.sum(axis=0)
+    mean_accuracy = correct.mean()
+    wrong = m - right
+    pairs = [pair(*two) for two in combinations(correct, 2)]
     return {name: np.mean([one[name] for one in pairs]) for name in pairs[0]} | {
         "entropy": np.minimum(right, wrong).mean() / (m // 2),
         "kohavi_wolpert": np.mean(right * wrong) / m**2,

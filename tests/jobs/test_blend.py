@@ -25,20 +25,23 @@ def best():
 
 
 def test_noise_is_reported_as_chance():
-    reported, flattered, widening = [], [], []
+    reported = []
+    optimistic = []
+    widening = []
     for seed in range(8):
         proba, y = skilled_members([0] * 15, 100, 2, seed)
         found = fv.blend(proba, y, scoring="accuracy", cv=3, max_members=4)
         reported.append(found.report_.estimate.score)
         widening.append(np.ptp(found.report_.estimate.interval) / np.ptp(found.report_.plain.interval))
-        flattered.append(np.mean(found.predict(proba) == y))
+        optimistic.append(np.mean(found.predict(proba) == y))
     assert np.mean(reported) == pytest.approx(0.5, abs=0.04)
-    assert np.mean(flattered) > 0.57
+    assert np.mean(optimistic) > 0.57
     assert np.mean(widening) > 1.2  # a choice that changes with the rows is less certain than a fixed rule
 
 
 def test_finds_the_good_members_and_its_estimate_holds_on_new_rows(best):
-    report, (proba, y) = best.report_, skilled_members(SKILLS, 20_000, 3, seed=1)
+    report = best.report_
+    (proba, y) = skilled_members(SKILLS, 20_000, 3, seed=1)
     assert best.members_ == GOOD
     assert report.estimate.interval[0] < -log_loss(y, best.predict_proba(proba)) < report.estimate.interval[1]
     assert report.estimate.score > max(report.best_member.score, report.plain.score)
@@ -75,7 +78,8 @@ def test_max_members(profile, most, y):
 )
 def test_scores_are_those_of_scikit_learn(scoring):
     proba, y = skilled_members([1, 0, 1], 120, 2)
-    report, replay = quick(proba, y, scoring=scoring, max_members=2).report_, StoredOutputs()
+    report = quick(proba, y, scoring=scoring, max_members=2).report_
+    replay = StoredOutputs()
     replay.classes_ = np.arange(2)
     assert report.scoring == scoring
     assert report.plain.score == pytest.approx(get_scorer(scoring)(replay, proba.mean(axis=0), y))
@@ -114,7 +118,8 @@ def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval():
 
 
 def test_weights_decide_whatever_their_unit():
-    right, wrong = PROBA[1], PROBA[0]
+    right = PROBA[1]
+    wrong = PROBA[0]
     specialists = np.array([np.where(HALVES[:, None] == half, right, wrong) for half in (0, 1)])
     for half in (0, 1):
         weights = np.where(half == HALVES, 50, 1)
@@ -132,7 +137,8 @@ def test_rows_with_no_truth_or_no_weight_are_left_out_and_counted():
 
 
 def test_with_no_truth_nothing_is_measured():
-    mean, votes = fv.blend(PROFILE), fv.blend(VOTES)
+    mean = fv.blend(PROFILE)
+    votes = fv.blend(VOTES)
     assert_allclose(mean.predict_proba(PROFILE), PROBA.mean(axis=0))
     assert_allclose(votes.predict_proba(VOTES), fv.rules.DawidSkene().fit(VOTES).predict_proba(VOTES))
     for report in (mean.report_, votes.report_):

@@ -33,7 +33,8 @@ def test_members_predict_each_row_once(split):
             counts.append(len(X))
             return super().predict_proba(X)
 
-    counts, members = [], [Counting().fit(split.X[start::5], split.y[start::5]) for start in range(5)]
+    counts = []
+    members = [Counting().fit(split.X[start::5], split.y[start::5]) for start in range(5)]
     report = fv.compare_pruners(members, split.X_new, split.y_new, sizes=[2, 3])
     assert set(report.scores) == set(methods()) - {"random"}
     assert sum(counts) == 5 * 400
@@ -41,7 +42,8 @@ def test_members_predict_each_row_once(split):
 
 
 def test_a_comparison_takes_profiles():
-    pool, new = make_pool(), make_pool(seed=1)
+    pool = make_pool()
+    new = make_pool(seed=1)
     seed = np.random.RandomState(0)
     options = {"validation": (new.proba, new.target), "methods": ["brier"], "sizes": [7], "random_state": seed}
     report = fv.compare_pruners(None, pool.proba, pool.target, **options)
@@ -81,7 +83,8 @@ def test_bad_comparisons_are_refused(options, error, message):
 
 
 def test_comparison_matches_members_and_classes_by_name():
-    pool, names = make_pool(6, 60), list("abcdef")
+    pool = make_pool(6, 60)
+    names = list("abcdef")
     y = np.array(["x", "y", "z"])[pool.target]
     profile = fv.DecisionProfile(pool.proba, ["x", "y", "z"], names)
     turned = fv.DecisionProfile(pool.proba[::-1, :, ::-1], ["z", "y", "x"], names[::-1])

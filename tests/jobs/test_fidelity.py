@@ -176,7 +176,8 @@ def test_a_few_validation_rows_give_no_lucky_tiny_model():
 def test_the_report_is_the_returned_models(forest, split):
     new = split.X_new, split.y_new
     small = fv.shrink(forest, split.X, split.y, validation=new, max_drop=0.03)
-    report, proba = small.report_, small.predict_proba(split.X_new)
+    report = small.report_
+    proba = small.predict_proba(split.X_new)
     assert report.after.quality.accuracy == pytest.approx(small.score(*new))
     assert report.after.quality.auc == pytest.approx(roc_auc_score(split.y_new, proba, multi_class="ovr"))
     assert report.after.quality.precision == pytest.approx(precision_score(new[1], proba.argmax(1), average=None))
@@ -272,14 +273,16 @@ def with_mistakes(y, rows):
 
 def test_a_drop_just_inside_the_limit_is_not_trusted():
     y = np.arange(4000) % 2
-    before, after = with_mistakes(y, slice(0, 100)), with_mistakes(y, slice(100, 216))
+    before = with_mistakes(y, slice(0, 100))
+    after = with_mistakes(y, slice(100, 216))
     assert failure(before, after, y, is_ample=False) == "accuracy, unsure"
     assert failure(before, after, y, is_ample=True) is None
 
 
 def test_by_default_an_ample_size_is_forgiven_its_noise():
     y = np.arange(1000) % 2
-    before, after = with_mistakes(y, slice(0, 40)), with_mistakes(y, slice(40, 90))
+    before = with_mistakes(y, slice(0, 40))
+    after = with_mistakes(y, slice(40, 90))
     assert failure(before, after, y, forgives_noise=True) is None
     assert failure(before, after, y, forgives_noise=False) == "accuracy"
     assert failure(before, after, y, forgives_noise=True, is_ample=False) == "accuracy"
@@ -288,7 +291,8 @@ def test_by_default_an_ample_size_is_forgiven_its_noise():
 @pytest.mark.parametrize("n_mended", [0, 2])
 def test_a_few_rows_cannot_vouch_for_a_small_model(n_mended):
     y = np.arange(25) % 2
-    before, after = with_mistakes(y, slice(0, n_mended)), with_mistakes(y, [])
+    before = with_mistakes(y, slice(0, n_mended))
+    after = with_mistakes(y, [])
     assert failure(before, after, y, is_ample=False) == "accuracy, unsure"
 
 
@@ -299,7 +303,8 @@ def test_a_few_positives_cannot_vouch_for_a_ranking(chances):
 
 
 def test_cross_fitting_removes_the_luck_of_the_choice():
-    own, cross_fitted = [], []
+    own = []
+    cross_fitted = []
     for seed in range(12):
         random = np.random.default_rng(seed)
         y = np.arange(200) % 2
@@ -319,7 +324,8 @@ def test_cross_fitting_removes_the_luck_of_the_choice():
 def test_expected_auc_is_the_auc_of_weighted_copies(seed, n_classes):
     random = np.random.default_rng(seed)
     proba, chances = random.dirichlet(np.ones(n_classes), (2, 30))
-    weights, labels = random.random(30), np.repeat([1, 0], 30)
+    weights = random.random(30)
+    labels = np.repeat([1, 0], 30)
     areas = [
         roc_auc_score(labels, np.tile(proba[:, k], 2), sample_weight=np.r_[weights * own, weights * (1 - own)])
         for k, own in enumerate(chances.T)

@@ -46,7 +46,8 @@ def test_keeps_what_the_pruner_keeps(method, shrink, forest, split):
 def test_report_measures_on_the_validation_rows(shrink, forest, split):
     small = shrink(max_members=4)
     report = json.loads(json.dumps(small.report_.to_dict(), allow_nan=False))
-    before, after = report["before"], report["after"]
+    before = report["before"]
+    after = report["after"]
     assert (before["members"], after["members"]) == (30, 4)
     assert before["nodes"] == sum(tree.tree_.node_count for tree in forest)
     assert before["quality"]["accuracy"] == pytest.approx(forest.score(split.X_new, split.y_new))
@@ -70,7 +71,8 @@ def test_limits_are_met_and_used(shrink, unit, limit):
 
 
 def test_max_drop_finds_a_smaller_model_within_it(shrink, forest, split):
-    small, new = shrink(max_drop=0.05), (split.X_new, split.y_new)
+    small = shrink(max_drop=0.05)
+    new = (split.X_new, split.y_new)
     assert small.n_members_ < 30
     assert small.score(*new) >= forest.score(*new) - 0.05
 
@@ -86,7 +88,8 @@ def test_noise_is_reported_near_chance():
     scores = []
     for seed in range(6):
         random = np.random.default_rng(seed)
-        X, y = random.normal(size=(200, 5)), random.integers(2, size=200)
+        X = random.normal(size=(200, 5))
+        y = random.integers(2, size=200)
         model = RandomForestClassifier(15, random_state=seed).fit(X[:100], y[:100])
         small = fv.shrink(model, X[:100], y[:100], validation=(X[100:], y[100:]), method="individual_error")
         scores.append(small.report_.after.quality.accuracy)
@@ -110,7 +113,9 @@ def test_boosting_keeps_its_first_rounds(split):
 @pytest.mark.parametrize("as_list", [True, False])
 def test_members_of_any_kind(as_list, split):
     members = [("linear", LogisticRegression()), ("bayes", GaussianNB()), ("near", KNeighborsClassifier())]
-    model, X, y = VotingClassifier(members, voting="soft").fit(split.X, split.y), split.X_new, split.y_new
+    model = VotingClassifier(members, voting="soft").fit(split.X, split.y)
+    X = split.X_new
+    y = split.y_new
     small = fv.shrink(model.estimators_ if as_list else model, X, y, method="individual_error", max_members=1)
     best = max(model.estimators_, key=lambda member: member.score(X, y))
     assert_allclose(pickle.loads(pickle.dumps(small)).predict_proba(X), best.predict_proba(X), atol=1e-6)
@@ -168,7 +173,9 @@ def test_a_stack_that_ends_in_a_model_without_probabilities(split):
 
 
 def test_a_list_of_trees_goes_in_a_model_file(split, make_frame, tmp_path):
-    X, X_new, labels = make_frame(split.X), make_frame(split.X_new), np.array(["a", "b", "c"])
+    X = make_frame(split.X)
+    X_new = make_frame(split.X_new)
+    labels = np.array(["a", "b", "c"])
     lacks_a = DecisionTreeClassifier().fit(make_frame(split.X[split.y > 0]), labels[split.y[split.y > 0]])
     trees = [lacks_a, DecisionTreeClassifier(max_depth=3).fit(X, labels[split.y])]
     fv.shrink(trees, X_new, labels[split.y_new], max_members=2).save(tmp_path / "trees.fewvote")

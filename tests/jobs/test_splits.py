@@ -262,7 +262,7 @@ def test_a_pruner_holds_out_whole_groups_of_copies():
     assert Scored(ExtraTreesClassifier(5), random_state=0).fit(as_numbers(table), table["y"]).accuracy_ < 0.75
 
 
-def test_copies_neither_flatter_a_comparison_nor_narrow_its_noise():
+def test_copies_neither_bias_a_comparison_nor_narrow_its_noise():
     random = np.random.default_rng(0)
     X = random.normal(size=(560, 4))
     y = random.integers(2, size=560)

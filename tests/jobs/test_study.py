@@ -32,7 +32,8 @@ def test_each_member_is_fitted_once_a_fold(split):
 
 def test_the_figures_come_from_the_out_of_fold_outputs(split):
     result = fv.study(MODELS, split.X, split.y, rules="median", n_folds=4, n_repeats=2)
-    proba, report = np.array([profile.proba for profile in result.profiles_]), result.report_
+    proba = np.array([profile.proba for profile in result.profiles_])
+    report = result.report_
     accuracies = (proba.argmax(axis=3) == split.y).mean(axis=(0, 2))
     assert_allclose([entry.mean["accuracy"] for entry in report.members], accuracies)
     assert_allclose(report.rules[0].mean["accuracy"], np.mean(np.median(proba, axis=1).argmax(axis=2) == split.y))
@@ -57,7 +58,8 @@ def test_a_real_gain_and_a_real_loss_are_named(split):
 
 
 def test_many_members_get_a_seeded_sample(split):
-    models, options = [DecisionTreeClassifier(max_depth=2, max_features=1)] * 9, QUICK | {"max_combinations": 7}
+    models = [DecisionTreeClassifier(max_depth=2, max_features=1)] * 9
+    options = QUICK | {"max_combinations": 7}
     first, second = (fv.study(models, split.X, split.y, rules="mean", n_jobs=n, **options).report_ for n in (1, 2))
     assert first.to_dict() == second.to_dict()
     assert (len(first.combinations), len(first.rules)) == (7, 1)
@@ -70,7 +72,8 @@ def test_trained_rules_come_on_request(split):
 
 
 def test_the_default_members_take_text_gaps_weights_and_a_rare_class(make_frame, split):
-    X, y = split.X[:90].copy(), np.array(["a", "b", "c"])[split.y[:90]]
+    X = split.X[:90].copy()
+    y = np.array(["a", "b", "c"])[split.y[:90]]
     X[::7, 0] = np.nan
     frame = make_frame(X, hint=[None, *y.tolist()[1:]])
     y[0] = "z"

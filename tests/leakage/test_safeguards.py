@@ -78,7 +78,8 @@ def test_a_few_rows_on_which_only_trees_that_left_them_out_err():
 
 
 def test_a_small_shuffled_training_set_that_fills_every_leaf(split):
-    X, y = split.X[:30], split.y[:30]
+    X = split.X[:30]
+    y = split.y[:30]
     assert look(RandomForestClassifier(8, random_state=0).fit(X, y), X[::-1], y[::-1]).mixed
 
 
@@ -152,7 +153,8 @@ def test_warm_started_bagging_whose_first_draws_are_lost_can_be_shrunk_but_not_r
 
 def test_the_last_batchs_bags_are_not_taken_for_every_trees():
     model = BaggingClassifier(n_estimators=30, warm_start=True, random_state=np.random.RandomState(0))
-    X, y = X_LARGE[:400], Y_LARGE[:400]
+    X = X_LARGE[:400]
+    y = Y_LARGE[:400]
     model.fit(X, y).set_params(n_estimators=40).fit(X, y)
     pool = as_pool(model)
     assert not membership_inference._fit_too_well(pool, pool.prepare(X[::-1]), y[::-1])
@@ -166,10 +168,12 @@ def test_a_stratified_sample_of_well_parted_classes_is_new():
 @pytest.mark.parametrize("depth", [1, None])
 def test_new_rows_do_not_replay_a_bootstrapped_balanced_forest(depth):
     """Any rows cover a stump's leaves, and any rows with the same labels are listed class by class."""
-    X, y = X_LARGE[:1200], Y_LARGE[:1200]
+    X = X_LARGE[:1200]
+    y = Y_LARGE[:1200]
     if depth is None:
         order = np.argsort(y, kind="stable")
-        X, y = X[order], y[order]
+        X = X[order]
+        y = y[order]
     model = BalancedRandomForestClassifier(4, max_depth=depth, bootstrap=True, random_state=0).fit(X[::2], y[::2])
     assert not look(model, X[1::2], y[::2] if depth is None else y[1::2]).has_training_rows
 
@@ -204,7 +208,8 @@ def test_members_that_resample_know_their_training_rows(kind, resampling):
 
 @pytest.mark.parametrize("kind", RESAMPLING)
 def test_ensembles_that_resample_are_pruned_shrunk_and_exported(kind, resampling):
-    model, X = resampling[kind], NEW[0]
+    model = resampling[kind]
+    X = NEW[0]
     whole = fv.RankPruningClassifier(100).prune(*NEW, model)
     assert_allclose(whole.predict_proba(X), model.predict_proba(X), atol=1e-6)
     pruner = fv.RankPruningClassifier(2, estimator=RESAMPLING[kind], random_state=0).fit(*TRAIN)

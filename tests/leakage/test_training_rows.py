@@ -171,7 +171,8 @@ def test_training_rows_are_refused_when_every_member_saw_them(kind, rows, fitted
     ids=["shuffled", "halved", "half new", "all and as many new"],
 )
 def test_disguised_training_rows_are_refused(kind, rows, fitted, split):
-    X, y = np.vstack([split.X, split.X_new]), np.concatenate([split.y, split.y_new])
+    X = np.vstack([split.X, split.X_new])
+    y = np.concatenate([split.y, split.y_new])
     with pytest.raises(ValueError, match="rows="):
         prune(fitted[kind], X[rows], y[rows])
 
@@ -200,7 +201,8 @@ def test_new_rows_of_an_easy_problem_are_taken_as_new(kind, problem):
 
 
 def test_the_users_word_that_rows_are_new_overrules_the_statistical_test(forest, split):
-    X, y = split.X[:200], split.y[:200]
+    X = split.X[:200]
+    y = split.y[:200]
     pruner = prune(forest, X, y, rows="held_out")
     assert pruner.rows_ == "held_out"
     assert_allclose(pruner.scores_, [1 - tree.score(X, y) for tree in forest])
@@ -247,7 +249,8 @@ def test_other_models_recognise_their_training_rows(model):
 
 def test_duplicates_in_the_population_do_not_alarm_nearest_neighbours():
     random = np.random.default_rng(0)
-    X, y = random.integers(2, size=(600, 8)), random.integers(2, size=600)
+    X = random.integers(2, size=(600, 8))
+    y = random.integers(2, size=600)
     members = [KNeighborsClassifier(k).fit(X[:256], y[:256]) for k in (1, 3)]
     assert fv.RankPruningClassifier(1).prune(X[256:], y[256:], members).rows_ == "held_out"
 

@@ -58,7 +58,8 @@ def test_rows_of_x_are_refused_whatever_the_members(member, split):
 
 
 def test_rows_are_not_called_unseen_where_a_repeat_of_x_would_not_show(split):
-    X, y = np.repeat(split.X, 2, axis=0), np.repeat(split.y, 2)
+    X = np.repeat(split.X, 2, axis=0)
+    y = np.repeat(split.y, 2)
     model = BaggingClassifier(GaussianNB(), 4, random_state=0).fit(X, y)
     assert not validate(model, X, y, split.X, split.y).unseen
     assert validate(model, X, y, split.X_new, split.y_new).unseen
@@ -68,7 +69,8 @@ def test_short_titles_that_a_vocabulary_makes_alike_are_new():
     random = np.random.default_rng(0)
     odds = np.arange(1, 20_001) ** -1.1
     words = random.choice(len(odds), (1200, 2), p=odds / odds.sum())
-    titles, y = [f"w{first} w{second}" for first, second in words], random.integers(2, size=1200)
+    titles = [f"w{first} w{second}" for first, second in words]
+    y = random.integers(2, size=1200)
     model = make_pipeline(TfidfVectorizer(), RandomForestClassifier(8, random_state=0)).fit(titles[:900], y[:900])
     assert validate(model, titles[:900], y[:900], titles[900:], y[900:]).unseen
     with pytest.raises(ValueError, match="cannot measure"):

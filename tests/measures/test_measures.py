@@ -11,8 +11,11 @@ from fewvote import DecisionProfile, measures
 from tests.helpers import naive_rules as naive
 
 RANDOM = np.random.default_rng(0)
-PROBA, Y = RANDOM.dirichlet(np.ones(3), (4, 60)), RANDOM.integers(3, size=60)
-VOTES, MASK, WEIGHTS = PROBA.argmax(axis=2), RANDOM.random((4, 60)) < 0.8, RANDOM.integers(4, size=60)
+PROBA = RANDOM.dirichlet(np.ones(3), (4, 60))
+Y = RANDOM.integers(3, size=60)
+VOTES = PROBA.argmax(axis=2)
+MASK = RANDOM.random((4, 60)) < 0.8
+WEIGHTS = RANDOM.integers(4, size=60)
 
 
 def diversity_of(correct):
@@ -63,7 +66,9 @@ def test_pairs_are_compared_on_the_rows_they_share(measure):
     matrix = measures.pairwise(DecisionProfile(PROBA, mask=MASK), Y, measure)
     for i, j in np.ndindex(4, 4):
         both = MASK[i] & MASK[j]
-        first, second, y = VOTES[i, both], VOTES[j, both], Y[both]
+        first = VOTES[i, both]
+        second = VOTES[j, both]
+        y = Y[both]
         expected = naive.pair(first == y, second == y) | {"kappa": metrics.cohen_kappa_score(first, second)}
         assert matrix[i, j] == pytest.approx(expected[measure])
 
@@ -90,14 +95,17 @@ def test_a_class_that_never_occurs_scores_zero():
 
 @pytest.mark.parametrize("mask", [None, MASK])
 def test_a_weight_of_three_is_three_copies(mask):
-    profile, copies = DecisionProfile(PROBA, mask=mask), np.arange(60).repeat(WEIGHTS)
-    weighted, copied = (profile, Y, WEIGHTS), (profile.take(copies), Y[copies])
+    profile = DecisionProfile(PROBA, mask=mask)
+    copies = np.arange(60).repeat(WEIGHTS)
+    weighted = (profile, Y, WEIGHTS)
+    copied = (profile.take(copies), Y[copies])
     assert measures.diversity(*weighted) == pytest.approx(measures.diversity(*copied))
     assert_allclose(measures.vote_variance(*weighted).variance, measures.vote_variance(*copied).variance)
 
 
 def test_variance_over_rows():
-    spread, errors = measures.vote_variance(PROBA, Y), PROBA - np.eye(3)[Y]
+    spread = measures.vote_variance(PROBA, Y)
+    errors = PROBA - np.eye(3)[Y]
     assert_allclose(spread.variance[[0, -1]], [errors.var(axis=1).sum() / 4, errors.mean(axis=0).var(axis=0).sum()])
     assert_allclose(spread.squared_bias + spread.variance[-1], (errors.mean(axis=0) ** 2).sum() / 60)
 

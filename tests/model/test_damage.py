@@ -82,13 +82,16 @@ def places(value):
 
 
 def test_old_files_predict_the_same(path):
-    model, (given, labels, proba) = fv.load(path), example(path)
+    model = fv.load(path)
+    (given, labels, proba) = example(path)
     assert model.predict(given).tolist() == labels
     assert_allclose(model.predict_proba(given), proba, atol=1e-6)
 
 
 def test_damaged_bytes_are_refused_or_change_nothing(path):
-    whole, dice, (given, _, proba) = path.read_bytes(), random.Random(0), example(path)
+    whole = path.read_bytes()
+    dice = random.Random(0)
+    (given, _, proba) = example(path)
     for _ in range(300):
         start = dice.randrange(len(whole))
         removed, added = dice.choice([(1, 1), (4, 4), (0, 3), (9, 0), (len(whole), 0)])
@@ -99,7 +102,8 @@ def test_damaged_bytes_are_refused_or_change_nothing(path):
 
 
 def test_any_part_of_the_manifest_altered(path):
-    (text, arrays), refusals = entries(path), []
+    (text, arrays) = entries(path)
+    refusals = []
     for *keys, last in places(json.loads(text)):
         for odd in ODD_VALUES:
             manifest = json.loads(text)
@@ -110,7 +114,8 @@ def test_any_part_of_the_manifest_altered(path):
 
 
 def test_altered_arrays(path):
-    dice, refusals = random.Random(0), []
+    dice = random.Random(0)
+    refusals = []
     with unpack(path) as contents:
         manifest, arrays = contents
     for _ in range(400):
@@ -157,7 +162,8 @@ model.save(sys.argv[1])
 @pytest.mark.parametrize(("kind", "killed"), [("whole", False), ("votes", True)], ids=["disk full", "killed"])
 def test_a_save_that_stops_halfway_leaves_the_old_file(path, killed):
     """At the 101st byte the write fails, or the system kills the process."""
-    old, action = path.read_bytes(), "SIG_DFL" if killed else "SIG_IGN"
+    old = path.read_bytes()
+    action = "SIG_DFL" if killed else "SIG_IGN"
     result = subprocess.run([sys.executable, "-B", "-c", SAVE_WITH_LITTLE_ROOM, path, action], capture_output=True)
     assert result.returncode == (-signal.SIGXFSZ if killed else 1), result.stderr
     assert path.read_bytes() == old

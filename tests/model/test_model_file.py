@@ -41,10 +41,12 @@ def test_round_trip_keeps_the_answers_and_the_bytes(small, path, split):
     ids=lambda labels: labels.dtype.name,
 )
 def test_labels_and_missing_values_survive(labels, split, tmp_path):
-    X, y = np.where(split.X > 2, np.nan, split.X), labels[split.y % 2]
+    X = np.where(split.X > 2, np.nan, split.X)
+    y = labels[split.y % 2]
     model = RandomForestClassifier(3, random_state=0).fit(X, y)
     fv.shrink(model, X, y, method="first", max_members=3).save(tmp_path / "m")
-    loaded, rows = fv.load(tmp_path / "m"), np.where(split.X_new > 2, np.nan, split.X_new)
+    loaded = fv.load(tmp_path / "m")
+    rows = np.where(split.X_new > 2, np.nan, split.X_new)
     assert loaded.predict(rows).dtype == labels.dtype
     assert_array_equal(loaded.predict(rows), model.predict(rows))
 
@@ -53,7 +55,8 @@ def test_columns_are_matched_by_name(split, make_frame, tmp_path):
     X = make_frame(split.X)
     model = RandomForestClassifier(3, random_state=0).fit(X, split.y)
     fv.shrink(model, X, split.y, method="first", max_members=3).save(tmp_path / "m")
-    loaded, names = fv.load(tmp_path / "m"), list(X.columns)
+    loaded = fv.load(tmp_path / "m")
+    names = list(X.columns)
     assert_allclose(loaded.predict_proba(X[names[::-1]]), model.predict_proba(X))
     with pytest.raises(ValueError, match=r"missing columns.*x0"):
         loaded.predict(X[names[1:]])

@@ -38,7 +38,8 @@ def test_rule_scores_and_vote_variance_on_new_figures(split):
     plt.switch_backend("agg")
     models = [GaussianNB(), DecisionTreeClassifier()]
     report = fv.study(models, split.X, split.y, rules=["mean", "product"], n_folds=2, n_repeats=2).report_
-    scores, variance = fv.plot.rule_scores(report), fv.plot.vote_variance(report.variance)
+    scores = fv.plot.rule_scores(report)
+    variance = fv.plot.vote_variance(report.variance)
     plt.close("all")
     shown = dict(zip(labels(scores.yaxis), scores.lines[0].get_xdata(), strict=True))
     assert shown == {entry.rule: entry.mean["accuracy"] for entry in report.rules}
@@ -74,7 +75,8 @@ def test_confusion_writes_counts_and_colours_shares(ax):
 
 def test_decision_profile_names_the_classes_that_got_votes(ax):
     fv.plot.decision_profile(fv.DecisionProfile.from_labels([[0, 41], [0, 97], [0, None]], range(100)), 1, ax)
-    cells, classes = ax.images[0].get_array(), labels(ax.xaxis)
+    cells = ax.images[0].get_array()
+    classes = labels(ax.xaxis)
     assert [classes[k] for k in cells[:2].argmax(axis=1)] == ["41", "97"]
     assert_array_equal(cells.mask.all(axis=1), [False, False, True])
 
@@ -95,7 +97,8 @@ def test_long_names_differ_and_do_not_overlap(name, count, ax):
 
 
 def test_names_are_never_formulas(ax):
-    names, svg = [r"$\nope{$", r"\$a\$ $b$", "<b>&\x1b"], BytesIO()
+    names = [r"$\nope{$", r"\$a\$ $b$", "<b>&\x1b"]
+    svg = BytesIO()
     with plt.rc_context({"svg.fonttype": "none"}):
         fv.plot.member_weights([3, 2, 1], names, ax).figure.savefig(svg, format="svg")
     for shown in [*names[:2], r"&lt;b&gt;&amp;\x1b"]:

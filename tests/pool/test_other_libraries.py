@@ -96,8 +96,10 @@ def test_a_subclass_that_only_fits_in_its_own_way_is_a_pool(split):
 
 @pytest.mark.parametrize("labels", [np.array([1, 2, 3]), np.array([0, 2, 5]), ANIMALS], ids=str)
 def test_bare_trees_beside_other_models_need_their_classes(labels, split):
-    y, y_new = labels[split.y], labels[split.y_new]
-    forest, bayes = clone(FOREST).fit(split.X, y), GaussianNB().fit(split.X, y)
+    y = labels[split.y]
+    y_new = labels[split.y_new]
+    forest = clone(FOREST).fit(split.X, y)
+    bayes = GaussianNB().fit(split.X, y)
     members = [*forest.estimators_, bayes]
     for use in (
         lambda: keep_all(members, split.X_new, y_new),

@@ -109,7 +109,8 @@ def test_labels_do_not_change_the_choice(labels, split):
     def prune(names):
         return keep(4, clone(FOREST).fit(split.X, names[split.y]), split.X_new, names[split.y_new])
 
-    coded, named = prune(np.arange(3)), prune(labels)
+    coded = prune(np.arange(3))
+    named = prune(labels)
     assert_array_equal(named.indices_, coded.indices_)
     assert_array_equal(named.predict(split.X), labels[coded.predict(split.X)])
     assert named.predict(split.X).dtype == labels.dtype
@@ -117,7 +118,8 @@ def test_labels_do_not_change_the_choice(labels, split):
 
 @pytest.mark.parametrize("labels", [np.array([1, 2, 5]), ANIMALS])
 def test_bare_trees_need_their_classes(labels, split):
-    model, y = clone(FOREST).fit(split.X, labels[split.y]), labels[split.y_new]
+    model = clone(FOREST).fit(split.X, labels[split.y])
+    y = labels[split.y_new]
     with pytest.raises(ValueError, match="classes="):
         keep(4, model.estimators_, split.X_new, y)
     told = keep(4, model.estimators_, split.X_new, y, classes=labels)
@@ -166,7 +168,8 @@ def test_adaboost_that_stopped_after_one_round():
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_stacking_refits_its_final_estimator_on_the_pruning_rows(n_classes, split):
-    y, y_new = ANIMALS[split.y % n_classes], ANIMALS[split.y_new % n_classes]
+    y = ANIMALS[split.y % n_classes]
+    y_new = ANIMALS[split.y_new % n_classes]
     model = StackingClassifier(MIXED, cv=2).fit(split.X, y)
     before = model.predict_proba(split.X)
     pruner = keep(2, model, split.X_new, y_new)
@@ -187,7 +190,8 @@ def test_gradient_boosting_is_a_member_but_not_a_pool(forest, split):
 
 
 def test_soft_votes_decide_unless_hard_ones_are_asked_for():
-    X, y = np.zeros((20, 1)), np.arange(20)
+    X = np.zeros((20, 1))
+    y = np.arange(20)
     trees = [DecisionTreeClassifier().fit(X, (y < ones).astype(int)) for ones in (9, 9, 18)]
     soft = keep(3, trees, X, y % 2, rows="held_out")
     assert_allclose(soft.predict_proba(X[:1]), [[0.4, 0.6]], atol=1e-6)
@@ -198,7 +202,8 @@ def test_soft_votes_decide_unless_hard_ones_are_asked_for():
 
 
 def test_a_series_is_read_by_position_not_by_index(split):
-    X, y = pd.DataFrame(split.X).add_prefix("x"), pd.Series(ANIMALS[split.y])
+    X = pd.DataFrame(split.X).add_prefix("x")
+    y = pd.Series(ANIMALS[split.y])
     model = clone(FOREST).fit(X[:300], y[:300])
     expected = keep(3, model, X[300:], y[300:].to_numpy())
     assert_array_equal(keep(3, model, X[300:], y[300:]).scores_, expected.scores_)
@@ -206,7 +211,8 @@ def test_a_series_is_read_by_position_not_by_index(split):
 
 @pytest.mark.parametrize("kind", ["random forest", "bagging half the features", "adaboost", "soft voting"])
 def test_frames_work_and_reordered_columns_are_never_misread(kind, make_frame, split):
-    model, X = clone(ENSEMBLES[kind]).fit(make_frame(split.X), split.y), make_frame(split.X_new)
+    model = clone(ENSEMBLES[kind]).fit(make_frame(split.X), split.y)
+    X = make_frame(split.X_new)
     assert_keeping_all_changes_nothing(model, X, split.y_new)
     pruner = keep(2, model, X, split.y_new)
     assert list(pruner.feature_names_in_) == list(X.columns)
@@ -260,7 +266,8 @@ def test_missing_values_follow_the_trees(kind, split):
 @pytest.mark.parametrize("kind", ["random forest", "bagging half the features", "adaboost"])
 @pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
 def test_sparse_rows(kind, container, split):
-    X, X_new = split.X.clip(0), split.X_new.clip(0)
+    X = split.X.clip(0)
+    X_new = split.X_new.clip(0)
     model = clone(ENSEMBLES[kind]).fit(container(X), split.y)
     assert_keeping_all_changes_nothing(model, container(X_new), split.y_new)
     dense = keep(3, model, X_new, split.y_new)
@@ -316,7 +323,8 @@ def test_an_exported_forest_is_plain_and_has_nothing_stale(forest, split):
 
 
 def test_hard_votes_are_not_lost_in_an_export(split):
-    y, y_new = split.y % 2, split.y_new % 2
+    y = split.y % 2
+    y_new = split.y_new % 2
     pruner = fv.RankPruningClassifier(3, rule="majority")
     pruner.prune(split.X_new, y_new, clone(FOREST).fit(split.X, y))
     assert_array_equal(pruner.to_sklearn().predict(split.X_new), pruner.predict(split.X_new))
@@ -373,7 +381,8 @@ class Fixed(fv.PruningClassifier):
 
     def __init__(self, indices=(4, 1), weights=(0.75, 0.25)):
         super().__init__()
-        self.indices, self.weights = indices, weights
+        self.indices = indices
+        self.weights = weights
 
     def prune_(self, proba, target, data=None):
         self.given_ = proba, target, data
@@ -486,7 +495,8 @@ def test_what_is_no_pool_is_refused(make_pool, cause, split):
 
 
 def test_stacking_that_also_reads_the_features_is_refused_by_name():
-    X, y = np.random.default_rng(0).random((120, 3)), np.arange(120) % 2
+    X = np.random.default_rng(0).random((120, 3))
+    y = np.arange(120) % 2
     members = [(f"c{c}", LogisticRegression(tol=c)) for c in (1e-2, 1e-3)]
     stack = StackingClassifier(members, passthrough=True).fit(X[:60], y[:60])
     with pytest.raises(ValueError, match="passthrough"):

@@ -66,7 +66,8 @@ def test_a_block_may_be_one_row(tmp_path):
 
 
 def test_auc_is_exact_with_ties_across_blocks(tmp_path):
-    scores, y = PROBA[:, :, 0].round(1), Y == 0
+    scores = PROBA[:, :, 0].round(1)
+    y = Y == 0
     profile = fv.DecisionProfile(mapped(tmp_path / "all.npy", np.stack([1 - scores, scores], axis=2)), block_rows=16)
     expected = [roc_auc_score(y, own, sample_weight=WEIGHTS) for own in scores]
     assert_allclose(-individual_neg_auc.scores(profile, y, WEIGHTS), expected, rtol=1e-12)
@@ -76,7 +77,8 @@ def test_auc_is_exact_with_ties_across_blocks(tmp_path):
 def test_a_file_is_never_copied_whole(method, tmp_path, monkeypatch):
     monkeypatch.setattr("fewvote.profile.labelled.MAX_CACHED_CELLS", 0)
     on_disk = mapped(tmp_path / "all.npy", np.tile(PROBA.astype(np.float16), (16, 32, 1)))
-    profile, y = fv.DecisionProfile(on_disk, block_rows=256), np.tile(Y, 32)
+    profile = fv.DecisionProfile(on_disk, block_rows=256)
+    y = np.tile(Y, 32)
     pruner = fv.create_pruner(method, n_estimators=2, n_jobs=1)
     pruner.prune_(profile, y)  # loads the kernels
     tracemalloc.start()
@@ -144,7 +146,9 @@ def test_a_sample_keeps_rows_labels_and_weights_together(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals to threads")
 def test_ctrl_c_does_not_wait_for_the_last_block():
-    first_taken, release, finished = threading.Event(), threading.Event(), threading.Event()
+    first_taken = threading.Event()
+    release = threading.Event()
+    finished = threading.Event()
 
     def work(is_last):
         if is_last:

@@ -28,7 +28,8 @@ def outputs(pool, mode):
 
 def three_families():
     """Member i is a copy of one of three others, i % 3, apart from a few rows."""
-    pool, parents = make_pool(12, 120), make_pool(3, 120, seed=1)
+    pool = make_pool(12, 120)
+    parents = make_pool(3, 120, seed=1)
     inherited = np.random.default_rng(0).random((12, 120, 1)) < 0.9
     return type(pool)(np.where(inherited, np.tile(parents.proba, (4, 1, 1)), pool.proba), parents.target)
 
@@ -37,9 +38,11 @@ def three_families():
 @pytest.mark.parametrize(("masked", "weighted"), [(False, False), (False, True), (True, False), (True, True)])
 def test_points_are_as_far_apart_as_the_members(mode, masked, weighted):
     pool = make_pool(4, 80, masked=masked, weighted=weighted)
-    points, values = embedded(Labelled.of(pool.proba, pool.target, **given(pool)), mode), outputs(pool, mode)
+    points = embedded(Labelled.of(pool.proba, pool.target, **given(pool)), mode)
+    values = outputs(pool, mode)
     for i, j in product(range(4), repeat=2):
-        squares, weights = ((values[i] - values[j]) ** 2).sum(axis=1), pool.weight * pool.mask[i] * pool.mask[j]
+        squares = ((values[i] - values[j]) ** 2).sum(axis=1)
+        weights = pool.weight * pool.mask[i] * pool.mask[j]
         assert ((points[i] - points[j]) ** 2).sum() == pytest.approx(np.average(squares, weights=weights))
 
 
@@ -47,7 +50,8 @@ def test_points_are_as_far_apart_as_the_members(mode, masked, weighted):
 @pytest.mark.parametrize("clustering", list(CLUSTERINGS))
 @pytest.mark.parametrize("selector", list(SELECTORS))
 def test_each_family_keeps_the_member_that_the_selector_prefers(mode, clustering, selector):
-    pool, family = three_families(), np.arange(12) % 3
+    pool = three_families()
+    family = np.arange(12) % 3
     flat = outputs(pool, mode).reshape(12, -1)
     scores = {
         "cluster_accuracy": lambda i: np.mean(pool.label[i] != pool.target),

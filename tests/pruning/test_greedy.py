@@ -24,7 +24,8 @@ def one_row(*true_class):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("masked", [False, True])
 def test_scores_and_picks_match_the_twin(metric, n_classes, masked, weighted):
-    pool, twin = make_pool(6, 40, n_classes, masked, weighted), getattr(naive, metric)
+    pool = make_pool(6, 40, n_classes, masked, weighted)
+    twin = getattr(naive, metric)
     indices, weights = prune(Greedy(3, metric), pool)
     assert indices.tolist() == naive.greedy(pool, twin, 3)
     assert_allclose(weights, 1 / 3)
@@ -72,7 +73,8 @@ def test_with_replacement_a_weight_is_a_share_of_the_picks(metric, masked):
 def test_the_best_step_is_returned():
     # Each of the last three members knows one row; the others only dilute them.
     true_class = np.vstack([np.full((8, 3), 0.1), 0.1 + 0.8 * np.eye(3)])
-    proba, pruner = np.stack([1 - true_class, true_class], axis=2), Greedy(10, "log_loss", best_step=True)
+    proba = np.stack([1 - true_class, true_class], axis=2)
+    pruner = Greedy(10, "log_loss", best_step=True)
     indices, weights = pruner.prune_(proba, [1, 1, 1])
     assert sorted(indices) == [8, 9, 10]
     assert_allclose(weights, 1 / 3)
@@ -81,7 +83,8 @@ def test_the_best_step_is_returned():
 
 @pytest.mark.parametrize("metric", ["complementariness", "margin_distance", "drep"])
 def test_a_metric_that_is_no_loss_records_the_error(metric):
-    pool, pruner = make_pool(weighted=True), Greedy(4, metric)
+    pool = make_pool(weighted=True)
+    pruner = Greedy(4, metric)
     indices, _ = prune(pruner, pool)
     assert_allclose(pruner.scores_, [naive.error(pool, indices[:step]) for step in range(1, 5)])
 
@@ -110,7 +113,8 @@ def test_a_users_metric_sees_the_members_chosen_so_far():
         mean = ensemble_proba[[*selected_models, i]].mean(axis=0)
         return np.sum((mean - np.eye(3)[target]) ** power)
 
-    pool, pruner = make_pool(), Greedy(4, true_support, metric_options={"power": 2})
+    pool = make_pool()
+    pruner = Greedy(4, true_support, metric_options={"power": 2})
     assert prune(pruner, pool)[0].tolist() == naive.greedy(pool, naive.brier, 4)
     with pytest.raises(ValueError, match="does not take mask"):
         prune(pruner, make_pool(masked=True))

@@ -14,8 +14,11 @@ every_method = pytest.mark.parametrize("method", list(methods()))
 
 def odd_pools():
     pool = make_pool(6, 30)
-    proba, y, everywhere = pool.proba, pool.target, np.ones((6, 30), bool)
-    perfect, constant = np.eye(3)[y], np.eye(3)[0 * y]
+    proba = pool.proba
+    y = pool.target
+    everywhere = np.ones((6, 30), bool)
+    perfect = np.eye(3)[y]
+    constant = np.eye(3)[0 * y]
     return {
         "identical": (proba[[0] * 6], y, None),
         "two distinct": (proba[[0, 1] * 3], y, None),
@@ -44,18 +47,18 @@ def test_odd_pools_give_distinct_members(method):
 
 @pytest.mark.parametrize("method", [name for name in methods() if name not in fv.individual_error.known])
 def test_a_weight_acts_as_copies_and_masked_outputs_are_never_read(method):
-    pool, pruner = (
-        make_pool(8, 60, masked=True, weighted=True),
-        fv.create_pruner(method, n_estimators=3, random_state=0),
-    )
-    rows, hidden = np.repeat(range(60), pool.weight.astype(int)), np.where(pool.mask[:, :, None], pool.proba, np.nan)
+    pool = make_pool(8, 60, masked=True, weighted=True)
+    pruner = fv.create_pruner(method, n_estimators=3, random_state=0)
+    rows = np.repeat(range(60), pool.weight.astype(int))
+    hidden = np.where(pool.mask[:, :, None], pool.proba, np.nan)
     copied = pruner.prune_(hidden[:, rows], pool.target[rows], mask=pool.mask[:, rows])
     assert_allclose(np.bincount(*copied, 8), np.bincount(*prune(pruner, pool), 8), atol=1e-3)
 
 
 @every_method
 def test_the_command_line_knows_the_method(method, split, tmp_path):
-    table, out = tmp_path / "data.csv", tmp_path / "small.fewvote"
+    table = tmp_path / "data.csv"
+    out = tmp_path / "small.fewvote"
     np.savetxt(table, np.c_[split.X[:, :3], split.y], "%g", ",", header="a,b,c,y", comments="")
     options = f"--target y --trees 6 --max-members 3 --method {method}".split()
     run(["shrink", str(table), "--out", str(out), *options])

@@ -31,7 +31,8 @@ def test_the_weights_reach_the_least_loss(loss, hard, l_reg):
     def objective(weights):
         return mixture_loss(pool, weights, loss) + l_reg * costs @ weights
 
-    pool, costs = make_pool(4, 24, weighted=True, hard=hard), np.arange(4.0)
+    pool = make_pool(4, 24, weighted=True, hard=hard)
+    costs = np.arange(4.0)
     pruner = Proximal(loss, ensemble_regularizer=None, regularizer=costs, l_reg=l_reg)
     weights = np.bincount(*prune(pruner, pool), 4)
     assert objective(weights) == pytest.approx(least_on_simplex(objective, 4), abs=1e-5)
@@ -40,11 +41,12 @@ def test_the_weights_reach_the_least_loss(loss, hard, l_reg):
 
 @every_loss
 @pytest.mark.parametrize("masked", [False, True])
-def test_slopes_match_finite_differences(loss, masked):
+def test_gradients_match_finite_differences(loss, masked):
     def evaluate(weights):
         return data.sum(partial(_loss_and_gradient, LOSSES[loss], weights, np.full(3, 1 / 3)))
 
-    pool, weights = make_pool(4, masked=masked, weighted=True), np.array([0.1, 0.2, 0.3, 0.4])
+    pool = make_pool(4, masked=masked, weighted=True)
+    weights = np.array([0.1, 0.2, 0.3, 0.4])
     data = Labelled.of(pool.proba, pool.target, **given(pool))
     assert_allclose(evaluate(weights)[1], approx_fprime(weights, lambda w: evaluate(w)[0]), atol=1e-4)
 

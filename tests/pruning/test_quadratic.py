@@ -39,8 +39,10 @@ def random_matrix(n, seed):
 @pytest.mark.parametrize("masked", [False, True])
 def test_pair_scores_match_the_twin(metric, masked, weighted):
     pool = make_pool(5, masked=masked, weighted=weighted)
-    pool.proba[0], pool.label[0] = np.eye(3)[pool.target], pool.target  # a perfect member gives 0/0
-    ours, expected = getattr(fv, metric), twin_matrix(pool, metric)
+    pool.proba[0] = np.eye(3)[pool.target]
+    pool.label[0] = pool.target  # a perfect member gives 0/0
+    ours = getattr(fv, metric)
+    expected = twin_matrix(pool, metric)
     assert_allclose(ours.score_all(Labelled.of(pool.proba, pool.target, **given(pool))), expected, atol=1e-12)
     for i, j in (3, 1), (2, 2):
         assert ours(i, j, pool.proba, pool.target, **given(pool)) == pytest.approx(expected[i, j])
@@ -49,7 +51,8 @@ def test_pair_scores_match_the_twin(metric, masked, weighted):
 @every_metric
 def test_the_swap_search_nearly_always_finds_the_optimum(metric):
     def found(seed):
-        pool, pruner = make_pool(16, 100, seed=seed), Quadratic(3 + seed % 6, pairwise_metric=metric)
+        pool = make_pool(16, 100, seed=seed)
+        pruner = Quadratic(3 + seed % 6, pairwise_metric=metric)
         indices, _ = prune(pruner, pool)
         matrix = getattr(fv, metric).score_all(Labelled.of(pool.proba, pool.target))
         return matrix[np.ix_(indices, indices)].sum() <= brute_force(matrix, 3 + seed % 6)[1] + 1e-9

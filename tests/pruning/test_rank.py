@@ -85,7 +85,8 @@ THREE_CLASSES = {
 }
 # fmt: on
 
-PROBA, TARGET = THREE_CLASSES["proba"], THREE_CLASSES["target"]
+PROBA = THREE_CLASSES["proba"]
+TARGET = THREE_CLASSES["target"]
 
 
 def variant(text):
@@ -114,7 +115,9 @@ def random_pool(seed, n_members, n_rows, n_classes, grain=16):
 @st.composite
 def pools(draw, masked, weighted):
     seed = draw(st.integers(0, 10_000))
-    n_members, n_rows, n_classes = draw(st.integers(1, 7)), draw(st.integers(2, 45)), draw(st.integers(2, 5))
+    n_members = draw(st.integers(1, 7))
+    n_rows = draw(st.integers(2, 45))
+    n_classes = draw(st.integers(2, 5))
     proba, target = random_pool(seed, n_members, n_rows, n_classes, draw(st.sampled_from([1, 4, 64])))
     rng = np.random.default_rng(seed + 1)
     mask = rng.random((n_members, n_rows)) < rng.choice([0.05, 0.5, 0.9], (n_members, 1)) if masked else None
@@ -127,7 +130,8 @@ def large_pool():
     """A small masked, weighted pool, and the same rows repeated until they fill many blocks."""
     proba, target = random_pool(0, 12, 101, 4)
     rng = np.random.default_rng(1)
-    mask, weight = rng.random((12, 101)) < 0.7, rng.choice([0.5, 1, 3], 101)
+    mask = rng.random((12, 101)) < 0.7
+    weight = rng.choice([0.5, 1, 3], 101)
     rows = np.sort(rng.integers(101, size=150_001))  # Sorted, so that no block resembles the whole.
     small = proba, target, mask, weight * np.bincount(rows)
     return small, (proba.astype(np.float32)[:, rows], target[rows], mask[:, rows], weight[rows])
@@ -137,7 +141,9 @@ def large_pool():
 @pytest.mark.parametrize("text", TWO_CLASSES["scores"])
 def test_worked_examples(example, text):
     name, options = variant(text).values
-    proba, target, metric = example["proba"], example["target"], getattr(fv, name)
+    proba = example["proba"]
+    target = example["target"]
+    metric = getattr(fv, name)
     expected = pytest.approx(example["scores"][text], abs=1e-6)
     assert naive.scores(name, naive.Pool(proba, target), **options) == expected
     assert metric.scores(proba, target, **options) == expected
@@ -176,7 +182,8 @@ def test_auc_matches_scikit_learn_on_continuous_probabilities(n_classes, dtype, 
     rng = np.random.default_rng(0)
     # A small concentration crowds the values near 0 and 1, where binning them would make false ties.
     proba = rng.dirichlet(np.full(n_classes, 0.05), (3, 3000)).astype(dtype)
-    target, weight = rng.integers(n_classes, size=3000), rng.random(3000)
+    target = rng.integers(n_classes, size=3000)
+    weight = rng.random(3000)
     classes = [1] if n_classes == 2 else range(n_classes)
     expected = [[roc_auc_score(target == k, p[:, k], sample_weight=weight) for k in classes] for p in proba]
     found = fv.individual_neg_auc.scores(proba, target, sample_weight=weight)
@@ -363,7 +370,8 @@ def test_a_users_metric_opts_in_to_the_mask_and_weights():
     def weight_heard(i, ensemble_proba, target, mask=None, sample_weight=None):
         return sample_weight[mask[i]].sum()
 
-    mask, weight = ~np.eye(6, 12, dtype=bool), np.arange(1.0, 13)
+    mask = ~np.eye(6, 12, dtype=bool)
+    weight = np.arange(1.0, 13)
     assert_allclose(pruner_scores(weight_heard, None, PROBA, TARGET, mask, weight), 78 - weight[:6])
 
 

@@ -30,7 +30,8 @@ PICTURES = {"shrink": 3, "unmeasured shrink": 0, "blend": 4, "unmeasured blend":
 
 @pytest.fixture(scope="module")
 def reports(split):
-    y, y_new = CLASSES[split.y], CLASSES[split.y_new]
+    y = CLASSES[split.y]
+    y_new = CLASSES[split.y_new]
     forest = RandomForestClassifier(len(NAMES), random_state=0).fit(split.X, y)
     profile = fv.DecisionProfile(fv.DecisionProfile.from_models(forest, split.X_new).proba, forest.classes_, NAMES)
     models = dict(zip(NAMES[::5], [GaussianNB(), DecisionTreeClassifier()], strict=True))
@@ -106,7 +107,9 @@ def test_json_is_the_reports_dict(command, tmp_path, monkeypatch):
 
 
 def test_names_stay_text_from_table_to_table(split, tmp_path):
-    data, model, classes = str(tmp_path / "it's [1].csv"), str(tmp_path / "m.fewvote"), np.array(NAMES[1:4])
+    data = str(tmp_path / "it's [1].csv")
+    model = str(tmp_path / "m.fewvote")
+    classes = np.array(NAMES[1:4])
     pd.DataFrame(split.X[:, :5], columns=NAMES[1:]).assign(**{NAMES[0]: classes[split.y]}).to_csv(data, index=False)
     printed = output_of("shrink", data, "--target", NAMES[0], "--trees", "4", "--method", "first", "--out", model)
     assert "\x1b" not in printed

@@ -40,7 +40,8 @@ def test_new_predictions_that_do_not_fit(best, given, message):
 
 @pytest.mark.parametrize("name", [name for name, rule in RULES.items() if rule.array_specs])
 def test_every_rule_survives_sorting_its_members_and_saving(name, tmp_path):
-    profile, chosen = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES, np.array([4, 0, 2])
+    profile = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES
+    chosen = np.array([4, 0, 2])
     options = {"mean": {"weights": np.array([0.6, 0.1, 0.3])}, "stacking": {"penalty": 1}}.get(name, {})
     rule = RULES[name](**options).fit(profile.select(chosen), Y)
     model = Blend.of(profile, chosen, deepcopy(rule))

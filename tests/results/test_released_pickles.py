@@ -54,7 +54,8 @@ def assert_predicts(model, expected):
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if "accuracy" in EXPECTED[name]])
 def test_the_report_still_shows_itself(name):
-    report, accuracy = fv.load(FOLDER / name, trust_pickle=True).report_, EXPECTED[name]["accuracy"]
+    report = fv.load(FOLDER / name, trust_pickle=True).report_
+    accuracy = EXPECTED[name]["accuracy"]
     assert report.to_dict()["after"]["quality"]["accuracy"] == accuracy
     assert f"{accuracy:.1%}" in repr(report)
     assert f"{accuracy:.1%}" in report.to_html()

@@ -41,7 +41,8 @@ class Sample(NamedTuple):
 
 def make_sample(n_members=4, n_classes=3, presence=1.0, seed=0, n_rows=24):
     """Eighths, so that ties and zeros are common. Everyone votes on the first row."""
-    random, y = np.random.default_rng(seed), np.arange(n_rows) % n_classes
+    random = np.random.default_rng(seed)
+    y = np.arange(n_rows) % n_classes
     leaning = (np.eye(n_classes)[y] + 1) / (n_classes + 1)
     mask = random.random((n_members, n_rows)) < presence
     mask[:, 0] = True
@@ -138,7 +139,8 @@ def test_naive_bayes_smoothed():
 
 def test_templates_and_dempster_shafer():
     training = np.swapaxes([[[0.6, 0.4], [0.8, 0.2], [0.5, 0.5]], [[0.3, 0.7], [0.4, 0.6], [0.1, 0.9]]], 0, 1)
-    row, evidence = one_row([[0.3, 0.7], [0.6, 0.4], [0.5, 0.5]]), rules.DempsterShafer().fit(training, [0, 1])
+    row = one_row([[0.3, 0.7], [0.6, 0.4], [0.5, 0.5]])
+    evidence = rules.DempsterShafer().fit(training, [0, 1])
     assert_allclose(rules.DecisionTemplates().fit(training, [0, 1]).support(row), [[0.9566666667, 0.9333333333]])
     assert_allclose(evidence.support(row), [[0.04002062, 0.03198159]], atol=1e-9)
     assert_allclose(evidence.predict_proba(row), [[0.555824933, 0.444175067]])
@@ -251,9 +253,11 @@ def test_dawid_skene_and_the_log_pool_match_their_twins(sample):
 @few
 @given(samples)
 def test_answers_are_sound_whatever_the_order_or_batch(name, sample):
-    rule, turned = fitted(name, sample), Sample(sample.proba[::-1], sample.mask[::-1], sample.y)
+    rule = fitted(name, sample)
+    turned = Sample(sample.proba[::-1], sample.mask[::-1], sample.y)
     assert_sound(rule, sample.profile)
-    proba, labels = rule.predict_proba(sample.profile), rule.predict(sample.profile)
+    proba = rule.predict_proba(sample.profile)
+    labels = rule.predict(sample.profile)
     assert_allclose(fitted(name, turned).predict_proba(turned.profile), proba, atol=1e-5)
     assert_array_equal(fitted(name, turned).predict(turned.profile), labels)
     for rows in ([0], [5], slice(7, 20)):
@@ -275,7 +279,8 @@ def test_a_weight_of_three_is_three_copies(name, sample):
 @every_rule
 def test_labels_act_as_one_hot_probabilities(name):
     sample = make_sample(presence=0.7)
-    votes, classes = sample.proba.argmax(axis=2), np.array(["cat", "cow", "dog"])
+    votes = sample.proba.argmax(axis=2)
+    classes = np.array(["cat", "cow", "dog"])
     hard = DecisionProfile.from_labels(np.where(sample.mask, classes.astype(object)[votes], None))
     dense = DecisionProfile(np.eye(3)[votes], classes, mask=sample.mask)
     first, second = (as_rule(name).fit(profile, classes[sample.y]) for profile in (hard, dense))
@@ -295,7 +300,8 @@ def test_the_smallest_profiles(name, n_members, n_classes, n_rows):
 @every_rule
 def test_rows_with_no_voter(name):
     sample = make_sample(presence=0.7)
-    sample.mask[:, 1], sample.proba[:, 1] = False, np.nan
+    sample.mask[:, 1] = False
+    sample.proba[:, 1] = np.nan
     rule = fitted(name, sample)
     assert_sound(rule, sample.profile)
     assert_sound(rule, sample.rows(slice(0)).profile)
@@ -316,7 +322,8 @@ def test_blocks_threads_and_pickling_change_nothing(name, monkeypatch):
 @every_rule
 def test_no_rule_copies_or_changes_the_profile(name, monkeypatch):
     sample = make_sample(32, n_rows=24)
-    rule, proba = fitted(name, sample), np.tile(sample.proba, (1, 200, 1))
+    rule = fitted(name, sample)
+    proba = np.tile(sample.proba, (1, 200, 1))
     monkeypatch.setattr(sources, "CACHE_CELLS", 2**13)
     rule.predict_proba(proba[:, :200])
     tracemalloc.start()

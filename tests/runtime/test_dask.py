@@ -89,12 +89,14 @@ class TestInOneProcess:
         assert_same_members(method, large, plain, None)
 
     def test_chunks_of_unknown_length(self):
-        proba, kept = da.from_array(PROBA, (7, 100, 3)), MASK[0]
+        proba = da.from_array(PROBA, (7, 100, 3))
+        kept = MASK[0]
         filtered = proba[:, da.from_array(kept, 100)]
         assert_allclose(RULES["mean"]().predict_proba(filtered).compute(), PROBA[:, kept].mean(axis=0))
 
     def test_auc_is_exact_with_ties_across_chunks(self):
-        scores, y = np.tile(PROBA[:, :, 0].round(1), (3, 1)), Y == 0
+        scores = np.tile(PROBA[:, :, 0].round(1), (3, 1))
+        y = Y == 0
         proba = da.from_array(np.stack([1 - scores, scores], axis=2), (21, 70, 2))
         assert_allclose(-individual_neg_auc.scores(proba, y), [roc_auc_score(y, own) for own in scores], rtol=1e-12)
 
@@ -137,7 +139,8 @@ class TestInOneProcess:
     @pytest.mark.parametrize("rows", ["train", "held_out"])
     @pytest.mark.parametrize("method", ["individual_neg_auc", "reduced_error"])
     def test_models_read_a_dask_x(self, kind, rows, method, split):
-        table, labels = frame if kind == "frame" else np.asarray, np.array(["low", "mid", "top"])
+        table = frame if kind == "frame" else np.asarray
+        labels = np.array(["low", "mid", "top"])
         forest = RandomForestClassifier(8, random_state=0).fit(table(split.X), labels[split.y])
         X, y = (table(split.X), labels[split.y]) if rows == "train" else (table(split.X_new), labels[split.y_new])
         lazy = dd.from_pandas(X, 3) if kind == "frame" else da.from_array(X, (150, 5))
@@ -180,7 +183,8 @@ class TestOnACluster:
 
     @pytest.mark.parametrize("method", [*RankMetric.known, *GreedyMetric.known, "combined", "cluster_accuracy"])
     def test_only_sums_come_back(self, method, client, monkeypatch):
-        received, gather = [], client.gather
+        received = []
+        gather = client.gather
 
         def spy(*arguments, **options):
             results = gather(*arguments, **options)
@@ -188,7 +192,8 @@ class TestOnACluster:
             return results
 
         monkeypatch.setattr(client, "gather", spy)
-        proba, y = np.tile(PROBA, (1, 20, 1)), np.tile(Y, 20)
+        proba = np.tile(PROBA, (1, 20, 1))
+        y = np.tile(Y, 20)
         pruner = fv.create_pruner(method, n_estimators=2, random_state=0)
         ours = pruner.prune_(da.from_array(proba, (7, 2400, 3)), y)[0]
         assert_array_equal(ours, pruner.prune_(proba, y)[0])
@@ -200,7 +205,8 @@ class TestOnACluster:
                 (tmp_path / str(os.getpid())).touch()
                 return super().fit(X, y)
 
-        members, workers = [Witness(), MEMBERS[1]], set(client.run(os.getpid).values())
+        members = [Witness(), MEMBERS[1]]
+        workers = set(client.run(os.getpid).values())
         for job in (
             lambda: fv.FusionClassifier(members, "stacking", cv=2).fit(split.X, split.y).predict_proba(split.X_new),
             lambda: fv.study(members, split.X, split.y, rules=["mean"], n_folds=2, n_repeats=1).profiles_[0].proba,
@@ -233,7 +239,8 @@ class TestOnACluster:
             assert_array_equal(*(fv.load(f"{name}.fewvote").predict_proba(X) for name in ("there", "here")))
 
     def test_a_worker_that_dies_in_mid_run_changes_nothing(self, client, tmp_path, monkeypatch):
-        marker, brier = tmp_path / "died", GreedyMetric.known["brier"]
+        marker = tmp_path / "died"
+        brier = GreedyMetric.known["brier"]
         score_all = brier.score_all
 
         def die_once(block, y, weights):
@@ -248,7 +255,8 @@ class TestOnACluster:
             return score_all(selection)
 
         expected = fv.create_pruner("brier", n_estimators=4)
-        ours, kept = fv.create_pruner("brier", n_estimators=4), expected.prune_(PROBA, Y)[0]
+        ours = fv.create_pruner("brier", n_estimators=4)
+        kept = expected.prune_(PROBA, Y)[0]
         wait(proba := da.from_array(PROBA, (7, 50, 3)).map_blocks(np.copy).persist())
         monkeypatch.setattr(brier, "score_all", lose_a_worker)
         assert_array_equal(ours.prune_(proba, Y)[0], kept)

@@ -21,10 +21,12 @@ from tests.helpers import FIXTURES
 @pytest.fixture(scope="module")
 def calls(forest, split, tmp_path_factory):
     """Functions that share their models and their input."""
-    X, y = split.X_new, split.y_new
+    X = split.X_new
+    y = split.y_new
     profile = fv.DecisionProfile(fv.DecisionProfile.from_models(forest, X).proba[:6], block_rows=128)
     pruner = fv.GreedyPruningClassifier(3, "brier", n_jobs=2).prune(X, y, forest)
-    rule, best = fv.rules.NaiveBayes().fit(profile, y), fv.blend(profile, y, cv=2, max_members=2)
+    rule = fv.rules.NaiveBayes().fit(profile, y)
+    best = fv.blend(profile, y, cv=2, max_members=2)
     small = fv.shrink(forest, split.X, split.y, method="first", max_members=3)
     table = tmp_path_factory.mktemp("table") / "rows.csv"
     np.savetxt(table, X, delimiter=",")
