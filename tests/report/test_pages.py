@@ -150,7 +150,7 @@ def test_pages_on_a_phone(pages, tmp_path):
     probe.write_text(PROBE + "".join(f'<iframe width="360" src="{kind}.html"></iframe>' for kind in pages))
     flags = [*FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    result = subprocess.output_of(["chromium", *flags, probe.as_uri()], capture_output=True, text=True, timeout=120)
+    result = subprocess.run(["chromium", *flags, probe.as_uri()], capture_output=True, text=True, timeout=120)
     found = dict(zip(pages, json.loads(re.search("<body>(.*)</body>", result.stdout)[1]), strict=True))
     assert found == {
         kind: {"pictures": [True] * count, "width": 360, "external": 0, "hidden_figures": 0}
