@@ -282,3 +282,41 @@ def test_a_members_error_on_each_row_is_no_member(error):
     found = read_predictions("wide.csv")
     assert list(found.profile.names) == [*PROBA, "twin"]
     assert unused(found) == {"extra"}
+
+
+def save_probabilities():
+    for member, p in PROBA.items():
+        np.save(f"p/{member}.npy", p)
+
+
+@pytest.mark.parametrize(
+    "names", [["answers.npy"], ["answers.csv"], ["answers.npy", "svm.npy"], ["a.npy", "b.npy", "c.npy"]], ids="-".join
+)
+def test_with_no_truth_a_file_of_labels_among_probabilities_is_left_out(names):
+    save_probabilities()
+    for name in names:
+        labels = CODES["a"] if name == "svm.npy" else Y
+        write(f"p/{name}", answer=labels) if name.endswith(".csv") else np.save(f"p/{name}", labels)
+    found = read_predictions("p")
+    assert found.profile.names == ["lgb", "xgb"]
+    assert_allclose(found.profile.proba[:, :, 1], list(PROBA.values()))
+    assert all(name in found.notes[1] for name in names)
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["svm_pred"], {}),
+        (["a", "b", "c"], {}),
+        (["svm"], {"truth": "y.npy"}),
+        (["svm"], {"format": PredictionFormat(layout="files")}),
+        (["svm"], {"members": ["lgb", "svm", "xgb"]}),
+    ],
+    ids=["called a prediction", "panel", "truth", "layout", "saved blend"],
+)
+def test_files_of_labels_that_are_members_stay(names, options):
+    save_probabilities()
+    np.save("y.npy", Y)
+    for name, codes in zip(names, CODES.values(), strict=False):
+        np.save(f"p/{name}.npy", codes)
+    assert read_predictions("p", **options).profile.names == sorted([*names, *PROBA])

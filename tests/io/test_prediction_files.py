@@ -6,6 +6,8 @@ import pytest
 
 from fewvote.io.output import write_table
 from fewvote.io.predictions import PredictionFormat, read_predictions
+from fewvote.io.predictions.schema import MemberColumns, ParsedColumns, Schema, read_by_schema
+from fewvote.io.tables import Table, read_table
 
 TRUTH = "id,label|1,cat|2,dog|3,dog"
 A = "id,cat,dog|1,0.9,0.1|2,0.2,0.8|3,0.4,0.6"
@@ -206,8 +208,8 @@ def test_a_path_that_does_not_exist():
 
 @pytest.mark.parametrize("one_file", [True, False])
 def test_large_arrays_stay_on_disk(tmp_path, monkeypatch, one_file):
-    monkeypatch.setattr("fewvote.io.predictions.arrays.MOST_LOADED_BYTES", 0)
-    monkeypatch.setattr("fewvote.io.predictions.assemble.MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr("fewvote.io.predictions.arrays.MAX_LOADED_BYTES", 0)
+    monkeypatch.setattr("fewvote.io.predictions.assemble.MAX_COPIED_BYTES", 0)
     proba = np.random.default_rng(0).dirichlet(np.ones(3), (4, 50))
     for name, array in [("all", proba)] if one_file else enumerate(proba):
         np.save(tmp_path / f"{name}.npy", array)
@@ -243,3 +245,44 @@ def test_a_lone_column_that_belongs_to_the_first_class(read):
         read(**files)
     result = read(options={"classes": ["stayed", "left"]}, **files)
     assert (result.profile.classes[result.profile.votes[0]] == result.y).all()
+
+
+def test_later_files_ids_are_joined_without_being_decoded(read, monkeypatch):
+    decoded = []
+    words = Table.words
+    monkeypatch.setattr(Table, "words", lambda table, name: decoded.append(table.path.name) or words(table, name))
+    close(read(a=A, b="id,cat,dog|3,0.4,0.6|1,0.9,0.1|2,0.2,0.8", c=A), [A_PROBA] * 3)
+    assert decoded == ["a.csv"]
+
+
+def test_a_new_id_is_not_taken_for_a_known_one(read):
+    for known in "123":
+        with pytest.raises(ValueError, match=r"a.csv lacks 1 of the 4 ids.*id '7'"):
+            read(a=A, b=A.replace(f"|{known},", "|7,"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("1,a,0.3", "another prediction by this member"), ("1,a,yes", "another vote by this voter")]
+)
+def test_files_of_lines_must_agree(read, line, message):
+    first = "1,a,0.1|1,b,0.2|2,a,0.6" if "0.3" in line else "1,a,no|1,b,yes|2,a,no"
+    with pytest.raises(ValueError, match=f"y.csv, line 2.*{message}"):
+        read(options={"layout": "long"}, x="id,model,pred|" + first, y="id,model,pred|" + line)
+
+
+def test_a_table_is_read_by_whatever_schema_it_is_given(tmp_path):
+    (tmp_path / "t.csv").write_text("id,who,cost,says\n1,ann,0.5,yes\n1,bob,0.25,no\n")
+    schema = Schema(layout="long", key=["id"], voter="who", members=[MemberColumns("t", vote="cost")])
+    (output,) = read_by_schema(ParsedColumns(read_table(tmp_path / "t.csv")), schema).outputs
+    assert output.values.text().tolist() == ["0.5", "0.25"]
+    assert output.voters.text().tolist() == ["ann", "bob"]
+
+
+def test_a_vote_that_is_like_two_classes_abstains(read):
+    result = read(options={"classes": ["Ab", "AB"]}, votes="id,ann,bob|1,Ab,ab|2,AB,AB")
+    assert result.profile.votes.tolist() == [[0, 1], [-1, 1]]
+
+
+def test_judges_who_differ_in_case_on_a_short_word_agree(read):
+    result = read(a="id,vote|1,No|2,No|3,Yes", b="id,vote|1,no|2,no|3,yes")
+    assert result.profile.votes.tolist() == [[0, 0, 1]] * 2

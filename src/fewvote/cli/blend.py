@@ -66,6 +66,7 @@ def blend(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
     from fewvote.jobs.predict import blend_columns, blend_files
+    from fewvote.runtime.threads import use_threads
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
     if out and save and table_out is None:
@@ -79,7 +80,8 @@ def blend(
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
     file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
     extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
-    found = read_predictions(predictions, truth, file_format, extra=extra)
+    with use_threads(jobs):
+        found = read_predictions(predictions, truth, file_format, extra=extra)
     say(found.notes[0])
     best = job.blend(
         found.profile,

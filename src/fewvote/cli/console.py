@@ -86,7 +86,9 @@ def _show_progress(items: Iterable[Any], total: int | None, description: str) ->
     """One step at a time, and only once it has proved slow: a bar on a terminal, one line elsewhere."""
     from time import monotonic
 
-    start, bar, outer = monotonic(), None, progress.listener.get()
+    start = monotonic()
+    bar = None
+    outer = progress.listener.get()
     progress.listener.set(None)
     try:
         for done, item in enumerate(items, 1):

@@ -1,6 +1,9 @@
 """Fetch the columns of a table held in DuckDB as NumPy arrays."""
 
 import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import duckdb
 import numpy as np
@@ -16,7 +19,11 @@ class Cells:
     each unrolled row by row into one long column.
     """
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, types: list[str], decimal: str = ".") -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, types: list[str], decimal: str = ".", reload_as_text: str = ""
+    ) -> None:
+        """If text was parsed straight to numbers, the statement `reload_as_text` brings back their spelling."""
+        self._reload_as_text = reload_as_text
         self.types = types
         self.decimal = decimal
         self._connection = connection
@@ -43,6 +50,35 @@ class Cells:
             words = words[used]
         return [word.strip().replace("\xa0", " ") for word in words.tolist()], codes
 
+    @contextmanager
+    def index(self, column: int) -> Iterator[str]:
+        """The name of a table of the column's spellings, which other connections can `look_up` in."""
+        name = f"index_{uuid.uuid4().hex}"
+        self._connection.execute(
+            f"CREATE TABLE {name} AS SELECT {self._text(column)} AS word, min(rowid) AS row FROM cells GROUP BY word"
+        )
+        try:
+            yield name
+        finally:
+            self._connection.execute(f"DROP TABLE {name}")
+
+    def look_up(self, column: int, index: str) -> np.ndarray:
+        """For each cell, a row of the indexed column that is spelled the same, or -1."""
+        pairs = self._connection.execute(
+            f"SELECT cells.rowid AS own, row FROM cells LEFT JOIN {index} ON {self._text(column)} = word"
+        ).fetchnumpy()
+        rows = np.empty(len(pairs["own"]), np.int64)
+        rows[pairs["own"]] = np.ma.filled(pairs["row"], -1)
+        return rows
+
+    def _text(self, column: int) -> str:
+        """The SQL for the column's spelling."""
+        if self._reload_as_text and self.types[column] != "VARCHAR":
+            self._connection.execute(self._reload_as_text)
+            self.types = ["VARCHAR"] * len(self.types)
+        is_float = self.types[column] in ("FLOAT", "DOUBLE")
+        return f"nullif(c{column}, 'NaN')::VARCHAR" if is_float else f"c{column}::VARCHAR"
+
     def _locate(self, column: int) -> tuple[range, slice]:
         start = column - column % self._group_size
         group = range(start, min(start + self._group_size, len(self.types)))
@@ -61,16 +97,15 @@ class Cells:
         )
 
     def _fetch_words(self, group: range) -> tuple[np.ndarray, np.ndarray]:
-        cells = [
-            f"nullif(c{j}, 'NaN')::VARCHAR" if self.types[j] in ("FLOAT", "DOUBLE") else f"c{j}::VARCHAR" for j in group
-        ]
+        cells = [self._text(j) for j in group]
         # Matching rows to words by hash saves making a Python string for every cell.
         word = "coalesce(cell, '')"
         distinct = self._connection.execute(
             f"SELECT word, hash(word) AS key FROM (SELECT DISTINCT {word} AS word FROM {_unrolled(cells)})"
         ).fetchnumpy()
         order = np.argsort(distinct["key"])
-        words, keys = np.asarray(distinct["word"])[order], np.asarray(distinct["key"])[order]
+        words = np.asarray(distinct["word"])[order]
+        keys = np.asarray(distinct["key"])[order]
         if (keys[1:] == keys[:-1]).any():
             words = self._select(word, cells)
             return words, np.arange(len(words))

@@ -3,39 +3,44 @@
 import ctypes
 import glob
 import os
-from functools import cache
 from pathlib import Path
 
 import duckdb
 
+from fewvote.runtime.threads import thread_count
 
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
+_databases: dict[int, duckdb.DuckDBPyConnection] = {}  # by their number of threads
+
+
+def _open_database(n_threads: int) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "temp_directory": "",
+            "threads": n_threads,
         }
     )
     # Otherwise the machine's zone and locale decide how a zoned timestamp is spelled.
     return database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
 
 
-def _abandon_database() -> None:
-    """A forked child lacks the threads of its parent's database, and would crash on closing it. So it never does."""
-    if _database.cache_info().currsize:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_database()))
-        _database.cache_clear()
+def _abandon_databases() -> None:
+    """A forked child lacks the threads of its parent's databases, and would crash on closing one. So it never does."""
+    for database in _databases.values():
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(database))
+    _databases.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_database)
+    os.register_at_fork(after_in_child=_abandon_databases)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A connection whose temporary tables are its own, and are freed with it."""
-    return _database().cursor().execute("SET enable_progress_bar = false")
+    n_threads = thread_count()
+    database = _databases.get(n_threads) or _databases.setdefault(n_threads, _open_database(n_threads))
+    return database.cursor().execute("SET enable_progress_bar = false")
 
 
 def literal(text: str) -> str:

@@ -15,6 +15,7 @@ from fewvote.text import MISSING_NUMBER
 MAX_COLUMNS = 100_000
 _SEPARATORS = "\t;|,"  # ties go to the first: commas also turn up inside numbers and text
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*([eE][+-]?\d+)?")
 _INTEGER = re.compile(r"-?\d+")
 
 Record = tuple[int, str]  # a line number, and the text of the row that starts there
@@ -49,6 +50,12 @@ class Layout:
     header: Row | None
     first_line: int  # of the data
     first_column: frozenset[str]  # a sample, to tell a footer from data
+    fractions: frozenset[int]  # the columns that begin with numbers, not all of them whole
+
+    @property
+    def names(self) -> list[str]:
+        header = dict(enumerate(self.header or ()))
+        return [header[j] if header.get(j) or (j == 0 and header) else f"column{j + 1}" for j in range(self.width)]
 
 
 def split(line: str, separator: str) -> Row:
@@ -84,11 +91,13 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
     filled = [(number, row) for number, line in sample if any(row := split(line, separator))]
     if not filled:
         raise InputError(f"{path} is empty{' below the lines of --skip-rows' if format.skip_rows else ''}.")
-    numbers, rows = [number for number, _ in filled], [row for _, row in filled]
+    numbers = [number for number, _ in filled]
+    rows = [row for _, row in filled]
     check_width(path, max(map(len, rows)))
 
     start = _count_titles(numbers, rows) if format.skip_rows is None else 0
-    first, body = rows[start], rows[start + 1 :]
+    first = rows[start]
+    body = rows[start + 1 :]
     has_header = _is_header(first, body) if format.header is None else format.header
     if has_header is None:
         raise InputError(
@@ -106,13 +115,16 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
             f"{path}: the point in numbers such as {cell} may be a decimal mark or a thousands mark. If it is "
             "a decimal mark, pass --decimal '.'; if not, save the file without thousands marks."
         )
+    decimal = format.decimal or find_decimal(chain.from_iterable(data))
+    numeric = _numeric_columns(data) if decimal == "." else {}
     return Layout(
         separator,
-        format.decimal or find_decimal(chain.from_iterable(data)),
+        decimal,
         width=max(len(trimmed(row[: len(first)])) for row in rows[start:]),
         header=trimmed(first) if has_header else None,
         first_line=numbers[start] + has_header,
         first_column=frozenset(row[0] for row in data[: len(data) // 2 + 1]),
+        fractions=frozenset(j for j, cells in numeric.items() if any(map(_FRACTION.fullmatch, cells))),
     )
 
 
@@ -130,7 +142,8 @@ def _find_separator(sample: list[Record], decimal: str | None) -> str:
     if not lines or (decimal == "," and all(is_number(line.strip()) for line in lines[1:] or lines)):
         return ";"
     best = max(_SEPARATORS, key=lambda separator: agreement(separator)[0])
-    count, (spaced, width) = agreement(best)[0], agreement(" ")
+    count, _ = agreement(best)
+    spaced, width = agreement(" ")
     # Spaces also occur inside cells, so they must explain the file better, commas and all.
     words = split(lines[len(lines) // 2], " ")
     commas_are_decimal = best == "," and all(is_number(word) for word in words if "," in word)

@@ -36,6 +36,16 @@ def to_integer(cell: str, decimal: str) -> int | None:
     return int(value) if abs(value) < 2**63 and value == int(value) else None
 
 
+def canonical(cell: str, decimal: str = ".") -> str:
+    """One spelling for `615` and `615.0`, and for `True` and `true`. `01` stays apart from `1`."""
+    if cell.isdigit():
+        return cell
+    if cell.lower() in ("true", "false"):
+        return cell.lower()
+    integer = to_integer(cell, decimal)
+    return cell if integer is None else str(integer)
+
+
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
     return bool(_NUMBER.fullmatch(cell.replace(",", ".").replace("\u2212", "-")))

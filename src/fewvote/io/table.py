@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,17 +12,17 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
 from fewvote.io.spelling import resembles_number, to_integer, to_number
-from fewvote.text import MISSING_NUMBER, MISSING_TEXT
+from fewvote.text import MISSING_NUMBER, MISSING_TEXT, folded
 
 FEW_CATEGORIES = 12
-_TRUTH = {"false": 0.0, "true": 1.0}
+_BOOLEANS = {"false": 0.0, "true": 1.0}
 
 
 class Table:
     """Rows of a file. Cells keep their spelling until a column is asked for as one kind of value."""
 
     def __init__(
-        self, path: Path, names: list[str], has_header: bool, cells: Cells, places: Sequence[int], unit: str
+        self, path: Path, names: list[str], has_header: bool, cells: Cells, places: range | np.ndarray, unit: str
     ) -> None:
         self.path = path
         self.names = names
@@ -30,7 +30,7 @@ class Table:
         self.n_rows = len(places)
         self.decimal = cells.decimal
         self.place = partial(_place, path, unit, places)  # may be kept without keeping the cells
-        self._cells = cells
+        self.cells = cells
         self._positions = {name: j for j, name in enumerate(names)}
         if len(self._positions) < len(names):
             name, count = Counter(names).most_common(1)[0]
@@ -43,7 +43,7 @@ class Table:
         """The column of this name, or else the only one that differs from it in case or spacing."""
         if name in self._positions:
             return name
-        matches = [other for other in self.names if _folded(other) == _folded(name)]
+        matches = [other for other in self.names if _comparable(other) == _comparable(name)]
         if len(matches) == 1:
             return matches[0]
         nearest = matches or difflib.get_close_matches(name, self.names, n=5)
@@ -52,18 +52,21 @@ class Table:
         hint = "" if self.has_header else " If its first row holds the names, pass --header."
         raise InputError(f"{self.path} has no column {name!r}. {offer}.{hint}")
 
+    def position(self, name: str) -> int:
+        return self._positions[self.find(name)]
+
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing."""
         return not self.parse(name)[1].any()
 
     def is_nested(self, name: str) -> bool:
-        kind = self._cells.types[self._positions[self.find(name)]]
+        kind = self.cells.types[self.position(name)]
         return kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))
 
     def is_boolean(self, name: str) -> bool:
         """Whether the column holds true or false, and nothing else but gaps."""
         words = {word.casefold() for word in self.words(name)[0] if word not in MISSING_NUMBER}
-        return bool(words) and words <= _TRUTH.keys()
+        return bool(words) and words <= _BOOLEANS.keys()
 
     def numbers(self, name: str) -> np.ndarray:
         """The column as float64, with NaN where it is missing. A column of true and false is 1 and 0."""
@@ -71,7 +74,7 @@ class Table:
         if not strays.any():
             return values
         if self.is_boolean(name):
-            return self.read_as(name, lambda word: _TRUTH.get(word.casefold(), math.nan)).astype(np.float64)
+            return self.read_as(name, lambda word: _BOOLEANS.get(word.casefold(), math.nan)).astype(np.float64)
         raise self._not_a_number(name, strays)
 
     def text(self, name: str) -> np.ndarray:
@@ -94,7 +97,7 @@ class Table:
                 f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
                 f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
             )
-        if all(word.casefold() in _TRUTH for word in words):
+        if all(word.casefold() in _BOOLEANS for word in words):
             return self.numbers(name).astype(bool)
         integers = [to_integer(word, self.decimal) for word in words]
         return (np.array(words) if None in integers else np.array(integers, dtype=np.int64))[codes]
@@ -114,11 +117,11 @@ class Table:
         """The column's distinct spellings, and each row's index into them."""
         if self.is_nested(name):
             raise InputError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
-        return self._cells.words(self._positions[self.find(name)])
+        return self.cells.words(self.position(name))
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as numbers, and a mask of the cells that are neither numbers nor missing."""
-        values, strays = self._cells.plain_numbers(self._positions[self.find(name)])
+        values, strays = self.cells.plain_numbers(self.position(name))
         if strays.any():
             words, codes = self.words(name)
             parsed = [to_number(word, self.decimal) for word in words]
@@ -131,7 +134,8 @@ class Table:
         stray_codes = np.flatnonzero(np.bincount(codes[strays]))
         if all(resembles_number(words[code]) for code in stray_codes):
             return True
-        n_numbers, n_strays = np.isfinite(values).sum(), strays.sum()
+        n_numbers = np.isfinite(values).sum()
+        n_strays = strays.sum()
         if len(words) > FEW_CATEGORIES:
             return bool(n_numbers > n_strays)
         # Among a few levels, a word that keeps coming back is one of them, as in 0, 1, 2, 3+.
@@ -150,10 +154,10 @@ class Table:
         )
 
 
-def _place(path: Path, unit: str, places: Sequence[int], row: int) -> str:
+def _place(path: Path, unit: str, places: range | np.ndarray, row: int) -> str:
     """Where the row with this index is in the file, as an editor would count."""
     return f"{path}, {unit} {places[row]}"
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def _comparable(name: str) -> str:
+    return " ".join(folded(name).split())

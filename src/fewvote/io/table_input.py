@@ -75,10 +75,9 @@ def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:
     if classes.dtype.kind in "iuf":
         codes = find_codes(table.numbers(name) if table.is_numeric(name) else labels, classes)
     else:
-        spellings = classes.astype(str)
-        codes = find_codes(labels.astype(str), spellings)
-        if len(set(np.char.lower(spellings))) == len(classes):
-            codes = find_codes(np.char.lower(labels.astype(str)), np.char.lower(spellings))
+        find = category_finder(classes.astype(str).tolist(), unambiguous=True)
+        words, positions = np.unique(labels.astype(str), return_inverse=True)
+        codes = np.array([-1 if (code := find(word)) is None else code for word in words.tolist()])[positions]
     if (codes < 0).any():
         row = int(codes.argmin())
         raise InputError(f"{table.place(row)}: the label {labels[row].item()!r} is unknown to the model.")

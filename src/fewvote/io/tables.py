@@ -5,9 +5,7 @@ import gzip
 import io
 import tempfile
 import zlib
-from array import array
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -15,10 +13,10 @@ import duckdb
 
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
-from fewvote.io.database import connect, literal, one_file, reason
+from fewvote.io.database import connect, one_file, reason
+from fewvote.io.delimited import read_delimited
 from fewvote.io.json_records import json_to_parquet, starts_like_records
-from fewvote.io.layout import Layout, Record, TableFormat, check_width
-from fewvote.io.records import chunks, read_records
+from fewvote.io.layout import TableFormat, check_width
 from fewvote.io.suffixes import is_json
 from fewvote.io.table import Table
 
@@ -34,7 +32,7 @@ def read_table(path: str | Path, format: TableFormat = _DETECT) -> Table:
 
 
 def read_batches(path: str | Path, format: TableFormat = _DETECT, rows: int | None = 100_000) -> Iterator[Table]:
-    """Read a file as tables of at most `rows` rows, holding one at a time."""
+    """Read a file as tables of about `rows` rows, holding one at a time."""
     path = Path(path)
     if rows is not None and rows < 1:
         raise InputError(f"A batch needs at least one row, not {rows}.")
@@ -77,35 +75,8 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
         with lines:
             if is_json(path) or starts_like_records(stream.peek(64)[:64].decode(format.encoding, errors="ignore")):
                 yield from _read_json(path, lines, rows)
-                return
-            layout, records = read_records(path, lines, format)
-            for first in records:
-                yield _load_text(path, layout, islice(chain([first], records), rows))
-
-
-def _load_text(path: Path, layout: Layout, records: Iterator[Record]) -> Table:
-    connection, line_numbers = connect(), array("q")
-    columns = ", ".join(f"c{j}: 'VARCHAR'" for j in range(layout.width))
-    with tempfile.TemporaryDirectory() as folder:
-        regular, longest = Path(folder, "rows.csv"), 0
-        with regular.open("w", encoding="utf-8", newline="", buffering=1 << 20) as file:
-            for chunk in chunks(records, layout.width):
-                numbers, lines = zip(*chunk, strict=True)
-                line_numbers.extend(numbers)
-                longest = max(longest, *map(len, lines))
-                file.write("".join(lines))
-        connection.execute(
-            f"""CREATE TEMP TABLE cells AS FROM read_csv(
-                {one_file(regular)}, columns = {{{columns}}}, delim = {literal(layout.separator)},
-                quote = '"', escape = '"', new_line = '\\n', header = false, auto_detect = false,
-                hive_partitioning = false, max_line_size = {max(4 * longest + 4, 1 << 18)})"""
-        )
-    names = [f"column{j + 1}" for j in range(layout.width)]
-    for j, name in enumerate(layout.header or []):
-        if name or j == 0:
-            names[j] = name
-    cells = Cells(connection, ["VARCHAR"] * layout.width, layout.decimal)
-    return Table(path, names, layout.header is not None, cells, line_numbers, "line")
+            else:
+                yield from read_delimited(path, lines, format, rows)
 
 
 def _read_json(path: Path, text: TextIO, rows: int | None) -> Iterator[Table]:
@@ -148,4 +119,5 @@ def _load_parquet(path: Path, file: Path, names: list[str], rows: int | None, un
             f"WHERE file_row_number >= {start} AND file_row_number < {start + step}"
         )
         places = range(start + 1, min(start + step, total) + 1)
-        yield Table(path, names, True, Cells(batch, [column[1] for column in described]), places, unit)
+        cells = Cells(batch, types=[column[1] for column in described])
+        yield Table(path, names, has_header=True, cells=cells, places=places, unit=unit)

@@ -1,6 +1,5 @@
 """A labelled table, or bundled data, as arrays."""
 
-import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -18,7 +17,7 @@ from fewvote.jobs.structure import structure_of_table
 from fewvote.model.classes import MAX_CLASSES
 from fewvote.model.columns import Columns
 from fewvote.runtime.checks import look_up
-from fewvote.text import preview
+from fewvote.text import folded, preview
 from fewvote.validation.structure import Structure
 
 EXAMPLES = {
@@ -121,7 +120,7 @@ def _check_classes(y: np.ndarray, title: str) -> None:
 def _warn_of_lookalikes(labels: list[str], title: str) -> None:
     first_spelling: dict[str, str] = {}
     for label in labels:
-        other = first_spelling.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        other = first_spelling.setdefault(folded(label).rstrip("."), label)
         # Single letters, such as a and A, are often meant as two classes.
         if other != label and len(label) > 1:
             warnings.warn(f"{title} holds {other!a} and {label!a}, which count as two classes.", stacklevel=2)

@@ -21,19 +21,31 @@ def find_categories(counts: Mapping[str, int]) -> list[str]:
     composed: Counter[str] = Counter()
     for word, count in counts.items():
         composed[unicodedata.normalize("NFC", word)] += count
-    categories = []
+    return usual_spellings(composed)
+
+
+def usual_spellings(
+    counts: Mapping[str, int], max_cased_length: int = MAX_CASED_LENGTH, min_cased_share: float = MIN_CASED_SHARE
+) -> list[str]:
+    """Of words that differ only in letter case or Unicode form, the commonest, and short codes that are no slips."""
+    spellings = []
     commonest: dict[str, str] = {}
-    for word, count in sorted(composed.items(), key=lambda item: (-item[1], item[0])):
+    for word, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         usual = commonest.setdefault(folded(word), word)
-        is_own_code = len(word) <= MAX_CASED_LENGTH and count > max(1, MIN_CASED_SHARE * composed[usual])
+        is_own_code = len(word) <= max_cased_length and count > max(1, min_cased_share * counts[usual])
         if word == usual or is_own_code:
-            categories.append(word)
-    return sorted(categories)
+            spellings.append(word)
+    return sorted(spellings)
 
 
-def category_finder(categories: Sequence[str]) -> Callable[[str], int | None]:
-    """From a word to the position of its category: the one spelled so, or else in another case or Unicode form."""
-    alike = {folded(word): code for code, word in enumerate(categories)}
+def category_finder(categories: Sequence[str], unambiguous: bool = False) -> Callable[[str], int | None]:
+    """From a word to the position of its category: the one spelled so, or else in another case or Unicode form.
+
+    Where several are alike, a third spelling goes to the last of them or, with `unambiguous`, to none.
+    """
+    alike: dict[str, int | None] = {}
+    for code, word in enumerate(categories):
+        alike[folded(word)] = None if unambiguous and folded(word) in alike else code
     stripped = {word.strip(): code for code, word in enumerate(categories)}
     exact = stripped | {word: code for code, word in enumerate(categories)}
     return lambda word: exact[word] if word in exact else alike.get(folded(word))

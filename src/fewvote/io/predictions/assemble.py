@@ -1,46 +1,45 @@
-"""Gather the joined files' predictions into one profile."""
+"""Pivot the joined files' lines into a profile, a truth and other columns, with one entry for each row."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions.classes import Classes
-from fewvote.io.predictions.join import scatter
-from fewvote.io.predictions.names import match_names
-from fewvote.io.predictions.sheet import ROUNDING, Output, Sheet
-from fewvote.io.predictions.words import Words
+from fewvote.io.predictions.categorical import Categorical
+from fewvote.io.predictions.class_labels import ClassLabels
+from fewvote.io.predictions.contents import ROUNDING, Contents, MemberOutput, all_scores
+from fewvote.io.predictions.paths import match_names
 from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
 from fewvote.profile.sources import VoteSource, is_mapped
 from fewvote.text import preview
 
-MOST_COPIED_BYTES = 2**28
-_ABSENT, _STRAY = -1, -2
+MAX_COPIED_BYTES = 2**28
+_ABSENT = -1
+_STRAY = -2
 
 
-def choose_members(sheets: list[Sheet], wanted: Sequence[str] | None, notes: list[str]) -> list[str]:
+def choose_members(files: list[Contents], wanted: Sequence[str] | None, notes: list[str]) -> list[str]:
     """The members' names. With `wanted`, outputs take the names of those members, and other outputs are left out."""
-    outputs = [output for sheet in sheets for output in sheet.outputs]
+    outputs = [output for file in files for output in file.outputs]
     names = [output.name for output in outputs if output.voters is None]
-    voters = list(dict.fromkeys(voter for sheet in sheets for voter in _voters(sheet)))
+    voters = list(dict.fromkeys(voter for file in files for voter in _voters(file)))
     if twins := [name for name, count in Counter(names + voters).items() if count > 1]:
-        paths = [str(sheet.path) for sheet in sheets if any(output.name == twins[0] for output in sheet.outputs)]
+        paths = [str(file.path) for file in files if any(output.name == twins[0] for output in file.outputs)]
         raise InputError(f"Two members are named {twins[0]!r}, in {' and '.join(paths[:2])}. Rename one.")
     if wanted is None:
         return names + voters
     renamed = {name: member for member, name in match_names(wanted, names).items()}
     present = {*renamed.values(), *voters}
     missing = [member for member in wanted if member not in present]
-    is_long = sheets[0].layout == "long"
+    is_long = files[0].layout == "long"
     if missing and (not is_long or len(missing) == len(wanted)):
         raise InputError(f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}.")
-    for sheet in sheets:
-        sheet.outputs = [output for output in sheet.outputs if output.voters or output.name in renamed]
-        for output in sheet.outputs:
+    for file in files:
+        file.outputs = [output for output in file.outputs if output.voters or output.name in renamed]
+        for output in file.outputs:
             output.name = renamed.get(output.name, output.name)
     if missing:
         notes.append(f"Members with no lines, who abstain: {len(missing):,} ({preview(missing)}).")
@@ -49,100 +48,173 @@ def choose_members(sheets: list[Sheet], wanted: Sequence[str] | None, notes: lis
     return list(wanted)
 
 
-def assemble(
-    sheets: list[Sheet], members: list[str], n_rows: int, classes: Classes, values: str | None, notes: list[str]
+def assemble_profile(
+    files: list[Contents], members: list[str], n_rows: int, classes: ClassLabels, values: str | None, notes: list[str]
 ) -> DecisionProfile:
-    outputs = [(sheet, output) for sheet in sheets for output in sheet.outputs]
-    scores = [output.values for _, output in outputs if isinstance(output.values, np.ndarray)]
-    if _can_stay_on_disk([output.values for _, output in outputs], len(classes), values):
-        by_name = {output.name: output.values for _, output in outputs}
-        return DecisionProfile([by_name[member] for member in members], classes.labels, members)
-    is_single = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in scores)
-    proba = np.zeros((len(members), n_rows, len(classes) if scores else 0), np.float32 if is_single else np.float64)
-    votes = np.full((len(members), n_rows), _ABSENT, np.int16)
-    mask = np.zeros(votes.shape, bool)
+    scores = {output.name: array for _, output, array in all_scores(files)}
+    are_plain = values is None and all(is_mapped(array) and array.shape[1] == len(classes) for array in scores.values())
+    if are_plain and len(scores) == len(members) and sum(array.nbytes for array in scores.values()) > MAX_COPIED_BYTES:
+        return DecisionProfile([scores[member] for member in members], classes.labels, members)
+
+    shape = len(members), n_rows
+    is_single = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in scores.values())
+    proba = np.zeros((*shape, len(classes) if scores else 0), np.float32 if is_single else np.float64)
+    has_proba = np.zeros(shape, bool)
+    votes = np.full(shape, _ABSENT, np.int16)
     position = {member: i for i, member in enumerate(members)}
-    strays, repeats = [], 0
-    for sheet, output in outputs:
-        who = output.voters.encode(position) if output.voters else np.full(sheet.n_rows, position[output.name])
-        lines = np.flatnonzero(who >= 0) if output.voters else slice(None)
-        if isinstance(output.values, Words):
-            codes = _encode_votes(sheet, output, output.values, classes)
-            earlier = votes[who, sheet.rows]  # from another file of lines
-            if (differs := (earlier != _ABSENT) & (earlier != codes) & (who >= 0)).any():
-                raise InputError(
-                    f"{sheet.cite(int(differs.argmax()))}: an earlier file has another vote by this voter."
-                )
-            scatter(sheet, codes, votes, (who, sheet.rows), "vote", lines)
-            if (is_stray := (codes == _STRAY) & (who >= 0)).any():
-                line = int(is_stray.argmax())
-                strays.append(f"{output.values.spelling(line)!r} at {sheet.place(line)}")
-        else:
-            own = _probabilities(sheet, output, output.values, classes, values, notes).astype(proba.dtype, copy=False)
-            seen = np.flatnonzero(mask[who, sheet.rows] & (who >= 0))
-            for line in seen[(proba[who[seen], sheet.rows[seen]] != own[seen]).any(axis=1)][:1]:
-                raise InputError(f"{sheet.cite(line)}: an earlier file has another prediction by this member.")
-            scatter(sheet, own, proba, (who, sheet.rows), "prediction", lines)
-            mask[who[lines], sheet.rows[lines]] = True
-        if sheet.key and output is sheet.outputs[0]:
-            cells = np.sort(who[lines].astype(np.int64) * n_rows + sheet.rows[lines])
-            repeats += int(np.count_nonzero(cells[1:] == cells[:-1]))
-    if repeats:
-        notes.append(f"Repeated lines of predictions that agree, and count once: {repeats:,}.")
+    strays = []
+    n_repeats = 0
+    for file in files:
+        for output in file.outputs:
+            member = output.voters.encode(position) if output.voters else np.full(file.n_lines, position[output.name])
+            cells = member.astype(np.int64) * n_rows + file.rows  # negative for a voter who is left out
+            if isinstance(output.values, Categorical):
+                codes = _encode_votes(file, output.name, output.values, classes)
+                flat: np.ndarray = votes.ravel()
+                _check_earlier(file, cells, codes, flat, flat[cells] != _ABSENT, "vote by this voter")
+                repeats = _scatter(file, cells, codes, flat, "vote")
+                for line in np.flatnonzero((codes == _STRAY) & (cells >= 0))[:1]:
+                    strays.append(f"{output.values.spelling(line)!r} at {file.place(line)}")
+            else:
+                own = _probabilities(file, output, output.values, classes, values, notes)
+                own = own.astype(proba.dtype, copy=False)
+                flat = proba.reshape(-1, len(classes))
+                _check_earlier(file, cells, own, flat, has_proba.ravel()[cells], "prediction by this member")
+                repeats = _scatter(file, cells, own, flat, "prediction")
+                has_proba.ravel()[cells[cells >= 0]] = True
+        n_repeats += repeats if file.outputs else 0
+    if n_repeats:
+        notes.append(f"Repeated lines of predictions that agree, and count once: {n_repeats:,}.")
     if strays:
         notes.append(f"Votes outside the classes, which abstain: {(votes == _STRAY).sum():,}, such as {strays[0]}.")
-    cast = votes >= 0
+    has_vote = votes >= 0
     if not scores:
-        return DecisionProfile(VoteSource(np.maximum(votes, _ABSENT), len(classes)), classes.labels, members, cast)
-    if cast.any():
-        proba[cast] = votes[cast][:, None] == np.arange(len(classes))
-        notes.append(f"Members that give labels, read as probabilities of 0 and 1: {cast.any(axis=1).sum():,}.")
-    return DecisionProfile(proba, classes.labels, members, mask | cast)
+        return DecisionProfile(VoteSource(np.maximum(votes, _ABSENT), len(classes)), classes.labels, members, has_vote)
+    if has_vote.any():
+        proba[has_vote] = votes[has_vote][:, None] == np.arange(len(classes))
+        notes.append(f"Members that give labels, read as probabilities of 0 and 1: {has_vote.any(axis=1).sum():,}.")
+    return DecisionProfile(proba, classes.labels, members, has_proba | has_vote)
 
 
-def _can_stay_on_disk(arrays: list[Any], n_classes: int, values: str | None) -> bool:
-    """Whether these are mapped probabilities, too many to copy, that need no change."""
-    plain = values is None and all(is_mapped(array) and array.shape[1] == n_classes for array in arrays)
-    return plain and sum(array.nbytes for array in arrays) > MOST_COPIED_BYTES
+def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, notes: list[str]) -> np.ndarray:
+    """Each row's class, or None. All the files that know a row's truth must agree on it."""
+    codes = np.full(n_rows, -1)
+    source = np.zeros(n_rows, int)
+    for i, (file, truth) in enumerate((file, file.truth) for file in files if file.truth):
+        own = classes.encode(truth)
+        if (unknown := (own < 0) & ~truth.gaps()).any():
+            line = int(unknown.argmax())
+            raise InputError(
+                f"{file.cite(line)}: the truth {truth.spelling(line)!r} matches none of the classes, {classes} "
+                f"({unknown.sum():,} such rows). Correct it, or list the classes in column order with --classes."
+            )
+        rows = np.where(own >= 0, file.rows, -1)
+        for line in np.flatnonzero((rows >= 0) & (codes[rows] >= 0) & (codes[rows] != own))[:1]:
+            row = rows[line]
+            raise InputError(
+                f"{file.cite(line)}: the truth in column {file.truth_column!r} is {truth.spelling(line)!r}, but "
+                f"{files[source[row]].path} has {str(classes.labels[codes[row]])!r}. Check that the rows line up "
+                "(--key) and that this column is the truth (--target)."
+            )
+        _scatter(file, rows, own, codes, "truth")
+        source[rows[rows >= 0]] = i
+    first = files[0]
+    if (codes < 0).all():
+        raise InputError(f"{first.path} has no truth for any row that has a prediction.")
+    joined = first.rows[first.rows >= 0]
+    counts = {
+        "Repeated lines of truth that agree, and count once": 0 if first.outputs else _count_repeats(joined),
+        "Rows with no truth, which are not scored": np.count_nonzero(codes < 0),
+        "Lines of truth with no predictions, which are left out": first.n_lines - len(joined),
+    }
+    notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
+    return np.array([*classes.labels.tolist(), None], dtype=object)[codes]
 
 
-def _voters(sheet: Sheet) -> list[str]:
+def assemble_extra(name: str, files: list[Contents], n_rows: int) -> np.ndarray:
+    """A column as text, from the first file that has it for each row."""
+    owners = [file for file in files if name in file.extra]
+    if not owners:
+        raise InputError(f"There is no column {name!r} in {files[0].path} or the other files.")
+    column = np.full(n_rows, None, dtype=object)
+    is_open = np.ones(n_rows, bool)
+    for file in owners:
+        rows = np.where(is_open[file.rows] & ~file.extra[name].gaps(), file.rows, -1)
+        if (rows >= 0).any():
+            _scatter(file, rows, file.extra[name].text(), column, repr(name))
+            is_open[rows[rows >= 0]] = False
+    return column
+
+
+def _scatter(file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, what: str) -> int:
+    """Write each line's value to its cell of `out`, unless that is negative. Counts repeats, which must agree."""
+    lines = np.flatnonzero(cells >= 0)
+    if len(lines) < len(cells):
+        cells = cells[lines]
+        values = values[lines]
+    for out_column, column in zip(np.atleast_2d(out.T), np.atleast_2d(values.T), strict=True):
+        out_column[cells] = column  # several times quicker than whole rows
+    n_repeats = _count_repeats(cells)
+    if n_repeats and len(clashes := np.argwhere(out[cells] != values)):
+        first, *twins = np.flatnonzero(cells == cells[clashes[0, 0]])
+        other = next(twin for twin in twins if np.any(values[twin] != values[first]))
+        raise InputError(
+            f"{file.cite(lines[other])} repeats the id of {file.place(lines[first])} with another {what}. "
+            "Remove one, or name all the id columns with --key."
+        )
+    return n_repeats
+
+
+def _count_repeats(cells: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(cells)) == 0))
+
+
+def _check_earlier(
+    file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, is_filled: np.ndarray, what: str
+) -> None:
+    """Several files of lines may speak for one member, but must agree."""
+    lines = np.flatnonzero(is_filled & (cells >= 0))
+    for clash in np.argwhere(out[cells[lines]] != values[lines])[:1, 0]:
+        raise InputError(f"{file.cite(lines[clash])}: an earlier file has another {what}.")
+
+
+def _voters(file: Contents) -> list[str]:
     """The members that the lines name, in order of first appearance."""
-    voters = sheet.outputs[0].voters
+    voters = file.outputs[0].voters
     if voters is None:
         return []
     if (gaps := voters.gaps()).any():
-        raise InputError(f"{sheet.cite(int(gaps.argmax()))}: the voter is missing.")
+        raise InputError(f"{file.cite(int(gaps.argmax()))}: the voter is missing.")
     codes, first = np.unique(voters.codes, return_index=True)
-    return [voters.meanings[code] for code in codes[first.argsort()]]
+    return [voters.values[code] for code in codes[first.argsort()]]
 
 
-def _encode_votes(sheet: Sheet, output: Output, votes: Words, classes: Classes) -> np.ndarray:
+def _encode_votes(file: Contents, name: str, votes: Categorical, classes: ClassLabels) -> np.ndarray:
     codes = classes.encode(votes)
-    if (codes < 0).all() and votes.vocabulary and sheet.n_rows > 1:
+    if (codes < 0).all() and votes.categories and file.n_lines > 1:
         raise InputError(
-            f"{sheet.path}: no vote of {output.name!r} ({preview(sorted(votes.vocabulary))}) is one of the classes, "
+            f"{file.path}: no vote of {name!r} ({preview(sorted(votes.categories))}) is one of the classes, "
             f"{classes}. Check --classes and --values, or name the column with --key if it is an id."
         )
     return np.where((codes < 0) & ~votes.gaps(), _STRAY, codes)
 
 
 def _probabilities(
-    sheet: Sheet, output: Output, scores: np.ndarray, classes: Classes, values: str | None, notes: list[str]
+    file: Contents, output: MemberOutput, scores: np.ndarray, classes: ClassLabels, values: str | None, notes: list[str]
 ) -> np.ndarray:
     """The scores as rows that sum to 1, in the order of the classes."""
     width = scores.shape[1]
     is_valid = np.isfinite(scores) if values == "logits" else (scores >= 0) & (scores <= MAX_PROBABILITY)
     if not is_valid.all():
         line, j = np.argwhere(~is_valid)[0]
-        column = f"column {output.columns[j]!r}" if output.columns else f"column {j + 1} of {output.name!r}"
+        column = f"column {output.headings[j]!r}" if output.headings else f"column {j + 1} of {output.name!r}"
         if not np.isfinite(scores[line, j]):
-            raise InputError(f"{sheet.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
+            raise InputError(f"{file.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
         raise InputError(
-            f"{sheet.cite(line)}: {scores[line, j]:g} in {column} is not a probability. "
+            f"{file.cite(line)}: {scores[line, j]:g} in {column} is not a probability. "
             "If these are logits or labels, say so with --values."
         )
-    order = classes.order(sheet, output, width)
+    order = classes.order(file, output, width)
     scores = scores.astype(np.result_type(scores, np.float32), copy=False)
     if values == "logits":
         return softmax(scores if width > 1 else np.hstack([np.zeros_like(scores), scores]))[:, order]
@@ -154,7 +226,7 @@ def _probabilities(
     if refused.any():
         line = int(refused.argmax())
         raise InputError(
-            f"{sheet.cite(line)}: the probabilities sum to {totals[line, 0]:.4g}, not 1 ({refused.sum():,} such rows). "
+            f"{file.cite(line)}: the probabilities sum to {totals[line, 0]:.4g}, not 1 ({refused.sum():,} such rows). "
             "Pass --values probabilities to rescale them, --values logits, or --layout wide if each column is a member."
         )
     if n_far := np.count_nonzero(errors > ROUNDING):

@@ -41,4 +41,4 @@ class Hints:
     takes_votes: bool = False  # the saved blend was fitted on votes
     truth_key: Sequence[str] = ()
     truth_column: str | None = None
-    truth_labels: set[str] = field(default_factory=set)
+    truth_labels: frozenset[str] = frozenset()

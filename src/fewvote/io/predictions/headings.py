@@ -45,3 +45,7 @@ def is_measurement(name: str) -> bool:
 
 def names_an_id(name: str) -> bool:
     return (is_id(name) or may_be_id(name) or is_item(name) or is_index(name)) and not is_voter(name)
+
+
+def names_labels(name: str) -> bool:
+    return is_truth(name) or is_label(name) or is_prediction(name)

@@ -5,139 +5,127 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.io.predictions.categorical import Categorical, combine
+from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.headings import is_index
-from fewvote.io.predictions.sheet import Sheet
-from fewvote.io.predictions.words import Words, combine
 from fewvote.text import preview
 
 
-def join(sheets: list[Sheet], truth: Sheet | None) -> tuple[int, dict[str, np.ndarray]]:
-    """Set every sheet's `rows`. Returns the number of rows, and their ids as they were first written."""
-    everything = sheets if truth is None else [*sheets, truth]
-    _agree_on_key([sheet for sheet in everything if sheet.key])
-    keyed = [sheet for sheet in everything if sheet.key]
-    if len(keyed) < len(everything) and not any(sheet.layout == "long" for sheet in sheets):
-        return _by_position(everything, keyed, [sheet for sheet in sheets if sheet.key])
-    for sheet in everything:
-        if not sheet.key:
-            raise InputError(f"{sheet.path} has no ids to match the voters' items by. Add them, or check --key.")
+def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, np.ndarray]]:
+    """Set every file's `rows`. Returns the number of rows, and their ids as they were first written."""
+    everything = files if truth is None else [*files, truth]
+    _agree_on_key([file for file in everything if file.key])
+    keyed = [file for file in everything if file.key]
+    if len(keyed) < len(everything) and not any(file.layout == "long" for file in files):
+        return _by_position(everything, keyed, [file for file in files if file.key])
+    for file in everything:
+        if not file.key:
+            raise InputError(f"{file.path} has no ids to match the voters' items by. Add them, or check --key.")
 
     codes = _encode_keys(everything)
     row_of = np.full(max(int(own.max()) for own in codes) + 1, -1, np.int32)
-    n_rows, ids = 0, []
-    for sheet, own in zip(sheets, codes, strict=False):
+    n_rows = 0
+    ids = []
+    for file, own in zip(files, codes, strict=False):
         lines = np.flatnonzero(row_of[own] < 0)
         lines = np.sort(lines[np.unique(own[lines], return_index=True)[1]])
         if len(lines):
             row_of[own[lines]] = np.arange(n_rows, n_rows + len(lines))
-            ids.append([words.text()[lines] for words in sheet.key.values()])
+            ids.append([column.text()[lines] for column in file.key.values()])
             n_rows += len(lines)
-    for sheet, own in zip(everything, codes, strict=True):
-        sheet.rows = row_of[own]
-    _check_complete(sheets, n_rows)
+    for file, own in zip(everything, codes, strict=True):
+        file.rows = row_of[own]
+    _check_complete(files, n_rows)
     if truth is not None and (truth.rows < 0).all():
-        raise InputError(f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {sheets[0].cite(0)}.")
-    return n_rows, dict(zip(sheets[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
+        raise InputError(f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}.")
+    return n_rows, dict(zip(files[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
 
 
-def scatter(
-    sheet: Sheet,
-    values: np.ndarray,
-    out: np.ndarray,
-    places: tuple[np.ndarray, ...],
-    what: str,
-    lines: np.ndarray | slice,
-) -> None:
-    """Write the value of each of these lines to its place in `out`. Lines that share a place must agree."""
-    values, places = values[lines], tuple(axis[lines] for axis in places)
-    out[places] = values
-    for clash in np.argwhere(out[places] != values)[:1, 0]:
-        twins = np.flatnonzero(np.all([axis == axis[clash] for axis in places], axis=0))
-        other = next(twin for twin in twins if np.any(values[twin] != values[twins[0]]))
-        numbers = np.arange(sheet.n_rows)[lines]
-        raise InputError(
-            f"{sheet.cite(numbers[other])} repeats the id of {sheet.place(numbers[twins[0]])} with another {what}. "
-            "Remove one, or name all the id columns with --key."
-        )
-
-
-def _agree_on_key(sheets: list[Sheet]) -> None:
-    """Leave every sheet the same key columns, in the same order."""
-    if not sheets:
+def _agree_on_key(files: list[Contents]) -> None:
+    """Leave every file the same key columns, in the same order."""
+    if not files:
         return
-    proper = [{name: words for name, words in sheet.key.items() if not is_index(name)} for sheet in sheets]
-    indexes = [[name for name in sheet.key if is_index(name)][-1:] for sheet in sheets]
-    for sheet, key, index in zip(sheets, proper, indexes, strict=True):
+    proper = [{name: column for name, column in file.key.items() if not is_index(name)} for file in files]
+    indexes = [[name for name in file.key if is_index(name)][-1:] for file in files]
+    for file, key, index in zip(files, proper, indexes, strict=True):
         if not all(proper) and all(indexes):
-            key = {index[0]: sheet.key[index[0]]}
-        elif not key and not _counts_up(sheet.key[index[0]]):
-            raise InputError(f"{sheet.path} has only an index where other files have ids. Give it their id column.")
-        sheet.key = key
-    sheets = [sheet for sheet in sheets if sheet.key]
-    folded = [{name.casefold(): name for name in sheet.key} for sheet in sheets]
+            key = {index[0]: file.key[index[0]]}
+        elif not key and not _counts_up(file.key[index[0]]):
+            raise InputError(f"{file.path} has only an index where other files have ids. Give it their id column.")
+        file.key = key
+    files = [file for file in files if file.key]
+    folded = [{name.casefold(): name for name in file.key} for file in files]
     shared = [name for name in folded[0] if all(name in names for names in folded)]
-    odd = next((sheet for sheet in sheets if len(sheet.key) != len(sheets[0].key)), None)
-    if len(shared) == min(map(len, folded)) and (odd is None or all(sheet.header for sheet in sheets)):
-        for sheet, names in zip(sheets, folded, strict=True):
-            sheet.key = {names[name]: sheet.key[names[name]] for name in shared}
+    odd = next((file for file in files if len(file.key) != len(files[0].key)), None)
+    if len(shared) == min(map(len, folded)) and (odd is None or all(file.header for file in files)):
+        for file, names in zip(files, folded, strict=True):
+            file.key = {names[name]: file.key[names[name]] for name in shared}
     elif odd is not None:
         raise InputError(
-            f"The ids of {sheets[0].path} are in {preview(list(sheets[0].key))}, but those of {odd.path} in "
+            f"The ids of {files[0].path} are in {preview(list(files[0].key))}, but those of {odd.path} in "
             f"{preview(list(odd.key))}. Name the id columns with --key, or check --layout."
         )
 
 
-def _counts_up(index: Words) -> bool:
-    return all(word.isdigit() for word in index.meanings) and bool(
-        (np.diff(np.array(index.meanings, float)[index.codes]) == 1).all()
+def _counts_up(index: Categorical) -> bool:
+    return all(word.isdigit() for word in index.values) and bool(
+        (np.diff(np.array(index.values, float)[index.codes]) == 1).all()
     )
 
 
-def _encode_keys(sheets: Sequence[Sheet]) -> list[np.ndarray]:
-    """Each sheet's ids as integers that mean the same in all of them."""
-    columns = []
-    for j in range(len(sheets[0].key)):
-        code_of: dict[str, int] = {}
-        parts, meanings, lookup = [], None, np.empty(0)
-        for sheet in sheets:
-            name, words = list(sheet.key.items())[j]
-            if words.meanings != meanings:
-                if (gaps := words.gaps()).any():
-                    raise InputError(f"{sheet.place(int(gaps.argmax()))}: the id in column {name!r} is missing.")
-                meanings = words.meanings
-                lookup = np.array([code_of.setdefault(word, len(code_of)) for word in meanings], np.int32)
-            parts.append(lookup[words.codes])
-        columns.append(np.concatenate(parts))
-    return np.split(combine(columns), np.cumsum([sheet.n_rows for sheet in sheets[:-1]], dtype=int))
+def _encode_keys(files: Sequence[Contents]) -> list[np.ndarray]:
+    """Each file's ids as integers that mean the same in all of them."""
+    columns = [_encode_column(files, j) for j in range(len(files[0].key))]
+    if len(columns) == 1:
+        return columns[0]
+    return np.split(combine(map(np.concatenate, columns)), np.cumsum([file.n_lines for file in files[:-1]], dtype=int))
 
 
-def _check_complete(sheets: list[Sheet], n_rows: int) -> None:
-    for sheet in sheets:
-        absent = np.flatnonzero(np.bincount(sheet.rows, minlength=n_rows) == 0)
-        if len(absent) and sheet.layout != "long":
-            owner = next(other for other in sheets if absent[0] in other.rows)
+def _encode_column(files: Sequence[Contents], position: int) -> list[np.ndarray]:
+    code_of: dict[str, int] = {}
+    encoded = []
+    values = None
+    for file in files:
+        name, ids = list(file.key.items())[position]
+        if ids.has_gaps:
+            raise InputError(f"{file.place(int(ids.gaps().argmax()))}: the id in column {name!r} is missing.")
+        if ids.values is not values:  # files of the same ids share them
+            values = ids.values
+            recoded = np.array([code_of.setdefault(value, len(code_of)) for value in values], np.int32)
+        encoded.append(recoded[ids.codes])
+    return encoded
+
+
+def _check_complete(files: list[Contents], n_rows: int) -> None:
+    for file in files:
+        absent = np.flatnonzero(np.bincount(file.rows, minlength=n_rows) == 0)
+        if len(absent) and file.layout != "long":
+            owner = next(other for other in files if absent[0] in other.rows)
             raise InputError(
-                f"{sheet.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
+                f"{file.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
                 f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, or pass --layout long "
                 "if members may skip rows."
             )
 
 
-def _by_position(sheets: list[Sheet], keyed: list[Sheet], named: list[Sheet]) -> tuple[int, dict[str, np.ndarray]]:
-    first, bare = sheets[0], next(sheet for sheet in sheets if not sheet.key)
-    for sheet in sheets:
-        if sheet.n_rows != first.n_rows:
+def _by_position(
+    files: list[Contents], keyed: list[Contents], named: list[Contents]
+) -> tuple[int, dict[str, np.ndarray]]:
+    first = files[0]
+    bare = next(file for file in files if not file.key)
+    for file in files:
+        if file.n_lines != first.n_lines:
             raise InputError(
-                f"{sheet.path} has {sheet.n_rows:,} rows and {first.path} has {first.n_rows:,}. Rows go by position, "
+                f"{file.path} has {file.n_lines:,} rows and {first.path} has {first.n_lines:,}. Rows go by position, "
                 f"as {bare.path} has no ids, so the lengths must be equal. If it has ids, name them with --key."
             )
-        sheet.rows = np.arange(first.n_rows)
+        file.rows = np.arange(first.n_lines)
     codes = _encode_keys(keyed) if keyed else []
-    for sheet, own in zip(keyed, codes, strict=True):
+    for file, own in zip(keyed, codes, strict=True):
         if (differs := own != codes[0]).any():
             line = int(differs.argmax())
             raise InputError(
-                f"{bare.path} has no ids, and the other files differ in order: {sheet.cite(line)} and "
+                f"{bare.path} has no ids, and the other files differ in order: {file.cite(line)} and "
                 f"{keyed[0].cite(line)}. Give it ids, or name them with --key."
             )
-    return first.n_rows, {name: words.text() for name, words in named[0].key.items()} if named else {}
+    return first.n_lines, {name: column.text() for name, column in named[0].key.items()} if named else {}

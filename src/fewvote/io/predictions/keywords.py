@@ -26,8 +26,14 @@ def read_predictions(
     The options are those of `fewvote blend`. `notes` says what was understood; anything left out is also warned of.
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
-    key, labels = [key] if isinstance(key, str) else key, None if classes is None else [str(label) for label in classes]
-    file_format = predictions.PredictionFormat(TableFormat(**table_options), layout, key, target, labels, values)
+    file_format = predictions.PredictionFormat(
+        table=TableFormat(**table_options),
+        layout=layout,
+        key=[key] if isinstance(key, str) else key,
+        target=target,
+        classes=None if classes is None else [str(label) for label in classes],
+        values=values,
+    )
     found = predictions.read_predictions([Path(path) for path in paths], truth and Path(truth), file_format)
     for note in found.notes[1:]:
         warnings.warn(note, stacklevel=2)

@@ -1,29 +1,29 @@
 """From paths to a profile with its ids and truth."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions.arrays import is_array, read_array
-from fewvote.io.predictions.assemble import assemble, choose_members
-from fewvote.io.predictions.classes import Classes, find_classes
-from fewvote.io.predictions.derived import leave_out_derived
+from fewvote.io.predictions.arrays import is_array, read_array, read_array_truth
+from fewvote.io.predictions.assemble import assemble_extra, assemble_profile, assemble_truth, choose_members
+from fewvote.io.predictions.class_labels import ClassLabels, find_classes
+from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import Hints, PredictionFormat
-from fewvote.io.predictions.gather import gather_extra, gather_truth
 from fewvote.io.predictions.headings import is_index, is_truth
+from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
 from fewvote.io.predictions.join import join
-from fewvote.io.predictions.names import find_files, match_files, name_files, stem
-from fewvote.io.predictions.sense import check_lone_columns, check_votes_overlap
-from fewvote.io.predictions.sheet import Sheet
-from fewvote.io.predictions.strays import stray_json, truth_files
-from fewvote.io.predictions.tabular import read_tabular
-from fewvote.io.predictions.truth import read_truth
-from fewvote.io.predictions.verdicts import settle_verdicts
-from fewvote.io.tables import read_batches
+from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
+from fewvote.io.predictions.paths import find_files, match_files, name_files
+from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_labels
+from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
+from fewvote.io.predictions.strays import without_strays
+from fewvote.io.tables import read_table
 from fewvote.profile.profile import DecisionProfile
+from fewvote.runtime.threads import thread_map, use_threads
 from fewvote.text import preview
 
 _DETECT = PredictionFormat()
@@ -53,108 +53,109 @@ def read_predictions(
     `members`, `classes` and `takes_votes` are those of a saved blend, whose order is kept. `extra` names
     columns, such as groups or weights, to return as text.
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    files = find_files(given)
-    hints = Hints(format, extra, members, takes_votes=takes_votes)
     notes: list[str] = []
-    truth_sheet = None if truth is None else read_truth(Path(truth), hints)
-    if truth_sheet and truth_sheet.truth:
-        labels = truth_sheet.truth.vocabulary
-        key = [name for name in truth_sheet.key if not is_index(name)]
-        hints = replace(hints, truth_key=key, truth_column=truth_sheet.truth_column, truth_labels=labels)
-    files = _without_strays(files, given, truth_sheet, hints, notes)
-    if truth_sheet:
-        files = _without_truth(files, truth_sheet, format)
-    if not files:
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    found = find_files(given)
+    hints = Hints(format, extra, members, takes_votes=takes_votes)
+    truth_file = None if truth is None else _read_truth(Path(truth), hints)
+    if truth_file and truth_file.truth:
+        key = [name for name in truth_file.key if not is_index(name)]
+        labels = truth_file.truth.categories
+        hints = replace(hints, truth_key=key, truth_column=truth_file.truth_column, truth_labels=labels)
+    found = without_strays(found, given, truth_file, hints, notes)
+    if not found:
         raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
-    sheets = _read_sheets(files, hints)
+    files = _read_files(found, hints)
 
-    n_rows, ids = join(sheets, truth_sheet)
-    settle_verdicts(sheets, n_rows)
-    for sheet in sheets if members is None else ():
-        leave_out_derived(sheet, truth_sheet or sheet, n_rows)
-    names = choose_members(sheets, members, notes)
-    sources = _truth_sources(sheets, truth_sheet, format.target, is_needed=members is None)
+    n_rows, ids = join(files, truth_file)
+    settle_possible_votes(files, n_rows)
+    truths = _truth_sources(files, truth_file)
+    if members is None:
+        for file in files:
+            leave_out_derived(file, truth_file or file, n_rows)
+        if not truths and format.layout is None:
+            files = without_possible_truth(files, notes)
+    names = choose_members(files, members, notes)
+    if format.target and members is None and not truths:
+        raise InputError(
+            f"{files[0].path} has no truth in a column {format.target!r} beside its predictions. Check --target."
+        )
+
     if classes is None:
-        found = find_classes(sheets, [sheet.truth for sheet in sources if sheet.truth], format.classes)
+        class_labels = find_classes(files, [file.truth for file in truths if file.truth], format.classes)
     else:
-        found = Classes(np.asarray(classes), is_given=True)
-    y = gather_truth(sources, n_rows, found, notes) if sources else None
-    profile = assemble(sheets, names, n_rows, found, format.values, notes)
-    if y is None and not found.is_given:
-        check_votes_overlap(sheets)
-    if y is not None and not found.is_given:
-        check_lone_columns(sheets, found, profile, y)
-    everything = [truth_sheet, *sheets] if truth_sheet else sheets
-    columns = {name: gather_extra(name, everything, n_rows) for name in extra}
-    if unused := list(dict.fromkeys(name for sheet in sheets for name in sheet.unused)):
+        class_labels = ClassLabels(np.asarray(classes), is_given=True)
+    y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
+    profile = assemble_profile(files, names, n_rows, class_labels, format.values, notes)
+    if y is None and not class_labels.is_given:
+        check_shared_labels(files)
+    if y is not None and not class_labels.is_given:
+        check_lone_columns(files, class_labels, profile, y)
+    everything = [truth_file, *files] if truth_file else files
+    columns = {name: assemble_extra(name, everything, n_rows) for name in extra}
+    if unused := list(dict.fromkeys(name for file in files for name in file.unused)):
         hint = " If one is the truth, name it with --target." if y is None and members is None else ""
         notes.append(f"Columns that were not used: {', '.join(map(repr, unused))}.{hint}")
-    return Predictions(profile, ids, y, columns, [_describe(profile, everything, sheets[0], sources), *notes])
+    return Predictions(profile, ids, y, columns, [_describe(profile, everything, files[0], truths), *notes])
 
 
-def _without_strays(
-    files: list[Path], given: list[Path], truth: Sheet | None, hints: Hints, notes: list[str]
-) -> list[Path]:
-    """Leave out files of truth other than the one that was given, and JSON files that hold no predictions."""
-    others = [file for file in files if not (truth and file.samefile(truth.path))]
-    truths = [file for file in truth_files(others) if stem(file) not in (hints.members or ())]
-    settings, tables = stray_json([file for file in others if file not in truths], given, hints.format.table)
-    if truths:
-        hint = "" if truth or hints.members else " To score against one, pass it as --truth."
-        notes.append(f"Files that are named like the truth, and were left out: {', '.join(map(str, truths))}.{hint}")
-    if tables:
-        notes.append(f"JSON files with other columns, which are read only if named: {', '.join(map(str, tables))}.")
-    strays = {*truths, *settings, *tables}
-    return [file for file in files if file not in strays]
+def _read_truth(path: Path, hints: Hints) -> Contents:
+    if is_array(path):
+        return read_array_truth(path)
+    columns = ParsedColumns(read_table(path, hints.format.table))
+    return read_by_schema(columns, infer_truth_schema(columns, hints))
 
 
-def _without_truth(files: list[Path], truth: Sheet, format: PredictionFormat) -> list[Path]:
-    """The truth file stays only if it holds predictions too: it is the only file, or is headed like another."""
-    others = [file for file in files if not file.samefile(truth.path)]
-    if len(others) == len(files) or len(truth.header or ()) < len(truth.key) + len(truth.extra) + 2:
-        return others
-    headers = (next(read_batches(file, format.table, rows=1)).names for file in others if not is_array(file))
-    return files if not others or any(header == truth.header for header in headers) else others
+def _read_files(paths: list[Path], hints: Hints) -> list[Contents]:
+    """The first file is read alone, so that DuckDB can join the others' ids to its own."""
+    name_of, hints = _name_members(paths, hints)
+    first, *others = name_of
+    known: list[KnownIds] = []
+
+    def read(path: Path) -> Contents:
+        if is_array(path):
+            return read_array(path, name_of[path], hints)
+        with use_threads(1 if others else None):  # a thread for each file costs less than all threads on each
+            table = read_table(path, hints.format.table)
+        columns = ParsedColumns(table, known)
+        contents = read_by_schema(columns, infer_schema(columns, name_of[path], hints))
+        if path == first and others:
+            for name, ids in contents.key.items():
+                index = indexes.enter_context(table.cells.index(table.position(name)))
+                known.append(KnownIds(name, table.decimal, ids, index))
+        return contents
+
+    with ExitStack() as indexes:
+        return [read(first), *thread_map(read, others)]
 
 
-def _read_sheets(files: list[Path], hints: Hints) -> list[Sheet]:
-    members, layout = hints.members, hints.format.layout
-    matches = match_files(members, files) if members and layout in (None, "files") else {}
+def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hints]:
+    """The files to read with their members' names, and the hints for reading each."""
+    members = hints.members or ()
+    matches = match_files(members, paths) if hints.format.layout in (None, "files") else {}
     # A lone file may hold all the members, whatever its name or folder.
-    if members and matches and (len(files) > 1 or len(members) == 1):
-        if missing := [member for member in members if member not in matches]:
-            raise InputError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
-        member_of = {file: member for member, file in matches.items()}
-        files = [file for file in files if file in member_of]
-        names, hints = [member_of[file] for file in files], replace(hints, members=None, is_alone=False)
-    else:
-        names, hints = name_files(files), replace(hints, is_alone=len(files) == 1)
-    return [
-        (read_array if is_array(file) else read_tabular)(file, name, hints)
-        for file, name in zip(files, names, strict=True)
-    ]
+    if not matches or (len(paths) == 1 and len(members) > 1):
+        return dict(zip(paths, name_files(paths), strict=True)), replace(hints, is_alone=len(paths) == 1)
+    if missing := [member for member in members if member not in matches]:
+        raise InputError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
+    member_of = {path: member for member, path in matches.items()}
+    return {path: member_of[path] for path in paths if path in member_of}, replace(hints, members=None, is_alone=False)
 
 
-def _truth_sources(sheets: list[Sheet], truth: Sheet | None, target: str | None, is_needed: bool) -> list[Sheet]:
+def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Contents]:
     """The truth file, and the prediction files whose truth must agree with it or stand in for it."""
     if truth is not None:
-        return [truth, *(sheet for sheet in sheets if is_truth(sheet.truth_column or ""))]
-    sources = [sheet for sheet in sheets if sheet.truth and sheet.truth.vocabulary]
-    if target and is_needed and not sources:
-        raise InputError(
-            f"{sheets[0].path} has no truth in a column {target!r} beside its predictions. Check --target."
-        )
-    return sources
+        return [truth, *(file for file in files if is_truth(file.truth_column or ""))]
+    return [file for file in files if file.truth and file.truth.categories]
 
 
-def _describe(profile: DecisionProfile, everything: list[Sheet], first: Sheet, sources: list[Sheet]) -> str:
-    is_keyed = all(sheet.key for sheet in everything)
+def _describe(profile: DecisionProfile, everything: list[Contents], first: Contents, truths: list[Contents]) -> str:
+    is_keyed = all(file.key for file in everything)
     key = "by " + " and ".join(repr(name) if name else "the index" for name in first.key) if is_keyed else "by position"
     truth = "there is no truth"
-    if sources:
-        column = f"column {sources[0].truth_column!r} of " if sources[0].header else ""
-        truth = f"the truth is from {column}{'the predictions' if sources[0].outputs else sources[0].path}"
+    if truths:
+        column = f"column {truths[0].truth_column!r} of " if truths[0].header else ""
+        truth = f"the truth is from {column}{'the predictions' if truths[0].outputs else truths[0].path}"
     return (
         f"Read the {'votes' if profile.source.hard else 'probabilities'} of {profile.n_members:,} "
         f"member{'s' * (profile.n_members > 1)} ({_LAYOUTS[first.layout]}) on {profile.n_samples:,} rows and "

@@ -1,20 +1,52 @@
 """Files that lie among the predictions, but are no member's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fewvote.io.json_records import peek_keys
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.arrays import holds_labels, is_array
-from fewvote.io.predictions.names import stem, without_stage
+from fewvote.io.predictions.contents import Contents
+from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.paths import stem, without_stage
 from fewvote.io.suffixes import is_json, is_json_lines
 from fewvote.io.tables import TableFormat, read_batches
 
 _BRIEF_TRUTH = re.compile(r"y|targets?|labels?")
 
 
-def truth_files(files: Sequence[Path]) -> list[Path]:
+def without_strays(
+    paths: list[Path], given: list[Path], truth: Contents | None, hints: Hints, notes: list[str]
+) -> list[Path]:
+    """Leave out files of truth, and JSON files that hold no predictions."""
+    others = [path for path in paths if not (truth and path.samefile(truth.path))]
+    truths = [path for path in _truth_files(others) if stem(path) not in (hints.members or ())]
+    settings, tables = _stray_json([path for path in others if path not in truths], given, hints.format.table)
+    if truths:
+        hint = "" if truth or hints.members else " To score against one, pass it as --truth."
+        notes.append(f"Files that are named like the truth, and were left out: {', '.join(map(str, truths))}.{hint}")
+    if tables:
+        notes.append(f"JSON files with other columns, which are read only if named: {', '.join(map(str, tables))}.")
+    strays = {*truths, *settings, *tables}
+    members = [path for path in others if path not in strays]
+    if truth and len(others) < len(paths) and _holds_predictions(truth, members, hints.format.table):
+        return [path for path in paths if path not in strays]
+    return members
+
+
+def _holds_predictions(truth: Contents, others: list[Path], format: TableFormat) -> bool:
+    """Whether the truth file has columns to spare, and is the only file or is headed like another."""
+    if len(truth.header or ()) < len(truth.key) + len(truth.extra) + 2:
+        return False
+    return not others or any(header == truth.header for header in _headers(others, format))
+
+
+def _headers(paths: Sequence[Path], format: TableFormat) -> Iterator[list[str]]:
+    return (next(read_batches(path, format, rows=1)).names for path in paths if not is_array(path))
+
+
+def _truth_files(files: Sequence[Path]) -> list[Path]:
     """Those named like y_true.npy, and arrays of labels named like y_val.npy, if any other file is left."""
 
     def is_truth(file: Path) -> bool:
@@ -27,7 +59,7 @@ def truth_files(files: Sequence[Path]) -> list[Path]:
     return found if len(found) < len(files) else []
 
 
-def stray_json(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> tuple[list[Path], list[Path]]:
+def _stray_json(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> tuple[list[Path], list[Path]]:
     """Of the JSON files that were found in folders, those of settings, and the tables that hold something else."""
     keys = {file: _folded(peek_keys(file, format.encoding)) for file in files if is_json(file) and file not in given}
     # Damaged JSON Lines are read, and so reported, where a member's file would be.
@@ -35,7 +67,7 @@ def stray_json(files: Sequence[Path], given: Sequence[Path], format: TableFormat
     tables = [file for file in keys if file not in settings]
     others = [file for file in files if not is_json(file)]
     if tables and others:
-        headers = [_folded(next(read_batches(file, format, rows=1)).names) for file in others if not is_array(file)]
+        headers = list(map(_folded, _headers(others, format)))
         twins = {(file.parent, stem(file)) for file in others}
         members = [file for file in tables if any(header <= keys[file] for header in headers)]
         members = [file for file in members if (file.parent, stem(file)) not in twins]

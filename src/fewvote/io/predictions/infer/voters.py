@@ -2,17 +2,18 @@
 
 from fewvote.errors import InputError
 from fewvote.io.predictions import headings
-from fewvote.io.predictions.columns import Columns
-from fewvote.io.predictions.words import meaning
+from fewvote.io.predictions.infer.candidates import Candidates
+from fewvote.io.spelling import canonical
 
 
-def find_voter_column(columns: Columns) -> str | None:
+def find_voter_column(columns: Candidates) -> str | None:
     """The column that names each line's member, if the table has one."""
     hints = columns.hints
-    layout, key = hints.format.layout, [columns.find(name) for name in hints.format.key or ()]
+    layout = hints.format.layout
+    key = [columns.find(name) for name in hints.format.key or ()]
     if layout in ("files", "wide"):
         return None
-    for name in columns.named(lambda name: headings.is_voter(name) and name not in key):
+    for name in columns.where(lambda name: headings.is_voter(name) and name not in key):
         if layout or _names_members(columns, name):
             return name
     names = [name for name in columns.free if name not in columns.extra.values() and not headings.is_index(name)]
@@ -28,24 +29,27 @@ def find_voter_column(columns: Columns) -> str | None:
     return voter if _are_triples(columns, item, voter, names[2]) else None
 
 
-def _names_members(columns: Columns, name: str) -> bool:
+def _names_members(columns: Candidates, name: str) -> bool:
     """Whether a column headed `judge` or `model` holds members' names, and not one member's predictions."""
     if columns.is_score(name) or name == columns.free[-1] == columns.table.names[1 % len(columns.table.names)]:
         return False
-    voters, hints = columns.words(name).vocabulary, columns.hints
-    if hints.members is not None and voters & set(map(meaning, hints.members)):
+    voters = columns.categories(name)
+    hints = columns.hints
+    if hints.members is not None and voters & set(map(canonical, hints.members)):
         return True
-    ids = columns.named(headings.names_an_id)
+    ids = columns.where(headings.names_an_id)
     return len(voters) > 1 and not (ids and columns.count(ids) == columns.count([*ids, name]))
 
 
-def _are_triples(columns: Columns, item: str, voter: str, label: str) -> bool:
-    if any(test(voter) for test in (headings.is_truth, headings.is_label, headings.is_prediction)):
+def _are_triples(columns: Candidates, item: str, voter: str, label: str) -> bool:
+    if headings.names_labels(voter):
         return False
-    voters, members = columns.words(voter).vocabulary, columns.hints.members
-    pairs, items = columns.count([item, voter]), columns.count([item])
-    if columns.is_score(label) or not voters <= columns.words(label).vocabulary:
-        is_known = members is not None and bool(voters & set(map(meaning, members)))
+    voters = columns.categories(voter)
+    members = columns.hints.members
+    pairs = columns.count([item, voter])
+    items = columns.count([item])
+    if columns.is_score(label) or not voters <= columns.categories(label):
+        is_known = members is not None and bool(voters & set(map(canonical, members)))
         return is_known or (2 * pairs > columns.table.n_rows and pairs > 1.1 * items)
     if pairs == items or 2 * pairs <= columns.table.n_rows or (columns.table.has_header and pairs < 1.1 * items):
         return False

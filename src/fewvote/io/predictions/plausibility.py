@@ -5,9 +5,8 @@ from collections import Counter
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions.classes import Classes
-from fewvote.io.predictions.sheet import Sheet
-from fewvote.io.predictions.words import Words
+from fewvote.io.predictions.class_labels import ClassLabels
+from fewvote.io.predictions.contents import Contents, all_scores, all_votes
 from fewvote.measures.auc import mean_auc
 from fewvote.profile.labels import find_codes
 from fewvote.profile.profile import DecisionProfile
@@ -16,14 +15,13 @@ from fewvote.text import folded, preview
 STANDARD_ERRORS = 4
 
 
-def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionProfile, y: np.ndarray) -> None:
+def check_lone_columns(files: list[Contents], classes: ClassLabels, profile: DecisionProfile, y: np.ndarray) -> None:
     """A lone column of probabilities is taken for the second class, but the truth may show that it is the first."""
     unnamed = {
         output.name
-        for sheet in sheets
-        for output in sheet.outputs
-        if isinstance(output.values, np.ndarray) and output.values.shape[1] == 1
-        if not output.columns or classes.named_class(output.columns[0]) is None
+        for _, output, scores in all_scores(files)
+        if scores.shape[1] == 1
+        if not output.headings or classes.named_class(output.headings[0]) is None
     }
     members = [i for i, name in enumerate(profile.names) if name in unnamed]
     if not members:
@@ -32,9 +30,10 @@ def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionP
     codes = find_codes(y, classes.labels)
     known = (codes >= 0) & mean.any(axis=1)
     counts = np.bincount(codes[known], minlength=2)
-    if counts.all() and mean_auc(mean[known], codes[known], None) < 0.5 - STANDARD_ERRORS * np.sqrt(
-        sum(1 / counts) / 12
-    ):
+    if not counts.all():
+        return
+    standard_error = np.sqrt(sum(1 / counts) / 12)
+    if mean_auc(mean[known], codes[known], None) < 0.5 - STANDARD_ERRORS * standard_error:
         first, second = classes.labels
         raise InputError(
             f"The one column of probabilities was taken for the class '{second}', but it is high where the truth is "
@@ -42,13 +41,12 @@ def check_lone_columns(sheets: list[Sheet], classes: Classes, profile: DecisionP
         )
 
 
-def check_votes_overlap(sheets: list[Sheet]) -> None:
+def check_shared_labels(files: list[Contents]) -> None:
     """With no truth the votes give the classes, so a column of other text would pass for a judge."""
     labels = {
-        (sheet.path, output.name): {folded(word) for word in output.values.vocabulary}
-        for sheet in sheets
-        for output in sheet.outputs
-        if isinstance(output.values, Words) and output.voters is None
+        (file.path, output.name): set(map(folded, votes.categories))
+        for file, output, votes in all_votes(files)
+        if output.voters is None
     }
     users = Counter(word for words in labels.values() for word in words)
     for (path, name), words in labels.items() if len(labels) > 2 else ():

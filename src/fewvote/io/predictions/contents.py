@@ -1,46 +1,56 @@
 """What one file holds, before it is joined to the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from fewvote.io.predictions.words import Words
+from fewvote.io.predictions.categorical import Categorical
 
 ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
 
 
 @dataclass
-class Output:
+class MemberOutput:
     """One member's predictions or, with `voters`, those of a different member on each line."""
 
     name: str
-    values: Words | np.ndarray  # votes, or scores with shape (n_rows, n_columns)
-    columns: list[str] | None = None  # the scores' headings
-    voters: Words | None = None
+    values: Categorical | np.ndarray  # votes, or scores with shape (n_lines, n_columns)
+    headings: Sequence[str] | None = None
+    voters: Categorical | None = None
 
 
 @dataclass
-class Sheet:
+class Contents:
     path: Path
-    n_rows: int
+    n_lines: int
     place: Callable[[int], str]
     layout: str = "files"
     header: list[str] | None = None
-    key: dict[str, Words] = field(default_factory=dict)
-    outputs: list[Output] = field(default_factory=list)
-    truth: Words | None = None
+    key: dict[str, Categorical] = field(default_factory=dict)
+    outputs: list[MemberOutput] = field(default_factory=list)
+    truth: Categorical | None = None
     truth_column: str | None = None
-    verdict: tuple[str, Words] | None = None  # a column that takes the scores' place if members differ in it
-    extra: dict[str, Words] = field(default_factory=dict)
+    possible_vote: tuple[str, Categorical] | None = None
+    extra: dict[str, Categorical] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     rows: np.ndarray = field(init=False)  # each line's row in the profile, or -1; set by the join
 
     def cite(self, line: int) -> str:
         """The place of a line, with its id."""
-        ids = " ".join(words.spelling(line) for words in self.key.values())
+        ids = " ".join(column.spelling(line) for column in self.key.values())
         return self.place(line) + (f" (id {ids!r})" if ids else "")
+
+
+def all_votes(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, Categorical]]:
+    outputs = [(file, output) for file in files for output in file.outputs]
+    return [(file, output, output.values) for file, output in outputs if isinstance(output.values, Categorical)]
+
+
+def all_scores(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, np.ndarray]]:
+    outputs = [(file, output) for file in files for output in file.outputs]
+    return [(file, output, output.values) for file, output in outputs if isinstance(output.values, np.ndarray)]
 
 
 def has_fractions(numbers: np.ndarray) -> bool:

@@ -59,7 +59,8 @@ def match_names(members: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str]]) -> dict[str, int]:
     matches: dict[str, int] = {}
     for spell in str, without_stage:
-        taken, owners = set(matches.values()), defaultdict(set)
+        taken = set(matches.values())
+        owners = defaultdict(set)
         for i in set(range(len(titles))) - taken:
             for alias in aliases[i]:
                 owners[spell(alias)].add(i)

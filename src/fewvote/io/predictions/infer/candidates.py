@@ -1,0 +1,65 @@
+"""The columns of a table that have no role yet."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.io.predictions.categorical import count_distinct
+from fewvote.io.predictions.contents import has_fractions
+from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.schema import ParsedColumns
+from fewvote.io.roles import is_fold
+
+
+class Candidates:
+    """Each step of inference takes its columns out of `free`, so that the later steps choose among the rest."""
+
+    def __init__(self, parsed: ParsedColumns, hints: Hints) -> None:
+        self.table = table = parsed.table
+        self.hints = hints
+        self.categorical = parsed.categorical
+        self.scores = parsed.scores
+        self._is_score = dict.fromkeys(parsed.known_ids, False)
+        self.free = [name for name in table.names if not is_fold(name) and not table.is_nested(name)]
+        self.is_trec = self._is_trec()
+        if self.is_trec:
+            del self.free[1]
+        self.extra = {wanted: name for wanted in hints.extra if (name := self.find(wanted)) is not None}
+
+    def find(self, name: str | None) -> str | None:
+        try:
+            return None if name is None else self.table.find(name)
+        except InputError:
+            return None
+
+    def where(self, test: Callable[[str], bool]) -> list[str]:
+        return list(filter(test, self.free))
+
+    def take(self, names: Iterable[str | None]) -> None:
+        taken = set(names)
+        self.free = self.where(lambda name: name not in taken)
+
+    def is_score(self, name: str) -> bool:
+        """Whether the column is mostly numbers, and not all of them whole."""
+        if name not in self._is_score:
+            values, strays = self.table.parse(name)
+            self._is_score[name] = bool(2 * np.count_nonzero(strays) <= len(strays)) and has_fractions(values)
+        return self._is_score[name]
+
+    def numbers(self, names: Iterable[str]) -> np.ndarray:
+        """Like `scores`, with NaN for stray cells, which are an error only in the columns that turn out to be used."""
+        return np.array([self.table.parse(name)[0] for name in names]).T
+
+    def categories(self, name: str) -> frozenset[str]:
+        return self.categorical(name).categories
+
+    def count(self, names: Iterable[str]) -> int:
+        """The number of distinct rows in these columns."""
+        return count_distinct(self.categorical(name).codes for name in names)
+
+    def _is_trec(self) -> bool:
+        """Relevance judgements in TREC's format have a filler for a second column."""
+        if self.table.has_header or len(self.free) != 4 or self.hints.format.layout == "wide":
+            return False
+        return not self.is_score(self.free[2]) and self.table.words(self.free[1])[0] in (["0"], ["Q0"])
