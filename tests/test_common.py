@@ -22,7 +22,10 @@ every_pruner = pytest.mark.parametrize("pruner_class", PRUNER_CLASSES)
 
 # The checks fit hundreds of times, so they get a smaller forest than the default.
 @parametrize_with_checks(
-    [pruner_class(estimator=RandomForestClassifier(4), n_estimators=3) for pruner_class in PRUNER_CLASSES],
+    [
+        pruner_class(estimator=RandomForestClassifier(4, random_state=0), n_estimators=3)
+        for pruner_class in PRUNER_CLASSES
+    ],
     expected_failed_checks=lambda pruner: WAIVED,
 )
 def test_scikit_learn_checks(estimator, check):

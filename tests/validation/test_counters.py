@@ -18,7 +18,7 @@ from tests.helpers.commands import run
 ROWS = np.arange(400)
 SORTED_LABELS = ROWS // 200
 NOISE = np.random.default_rng(0).normal(size=400)
-CODES = np.random.default_rng(1).integers(1200, size=400)
+CODES = np.random.default_rng(1).integers(1600, size=400)
 QUICK = {"rules": "mean", "scoring": "accuracy", "n_repeats": 1, "max_combinations": 1, "n_jobs": 1}
 TREES = [DecisionTreeClassifier(), DecisionTreeClassifier(max_depth=1)]
 COUNTERS = {
@@ -26,7 +26,7 @@ COUNTERS = {
     "rounded_thirds": (1000 - ROWS / 3).round(2),
     "pairs": ROWS // 2,
     "text_pairs": np.array([f"A{row // 2:04}" for row in ROWS]),
-    "scattered_text_pairs": np.array([f"A{row % 100 + 100 * (row // 200):04}" for row in ROWS]),
+    "scattered_text_pairs": np.array([f"A{row // 2:04}" for row in np.lexsort((CODES, SORTED_LABELS))]),
     "uneven_text": np.array([f"A{code}" for code in np.cumsum(NOISE > 0)]),
 }
 MEASUREMENTS = {

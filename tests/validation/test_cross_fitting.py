@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewvote as fv
+from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.validation.cross_fitting import cross_fitted
 from fewvote.validation.groups import group_codes
 
@@ -29,3 +30,8 @@ def test_a_gap_in_groups_is_an_error_on_a_row_that_is_used(groups):
     with pytest.raises(fv.InputError, match="no gaps"):
         group_codes(groups, 3)
     assert group_codes(groups, 3, used=np.array([True, False, True])).tolist() == [1, 0]
+
+
+def test_a_tie_in_a_study_goes_to_the_first_candidate():
+    scores = np.array([[[0.3, 0.0, 0.5]], [[0.1, 0.2, 0.0]]])  # 0.1 + 0.2 exceeds 0.3 by rounding alone
+    assert verdict_of(scores, scores, perfect=1).best_member == pytest.approx(0.8 / 3)

@@ -33,6 +33,7 @@ def _margin(scores: np.ndarray) -> float:
 def _cross_fitted_scores(scores: np.ndarray) -> np.ndarray:
     def of_repeat(own: np.ndarray) -> np.ndarray:
         folds = np.arange(own.shape[1])
-        return cross_fitted(folds, lambda choosing: own[own[:, choosing].sum(axis=1).argmax()])
+        # Rounded, so that a tie goes to the first candidate, and not to the noise of a sum.
+        return cross_fitted(folds, lambda choosing: own[own[:, choosing].sum(axis=1).round(12).argmax()])
 
     return np.array([of_repeat(own) for own in scores.swapaxes(0, 1)])
