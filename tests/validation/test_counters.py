@@ -27,6 +27,7 @@ COUNTERS = {
     "pairs": ROWS // 2,
     "text_pairs": np.array([f"A{row // 2:04}" for row in ROWS]),
     "scattered_text_pairs": np.array([f"A{row // 2:04}" for row in np.lexsort((CODES, SORTED_LABELS))]),
+    "text_with_few_repeats": np.array([f"A{row * 9 // 10:04}" for row in ROWS]),
     "uneven_text": np.array([f"A{code}" for code in np.cumsum(NOISE > 0)]),
 }
 MEASUREMENTS = {

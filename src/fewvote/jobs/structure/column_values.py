@@ -58,6 +58,13 @@ class ColumnValues:
             return True
         return (self.is_whole or self.is_date) and self.n_levels >= MIN_DISTINCT_SHARE * len(self.values)
 
+    @property
+    def may_hide_counter(self) -> bool:
+        """Whether it would pass for a category or a measurement, but for the labels."""
+        if self.is_text:
+            return self.n_levels < MIN_DISTINCT_SHARE * len(self.values)
+        return not (self.is_date or self.tells_copies_apart)
+
 
 def value_codes(values: np.ndarray) -> np.ndarray:
     """In the order of the values. A row with a gap stands alone."""

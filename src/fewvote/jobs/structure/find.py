@@ -55,11 +55,11 @@ def _find(
     y = np.unique(y, return_inverse=True)[1]
     structure = given_groups(columns, groups, len(y))
     features = [column for name, column in columns.items() if name not in ignore and not column.tells_copies_apart]
+    exempt = {*ignore, time} if isinstance(time, str) else ignore
     counters = [
-        column.name
-        for column in features
-        if not (column.is_date or (isinstance(time, str) and column.name == time))
-        and counts_sorted_rows(column.values, y, is_text=column.is_text)
+        name
+        for name, column in columns.items()
+        if name not in exempt and column.may_hide_counter and counts_sorted_rows(column.values, y, column.is_text)
     ]
     features = [column for column in features if column.name not in counters]
     add_found_groups(structure, list(columns.values()), features, y)
