@@ -20,7 +20,8 @@ def read(tmp_path_factory):
     """Write files, with | for a line break, to a new folder and read it. The file named truth is the truth."""
 
     def read(members=None, saved=None, extra=(), options=None, **files):
-        folder, truth = tmp_path_factory.mktemp("files"), None
+        folder = tmp_path_factory.mktemp("files")
+        truth = None
         for name, content in files.items():
             path = folder / (name.replace("__", "/") + (".csv" if isinstance(content, str) else ".npy"))
             path.parent.mkdir(exist_ok=True)

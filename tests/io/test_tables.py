@@ -239,7 +239,8 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path, name):
 
 
 def test_replacing_keeps_links_and_permissions(tmp_path):
-    target, link = tmp_path / "target", tmp_path / "link"
+    target = tmp_path / "target"
+    link = tmp_path / "link"
     target.write_text("old")
     target.chmod(0o640)
     link.symlink_to(target)
