@@ -1,12 +1,13 @@
 """Reading and joining prediction files, beside DuckDB's bare read of the same files."""
 
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
 import numpy as np
-from timing import print_table, time_ratio
+from timing import print_table
 
 import fewvote as fv
 from fewvote.io.output import write_table
@@ -25,7 +26,16 @@ def write_files(folder: Path, ids: np.ndarray, shuffle: bool) -> None:
         write_table([columns], folder / f"model_{member}.csv")
 
 
-def ratio(ids: np.ndarray, shuffle: bool) -> float:
+def times(run: Callable[[], object]) -> list[float]:
+    """Elapsed time and processor time."""
+    clocks = time.perf_counter, time.process_time
+    starts = [clock() for clock in clocks]
+    run()
+    return [clock() - start for clock, start in zip(clocks, starts, strict=True)]
+
+
+def ratios(ids: np.ndarray, shuffle: bool) -> np.ndarray:
+    """The two take turns, and each counts its best times."""
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder), ids, shuffle)
 
@@ -34,15 +44,18 @@ def ratio(ids: np.ndarray, shuffle: bool) -> float:
                 connection.execute("SET enable_progress_bar = false")
                 connection.execute("FROM read_csv(?)", [f"{folder}/*.csv"]).fetchnumpy()
 
-        return time_ratio(lambda: fv.read_predictions(folder), bare_read, repeats=3)
+        turns = [[times(lambda: fv.read_predictions(folder)), times(bare_read)] for _ in range(3)]
+    ours, bare = np.min(turns, axis=0)
+    return ours / bare
 
 
 def rows() -> Iterator[list[str]]:
     numbers = np.arange(N_ROWS)
     for kind, ids in ("whole numbers", numbers), ("text", np.char.mod("item_%06d", numbers)):
-        yield [kind, *(f"{ratio(ids, shuffle):.1f}x" for shuffle in (False, True))]
+        for order in "same", "shuffled":
+            yield [kind, order, *(f"{ratio:.1f}" for ratio in ratios(ids, shuffle=order == "shuffled"))]
 
 
 if __name__ == "__main__":
     title = f"{N_FILES} CSV files of {N_ROWS:,} rows: time as a multiple of DuckDB's bare read"
-    print_table(title, ["Ids", "Same order", "Shuffled"], rows())
+    print_table(title, ["Ids", "Order", "Elapsed time", "Processor time"], rows())

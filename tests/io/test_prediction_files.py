@@ -6,7 +6,7 @@ import pytest
 
 from fewvote.io.output import write_table
 from fewvote.io.predictions import PredictionFormat, read_predictions
-from fewvote.io.predictions.schema import MemberColumns, ParsedColumns, Schema, read_by_schema
+from fewvote.io.predictions.schema import KnownIds, MemberColumns, ParsedColumns, Schema, read_by_schema
 from fewvote.io.tables import Table, read_table
 
 TRUTH = "id,label|1,cat|2,dog|3,dog"
@@ -287,3 +287,12 @@ def test_a_vote_that_is_like_two_classes_abstains(read):
 def test_judges_who_differ_in_case_on_a_short_word_agree(read):
     result = read(a="id,vote|1,No|2,No|3,Yes", b="id,vote|1,no|2,no|3,yes")
     assert result.profile.votes.tolist() == [[0, 0, 1]] * 2
+
+
+def test_a_file_with_some_of_the_known_ids_has_only_its_own(tmp_path):
+    (tmp_path / "a.csv").write_text("id\n1\n2\n3\n")
+    (tmp_path / "b.csv").write_text("id\n3\n1\n")
+    first = read_table(tmp_path / "a.csv")
+    with first.cells.index(0) as index:
+        known = KnownIds("id", ".", ParsedColumns(first).categorical("id"), index)
+        assert ParsedColumns(read_table(tmp_path / "b.csv"), [known]).categorical("id").categories == {"1", "3"}

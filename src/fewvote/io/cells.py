@@ -54,9 +54,8 @@ class Cells:
     def index(self, column: int) -> Iterator[str]:
         """The name of a table of the column's spellings, which other connections can `look_up` in."""
         name = f"index_{uuid.uuid4().hex}"
-        self._connection.execute(
-            f"CREATE TABLE {name} AS SELECT {self._text(column)} AS word, min(rowid) AS row FROM cells GROUP BY word"
-        )
+        words = f"SELECT {self._text(column)} AS word, min(rowid) AS row FROM cells GROUP BY word"
+        self._connection.execute(f"CREATE TABLE {name} AS {words} ORDER BY row")
         try:
             yield name
         finally:
@@ -64,9 +63,12 @@ class Cells:
 
     def look_up(self, column: int, index: str) -> np.ndarray:
         """For each cell, a row of the indexed column that is spelled the same, or -1."""
-        pairs = self._connection.execute(
-            f"SELECT cells.rowid AS own, row FROM cells LEFT JOIN {index} ON {self._text(column)} = word"
-        ).fetchnumpy()
+        execute = self._connection.execute
+        cell = self._text(column)
+        out_of_step = f"SELECT 1 FROM cells POSITIONAL JOIN {index} WHERE ({cell} = word) IS NOT true LIMIT 1"
+        if not execute(out_of_step).fetchall():  # the usual case, which needs no hash table
+            return np.asarray(execute(f"SELECT row FROM {index}").fetchnumpy()["row"])
+        pairs = execute(f"SELECT cells.rowid AS own, row FROM cells LEFT JOIN {index} ON {cell} = word").fetchnumpy()
         rows = np.empty(len(pairs["own"]), np.int64)
         rows[pairs["own"]] = np.ma.filled(pairs["row"], -1)
         return rows
