@@ -4,6 +4,7 @@ import inspect
 import re
 import runpy
 import shlex
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
@@ -67,7 +68,8 @@ def readers_files(clean_slate):
     X, y = make_classification(240, 4, n_informative=3, n_redundant=0, class_sep=2, random_state=0)
     features = pd.DataFrame(X, columns=["age", "height", "weight", "site"]).round(3)
     table = features.assign(label=pd.Series(y).map({0: "cat", 1: "dog"})).rename_axis("id")
-    train, test = table[:120], table[120:]
+    train = table[:120]
+    test = table[120:]
     for name, rows in {"data.csv": table, "train.csv": train, "test.csv": test}.items():
         rows.to_csv(name)
     for name in ("new.csv", "huge.csv.gz"):
@@ -98,7 +100,8 @@ def run_shell(block):
 @every_page
 @pytest.mark.usefixtures("readers_files")
 def test_a_page_runs_from_top_to_bottom(page):
-    text, namespace = text_of(page), {"__name__": "__main__"}
+    text = text_of(page)
+    namespace = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, code = block.groups()
         if language == "python":
@@ -166,3 +169,16 @@ def test_the_reference_gives_every_public_name_with_its_parameters(module):
 def test_the_tables_name_everything(page, names):
     rows = table_rows(text_of(DOCS / page))
     assert [name for name in names if not re.search(rf"`{name}\b", rows)] == []
+
+
+def test_the_architecture_gives_the_layers_that_are_enforced():
+    enforced = tomllib.loads(text_of(ROOT / "pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    section = text_of(DOCS / "architecture.md").split("\n## Layers")[1].split("\n## ")[0]
+    written = [re.findall(r"\w+", cell) for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)]
+    assert written == [layer.split(" | ") for layer in enforced if layer != "__main__"]
+
+
+def test_the_files_that_the_architecture_names_exist():
+    names = re.findall(r"`(\w+/[\w/.]+)`", prose_of(DOCS / "architecture.md"))
+    assert names
+    assert [name for name in names if not (ROOT / name).exists() and not (ROOT / "src/fewvote" / name).exists()] == []
