@@ -41,7 +41,7 @@ def test_students_come_close_to_the_bound_and_link_no_arithmetic():
 
 
 @needs_arm
-@pytest.mark.parametrize("seed", range(5000, 5025))
+@pytest.mark.parametrize("seed", [1125, 1350, *range(5000, 5025)])
 def test_no_model_passes_the_bound(seed):
     small = StandaloneModel(random_model(seed))
     assert object_size(small) <= small.n_flash_

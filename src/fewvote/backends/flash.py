@@ -54,7 +54,8 @@ def _part_bytes(tables: CTables) -> int:
         (96, not tables.has_whole_scores),
         (36, tables.takes_doubles),
         (70, tables.derived is not None),
-        (113, "hour" in tables.derived_kinds),
+        (80, tables.takes_doubles and bool(tables.derived_kinds & {"hour", "weekday"})),
+        (36, "hour" in tables.derived_kinds),
         (48, "weekday" in tables.derived_kinds),
         (53, "offset" in tables.derived_kinds),
     ]
