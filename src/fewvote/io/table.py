@@ -40,7 +40,7 @@ class Table:
             )
 
     def has(self, name: str) -> bool:
-        return _folded(name) in map(_folded, self.names)
+        return folded(name) in map(folded, self.names)
 
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
