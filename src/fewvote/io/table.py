@@ -40,7 +40,7 @@ class Table:
             )
 
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        return _comparable(name) in map(_comparable, self.names)
 
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
