@@ -8,7 +8,7 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_array_equal
 from sklearn import metrics
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
@@ -46,6 +46,14 @@ def test_a_pipeline_becomes_a_model_file(encoder, final, tmp_path):
 def test_a_smote_pipeline_learns_from_its_own_training_rows(split):
     model = make_sampling_pipeline(SMOTE(random_state=0), XGBClassifier(**TREES)).fit(split.X, split.y)
     small = fv.shrink(model, split.X, split.y, max_nodes=300)
+    assert small.score(split.X_new, split.y_new) > model.score(split.X_new, split.y_new) - 0.06
+
+
+@pytest.mark.parametrize("kind", [VotingClassifier, StackingClassifier])
+def test_training_rows_in_another_order_will_do(kind, split):
+    members = [("forest", RandomForestClassifier(10, random_state=0)), ("linear", LogisticRegression())]
+    model = kind(members).fit(split.X, split.y)
+    small = fv.shrink(model, split.X[::-1], split.y[::-1], max_bytes=2000)
     assert small.score(split.X_new, split.y_new) > model.score(split.X_new, split.y_new) - 0.06
 
 

@@ -82,9 +82,10 @@ def test_an_array_of_objects_keeps_every_position():
     X, y = trips()
     X = X.to_numpy(object)
     front = make_column_transformer((OneHotEncoder(), [1, 2, 3]), (SimpleImputer(), [4]))
-    columns, teacher = columns_for(make_pipeline(front, LogisticRegression()), X, y)
+    model = make_pipeline(front, LogisticRegression())
+    columns, teacher = columns_for(model, X, y)
     assert teacher.is_code.tolist() == [True, True, True, True, False]
-    assert teacher.importances[0] == 0
+    assert original_of(model, X).handover.inputs.is_read.tolist() == [False, True, True, True, True]
     assert columns.categories["x0"] == []
     assert_array_equal(columns.encode(X), teacher.features)
 
