@@ -228,7 +228,7 @@ def test_a_fitted_model_that_is_no_classifier_is_told_so(fit, cause, forest, spl
     model = fit(split.X, split.y)
     for use in (
         lambda: keep_all(model, split.X, split.y),
-        lambda: fv.shrink([model, forest], split.X, split.y),
+        lambda: fv.shrink([model, forest], split.X, split.y, method="first"),
         lambda: fv.FusionClassifier([model, forest]).predict(split.X),
         lambda: fv.FusionClassifier([model, forest]).fit(split.X, split.y),
         lambda: fv.study([model, forest], split.X, split.y),
