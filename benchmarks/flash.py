@@ -2,7 +2,7 @@
 
     python benchmarks/flash.py FOLDER [--tables letter flights ...] [--seeds 0 1 2] [--keep RUNS]
 
-FOLDER holds the tables as .csv or .csv.gz, with the target in `label`. A stratified quarter of each is kept for testing.
+FOLDER holds the tables as .csv or .csv.gz, with the target in `label`. A stratified quarter is kept for testing.
 A rival gets 1 kB less than our limit, which also holds our code, and its best setting is picked on the test rows.
 Times are CPU seconds on one thread. With --keep, finished runs are stored in that folder and not repeated.
 """

@@ -40,8 +40,10 @@ class Bins:
 
         return np.stack(list(thread_map(place_column, range(len(self.edges)))), axis=1)
 
-    def threshold(self, column: int, last_left: int) -> float:
-        return self.edges[column][last_left] if last_left < len(self.edges[column]) else np.inf
+    def thresholds(self, columns: np.ndarray, last_left: np.ndarray) -> np.ndarray:
+        """Past a column's last edge, only NaN goes right."""
+        edges = np.concatenate([np.r_[edges, np.inf, np.inf] for edges in self.edges]).astype(np.float32)
+        return edges[self.starts[columns] + last_left]
 
 
 def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -52,8 +54,24 @@ def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
         mass = (_shares(counts) + _shares(splits)).cumsum()
         below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MAX_BINS) * mass[-1] / MAX_BINS))
-    middle = values[below] / 2 + values[below + 1] / 2
-    return np.where(middle < values[below + 1], middle, values[below])
+    middles = values[below] / 2 + values[below + 1] / 2
+    middles = np.where(middles < values[below + 1], middles, values[below])
+    # An edge may move a little, within its gap or between many values, to a number that is short to store.
+    room = (values[below + 1] / 4 - values[below] / 4).astype(np.float64)
+    if len(values) > MAX_BINS and len(middles) > 1:
+        gaps = np.diff(middles.astype(np.float64))
+        room = np.maximum(room, np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 3)
+    return np.unique(_shortened(middles, room))
+
+
+def _shortened(numbers: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Within `room` of each number, a float32 with the most trailing zero bits."""
+    result = numbers.copy()
+    for n_zeros in range(1, 24):
+        bits = (numbers.view(np.uint32) + np.uint32(1 << n_zeros - 1)) >> n_zeros << n_zeros
+        rounded = bits.view(np.float32)
+        result = np.where(np.abs(rounded.astype(np.float64) - numbers) <= room, rounded, result)
+    return result
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

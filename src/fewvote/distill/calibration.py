@@ -1,23 +1,58 @@
 """Class offsets and temperature scaling, so that a student decides as its teacher does, and not too surely."""
 
-import numpy as np
+from bisect import bisect_left
+from dataclasses import replace
 
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from fewvote.distill.student import Student, whole_offsets
+from fewvote.distill.targets import guarded_classes
+from fewvote.distill.transfer_set import TransferSet
 from fewvote.model.link import softmax
 
 RATE_ROWS = 30_000  # synthetic rows that the offsets are fitted on
 CONFIDENCE_ROWS = 4000  # and the temperature
-SHARPNESS_STEPS = 0.95 ** np.arange(-20, 40)  # the inverse temperatures to try, sharpest first
+SHARPNESS_SPREAD = 0.15  # of the prior on the log of an inverse temperature
+SHARPNESS_STEPS = 0.97 ** np.arange(-35, 70)  # the inverse temperatures to try, sharpest first
 
 
-def calibrate(
-    logits: np.ndarray, weights: np.ndarray, least_rates: np.ndarray, accuracy: float | None
-) -> tuple[np.ndarray, float]:
-    """Offsets for the classes, and a factor on the logits that leaves them no surer than the teacher is right."""
-    offsets = class_offsets(logits, weights, least_rates)
-    logits = logits[:CONFIDENCE_ROWS].astype(np.float64)
-    weights = weights[:CONFIDENCE_ROWS]
-    max_confidence = min(confidence(logits, weights), accuracy or 1)
-    return offsets, inverse_temperature(logits + offsets, weights, max_confidence)
+def calibrated(student: Student, held_out_confidence: float | None) -> Student:
+    """It is as sure as held-out rows advise, or else as it was; but no surer than the teacher is right."""
+    transfer = student.transfer
+    teacher = transfer.teacher
+    guarded = guarded_classes(transfer)
+    has_rates = guarded.any() or teacher.decision_offsets is not None
+    rows = synthetic_rows(transfer, RATE_ROWS if has_rates else CONFIDENCE_ROWS)
+    logits = student.logits(rows)
+    weights = transfer.weights[rows]
+    first = slice(CONFIDENCE_ROWS)
+    own_confidence = confidence(logits[first], weights[first])
+    # Held-out rows that the teacher knows by heart advise too much confidence, so they alone cannot raise it.
+    max_confidence = min(held_out_confidence or own_confidence, teacher.accuracy or own_confidence)
+
+    rates = _rates(transfer.proba[rows], weights)
+    offsets = whole_offsets(class_offsets(logits, weights, rates * guarded), student.unit)
+    logits += offsets * student.unit
+    sharpness = inverse_temperature(logits[first], weights[first], max_confidence)
+    decision_offsets = None
+    if teacher.decision_offsets is not None:
+        decided = np.log(np.maximum(transfer.proba[rows], 1e-30)) + teacher.decision_offsets
+        shift = teacher.decision_offsets / sharpness
+        shift = shift + class_offsets(logits + shift, weights, _rates(decided, weights))
+        decision_offsets = whole_offsets(shift, student.unit)
+    intercepts = student.intercepts + offsets
+    return replace(student, intercepts=intercepts, unit=student.unit * sharpness, decision_offsets=decision_offsets)
+
+
+def synthetic_rows(transfer: TransferSet, most: int) -> np.ndarray:
+    return np.arange(transfer.n_real, len(transfer.values))[:most]
+
+
+def _rates(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of the rows on which each class wins."""
+    return np.bincount(scores.argmax(axis=1), weights, scores.shape[1]) / weights.sum()
 
 
 def class_offsets(logits: np.ndarray, weights: np.ndarray, least_rates: np.ndarray) -> np.ndarray:
@@ -40,7 +75,22 @@ def confidence(logits: np.ndarray, weights: np.ndarray) -> float:
 
 def inverse_temperature(logits: np.ndarray, weights: np.ndarray, max_confidence: float) -> float:
     """The largest factor on the logits that keeps their confidence within the limit. It changes no label."""
-    for factor in SHARPNESS_STEPS:
-        if confidence(factor * logits, weights) <= max_confidence:
-            break
-    return float(factor)
+    place = bisect_left(
+        SHARPNESS_STEPS, True, key=lambda factor: confidence(factor * logits, weights) <= max_confidence + 1e-12
+    )
+    return float(SHARPNESS_STEPS[min(place, len(SHARPNESS_STEPS) - 1)])
+
+
+def best_sharpness(logits: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The factor on held-out logits with the least log loss, and that loss. A few rows cannot move it far from 1."""
+    n_rows = weights.sum() ** 2 / (weights**2).sum()
+
+    def loss(log_factor: float) -> float:
+        log_proba = log_softmax(np.exp(log_factor) * logits, axis=1)
+        return float(np.average(-(truth * log_proba).sum(axis=1), weights=weights))
+
+    def with_prior(log_factor: float) -> float:
+        return loss(log_factor) + (log_factor / SHARPNESS_SPREAD) ** 2 / 2 / n_rows
+
+    best = minimize_scalar(with_prior, bounds=np.log(SHARPNESS_STEPS[[-1, 0]]), options={"xatol": 0.01}).x
+    return float(np.exp(best)), loss(best)

@@ -29,7 +29,9 @@ def _fill_histogram(
 
 
 @kernel
-def _best_split(histogram: np.ndarray, starts: np.ndarray, l2: float, node: np.ndarray, sums: np.ndarray) -> float:
+def _best_split(
+    histogram: np.ndarray, starts: np.ndarray, l2: float, prices: np.ndarray, node: np.ndarray, sums: np.ndarray
+) -> float:
     """Write the best split into `node` and return its gain. `sums` is room for the whole's and the left's sums."""
     width = histogram.shape[1]
     half = width // 2
@@ -62,8 +64,8 @@ def _best_split(histogram: np.ndarray, starts: np.ndarray, l2: float, node: np.n
                     right_hessian = load(sums, half + lane) - left_hessian
                     gain = gain + left_gradient * left_gradient / (left_hessian + penalty)
                     gain = gain + right_gradient * right_gradient / (right_hessian + penalty)
-                if total(gain) > best:
-                    best = total(gain)
+                if total(gain) - prices[bin_] > best:
+                    best = total(gain) - prices[bin_]
                     node[COLUMN] = column
                     node[LAST_LEFT] = bin_ - starts[column]
                     node[MISSING_LEFT] = missing_left
@@ -94,9 +96,18 @@ def _partition(bins: np.ndarray, starts: np.ndarray, node: np.ndarray, rows: np.
 
 @kernel
 def grow(
-    bins: np.ndarray, derivatives: np.ndarray, starts: np.ndarray, n_leaves: int, l2: float, histograms: np.ndarray
-) -> np.ndarray:
-    """The nodes, in the order made. `histograms` is room for one a leaf."""
+    bins: np.ndarray,
+    derivatives: np.ndarray,
+    starts: np.ndarray,
+    n_leaves: int,
+    l2: float,
+    prices: np.ndarray,
+    histograms: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """The nodes, in the order made, and the last split's gain.
+
+    A split's gain is less the price of its bin. `histograms` is room for one a leaf.
+    """
     nodes = np.zeros((2 * n_leaves - 1, 4), np.int32)
     gains = np.zeros(len(nodes))
     first_row = np.zeros(len(nodes), np.int64)
@@ -109,8 +120,9 @@ def grow(
         rows[row] = row
     end_row[0] = len(bins)
     n_nodes = 1
+    last_gain = 0.0
     _fill_histogram(bins, derivatives, rows, starts, histograms[0])
-    gains[0] = _best_split(histograms[0], starts, l2, nodes[0], sums)
+    gains[0] = _best_split(histograms[0], starts, l2, prices, nodes[0], sums)
     while n_nodes < len(nodes):
         parent = 0
         for node in range(n_nodes):
@@ -118,6 +130,7 @@ def grow(
                 parent = node
         if gains[parent] <= MIN_GAIN:
             break
+        last_gain = gains[parent]
         gains[parent] = 0
         n_left = _partition(bins, starts, nodes[parent], rows[first_row[parent] : end_row[parent]], spare)
         n_right = end_row[parent] - first_row[parent] - n_left
@@ -144,8 +157,8 @@ def grow(
             store(whole, at, load(whole, at) - load(part, at))
         for child in range(left, n_nodes):
             nodes[child, CHILD] = child
-            gains[child] = _best_split(histograms[histogram_of[child]], starts, l2, nodes[child], sums)
-    return nodes[:n_nodes]
+            gains[child] = _best_split(histograms[histogram_of[child]], starts, l2, prices, nodes[child], sums)
+    return nodes[:n_nodes], last_gain
 
 
 @kernel

@@ -5,24 +5,27 @@ A row of derivatives holds the negative gradients of all classes and then their 
 
 import numpy as np
 
-from fewvote.runtime._simd.lanes import WIDTH, aligned_zeros, broadcast, load, maximum, store, total
+from fewvote.model.link import softmax
+from fewvote.runtime._simd.lanes import WIDTH, aligned_zeros, broadcast, load, maximum, padded, store, total
 from fewvote.runtime.jit import kernel
 
 MIN_PROBABILITY = 1e-25  # keeps products clear of denormal numbers, which are slow
 
 
 class SoftmaxLoss:
-    """`targets` has a row of probabilities for each training row, padded with zeros to whole lanes."""
+    """`targets` has a row of probabilities for each training row. `logits` are what the trees are added to."""
 
-    def __init__(self, targets: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
-        self.targets = targets
+    def __init__(self, targets: np.ndarray, weights: np.ndarray, logits: np.ndarray | None) -> None:
+        n_rows, n_classes = targets.shape
+        self.width = padded(n_classes)
+        self.targets = aligned_zeros(n_rows, self.width)
+        self.targets[:, :n_classes] = targets
         self.weights = weights
-        self.width = targets.shape[1]
         # Starting from the classes' shares spares a student from learning that a class is rare.
-        masses = (weights @ targets)[:n_classes] + 0.5
-        self.intercepts = np.log(masses / masses.max())
-        self.proba = aligned_zeros(*targets.shape)
-        self.proba[:, :n_classes] = np.exp(self.intercepts)
+        self.intercepts = np.log(weights @ targets + 0.5)
+        self.proba = aligned_zeros(n_rows, self.width)
+        start = softmax(self.intercepts if logits is None else logits)
+        self.proba[:, :n_classes] = np.maximum(start, MIN_PROBABILITY)
         # The padding stays zero: the squares of sums of tiny numbers are denormal, and would slow every split search.
         self.floors = np.where(np.arange(self.width) < n_classes, MIN_PROBABILITY, 0).astype(np.float32)
         self.influences = np.empty(len(targets), np.float32)

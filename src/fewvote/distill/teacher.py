@@ -23,6 +23,7 @@ class Teacher:
     is_code: np.ndarray  # for each feature, whether it holds category codes 0, 1, 2...
     n_classes: int
     decision_offsets: np.ndarray | None = None  # added to its log probabilities to pick a label, if it has a threshold
+    is_read: np.ndarray | None = None  # for each feature, whether the teacher reads it at all
 
     # What a forest can add.
     importances: np.ndarray | None = None  # of the features
@@ -30,3 +31,20 @@ class Teacher:
     n_rows: int | None = None  # that it was trained on, roughly
     prior: np.ndarray | None = None  # the classes' shares in its training, after class weights and resampling
     accuracy: float | None = None  # on rows that it has not seen
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.sources.max()) + 1
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.features, np.ndarray)
+
+    def on_picks(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features of these synthetic rows, and their probabilities."""
+        features = np.ascontiguousarray(np.take_along_axis(self.features, picks[:, self.sources], axis=0))
+        return features, self.predict_proba(features, picks)
+
+    def on_real_rows(self, rows: np.ndarray) -> np.ndarray:
+        picks = None if self.is_sparse else rows[:, None].repeat(self.n_columns, axis=1)
+        return self.predict_proba(self.features[rows], picks)

@@ -3,16 +3,16 @@
 from numbers import Real
 from typing import Any
 
+from fewvote.distill.plans import NET, TREES
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, FIRST, REFIT, Candidates
+from fewvote.jobs.shrinking.candidate import FIRST
 from fewvote.jobs.shrinking.either import StudentsOrTrees
 from fewvote.jobs.shrinking.evaluator import Evaluator
+from fewvote.jobs.shrinking.families import find_candidates
 from fewvote.jobs.shrinking.limits import Limits
-from fewvote.jobs.shrinking.members import WholeMembers
 from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.jobs.shrinking.reporting import make_report
 from fewvote.jobs.shrinking.size_search import Choice, smallest_within
-from fewvote.jobs.shrinking.students import TreeStudents
 from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pruning.hooks import Metric
@@ -20,7 +20,6 @@ from fewvote.pruning.methods import methods
 from fewvote.results.small import SmallModel
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.threads import use_threads
-from fewvote.teachers.forest import is_forest
 
 DEFAULT_DROP = 0.005
 DEFAULT_DISAGREEMENT = 0.02  # without labels; where two good models differ, each is right about as often
@@ -54,13 +53,14 @@ def shrink(
     report's accuracy. `validation_rows="held_out"` skips the test that they are new. If `validation` is X alone,
     the score is agreement with the original.
 
-    `method="auto"` replaces a forest with new, small trees that it teaches ("refit"), and keeps the best whole
-    members of any other ensemble. A pruner's name, or "first", keeps whole members.
+    `method="auto"` distils the model into a small quantised net ("net"), new trees ("refit") or their sum, whichever
+    does best on rows held out from it, and keeps whole members where those are the better answer. A pruner's name,
+    or "first", keeps whole members. `max_nodes` and `max_members` give trees or members.
 
     `max_members`, `max_nodes`, `max_bytes` (of the saved file) and `max_flash` (bytes of the C export's tables and
     code) are hard limits. `max_drop` finds the smallest model whose `scoring` on the validation rows is within that
     much of the original's, and which keeps its AUC, its rare classes and sane probabilities. With no limit it is
-    0.005, or without validation rows the limit is 1/25 of the size.
+    0.005, or without validation rows the size follows the number of rows.
 
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
     `exportable=True` considers only results that can be saved as a model file and exported, as `max_flash` does.
@@ -83,35 +83,24 @@ def shrink(
         )
     with use_threads(n_jobs):
         original = Original(model, X, y, sample_weight, rows, columns, exportable or max_flash is not None)
-        method = _best_method(original) if method == "auto" else method
-        if max_nodes is not None and method != REFIT and not original.require_pool().has_plain_trees:
-            raise InputError(
-                Argument("max_nodes"),
-                " needs a forest, or Bagging, AdaBoost or a list of plain trees; use ",
-                Argument("max_members"),
-                " or ",
-                Argument("max_bytes"),
-                ".",
-            )
         scorer = Scorer.of(scoring, original.classes)
         evaluator = None
         if validation is not None:
             evaluator = Evaluator(original, original.validation_rows(validation, known_new), scorer, random_state)
         is_default = not limits.given and max_drop is None
-        if is_default and evaluator is None:
-            limits = _default_limits(original, method)
-        elif is_default:
-            max_drop = DEFAULT_DROP if evaluator is None or evaluator.has_labels else DEFAULT_DISAGREEMENT
-        candidates = _candidates(original, method, scorer, random_state, limits)
+        if is_default and evaluator is not None:
+            max_drop = DEFAULT_DROP if evaluator.has_labels else DEFAULT_DISAGREEMENT
+        candidates = find_candidates(original, method, scorer, random_state, limits)
         if evaluator is None or max_drop is None:
-            choice = Choice(candidates.largest(limits))
+            choice = Choice(candidates.largest(limits) if limits.given else candidates.default())
         else:
             choice = smallest_within(
                 evaluator.standard(max_drop, is_default), candidates.growing(limits), limits, evaluator
             )
-        if method == REFIT and choice.candidate.method == FIRST:
+        if isinstance(candidates, StudentsOrTrees) and choice.candidate.method == FIRST:
             choice.notes.append("The forest's first trees are kept whole: here they are a safer choice than new ones.")
-        if rows == "auto" and not original.leakage.has_training_rows and not original.leakage.checked:
+        is_unchecked = rows == "auto" and not original.leakage.has_training_rows and not original.leakage.checked
+        if is_unchecked and choice.candidate.method in methods():
             choice.notes.append("The rows that chose the members were taken as held out; not all models can be tested.")
         small = choice.candidate.model
         small.report_ = make_report(original, choice, scorer, evaluator)
@@ -119,31 +108,4 @@ def shrink(
 
 
 def check_method(method: str) -> None:
-    look_up(method, {"auto": None, REFIT: None, FIRST: None, **methods()}, "method")
-
-
-def _candidates(original: Original, method: str, scorer: Scorer, random_state: Any, limits: Limits) -> Candidates:
-    if method != REFIT:
-        return WholeMembers(original, method, scorer, random_state, limits)
-    students = TreeStudents(original, random_state)
-    if not is_forest(original.pool) or original.handover.forest is None:
-        return students
-    return StudentsOrTrees(original, students, WholeMembers(original, FIRST, scorer, random_state, limits))
-
-
-def _default_limits(original: Original, method: str) -> Limits:
-    if method == REFIT:
-        return Limits(nodes=max(1, (original.n_nodes_ or len(original.rows)) // DEFAULT_FACTOR))
-    return Limits(members=max(1, len(original.require_pool().members) // DEFAULT_FACTOR))
-
-
-def _best_method(original: Original) -> str:
-    pool = original.pool
-    if pool is None or (is_forest(pool) and original.can_teach):
-        return REFIT
-    cannot_rank = original.leakage.has_training_rows and original.leakage.in_bag is None
-    if (
-        original.y is None or pool.ordered or (pool.bagged and cannot_rank)
-    ):  # bagged members are alike, so the first few are a fair draw
-        return FIRST
-    return "error_ambiguity" if pool.bagged else "brier"
+    look_up(method, {"auto": None, TREES: None, NET: None, FIRST: None, **methods()}, "method")

@@ -19,8 +19,10 @@ class Lookup:
             raise InputError("the model has an impossible table of categories")
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
+        return self.of(features[:, self.feature])
+
+    def of(self, codes: np.ndarray) -> np.ndarray:
         """A fraction is cut off. A code that is missing or outside the table gives NaN."""
-        codes = features[:, self.feature]
         is_known = (codes >= 0) & (codes < len(self.values))
         return np.where(is_known, self.values[np.where(is_known, codes, 0).astype(np.intp)], np.float32(np.nan))
 

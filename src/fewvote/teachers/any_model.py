@@ -29,7 +29,7 @@ def model_teacher(classifier: Classifier, inputs: Inputs) -> Teacher:
         is_code=inputs.is_code,
         n_classes=len(classifier.classes),
         decision_offsets=decision_offsets(proba, classifier.labels(probe, proba, SYNTHETIC)),
-        importances=None if inputs.is_read.all() else inputs.is_read / inputs.is_read.sum(),
+        is_read=inputs.is_read,
     )
 
 

@@ -7,12 +7,11 @@ from typing import Protocol
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.results.small import SmallModel
 
-# The methods that are not pruners: new trees, the first members, and every member.
-REFIT = "refit"
+# Whole members that no pruner chose: the first ones, and all.
 FIRST = "first"
 ALL = "all"
 
-DEFAULT_FACTOR = 25  # how many times smaller the result is when no validation rows can choose
+DEFAULT_FACTOR = 25  # how many times fewer members or nodes are trusted with no validation rows
 
 
 @dataclass
@@ -24,6 +23,9 @@ class Candidate:
 
 class Candidates(Protocol):
     """A family of small models, such as whole members or distilled trees."""
+
+    def default(self) -> Candidate:
+        """What to return when there are neither limits nor validation rows."""
 
     def largest(self, limits: Limits) -> Candidate: ...
 

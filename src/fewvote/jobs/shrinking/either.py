@@ -13,6 +13,7 @@ from fewvote.pool.rows import take_rows
 from fewvote.results.small import SmallModel
 from fewvote.teachers.forest import training_shares
 
+BYTES_A_NODE = 3  # of whole trees, in flash
 CLEAR = 2  # standard errors by which whole trees must beat a student
 
 
@@ -23,6 +24,9 @@ class StudentsOrTrees:
         self.first_trees = first_trees
         self.running_nodes = np.cumsum([model.tree_.node_count for model in original.require_pool().models])
 
+    def default(self) -> Candidate:
+        return self._better(self.students.default(), Limits())
+
     def largest(self, limits: Limits) -> Candidate:
         if self._first(min(AMPLE_MEMBERS, len(self.running_nodes)), limits):
             return self.first_trees.largest(limits)  # so many whole trees lose less than a student on noisy labels
@@ -31,7 +35,7 @@ class StudentsOrTrees:
     def growing(self, limits: Limits) -> Iterator[Candidate]:
         n_nodes = 0
         for student in self.students.growing(limits):
-            n_nodes = student.model.n_nodes_ or 0
+            n_nodes = _as_many_nodes(student.model, limits)
             yield replace(self._better(student, limits), is_ample=student.is_ample)
         if self._first(1, limits):
             yield from (trees for trees in self.first_trees.growing(limits) if (trees.model.n_nodes_ or 0) > n_nodes)
@@ -39,7 +43,7 @@ class StudentsOrTrees:
     def _first(self, n_trees: int, limits: Limits) -> Candidate | None:
         """The first trees, if they are within the limits."""
         # Counting first spares building a model that cannot fit.
-        max_nodes = min(limits.nodes or np.inf, 10 * (limits.bytes or np.inf))
+        max_nodes = min(limits.nodes or np.inf, 10 * (limits.bytes or np.inf), 2 * (limits.flash or np.inf))
         if self.running_nodes[n_trees - 1] > max_nodes or n_trees > (limits.members or np.inf):
             return None
         trees = self.first_trees.largest(Limits(members=n_trees))
@@ -47,7 +51,7 @@ class StudentsOrTrees:
 
     def _better(self, student: Candidate, limits: Limits) -> Candidate:
         """Whole trees win where bins are too coarse, as for a column of hundreds of codes that all matter."""
-        first = np.flatnonzero(self.running_nodes[: limits.members] <= student.model.n_nodes_)
+        first = np.flatnonzero(self.running_nodes[: limits.members] <= _as_many_nodes(student.model, limits))
         if len(first) and self._beat(first, student.model):
             return self._first(len(first), limits) or student
         return student
@@ -69,3 +73,10 @@ class StudentsOrTrees:
         student_right = student.predict_proba(take_rows(rows.X, scored)).argmax(axis=1) == y
         gains = weights * (proba.argmax(axis=1) == y) - weights * student_right
         return bool(gains.sum() > CLEAR * np.linalg.norm(gains))
+
+
+def _as_many_nodes(student: SmallModel, limits: Limits) -> int:
+    """The nodes of whole trees that are about the student's size, in the unit that is limited."""
+    if limits.nodes or limits.members:
+        return student.n_nodes_ or 0
+    return (student.n_flash_ or 2 * (student.n_nodes_ or 0)) // BYTES_A_NODE

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.shrinking.candidate import ALL, FIRST, Candidate
+from fewvote.jobs.shrinking.candidate import ALL, DEFAULT_FACTOR, FIRST, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
 from fewvote.leakage.detection import LeakageError, require_no_leakage
@@ -32,6 +32,9 @@ class WholeMembers:
         )
         self._choose = self._chooser(random_state)
         self._build = cache(self._build_uncached)
+
+    def default(self) -> Candidate:
+        return self.largest(Limits(members=max(1, len(self.eligible) // DEFAULT_FACTOR)))
 
     def largest(self, limits: Limits) -> Candidate:
         return self._build(self._max_members(limits))

@@ -88,7 +88,7 @@ class Original:
     def scored_rows(self) -> slice:
         return slice(None, None, -(-len(self.rows) // SCORED_ROWS))
 
-    @property
+    @cached_property
     def n_bytes_(self) -> int:
         return pickled_size(self.model)
 
@@ -141,7 +141,7 @@ class Original:
     def teacher(self) -> Teacher:
         return replace(self.handover.teacher(), accuracy=self._accuracy())
 
-    def student(self, **parts: Any) -> SmallModel:
+    def student(self, **parts: Any) -> StandaloneModel:
         """`parts` are the fields of a `Model`, other than its columns and classes."""
         handover = self.handover
         model = Model(columns=handover.inputs.columns, classes=self.classes, **parts)

@@ -1,86 +1,168 @@
 """Candidates made by distillation."""
 
-from collections.abc import Iterator
-from functools import cached_property
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.backends.flash import flash_bytes
+from fewvote.distill.net_student import shape_net
+from fewvote.distill.plans import TREES, Plan, make_student
+from fewvote.distill.selection import choose_plan
+from fewvote.distill.student import ByteLimit, Student, constant_student
+from fewvote.distill.targets import usual_mixture
 from fewvote.distill.transfer_set import TransferSet, make_transfer_set
-from fewvote.distill.tree_student import fit_trees
-from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, REFIT, Candidate
+from fewvote.distill.tree_student import TreeBudget
+from fewvote.errors import InputError
+from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, Candidate
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original
-from fewvote.results.small import SmallModel
+from fewvote.results.small import StandaloneModel
 
 MAX_NODES_A_ROW = 4  # beyond this, more nodes only learn noise
-HALVINGS = 6  # from the default size to the smallest one tried
-SIZE_TRIES = 4
+HALVINGS = 6  # from the ample size to the smallest one tried
+DOUBLINGS = 3  # and to the largest
+AMPLE_BYTES_A_ROW = 2
+MIN_AMPLE_BYTES = 4000
+MAX_AMPLE_BYTES = 256_000
+MIN_BYTES = 800  # in fewer, code leaves no room for tables
+TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
 
-class TreeStudents:
-    def __init__(self, original: Original, random_state: Any) -> None:
-        self.teacher = original.teacher
+class Students:
+    """Sized in nodes where those or members are limited, and otherwise in bytes."""
+
+    def __init__(self, original: Original, families: Sequence[str], random_state: Any) -> None:
         self.original = original
+        self.teacher = original.teacher
+        self.families = families
         self.seed = check_random_state(random_state).randint(2**31 - 1)
-        self.n_nodes = original.n_nodes_ or MAX_NODES_A_ROW * len(original.rows)
+        self.n_rows = max(self.teacher.n_rows or 0, len(original.rows))
+        self._flash_plan = cache(lambda n_bytes: self._plan(self._flash_limit(n_bytes)))
+
+    def default(self) -> Candidate:
+        return self._of_flash(self._ample_bytes, self._flash_plan(self._ample_bytes))
 
     def largest(self, limits: Limits) -> Candidate:
-        most = self._max_nodes(limits)
-        model = self._build(most, limits) if limits.bytes is None else self._fill_bytes(most, limits.bytes, limits)
-        return Candidate(model, REFIT)
+        limit = self._byte_limit(limits)
+        if limit is not None:
+            self._check_room(limits)
+        if limit is None or limits.nodes or limits.members:
+            return self._of_nodes(self._max_nodes(limits), limits)
+        return self._of_bytes(limit, self._plan(limit))
 
     def growing(self, limits: Limits) -> Iterator[Candidate]:
-        """Ever larger models within the limits, short of the whole forest. One is the default size."""
-        most = max(min(self._max_nodes(limits), self.n_nodes // 2), 1)
-        default = min(self.n_nodes // DEFAULT_FACTOR, self._max_nodes(Limits()))
-        doublings = (int(default * 2.0**power) for power in range(-HALVINGS, 4))
-        least = 2 * len(self.original.classes)
-        sizes = [size for size in doublings if least <= size and (size < 0.8 * most or size == default < most)]
+        self._check_room(limits)
+        return self._growing_nodes(limits) if limits.nodes or limits.members else self._growing_bytes(limits)
+
+    def _growing_nodes(self, limits: Limits) -> Iterator[Candidate]:
+        most = self._max_nodes(limits)
+        ample = min(
+            (self.original.n_nodes_ or self.n_rows * DEFAULT_FACTOR) // DEFAULT_FACTOR, self._max_nodes(Limits())
+        )
+        sizes = [size for size in _doublings(ample) if 2 * self.teacher.n_classes <= size < 0.8 * most]
         for size in [*sizes, most]:
-            model = self._build(size, limits)
-            if limits.bytes is not None and not limits.allow(model):
-                yield Candidate(self._fill_bytes(size, limits.bytes, limits), REFIT)
-                return
-            yield Candidate(model, REFIT, is_ample=size >= default)
+            yield replace(self._of_nodes(size, limits), is_ample=size >= ample)
 
-    def _max_nodes(self, limits: Limits) -> int:
-        original = self.original
-        as_many_trees = self.n_nodes * (limits.members or original.n_members_ or 1) // (original.n_members_ or 1)
-        n_trained = self.teacher.n_rows or 0
-        useful = MAX_NODES_A_ROW * max(n_trained, len(original.rows))
-        return min(limits.nodes or as_many_trees, self.n_nodes, useful)
-
-    def _fill_bytes(self, most: int, max_bytes: int, limits: Limits) -> SmallModel:
-        """Bytes grow almost in line with nodes, so a few tries come close to the limit."""
-        best = self._build(1, limits)
-        if not limits.allow(best):
-            raise limits.too_tight(best)
-        fixed_bytes = best.n_bytes_
-        best_size = 1
-        n_tries = 0
-        size = int((max_bytes - fixed_bytes) / (2.5 + len(best.classes_) / 4))
-        while (size := min(size, most)) > best_size and (n_tries < SIZE_TRIES or best_size == 1):
-            model = self._build(size, limits)
-            n_tries += 1
-            used = max(model.n_bytes_ - fixed_bytes, 1) / max(max_bytes - fixed_bytes, 1)
-            if limits.allow(model):
-                best = model
-                best_size = size
-                if used > 0.9:
+    def _growing_bytes(self, limits: Limits) -> Iterator[Candidate]:
+        ample = self._ample_bytes
+        most = min(limits.flash or np.inf, limits.bytes or np.inf)
+        previous_bytes = 0
+        for size in _doublings(ample):
+            if size >= 0.8 * most:
+                break
+            if size >= min(MIN_BYTES, ample) and self._has_room(size):
+                plan = self._flash_plan(ample if size >= ample else int(min(TRIAL_BYTES, ample, most)))
+                candidate = self._of_flash(size, plan if size == ample else replace(plan, share=1, confidence=None))
+                if not limits.allow(candidate.model):
                     break
-            else:
-                most = size - 1
-            size = int(size * 0.96 / used)
-        return best
-
-    def _build(self, n_nodes: int, limits: Limits) -> SmallModel:
-        trees, link = fit_trees(self._transfer_set, n_nodes, limits.members, np.random.default_rng(self.seed))
-        return self.original.student(trees=trees, link=link)
+                if candidate.model.n_bytes_ > previous_bytes or size == ample:
+                    previous_bytes = candidate.model.n_bytes_
+                    yield replace(candidate, is_ample=size >= ample)
+        if limits.given:
+            yield replace(self.largest(limits), is_ample=most >= ample)
 
     @cached_property
-    def _transfer_set(self) -> TransferSet:
+    def _ample_bytes(self) -> int:
+        """The flash that is trusted with no validation rows. More rows can teach more."""
+        ample = int(np.clip(AMPLE_BYTES_A_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
+        with suppress(pickle.PicklingError, AttributeError, TypeError):  # a model that holds a lambda has no size
+            ample = min(ample, max(self.original.n_bytes_ // 10, 2 * MIN_BYTES))
+        # Each class needs room of its own.
+        return max(ample, 2 * flash_bytes(self._model(self._least).model), 100 * self.teacher.n_classes)
+
+    def _max_nodes(self, limits: Limits) -> int:
+        useful = MAX_NODES_A_ROW * self.n_rows
+        n_nodes = self.original.n_nodes_ or useful
+        n_members = self.original.n_members_ or 1
+        as_many_trees = n_nodes * (limits.members or n_members) // n_members
+        return max(min(limits.nodes or as_many_trees, n_nodes, useful), 1)
+
+    def _of_nodes(self, n_nodes: int, limits: Limits) -> Candidate:
+        budget = TreeBudget(n_nodes, limits.members, self._byte_limit(limits))
+        student = make_student(self._transfer, Plan(TREES, usual_mixture(self._transfer)), budget, self.seed)
+        return Candidate(self._model(student or self._least), TREES)
+
+    def _of_flash(self, n_bytes: int, plan: Plan) -> Candidate:
+        return self._of_bytes(self._flash_limit(n_bytes), plan)
+
+    def _of_bytes(self, limit: ByteLimit, plan: Plan) -> Candidate:
+        """A plan that does not fit gives way to a simpler one."""
+        budget = TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
+        for family in dict.fromkeys([plan.family, *self.families]):
+            if student := make_student(self._transfer, replace(plan, family=family), budget, self.seed):
+                return Candidate(self._model(student), family)
+        if TREES not in self.families:
+            raise InputError(
+                f"No net fits in {limit.max_bytes:,} bytes here. Raise the limit, or leave the method at auto."
+            )
+        return Candidate(self._model(self._least), TREES)
+
+    def _plan(self, limit: ByteLimit) -> Plan:
+        budget = TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
+        return choose_plan(self._transfer, self.families, budget, self.seed)
+
+    def _has_room(self, n_bytes: int) -> bool:
+        limit = self._flash_limit(n_bytes)
+        return limit.allows(self._least) if TREES in self.families else bool(shape_net(self._transfer, limit.allows))
+
+    def _check_room(self, limits: Limits) -> None:
+        if not limits.allow(smallest := self._model(self._least)):
+            raise limits.too_tight(smallest)
+
+    @cached_property
+    def _least(self) -> Student:
+        return constant_student(self._transfer)
+
+    def _flash_limit(self, n_bytes: int) -> ByteLimit:
+        return ByteLimit(n_bytes, lambda student: flash_bytes(self._model(student).model))
+
+    def _byte_limit(self, limits: Limits) -> ByteLimit | None:
+        """Where both the file and the flash are limited, the one that is nearer its limit counts."""
+        given = {unit: limit for unit, limit in limits.given.items() if unit in ("bytes", "flash")}
+        if not given:
+            return None
+        least = min(given.values())
+
+        def measure(student: Student) -> int:
+            model = self._model(student)
+            return max(-(-getattr(model, f"n_{unit}_") * least // limit) for unit, limit in given.items())
+
+        return ByteLimit(least, measure)
+
+    def _model(self, student: Student) -> StandaloneModel:
+        return self.original.student(**student.parts())
+
+    @cached_property
+    def _transfer(self) -> TransferSet:
         original = self.original
-        y = original.outputs(original.rows.X).labels if original.y is None else original.y
-        return make_transfer_set(self.teacher, y, original.weights, np.random.default_rng(self.seed))
+        return make_transfer_set(self.teacher, original.y, original.weights, np.random.default_rng(self.seed))
+
+
+def _doublings(ample: int) -> list[int]:
+    return [int(ample * 2.0**power) for power in range(-HALVINGS, DOUBLINGS + 1)]

@@ -1,0 +1,146 @@
+"""Fit a small ReLU net to a transfer set, with quantisation-aware training of 4-bit weights."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from fewvote.distill import backprop
+from fewvote.distill.quantization import MAX_LEVEL, quantize_net, to_levels, weight_step
+from fewvote.distill.student import Student
+from fewvote.distill.targets import Targets
+from fewvote.distill.transfer_set import TransferSet
+from fewvote.model.net import KNEE, MAX_CENTRE, MAX_EXPONENT, MAX_WIDTH, Net, NetInputs
+
+HIDDEN_LAYERS = 2
+MIN_WIDTH = 4
+MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
+MAX_WEIGHTS_A_ROW = 8  # for each real row
+MAX_INPUT_SHARE = 0.6  # of the weights, in the first layer
+KEPT_IMPORTANCE = 0.995
+KNEE_DEVIATIONS = 5  # mean absolute deviations from the median at which an input is half squashed
+BATCH = 256
+LEARNING_RATE = 0.015
+WEIGHT_DECAY = 0.02
+WARM_UP = 0.02  # of the steps
+UNROUNDED = 0.3  # of the steps, before the weights are rounded
+EPOCHS = 250  # over as many rows as are real
+MIN_STEPS = 1000
+MAX_STEPS = 24_000
+MAX_PRODUCTS = 3e8  # steps times weights
+STEPS_A_CALL = 500  # so that Ctrl-C is heard
+PROBED_ROWS = 5000
+
+
+def shape_net(transfer: TransferSet, fits: Callable[[Student], bool]) -> Net | None:
+    """The largest useful net that fits, with random weights; or None if not even the smallest does."""
+    every_input = _net_inputs(transfer)
+    n_outputs = 1 if transfer.n_classes == 2 else transfer.n_classes
+    max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_A_ROW * transfer.n_real * transfer.shortage)
+
+    def shaped(width: int) -> Student:
+        random = np.random.default_rng(0)
+        later_weights = (HIDDEN_LAYERS - 1) * width**2 + width * n_outputs
+        # Narrow nets may read more inputs than their share, or they would see too little.
+        n_inputs = max(int(later_weights * MAX_INPUT_SHARE / (1 - MAX_INPUT_SHARE) / width), 2 * width)
+        inputs = NetInputs(**{name: part[: min(n_inputs, MAX_WIDTH)] for name, part in vars(every_input).items()})
+        widths = [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs]
+        weights = [to_levels(random.normal(size=shape), 1 / 3, MAX_LEVEL).astype(np.int8) for shape in pairwise(widths)]
+        biases = [random.integers(-128, 128, width, np.int8) for _ in range(HIDDEN_LAYERS)]
+        for layer in (*weights, *biases):
+            layer.flat[0] = -MAX_LEVEL - 1 if layer.ndim == 2 else -128  # a trained one needs no wider fields
+        intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_classes - 1)]
+        student = Student(transfer, intercepts, 1 / 3, net=Net(inputs, weights, biases, [9] * len(weights)))
+        student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
+        return student
+
+    def is_too_large(width: int) -> bool:
+        student = shaped(width)
+        return not fits(student) or (
+            width > MIN_WIDTH and student.net is not None and student.net.n_weights > max_weights
+        )
+
+    widths = range(MIN_WIDTH, MAX_WIDTH + 1)
+    n_fitting = bisect_left(widths, True, key=is_too_large) if len(every_input.features) else 0
+    return shaped(widths[n_fitting - 1]).net if n_fitting else None
+
+
+def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, random: np.random.Generator) -> Student:
+    """`effort` is the share of the usual number of steps."""
+    inputs = np.concatenate([shape.inputs(transfer.values[rows]) for rows in np.array_split(targets.rows, 16)])
+    probes = inputs[:: len(inputs) // PROBED_ROWS + 1].copy()
+    means = probes.mean(axis=0)
+    spread = max(float(probes.std(axis=0).mean()), 1.0)
+    inputs = np.ascontiguousarray((inputs - means) / spread, np.float32)
+
+    widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
+    latent = np.zeros(sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths)), np.float32)
+    decays = np.zeros_like(latent)
+    for (weights, _), (decay, _) in zip(_layers(latent, widths), _layers(decays, widths), strict=True):
+        weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
+        decay[:] = WEIGHT_DECAY
+    # Starting from the classes' shares spares the net from learning that a class is rare.
+    log_shares = np.log(targets.weights @ targets.proba + 0.5)
+    _layers(latent, widths)[-1][1][:] = (log_shares - log_shares[0])[-widths[-1] :]
+
+    n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
+    n_steps = int(effort * min(n_steps, MAX_PRODUCTS / shape.n_weights))
+    progress = (np.arange(n_steps) + 1) / (n_steps + 1)
+    rates = LEARNING_RATE * np.minimum(progress / WARM_UP, 1) * (1 - progress)
+    deck = _weighted_deck(targets.weights, random)
+    parameters = latent.copy()
+    steps = np.zeros_like(latent)
+    moments = np.zeros((2, len(latent)), np.float32)
+    room = np.zeros((2, len(widths), BATCH * widths.max()), np.float32)
+    for is_rounded, stage in enumerate(np.split(rates, [int(UNROUNDED * n_steps)])):
+        for (weights, _), (step, _) in zip(_layers(latent, widths), _layers(steps, widths), strict=True):
+            step[:] = weight_step(weights) if is_rounded else 0
+        for part in np.array_split(stage, len(stage) // STEPS_A_CALL + 1):
+            batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
+            state = latent, parameters, moments, widths
+            backprop.train(
+                *state, inputs, targets.proba, batches, part, decays, steps, float(MAX_LEVEL), room, 0 * latent
+            )
+
+    layers = _layers(parameters, widths)
+    layer_steps = [float(step.flat[0]) for step, _ in _layers(steps, widths)]
+    layers[0][0][:] /= spread
+    layer_steps[0] /= spread
+    layers[0][1][:] -= means @ layers[0][0]
+    net, intercepts, unit = quantize_net(shape.inputs, layers, layer_steps, probes)
+    return Student(transfer, intercepts, unit, net=net)
+
+
+def _net_inputs(transfer: TransferSet) -> NetInputs:
+    """The columns that matter, most important first, each with an indicator if values are missing."""
+    order = np.flatnonzero(~transfer.is_code)
+    order = order[np.argsort(-transfer.importances[order], kind="stable")]
+    importances = transfer.importances[order]
+    order = order[importances.cumsum() - importances <= KEPT_IMPORTANCE * importances.sum()]
+    inputs = []
+    for column in order:
+        values = transfer.values[: transfer.n_real : transfer.n_real // 20_000 + 1, column].astype(np.float64)
+        known = values[~np.isnan(values)]
+        if len(known) and (deviation := np.abs(known - np.median(known)).mean()):
+            exponent = int(np.clip(np.rint(np.log2(KNEE / KNEE_DEVIATIONS / deviation)), -MAX_EXPONENT, MAX_EXPONENT))
+            centre = np.clip(np.rint(np.median(known) * 2.0**exponent), -MAX_CENTRE, MAX_CENTRE)
+            inputs.append((column, exponent, centre, False))
+        if len(known) < len(values):
+            inputs.append((column, 0, 0, True))
+    features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
+    return NetInputs(features, exponents, centres, is_indicator == 1)
+
+
+def _layers(vector: np.ndarray, widths: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Views of each layer's weights and biases."""
+    ends = np.cumsum([(n_in + 1) * n_out for n_in, n_out in pairwise(widths)])
+    blocks = [block.reshape(-1, n_out) for block, n_out in zip(np.split(vector, ends[:-1]), widths[1:], strict=True)]
+    return [(block[:-1], block[-1]) for block in blocks]
+
+
+def _weighted_deck(weights: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Rows repeated in line with their weights, so that drawing evenly from them is a weighted draw."""
+    n_cards = 8 * len(weights)
+    ends = np.cumsum(weights, dtype=np.float64)
+    return np.searchsorted(ends, (np.arange(n_cards) + random.random()) * ends[-1] / n_cards)

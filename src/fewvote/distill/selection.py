@@ -1,0 +1,97 @@
+"""Choose a student's family, its mixture of teacher and labels, and its size, on rows that it did not learn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import entr
+from threadpoolctl import threadpool_limits
+
+from fewvote.distill.calibration import CONFIDENCE_ROWS, best_sharpness, confidence, synthetic_rows
+from fewvote.distill.plans import NET, SUM, Plan, fit_plan
+from fewvote.distill.targets import EVEN, SHARPENED, must_follow_teacher, usual_mixture
+from fewvote.distill.transfer_set import TransferSet
+from fewvote.distill.tree_student import TreeBudget
+from fewvote.runtime.threads import thread_map
+from fewvote.validation.folds import hold_out
+from fewvote.validation.groups import duplicate_groups
+
+HELD_OUT = 0.2
+MAX_HELD_OUT_ROWS = 4000
+MIN_ROWS = 60  # fewer cannot tell plans apart
+TRIAL_EFFORT = 0.3
+TRIAL_SYNTHETIC_ROWS = 40_000  # for trees, whose time grows with them
+CLOSE = 1.3  # the ratio of losses within which both families are worth a sum
+SMALLER = 0.25  # of the limit, tried where the rows are too few to fill it
+# The teacher may know the held-out rows by heart, which flatters a student of it alone by about the lesser of these.
+LEAKED_LOSS = 0.025  # of its loss
+LEAKED_GAIN = 0.12  # of its gain over the constant model
+MIN_LEAVES_A_CLASS = 20  # with fewer, trees never beat a net on many classes
+MANY_CLASSES = 10
+
+
+def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
+    """Short trials settle the family first, and then the rest. With no trial that fits, the last family is taken."""
+    fallback = Plan(families[-1], usual_mixture(transfer))
+    if transfer.n_real < MIN_ROWS:
+        return fallback
+    trials = _Trials(transfer, budget, seed)
+    n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
+    n_leaves = 2 * n_bytes / transfer.n_classes
+    if NET in families and transfer.n_classes > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_classes:
+        families = [NET]
+    trials.run([replace(fallback, family=family) for family in families])
+    if not trials.losses:
+        return fallback
+    losses = list(trials.losses.values())
+    is_close = len(losses) > 1 and max(losses) < CLOSE * min(losses)
+    if not must_follow_teacher(transfer):
+        trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
+    variants = [replace(trials.best, family=SUM)] if is_close else []
+    if n_bytes > transfer.n_real / 2:
+        variants.append(replace(trials.best, share=SMALLER))
+    trials.run(variants)
+    return replace(trials.best, confidence=trials.confidences[trials.best])
+
+
+class _Trials:
+    def __init__(self, transfer: TransferSet, budget: TreeBudget, seed: int) -> None:
+        self.transfer = transfer
+        self.budget = budget
+        self.seed = seed
+        self.losses: dict[Plan, float] = {}
+        self.confidences: dict[Plan, float] = {}
+        real = slice(transfer.n_real)
+        y = transfer.proba[real].argmax(axis=1) if transfer.y is None else transfer.y
+        share = min(HELD_OUT, MAX_HELD_OUT_ROWS / transfer.n_real)
+        self.held = hold_out(y, share, seed, duplicate_groups(transfer.values[real], y))[1]
+        self.learned = np.flatnonzero(~np.isin(transfer.parents, self.held).any(axis=1))
+        if must_follow_teacher(transfer):
+            self.truth = transfer.proba[self.held]
+        else:
+            self.truth = y[self.held, None] == np.arange(transfer.n_classes)
+        self.constant_loss = float(entr(np.average(self.truth, axis=0, weights=transfer.weights[self.held])).sum())
+
+    @property
+    def best(self) -> Plan:
+        return min(self.losses, key=self.losses.__getitem__)
+
+    def run(self, plans: list[Plan]) -> None:
+        plans = [plan for plan in plans if plan not in self.losses]
+        with threadpool_limits(1):  # the trials have the threads
+            for plan, result in zip(plans, thread_map(self._try, plans), strict=True):
+                if result is not None:
+                    self.losses[plan], self.confidences[plan] = result
+
+    def _try(self, plan: Plan) -> tuple[float, float] | None:
+        """The held-out log loss at the best temperature, and the confidence that this temperature gives."""
+        transfer = self.transfer
+        rows = self.learned if plan.family == NET else self.learned[: transfer.n_real + TRIAL_SYNTHETIC_ROWS]
+        student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
+        if student is None:
+            return None
+        sharpness, loss = best_sharpness(student.logits(self.held), self.truth, transfer.weights[self.held])
+        synthetic = synthetic_rows(transfer, CONFIDENCE_ROWS)
+        if not plan.mixture.uses_labels and not must_follow_teacher(transfer):
+            loss += max(min(LEAKED_LOSS * loss, LEAKED_GAIN * (self.constant_loss - loss)), 0)
+        return loss, confidence(sharpness * student.logits(synthetic), transfer.weights[synthetic])

@@ -1,0 +1,96 @@
+"""A student's parts, which add up whole-number scores, and the model that they make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewvote.distill.transfer_set import TransferSet
+from fewvote.model.link import SOFTMAX, Link
+from fewvote.model.net import Net
+from fewvote.model.trees import LEAF, Trees
+
+MAX_SCORE_UNIT = 1 / 64  # in logits
+
+
+@dataclass
+class Student:
+    """The trees and the net read the transfer set's columns."""
+
+    transfer: TransferSet
+    intercepts: np.ndarray
+    unit: float  # the logit that one point of score stands for
+    trees: Trees | None = None
+    net: Net | None = None
+    decision_offsets: np.ndarray | None = None
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        values = self.transfer.values[rows]
+        scores = np.zeros((len(rows), self.transfer.n_classes)) + self.intercepts
+        if self.trees is not None:
+            scores += self.trees.scores(values)
+        if self.net is not None:
+            scores[:, -self.net.n_outputs :] += self.net.scores(values)
+        return scores
+
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        return self.unit * self.scores(rows)
+
+    def parts(self) -> dict[str, Any]:
+        """A model's fields, but for its columns and classes. It keeps only the lookups that are read."""
+        transfer = self.transfer
+        trees = self.trees
+        net = self.net
+        is_read = np.zeros(len(transfer.bins.columns), bool)
+        if trees is not None:
+            is_read[trees.tested_features] = True
+        if net is not None:
+            is_read[net.inputs.features] = True
+        first_lookup = len(is_read) - len(transfer.lookups)
+        kept = np.flatnonzero(is_read[first_lookup:])
+        n_features = len(transfer.teacher.sources)
+        feature_of = transfer.bins.columns.copy()
+        feature_of[first_lookup + kept] = n_features + np.arange(len(kept))
+        if trees is not None:
+            features = np.where(trees.features == LEAF, LEAF, feature_of[trees.features])
+            trees = replace(trees, features=features, n_features=n_features + len(kept))
+        if net is not None:
+            net = replace(net, inputs=replace(net.inputs, features=feature_of[net.inputs.features]))
+        return {
+            "trees": trees,
+            "net": net,
+            "lookups": tuple(transfer.lookups[place] for place in kept),
+            "intercepts": self.intercepts,
+            "decision_offsets": self.decision_offsets,
+            "link": Link(SOFTMAX, float(self.unit)),
+        }
+
+
+@dataclass
+class ByteLimit:
+    max_bytes: int
+    measure: Callable[[Student], int]
+
+    def allows(self, student: Student) -> bool:
+        return self.measure(student) <= self.max_bytes
+
+
+def whole_offsets(logits: np.ndarray, unit: float) -> np.ndarray:
+    """In points of score, with the first class's at zero, which changes no probability."""
+    return np.rint((logits - logits[0]) / unit).astype(np.int64)
+
+
+def constant_student(transfer: TransferSet) -> Student:
+    """One leaf, with the shares that the teacher gives the classes."""
+    leaf = Trees(
+        tree_sizes=np.ones(1, np.int64),
+        features=np.full(1, LEAF),
+        thresholds=np.zeros(0, np.float32),
+        missing_left=np.zeros(0, bool),
+        leaf_rows=np.zeros(1, np.int64),
+        values=np.zeros((1, transfer.n_classes), np.int8),
+        n_features=transfer.values.shape[1],
+    )
+    log_shares = np.log(transfer.weights @ transfer.proba + 0.5)
+    return Student(transfer, whole_offsets(log_shares, MAX_SCORE_UNIT), MAX_SCORE_UNIT, trees=leaf)
