@@ -19,4 +19,4 @@ def test_bins_divide_rows_as_their_thresholds_do(values):
     assert missing == bins.starts[1] - 1
     assert min(len(set(values)), 0.9 * MAX_BINS) <= len(set(placed)) <= MAX_BINS
     for last_left in range(missing):
-        assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.threshold(0, last_left))
+        assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.thresholds(0, last_left))

@@ -16,10 +16,9 @@ def binned_rows(rng, n_rows, width=8):
     return bins, np.c_[rng.normal(size=(n_rows, width)), rng.uniform(0.1, 1, (n_rows, width))].astype(np.float32)
 
 
-def grown(bins, derivatives, n_leaves):
-    return grow(
-        bins, derivatives, STARTS, n_leaves, 1.0, np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
-    )
+def grown(bins, derivatives, n_leaves, prices=0):
+    histograms = np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
+    return grow(bins, derivatives, STARTS, n_leaves, 1.0, np.full(STARTS[-1], prices, np.float32), histograms)[0]
 
 
 def goes_left(bins, column, last_left, missing_left):
@@ -60,3 +59,10 @@ def test_route_matches_a_plain_walk(n_leaves, rng):
     route(bins, STARTS, nodes, leaves)
     assert len(nodes) == 2 * n_leaves - 1
     assert_array_equal(leaves, plain_leaves(bins, nodes))
+
+
+def test_only_a_free_threshold_is_worth_a_high_price(rng):
+    prices = np.where(np.arange(STARTS[-1]) == STARTS[2] + 3, 0, 1e6)
+    nodes = grown(*binned_rows(rng, 300), 5, prices)
+    splits = nodes[nodes[:, CHILD] != np.arange(len(nodes))]
+    assert {(split[COLUMN], split[LAST_LEFT]) for split in splits} == {(2, 3)}

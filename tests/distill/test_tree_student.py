@@ -11,13 +11,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
-from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
 from fewvote.backends import fast
-from fewvote.distill import synthetic, transfer_set
+from fewvote.distill import transfer_set
 from fewvote.model.columns import Columns
 from tests.helpers.exports import assert_exports_agree
 
@@ -57,8 +56,8 @@ def test_whole_trees_are_kept_where_bins_are_too_coarse(rng):
 
 def test_default_beats_whole_trees_of_its_size(forest, split):
     small = fv.shrink(forest, split.X, split.y)
-    assert (small.report_.method, small.report_.after.quality) == ("refit", None)
-    assert small.n_nodes_ <= small.report_.before.nodes / 25
+    assert small.report_.after.quality is None
+    assert small.n_flash_ <= 1600
     assert small.score(split.X_new, split.y_new) > forest[0].score(split.X_new, split.y_new) + 0.05
 
 
@@ -98,8 +97,8 @@ def test_limit_that_holds_many_whole_trees_keeps_them(split):
 
 
 def test_max_drop_climbs_only_as_far_as_it_must(shrink, forest, split):
-    loose, tight = (shrink(validation=(split.X_new, split.y_new), max_drop=drop) for drop in (0.2, 0.04))
-    assert loose.n_nodes_ < tight.n_nodes_ < tight.report_.before.nodes
+    loose, tight = (shrink(validation=(split.X_new, split.y_new), max_drop=drop) for drop in (0.2, 0.02))
+    assert loose.n_bytes_ < tight.n_bytes_ < tight.report_.before.bytes
     assert tight.score(split.X_new, split.y_new) >= forest.score(split.X_new, split.y_new) - 0.04
 
 
@@ -146,10 +145,8 @@ def test_nan_that_carries_signal(rng):
     assert_array_equal(small.predict([[0, np.nan, 0], [0, 1e30, 0], [0, -1e30, 0]]), [1, 0, 0])
 
 
-def test_category_codes_are_not_blurred(rng):
+def test_category_codes_are_learned(rng):
     X = np.c_[rng.integers(12, size=600), rng.normal(size=600)].astype(np.float32)
-    mixed = synthetic.mix(X[:300], X[300:], np.array([True, False]), rng)
-    assert ((mixed == X[:300]) | (mixed == X[300:])).mean(axis=0).tolist() == [1, 0]
     y = X[:, 0] % 2
     columns = Columns(2, ["kind", "noise"], {"kind": list("abcdefghijkl")})
     small = fv.shrink(RandomForestClassifier(20, random_state=0).fit(X, y), X, y, columns=columns, max_nodes=80)
@@ -228,5 +225,3 @@ def test_bad_input(forest, split):
         fv.shrink(RandomForestClassifier(2).fit(X, np.c_[y, y]), X, y)
     with pytest.raises(ValueError, match=r"features|columns"):
         fv.shrink(forest, X[:, 1:], y)
-    with pytest.raises(ValueError, match="needs a random forest"):
-        fv.shrink(BaggingClassifier(GaussianNB(), 2).fit(X, y), X, y, method="refit")

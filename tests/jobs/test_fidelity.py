@@ -52,7 +52,7 @@ def rare():
 def test_a_rare_class_keeps_its_ranking_and_base_rate(rare, scoring):
     forest, train, validation, (X, y) = rare
     small = fv.shrink(forest, *train, validation=validation, scoring=scoring)
-    assert small.n_nodes_ < small.report_.before.nodes / 3
+    assert small.n_bytes_ < small.report_.before.bytes / 100
     assert auc(small, X, y) > auc(forest, X, y) - 0.02
     assert small.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, rel=0.4)
     assert f"; {scoring} on 2,000 unseen rows" in small.report_.headline
@@ -97,7 +97,7 @@ def test_the_operating_point_carries_over(forest):
     forest.fit(*train)
     limited = fv.shrink(forest, *train, max_bytes=2000)
     searched = fv.shrink(forest, *train, validation=validation)
-    assert searched.n_nodes_ < searched.report_.before.nodes / 10
+    assert searched.n_bytes_ < searched.report_.before.bytes / 200
     for small in (limited, searched):
         assert recall_score(y, small.predict(X)) == pytest.approx(recall_score(y, forest.predict(X)), abs=0.05)
         assert precision_score(y, small.predict(X)) == pytest.approx(precision_score(y, forest.predict(X)), abs=0.02)
@@ -176,7 +176,7 @@ def test_a_few_validation_rows_give_no_lucky_tiny_model():
 
 def test_the_report_is_the_returned_models(forest, split):
     new = split.X_new, split.y_new
-    small = fv.shrink(forest, split.X, split.y, validation=new, max_drop=0.03)
+    small = fv.shrink(forest, split.X, split.y, validation=new, max_drop=0.01)
     report = small.report_
     proba = small.predict_proba(split.X_new)
     assert report.after.quality.accuracy == pytest.approx(small.score(*new))

@@ -14,6 +14,7 @@ from fewvote.model.link import softmax
 
 RATE_ROWS = 30_000  # synthetic rows that the offsets are fitted on
 CONFIDENCE_ROWS = 4000  # and the temperature
+MAX_INFLATION = 1.2  # of a guarded class's mean probability on the real rows, over the teacher's
 SHARPNESS_SPREAD = 0.15  # of the prior on the log of an inverse temperature
 SHARPNESS_STEPS = 0.97 ** np.arange(-35, 70)  # the inverse temperatures to try, sharpest first
 
@@ -23,6 +24,8 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     transfer = student.transfer
     teacher = transfer.teacher
     guarded = guarded_classes(transfer)
+    if guarded.any():
+        student = _deflated(student, guarded)
     has_rates = guarded.any() or teacher.decision_offsets is not None
     rows = synthetic_rows(transfer, RATE_ROWS if has_rates else CONFIDENCE_ROWS)
     logits = student.logits(rows)
@@ -44,6 +47,16 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
         decision_offsets = whole_offsets(shift, student.unit)
     intercepts = student.intercepts + offsets
     return replace(student, intercepts=intercepts, unit=student.unit * sharpness, decision_offsets=decision_offsets)
+
+
+def _deflated(student: Student, guarded: np.ndarray) -> Student:
+    """A teacher is less sure of synthetic rows, so a student too small to tell them apart inflates a rare class."""
+    transfer = student.transfer
+    rows = np.arange(0, transfer.n_real, transfer.n_real // RATE_ROWS + 1)
+    own = transfer.weights[rows] @ softmax(student.logits(rows))
+    taught = transfer.weights[rows] @ transfer.proba[rows]
+    excess = np.log((own + 1) / (MAX_INFLATION * taught + 1)).clip(min=0) * guarded
+    return replace(student, intercepts=student.intercepts - whole_offsets(excess, student.unit))
 
 
 def synthetic_rows(transfer: TransferSet, most: int) -> np.ndarray:

@@ -21,7 +21,7 @@ MAX_HELD_OUT_ROWS = 4000
 MIN_ROWS = 60  # fewer cannot tell plans apart
 TRIAL_EFFORT = 0.3
 TRIAL_SYNTHETIC_ROWS = 40_000  # for trees, whose time grows with them
-CLOSE = 1.3  # the ratio of losses within which both families are worth a sum
+CLOSE = 1.3  # trees that lose more times than this to a net add nothing to it
 SMALLER = 0.25  # of the limit, tried where the rows are too few to fill it
 # The teacher may know the held-out rows by heart, which flatters a student of it alone by about the lesser of these.
 LEAKED_LOSS = 0.025  # of its loss
@@ -44,10 +44,10 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     if not trials.losses:
         return fallback
     losses = list(trials.losses.values())
-    is_close = len(losses) > 1 and max(losses) < CLOSE * min(losses)
+    may_sum = len(losses) > 1 and (trials.best.family != NET or max(losses) < CLOSE * min(losses))
     if not must_follow_teacher(transfer):
         trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
-    variants = [replace(trials.best, family=SUM)] if is_close else []
+    variants = [replace(trials.best, family=SUM)] if may_sum else []
     if n_bytes > transfer.n_real / 2:
         variants.append(replace(trials.best, share=SMALLER))
     trials.run(variants)

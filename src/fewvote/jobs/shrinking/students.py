@@ -30,7 +30,9 @@ DOUBLINGS = 3  # and to the largest
 AMPLE_BYTES_A_ROW = 2
 MIN_AMPLE_BYTES = 4000
 MAX_AMPLE_BYTES = 256_000
-MIN_BYTES = 800  # in fewer, code leaves no room for tables
+FOREST_NODES_A_BYTE = 5
+MIN_BYTES = 400  # in fewer, code leaves no room for tables
+MIN_DEFAULT_BYTES = 1600
 TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
 
@@ -76,7 +78,7 @@ class Students:
         for size in _doublings(ample):
             if size >= 0.8 * most:
                 break
-            if size >= min(MIN_BYTES, ample) and self._has_room(size):
+            if size >= MIN_BYTES and self._has_room(size):
                 plan = self._flash_plan(ample if size >= ample else int(min(TRIAL_BYTES, ample, most)))
                 candidate = self._of_flash(size, plan if size == ample else replace(plan, share=1, confidence=None))
                 if not limits.allow(candidate.model):
@@ -91,10 +93,14 @@ class Students:
     def _ample_bytes(self) -> int:
         """The flash that is trusted with no validation rows. More rows can teach more."""
         ample = int(np.clip(AMPLE_BYTES_A_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
+        if self.teacher.prior is not None:  # a forest, whose nodes say little each
+            ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_A_BYTE)
         with suppress(pickle.PicklingError, AttributeError, TypeError):  # a model that holds a lambda has no size
-            ample = min(ample, max(self.original.n_bytes_ // 10, 2 * MIN_BYTES))
+            ample = min(ample, self.original.n_bytes_ // 10)
         # Each class needs room of its own.
-        return max(ample, 2 * flash_bytes(self._model(self._least).model), 100 * self.teacher.n_classes)
+        return max(
+            ample, MIN_DEFAULT_BYTES, 2 * flash_bytes(self._model(self._least).model), 100 * self.teacher.n_classes
+        )
 
     def _max_nodes(self, limits: Limits) -> int:
         useful = MAX_NODES_A_ROW * self.n_rows
