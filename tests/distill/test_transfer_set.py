@@ -5,21 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.special import expit
 
 from fewvote.distill.importances import find_importances
 from fewvote.distill.synthetic import Mixer, mix_sparse
-from fewvote.distill.teacher import Teacher
 from fewvote.distill.transfer_set import make_transfer_set
-
-
-def teacher_of(logit, X, codes=()):
-    def predict_proba(features, picks):
-        p = expit(logit(features.toarray() if sparse.issparse(features) else features))
-        return np.c_[1 - p, p]
-
-    columns = np.arange(X.shape[1])
-    return Teacher(predict_proba, X.astype(np.float32), columns, np.isin(columns, codes), 2)
+from tests.distill.teachers import teacher_of
 
 
 @given(st.integers(0, 1000))
