@@ -130,7 +130,7 @@ def train(
     rates: np.ndarray,
     decays: np.ndarray,
     steps: np.ndarray,
-    max_level: float,
+    max_level: int,
     room: np.ndarray,
     gradients: np.ndarray,
 ) -> None:

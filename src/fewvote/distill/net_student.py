@@ -17,7 +17,9 @@ HIDDEN_LAYERS = 2
 MIN_WIDTH = 4
 MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
 MAX_WEIGHTS_A_ROW = 8  # for each real row
-MAX_INPUT_SHARE = 0.6  # of the weights, in the first layer
+INPUTS_A_UNIT = 2  # of a hidden layer
+INPUTS_A_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
+NARROW_WIDTH = 8  # at which a narrow net reads every input
 KEPT_IMPORTANCE = 0.995
 KNEE_DEVIATIONS = 5  # mean absolute deviations from the median at which an input is half squashed
 BATCH = 256
@@ -33,37 +35,44 @@ STEPS_A_CALL = 500  # so that Ctrl-C is heard
 PROBED_ROWS = 5000
 
 
-def shape_net(transfer: TransferSet, fits: Callable[[Student], bool]) -> Net | None:
-    """The largest useful net that fits, with random weights; or None if not even the smallest does."""
+def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow: bool = False) -> Net | None:
+    """The largest useful net that fits, with random weights; or None if not even the smallest does.
+
+    A narrow net spends its bytes on reading many inputs, which suits columns that say a little each, such as words.
+    """
     every_input = _net_inputs(transfer)
     n_outputs = 1 if transfer.n_classes == 2 else transfer.n_classes
     max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_A_ROW * transfer.n_real * transfer.shortage)
+    inputs_a_unit = max(INPUTS_A_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
 
     def shaped(width: int) -> Student:
-        random = np.random.default_rng(0)
-        later_weights = (HIDDEN_LAYERS - 1) * width**2 + width * n_outputs
-        # Narrow nets may read more inputs than their share, or they would see too little.
-        n_inputs = max(int(later_weights * MAX_INPUT_SHARE / (1 - MAX_INPUT_SHARE) / width), 2 * width)
-        inputs = NetInputs(**{name: part[: min(n_inputs, MAX_WIDTH)] for name, part in vars(every_input).items()})
-        widths = [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs]
-        weights = [to_levels(random.normal(size=shape), 1 / 3, MAX_LEVEL).astype(np.int8) for shape in pairwise(widths)]
-        biases = [random.integers(-128, 128, width, np.int8) for _ in range(HIDDEN_LAYERS)]
-        for layer in (*weights, *biases):
-            layer.flat[0] = -MAX_LEVEL - 1 if layer.ndim == 2 else -128  # a trained one needs no wider fields
-        intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_classes - 1)]
-        student = Student(transfer, intercepts, 1 / 3, net=Net(inputs, weights, biases, [9] * len(weights)))
-        student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
-        return student
+        n_inputs = min(int(max(inputs_a_unit * width, INPUTS_A_LATER_WEIGHT * (width + n_outputs))), MAX_WIDTH)
+        inputs = NetInputs(**{name: part[:n_inputs] for name, part in vars(every_input).items()})
+        return _untrained(transfer, inputs, [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs])
 
     def is_too_large(width: int) -> bool:
         student = shaped(width)
-        return not fits(student) or (
-            width > MIN_WIDTH and student.net is not None and student.net.n_weights > max_weights
-        )
+        is_useless = width > MIN_WIDTH and student.net is not None and student.net.n_weights > max_weights
+        return is_useless or not fits(student)
 
     widths = range(MIN_WIDTH, MAX_WIDTH + 1)
     n_fitting = bisect_left(widths, True, key=is_too_large) if len(every_input.features) else 0
     return shaped(widths[n_fitting - 1]).net if n_fitting else None
+
+
+def _untrained(transfer: TransferSet, inputs: NetInputs, widths: list[int]) -> Student:
+    """A student that takes as many bytes as a trained one can."""
+    random = np.random.default_rng(0)
+    weights = [to_levels(random.normal(size=shape), 1 / 3, MAX_LEVEL).astype(np.int8) for shape in pairwise(widths)]
+    biases = [random.integers(-128, 128, width, np.int8) for width in widths[1:-1]]
+    for layer in weights:
+        layer.flat[0] = -MAX_LEVEL - 1
+    for layer in biases:
+        layer[0] = -128
+    intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_classes - 1)]
+    student = Student(transfer, intercepts, 1 / 3, net=Net(inputs, weights, biases, [9] * len(weights)))
+    student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
+    return student
 
 
 def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, random: np.random.Generator) -> Student:
@@ -75,6 +84,23 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     inputs = np.ascontiguousarray((inputs - means) / spread, np.float32)
 
     widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
+    n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
+    n_steps = int(effort * min(n_steps, MAX_PRODUCTS / shape.n_weights))
+    layers, steps = _train(widths, inputs, targets, n_steps, random)
+
+    # The first layer takes over the standardisation.
+    weights, biases = layers[0]
+    weights /= spread
+    steps[0] /= spread
+    biases -= means @ weights
+    net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes)
+    return Student(transfer, intercepts, unit, net=net)
+
+
+def _train(
+    widths: np.ndarray, inputs: np.ndarray, targets: Targets, n_steps: int, random: np.random.Generator
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[float]]:
+    """Each layer's weights and biases, and the step that its weights are multiples of."""
     latent = np.zeros(sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths)), np.float32)
     decays = np.zeros_like(latent)
     for (weights, _), (decay, _) in zip(_layers(latent, widths), _layers(decays, widths), strict=True):
@@ -82,15 +108,14 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
         decay[:] = WEIGHT_DECAY
     # Starting from the classes' shares spares the net from learning that a class is rare.
     log_shares = np.log(targets.weights @ targets.proba + 0.5)
-    _layers(latent, widths)[-1][1][:] = (log_shares - log_shares[0])[-widths[-1] :]
+    latent[-widths[-1] :] = (log_shares - log_shares[0])[-widths[-1] :]
 
-    n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
-    n_steps = int(effort * min(n_steps, MAX_PRODUCTS / shape.n_weights))
     progress = (np.arange(n_steps) + 1) / (n_steps + 1)
     rates = LEARNING_RATE * np.minimum(progress / WARM_UP, 1) * (1 - progress)
     deck = _weighted_deck(targets.weights, random)
     parameters = latent.copy()
     steps = np.zeros_like(latent)
+    gradients = np.zeros_like(latent)
     moments = np.zeros((2, len(latent)), np.float32)
     room = np.zeros((2, len(widths), BATCH * widths.max()), np.float32)
     for is_rounded, stage in enumerate(np.split(rates, [int(UNROUNDED * n_steps)])):
@@ -99,17 +124,8 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
         for part in np.array_split(stage, len(stage) // STEPS_A_CALL + 1):
             batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
             state = latent, parameters, moments, widths
-            backprop.train(
-                *state, inputs, targets.proba, batches, part, decays, steps, float(MAX_LEVEL), room, 0 * latent
-            )
-
-    layers = _layers(parameters, widths)
-    layer_steps = [float(step.flat[0]) for step, _ in _layers(steps, widths)]
-    layers[0][0][:] /= spread
-    layer_steps[0] /= spread
-    layers[0][1][:] -= means @ layers[0][0]
-    net, intercepts, unit = quantize_net(shape.inputs, layers, layer_steps, probes)
-    return Student(transfer, intercepts, unit, net=net)
+            backprop.train(*state, inputs, targets.proba, batches, part, decays, steps, MAX_LEVEL, room, gradients)
+    return _layers(parameters, widths), [float(step.flat[0]) for step, _ in _layers(steps, widths)]
 
 
 def _net_inputs(transfer: TransferSet) -> NetInputs:

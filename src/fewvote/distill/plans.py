@@ -25,6 +25,7 @@ CALIBRATION_BYTES = 4  # that moving the intercepts may add
 class Plan:
     family: str
     mixture: Mixture
+    is_narrow: bool = False  # of a net
     share: float = 1.0  # of the limit that is used
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
 
@@ -55,7 +56,7 @@ def fit_plan(
     limit = budget.bytes and _part(budget.bytes, plan.share)
     net = None
     if limit and plan.family != TREES:
-        shape = shape_net(transfer, _part(limit, 1 if plan.family == NET else NET_SHARE).allows)
+        shape = shape_net(transfer, _part(limit, 1 if plan.family == NET else NET_SHARE).allows, plan.is_narrow)
         if shape is None:
             return None
         net = fit_net(transfer, shape, targets, effort, random)

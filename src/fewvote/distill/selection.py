@@ -8,7 +8,8 @@ from scipy.special import entr
 from threadpoolctl import threadpool_limits
 
 from fewvote.distill.calibration import CONFIDENCE_ROWS, best_sharpness, confidence, synthetic_rows
-from fewvote.distill.plans import NET, SUM, Plan, fit_plan
+from fewvote.distill.net_student import shape_net
+from fewvote.distill.plans import NET, SUM, TREES, Plan, fit_plan
 from fewvote.distill.targets import EVEN, SHARPENED, must_follow_teacher, usual_mixture
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.distill.tree_student import TreeBudget
@@ -28,6 +29,7 @@ LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
 MIN_LEAVES_A_CLASS = 20  # with fewer, trees never beat a net on many classes
 MANY_CLASSES = 10
+MIN_READ_IMPORTANCE = 0.9
 
 
 def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
@@ -40,11 +42,14 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     n_leaves = 2 * n_bytes / transfer.n_classes
     if NET in families and transfer.n_classes > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_classes:
         families = [NET]
-    trials.run([replace(fallback, family=family) for family in families])
+    plans = [replace(fallback, family=family) for family in families]
+    if NET in families and _is_wide(transfer, budget):
+        plans.append(replace(fallback, family=NET, is_narrow=True))
+    trials.run(plans)
     if not trials.losses:
         return fallback
-    losses = list(trials.losses.values())
-    may_sum = len(losses) > 1 and (trials.best.family != NET or max(losses) < CLOSE * min(losses))
+    close = {plan.family for plan, loss in trials.losses.items() if loss < CLOSE * trials.losses[trials.best]}
+    may_sum = TREES in close and any(plan.family == NET for plan in trials.losses)
     if not must_follow_teacher(transfer):
         trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
     variants = [replace(trials.best, family=SUM)] if may_sum else []
@@ -52,6 +57,15 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
         variants.append(replace(trials.best, share=SMALLER))
     trials.run(variants)
     return replace(trials.best, confidence=trials.confidences[trials.best])
+
+
+def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
+    """Whether the usual net would leave many of the columns unread."""
+    net = budget.bytes and shape_net(transfer, budget.bytes.allows)
+    if net is None:
+        return False
+    read = transfer.importances[np.unique(net.inputs.features)].sum()
+    return bool(read < MIN_READ_IMPORTANCE * transfer.importances[~transfer.is_code].sum())
 
 
 class _Trials:

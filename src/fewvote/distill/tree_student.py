@@ -25,6 +25,7 @@ MIN_LEARNING_RATE = 0.2
 TOTAL_RATE = 20.0  # under a limit on bytes, many trees each take a smaller step
 L2 = 1.0
 SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
+MAX_SAMPLED_CELLS = 2**21
 HISTOGRAM_BYTES = 2**27
 MAX_LEAVES = 2**14
 LEAF_BITS = 4  # under a limit on bytes
@@ -115,6 +116,7 @@ class TreeStudent:
         self.trees = [self._stump(1) for _ in range(n_trees)]
         self._share_leaves((n_nodes + n_trees) // 2)
         self.histograms = aligned_zeros(0, self.starts[-1], 2 * self.width)
+        self.n_sampled = min(SAMPLED_ROWS, MAX_SAMPLED_CELLS // self.binned.shape[1])
         self.every_row = np.arange(len(self.binned))
         self.weakest_gain = 0.0
         rate = LEARNING_RATE
@@ -128,7 +130,7 @@ class TreeStudent:
         if len(self.histograms) < tree.n_leaves:
             self.histograms = aligned_zeros(tree.n_leaves, *self.histograms.shape[1:])
         sums = self.loss.add(tree.leaves, -tree.values)
-        rows, derivatives = self.loss.sample(SAMPLED_ROWS, self.random)
+        rows, derivatives = self.loss.sample(self.n_sampled, self.random)
         prices = self._prices(tree)
         nodes, weakest_gain = grow(
             self.binned[rows], derivatives, self.starts, tree.n_leaves, L2, prices, self.histograms
