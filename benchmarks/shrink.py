@@ -100,27 +100,18 @@ def beside_rivals(folder: Path, table: str, seed: int) -> Iterator[dict]:
     ours = at_each_size(folder, table, seed)
     boosters = rivals.boosted(split, ours.budget.max())
     for run in ours.itertuples():
-        budgets = {
-            f"1/{run.factor} of the nodes": {
-                "smaller forest": rivals.plain(split, run.budget),
-                "leaf refinement": rivals.refined(split, run.budget),
-                "LightGBM": (booster.within(run.budget, "nodes") for booster in boosters),
-            }
+        grids = {
+            "smaller forest": rivals.plain(split, run.budget),
+            "leaf refinement": rivals.refined(split, run.budget),
+            "LightGBM": (booster.within(run.budget) for booster in boosters),
         }
-        if run.factor == HEADLINE:
-            budgets[f"our bytes at 1/{HEADLINE}"] = {
-                "leaf refinement": rivals.refined_in_bytes(split, run.bytes, run.budget),
-                "LightGBM": (booster.within(run.bytes, "bytes") for booster in boosters),
-            }
-        for budget, grids in budgets.items():
-            lost = {name: run.accuracy - 100 * max(grid) for name, grid in grids.items()}
-            yield {"table": table, "budget": budget, "fewvote": run.lost} | lost
+        lost = {name: run.accuracy - 100 * max(grid) for name, grid in grids.items()}
+        yield {"table": table, "nodes": f"1/{run.factor}", "fewvote": run.lost} | lost
 
 
 def against_rivals(folder: Path, seeds: list[int]) -> None:
     runs = pd.DataFrame(row for table in TABLES for row in beside_rivals(folder, table, seeds[0])).set_index("table")
-    show("Points lost; each rival at its best setting on the test rows", runs.groupby("budget", sort=False).mean())
-    show("Points lost at equal bytes", runs[runs.budget.str.contains("bytes")].dropna(axis=1).drop(columns="budget"))
+    show("Points lost; each rival at its best setting on the test rows", runs.groupby("nodes", sort=False).mean())
 
 
 def within_drops(folder: Path, table: str, seed: int) -> Iterator[dict]:
@@ -137,7 +128,7 @@ def within_drops(folder: Path, table: str, seed: int) -> Iterator[dict]:
             "table": table,
             "max_drop": max_drop,
             "drop": before.mean() - after.mean(),
-            "node ratio": count_nodes(forest) / small.n_nodes_,
+            "bytes": small.n_bytes_,
             "rare rows": rare.sum(),
             "forest's recall": before[rare].mean(),
             "recall": after[rare].mean(),
@@ -150,8 +141,8 @@ def drop(folder: Path, seeds: list[int]) -> None:
         "mean drop": ("drop", "mean"),
         "worst drop": ("drop", "max"),
         "share over the limit": ("over", "mean"),
-        "median node ratio": ("node ratio", "median"),
-        "least node ratio": ("node ratio", "min"),
+        "median bytes": ("bytes", "median"),
+        "most bytes": ("bytes", "max"),
     }
     runs["over"] = runs["drop"] > runs.max_drop
     overall = runs.groupby("max_drop").agg(**figures)
@@ -190,7 +181,7 @@ def main() -> None:
     with use_threads(1), threadpool_limits(1):
         X = np.arange(40.0)[:, None]
         y = np.arange(40) % 2
-        fv.shrink(fit(X, y, 0), X, y)  # compiles the kernels
+        fv.shrink(fit(X, y, 0), X, y, max_nodes=9)  # compiles the kernels
         for part in options.parts:
             PARTS[part](options.folder, options.seeds)
 

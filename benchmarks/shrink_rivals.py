@@ -1,10 +1,5 @@
-"""Other ways to a small tree model, for shrink.py. Each yields the test accuracy of every setting in a small grid.
+"""Other ways to few nodes, for shrink.py. Each yields the test accuracy of every setting in a small grid."""
 
-Rivals are favoured: their bytes are only columns, thresholds and 8-bit leaves under LZMA, yet they score unrounded.
-"""
-
-import lzma
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -35,11 +30,6 @@ class Split:
         return float(np.mean(scores.argmax(axis=1) == self.y_test))
 
 
-def compressed_bytes(columns: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray) -> int:
-    parts = columns.astype(np.int8), thresholds.astype(np.float32), np.round(127 * leaves / np.abs(leaves).max())
-    return len(lzma.compress(parts[0].tobytes() + parts[1].tobytes() + parts[2].astype(np.int8).tobytes()))
-
-
 def small_forest(split: Split, n_trees: int, n_nodes: int) -> RandomForestClassifier:
     n_leaves = max((n_nodes // n_trees + 1) // 2, 2)
     return RandomForestClassifier(n_trees, max_leaf_nodes=n_leaves, random_state=split.seed).fit(split.X, split.y)
@@ -50,12 +40,11 @@ def plain(split: Split, n_nodes: int) -> Iterator[float]:
         yield split.accuracy(small_forest(split, n_trees, n_nodes).predict_proba(split.X_test))
 
 
-def refine(split: Split, n_trees: int, n_nodes: int) -> tuple[float, int]:
-    """Accuracy and bytes after Adam tunes all leaves on squared loss (after Buschjäger and Morik, 2021)."""
+def refine(split: Split, n_trees: int, n_nodes: int) -> float:
+    """Accuracy after Adam tunes all leaves on squared loss (after Buschjäger and Morik, 2021)."""
     forest = small_forest(split, n_trees, n_nodes)
     trees = [member.tree_ for member in forest]
-    columns, thresholds = (np.concatenate([getattr(tree, part) for tree in trees]) for part in ("feature", "threshold"))
-    is_leaf = columns < 0
+    is_leaf = np.concatenate([tree.feature for tree in trees]) < 0
     leaves = np.concatenate([tree.value[:, 0] for tree in trees])[is_leaf].astype(np.float32)
 
     def reached(X: np.ndarray) -> sparse.csr_matrix:
@@ -71,18 +60,11 @@ def refine(split: Split, n_trees: int, n_nodes: int) -> tuple[float, int]:
         mean += 0.1 * (gradient - mean)
         square += 0.001 * (gradient * gradient - square)
         leaves -= STEP * (1 - 0.999**count) ** 0.5 / (1 - 0.9**count) * mean / (np.sqrt(square) + 1e-8)
-    stored = leaves[:, 1] - leaves[:, 0] if forest.n_classes_ == 2 else leaves
-    return split.accuracy(reached(split.X_test) @ leaves), compressed_bytes(columns, thresholds[~is_leaf], stored)
+    return split.accuracy(reached(split.X_test) @ leaves)
 
 
 def refined(split: Split, n_nodes: int) -> Iterator[float]:
-    return (refine(split, n_trees, n_nodes)[0] for n_trees in TREE_COUNTS)
-
-
-def refined_in_bytes(split: Split, n_bytes: int, n_nodes: int) -> Iterator[float]:
-    """A trial at `n_nodes` shows how many nodes those bytes hold."""
-    for n_trees in TREE_COUNTS:
-        yield refine(split, n_trees, n_nodes * n_bytes // refine(split, n_trees, n_nodes)[1])[0]
+    return (refine(split, n_trees, n_nodes) for n_trees in TREE_COUNTS)
 
 
 class Boosted:
@@ -91,35 +73,18 @@ class Boosted:
     def __init__(self, split: Split, n_leaves: int, rate: float, max_nodes: int) -> None:
         n_classes = len(np.unique(split.y))
         self.split = split
-        self.trees_a_round = 1 if n_classes == 2 else n_classes
-        n_rounds = min(MAX_ROUNDS, 2 * max_nodes // (self.trees_a_round * (2 * n_leaves - 1)) + 1)
+        trees_a_round = 1 if n_classes == 2 else n_classes
+        n_rounds = min(MAX_ROUNDS, 2 * max_nodes // (trees_a_round * (2 * n_leaves - 1)) + 1)
         self.model = lightgbm.LGBMClassifier(
             n_estimators=n_rounds, num_leaves=n_leaves, learning_rate=rate, n_jobs=1, verbose=-1
         ).fit(split.X, split.y)
-        self.trees = [list(_nodes(tree["tree_structure"])) for tree in self.model.booster_.dump_model()["tree_info"]]
+        nodes = np.cumsum([2 * tree["num_leaves"] - 1 for tree in self.model.booster_.dump_model()["tree_info"]])
+        self.running_nodes = nodes[trees_a_round - 1 :: trees_a_round]
 
-    def nodes(self, n_rounds: int) -> int:
-        return sum(map(len, self.trees[: n_rounds * self.trees_a_round]))
-
-    def bytes(self, n_rounds: int) -> int:
-        columns, numbers = np.concatenate(self.trees[: n_rounds * self.trees_a_round]).T
-        return compressed_bytes(columns, numbers[columns >= 0], numbers[columns < 0])
-
-    def within(self, limit: int, unit: str) -> float:
-        rounds = range(1, len(self.trees) // self.trees_a_round + 1)
-        n_rounds = max(bisect_right(rounds, limit, key=getattr(self, unit)), 1)
+    def within(self, max_nodes: int) -> float:
+        n_rounds = max(int(np.searchsorted(self.running_nodes, max_nodes, side="right")), 1)
         return self.split.accuracy(self.model.predict_proba(self.split.X_test, num_iteration=n_rounds))
 
 
 def boosted(split: Split, max_nodes: int) -> list[Boosted]:
     return [Boosted(split, n_leaves, rate, max_nodes) for n_leaves, rate in product(LEAF_COUNTS, RATES)]
-
-
-def _nodes(node: dict) -> Iterator[tuple[int, float]]:
-    """In preorder: a split's column and threshold, or -1 and a leaf's value."""
-    if "leaf_value" in node:
-        yield -1, node["leaf_value"]
-    else:
-        yield node["split_feature"], node["threshold"]
-        yield from _nodes(node["left_child"])
-        yield from _nodes(node["right_child"])

@@ -23,7 +23,7 @@ def shrink(
         Path | None, Option(help="Your pickled model, or a booster's file. Default: a new forest.")
     ] = None,
     validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure accuracy.")] = None,
-    method: Annotated[str, Option(help="auto, refit, first, or the name of a pruner.")] = "auto",
+    method: Annotated[str, Option(help="auto, net, refit (new trees), first, or the name of a pruner.")] = "auto",
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     max_nodes: Annotated[int | None, Option(help="Keep at most this many tree nodes.")] = None,
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
