@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
 from fewvote.distill import net_student, tree_student
+from fewvote.jobs.shrinking import fidelity, students
 from tests.helpers.exports import assert_exports_agree
 
 
@@ -165,3 +166,22 @@ def test_whole_members_stay_a_candidate(rng):
     # Thirty rows are too few for a student, but enough to pick the linear member.
     searched = fv.shrink(voting, X[2000:2030], y[2000:2030], validation=(X[3000:], y[3000:]))
     assert (searched.report_.method, searched.n_members_) == ("brier", 1)
+
+
+def test_many_columns_that_say_a_little_each_are_all_read(rng):
+    y = rng.integers(2, size=3000)
+    X = rng.normal(size=(3000, 200)) + 0.25 * y[:, None]
+    train, fresh = halves(X, y, 1000)
+    teacher = LogisticRegression(C=0.01).fit(*train)
+    assert fv.shrink(teacher, *train, max_flash=1500).score(*fresh) > teacher.score(*fresh) - 0.03
+
+
+def test_the_sizes_tried_only_grow_when_whole_trees_follow_the_students(rng, monkeypatch):
+    monkeypatch.setattr(fidelity.Comparison, "failure", lambda self, rows: "accuracy")
+    monkeypatch.setattr(students, "DOUBLINGS", 0)
+    X = rng.integers(2, size=(1700, 14))  # such trees take few bytes a node
+    train, fresh = halves(X, X @ rng.normal(size=14) > 0)
+    curve = fv.shrink(forest_of(*train), *train, validation=fresh).report_.curve
+    sizes = [point.bytes for point in curve]
+    assert curve[-1].method == "first"
+    assert sizes == sorted(sizes)

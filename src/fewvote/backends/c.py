@@ -13,7 +13,7 @@ import numpy as np
 
 from fewvote.backends.bit_table import WORD_BITS, Records
 from fewvote.backends.c_tables import CTables
-from fewvote.backends.labels import plain_labels
+from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model import net
 from fewvote.model.arrays import narrowed

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.backends.labels import plain_labels
+from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.model.derived import EPOCH_WEEKDAY, input_type

@@ -69,8 +69,8 @@ def shrink(
     check_method(method)
     known_new = is_known_new(validation_rows)
     limits = Limits(max_members, max_nodes, max_bytes, max_flash)
-    most_drop = 1 if scoring == "accuracy" else float("inf")
-    if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < most_drop):
+    drop_bound = 1 if scoring == "accuracy" else float("inf")
+    if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < drop_bound):
         raise InputError(
             Argument("max_drop"), f" must be a fraction, such as 0.005 for half a point, not {max_drop!r}."
         )

@@ -50,7 +50,8 @@ def _flat_tree(member: Member, n_classes: int, hard: bool) -> tuple[np.ndarray, 
     tree = member.model.tree_
     order = breadth_first(np.c_[tree.children_left, tree.children_right])
     is_split = tree.children_left[order] >= 0
-    splits, shares = order[is_split], tree.value[order[~is_split], 0]
+    splits = order[is_split]
+    shares = tree.value[order[~is_split], 0]
     features = np.full(len(order), LEAF, np.int32)
     features[is_split] = tree.feature[splits] if member.features is None else member.features[tree.feature[splits]]
     leaves = np.zeros((len(shares), n_classes))

@@ -33,12 +33,15 @@ class StudentsOrTrees:
         return self._better(self.students.largest(limits), limits)
 
     def growing(self, limits: Limits) -> Iterator[Candidate]:
-        n_nodes = 0
+        def size(candidate: Candidate) -> int:
+            return (candidate.model.n_nodes_ or 0) if limits.nodes or limits.members else candidate.model.n_bytes_
+
+        largest = 0
         for student in self.students.growing(limits):
-            n_nodes = _as_many_nodes(student.model, limits)
+            largest = size(student)
             yield replace(self._better(student, limits), is_ample=student.is_ample)
         if self._first(1, limits):
-            yield from (trees for trees in self.first_trees.growing(limits) if (trees.model.n_nodes_ or 0) > n_nodes)
+            yield from (trees for trees in self.first_trees.growing(limits) if size(trees) > largest)
 
     def _first(self, n_trees: int, limits: Limits) -> Candidate | None:
         """The first trees, if they are within the limits."""
@@ -65,11 +68,8 @@ class StudentsOrTrees:
         rows = self.original.rows
         y = rows.data.y[scored]
         # Classes count as they did for the forest, or trees that neglect a favoured class would win.
-        weights = (
-            weights
-            * training_shares(self.original.require_pool())[y]
-            / np.maximum(rows.data.class_weights()[y], 1e-300)
-        )
+        tilts = training_shares(self.original.require_pool()) / np.maximum(rows.data.class_weights(), 1e-300)
+        weights = weights * tilts[y]
         student_right = student.predict_proba(take_rows(rows.X, scored)).argmax(axis=1) == y
         gains = weights * (proba.argmax(axis=1) == y) - weights * student_right
         return bool(gains.sum() > CLEAR * np.linalg.norm(gains))

@@ -26,7 +26,9 @@ class WholeMembers:
     """`method` is a pruner's name, or "first" for the first members in their own order."""
 
     def __init__(self, original: Original, method: str, scorer: Scorer, random_state: Any, limits: Limits) -> None:
-        self.original, self.scorer, self.method = original, scorer, method
+        self.original = original
+        self.scorer = scorer
+        self.method = method
         self.eligible = (
             np.arange(len(original.require_pool().members)) if method == FIRST else _each_within(limits, original)
         )
@@ -67,11 +69,9 @@ class WholeMembers:
                 Argument("method", FIRST),
                 ".",
             )
-        pruner, pool, rows = (
-            create_pruner(self.method, random_state=random_state),
-            self.original.require_pool(),
-            self.original.rows,
-        )
+        pruner = create_pruner(self.method, random_state=random_state)
+        pool = self.original.require_pool()
+        rows = self.original.rows
         try:
             profile = pool.profile(rows.prepared, require_no_leakage(self.original.leakage))
         except LeakageError as error:
@@ -101,7 +101,8 @@ class WholeMembers:
 
 def _each_within(limits: Limits, original: Original) -> np.ndarray:
     """The members that are not too large on their own."""
-    limits, everyone = replace(limits, members=None), np.arange(len(original.require_pool().members))
+    limits = replace(limits, members=None)
+    everyone = np.arange(len(original.require_pool().members))
     if not limits.given:
         return everyone
     sizes = [

@@ -33,6 +33,7 @@ MAX_AMPLE_BYTES = 256_000
 FOREST_NODES_A_BYTE = 5
 MIN_BYTES = 400  # in fewer, code leaves no room for tables
 MIN_DEFAULT_BYTES = 1600
+MIN_BYTES_A_CLASS = 100
 TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
 
@@ -64,9 +65,8 @@ class Students:
 
     def _growing_nodes(self, limits: Limits) -> Iterator[Candidate]:
         most = self._max_nodes(limits)
-        ample = min(
-            (self.original.n_nodes_ or self.n_rows * DEFAULT_FACTOR) // DEFAULT_FACTOR, self._max_nodes(Limits())
-        )
+        n_nodes = self.original.n_nodes_
+        ample = min(n_nodes // DEFAULT_FACTOR if n_nodes else self.n_rows, self._max_nodes(Limits()))
         sizes = [size for size in _doublings(ample) if 2 * self.teacher.n_classes <= size < 0.8 * most]
         for size in [*sizes, most]:
             yield replace(self._of_nodes(size, limits), is_ample=size >= ample)
@@ -97,10 +97,8 @@ class Students:
             ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_A_BYTE)
         with suppress(pickle.PicklingError, AttributeError, TypeError):  # a model that holds a lambda has no size
             ample = min(ample, self.original.n_bytes_ // 10)
-        # Each class needs room of its own.
-        return max(
-            ample, MIN_DEFAULT_BYTES, 2 * flash_bytes(self._model(self._least).model), 100 * self.teacher.n_classes
-        )
+        constant_bytes = flash_bytes(self._model(self._least).model)
+        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_classes)
 
     def _max_nodes(self, limits: Limits) -> int:
         useful = MAX_NODES_A_ROW * self.n_rows
