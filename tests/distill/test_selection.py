@@ -30,7 +30,7 @@ def chosen(monkeypatch):
 
 def test_a_trial_learns_every_row_but_the_held_out_ones_and_their_children():
     transfer = linear_transfer(slope=2)
-    trials = selection._Trials(transfer, BUDGET, seed=0)
+    trials = selection._Trials(transfer, selection._held_out_rows(transfer, 0), BUDGET, seed=0)
     held = set(trials.held.tolist())
     unrelated = [row for row, parents in enumerate(transfer.parents.tolist()) if held.isdisjoint(parents)]
     assert len(held) == 400
@@ -39,7 +39,7 @@ def test_a_trial_learns_every_row_but_the_held_out_ones_and_their_children():
 
 def test_a_trial_learns_no_copy_of_a_held_out_row():
     transfer = linear_transfer(slope=2, copies=2)
-    trials = selection._Trials(transfer, BUDGET, seed=0)
+    trials = selection._Trials(transfer, selection._held_out_rows(transfer, 0), BUDGET, seed=0)
     real = trials.learned[trials.learned < transfer.n_real]
     assert not np.isin(transfer.values[trials.held], transfer.values[real]).any()
 

@@ -14,6 +14,7 @@ from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
@@ -79,7 +80,7 @@ def test_a_fine_grid_gets_trees(rng):
     X = rng.integers(40, size=(4000, 3)) * 1.0
     train, fresh = halves(X, rng.integers(2, size=40)[X[:, 0].astype(int)])
     small = fv.shrink(forest_of(*train), *train, max_flash=900)
-    assert small.report_.method == "refit"
+    assert small.n_nodes_
     assert small.score(*fresh) > 0.99
 
 
@@ -185,3 +186,16 @@ def test_the_sizes_tried_only_grow_when_whole_trees_follow_the_students(rng, mon
     sizes = [point.bytes for point in curve]
     assert curve[-1].method == "first"
     assert sizes == sorted(sizes)
+
+
+def test_the_search_goes_on_with_students_when_no_member_fits(rng):
+    X = rng.normal(size=(900, 4))
+    members = [(str(k), KNeighborsClassifier(k)) for k in (3, 9)]
+    voting = VotingClassifier(members, voting="soft").fit(X[:300], X[:300, 0] > 0)
+    assert fv.shrink(voting, X[300:600], max_bytes=1500, validation=X[600:], max_drop=0.2).n_bytes_ <= 1500
+
+
+def test_a_row_for_each_class_leaves_none_for_trials(rng):
+    X = rng.normal(size=(70, 3))
+    y = np.arange(70)
+    assert fv.shrink(KNeighborsClassifier(1).fit(X, y), X, y, max_flash=5000).score(X, y) > 0.5

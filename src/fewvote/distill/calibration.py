@@ -25,7 +25,8 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     teacher = transfer.teacher
     guarded = guarded_classes(transfer)
     if guarded.any():
-        student = _deflated(student, guarded)
+        excess = _Inflation(student, guarded).excess(1)
+        student = replace(student, intercepts=student.intercepts - whole_offsets(excess, student.unit))
     has_rates = guarded.any() or teacher.decision_offsets is not None
     rows = synthetic_rows(transfer, RATE_ROWS if has_rates else CONFIDENCE_ROWS)
     logits = student.logits(rows)
@@ -36,27 +37,42 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     max_confidence = min(held_out_confidence or own_confidence, teacher.accuracy or own_confidence)
 
     rates = _rates(transfer.proba[rows], weights)
-    offsets = whole_offsets(class_offsets(logits, weights, rates * guarded), student.unit)
-    logits += offsets * student.unit
+    raises = np.ceil(class_offsets(logits, weights, rates * guarded) / student.unit)  # rounding down could leave a tie
+    student = replace(student, intercepts=student.intercepts + whole_offsets(raises, 1))
+    logits += raises * student.unit
     sharpness = inverse_temperature(logits[first], weights[first], max_confidence)
+    if guarded.any():
+        sharpness = max(sharpness, _Inflation(student, guarded).least_sharpness())
     decision_offsets = None
     if teacher.decision_offsets is not None:
         decided = np.log(np.maximum(transfer.proba[rows], 1e-30)) + teacher.decision_offsets
         shift = teacher.decision_offsets / sharpness
         shift = shift + class_offsets(logits + shift, weights, _rates(decided, weights))
         decision_offsets = whole_offsets(shift, student.unit)
-    intercepts = student.intercepts + offsets
-    return replace(student, intercepts=intercepts, unit=student.unit * sharpness, decision_offsets=decision_offsets)
+    return replace(student, unit=student.unit * sharpness, decision_offsets=decision_offsets)
 
 
-def _deflated(student: Student, guarded: np.ndarray) -> Student:
-    """A teacher is less sure of synthetic rows, so a student too small to tell them apart inflates a rare class."""
-    transfer = student.transfer
-    rows = np.arange(0, transfer.n_real, transfer.n_real // RATE_ROWS + 1)
-    own = transfer.weights[rows] @ softmax(student.logits(rows))
-    taught = transfer.weights[rows] @ transfer.proba[rows]
-    excess = np.log((own + 1) / (MAX_INFLATION * taught + 1)).clip(min=0) * guarded
-    return replace(student, intercepts=student.intercepts - whole_offsets(excess, student.unit))
+class _Inflation:
+    """A rare class is inflated by a high temperature, or by a student too small to tell synthetic rows from real."""
+
+    def __init__(self, student: Student, guarded: np.ndarray) -> None:
+        transfer = student.transfer
+        rows = np.arange(0, transfer.n_real, transfer.n_real // RATE_ROWS + 1)
+        self.guarded = guarded
+        self.logits = student.logits(rows)
+        self.weights = transfer.weights[rows]
+        self.allowed = MAX_INFLATION * self.weights @ transfer.proba[rows]
+
+    def excess(self, sharpness: float) -> np.ndarray:
+        """By how much each guarded class's mean probability on the real rows is too high, as a logarithm."""
+        own = self.weights @ softmax(sharpness * self.logits)
+        return np.log((own + 1) / (self.allowed + 1)).clip(min=0) * self.guarded
+
+    def least_sharpness(self) -> float:
+        """The least factor on the logits, up to 1, that inflates no class."""
+        factors = SHARPNESS_STEPS[SHARPNESS_STEPS <= 1]
+        n_harmless = bisect_left(factors, True, key=lambda factor: self.excess(factor).any())
+        return float(factors[max(n_harmless - 1, 0)])
 
 
 def synthetic_rows(transfer: TransferSet, most: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from fewvote.distill.plans import NET, SUM, TREES, Plan, fit_plan
 from fewvote.distill.targets import EVEN, SHARPENED, must_follow_teacher, usual_mixture
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.distill.tree_student import TreeBudget
+from fewvote.errors import InputError
 from fewvote.runtime.threads import thread_map
 from fewvote.validation.folds import hold_out
 from fewvote.validation.groups import duplicate_groups
@@ -35,9 +36,10 @@ MIN_READ_IMPORTANCE = 0.9
 def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
     """Short trials settle the family first, and then the rest. With no trial that fits, the last family is taken."""
     fallback = Plan(families[-1], usual_mixture(transfer))
-    if transfer.n_real < MIN_ROWS:
+    held = _held_out_rows(transfer, seed)
+    if held is None:
         return fallback
-    trials = _Trials(transfer, budget, seed)
+    trials = _Trials(transfer, held, budget, seed)
     n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
     n_leaves = 2 * n_bytes / transfer.n_classes
     if NET in families and transfer.n_classes > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_classes:
@@ -59,6 +61,19 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     return replace(trials.best, confidence=trials.confidences[trials.best])
 
 
+def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
+    """None if there are too few."""
+    if transfer.n_real < MIN_ROWS:
+        return None
+    real = slice(transfer.n_real)
+    y = transfer.proba[real].argmax(axis=1) if transfer.y is None else transfer.y
+    share = min(HELD_OUT, MAX_HELD_OUT_ROWS / transfer.n_real)
+    try:
+        return hold_out(y, share, seed, duplicate_groups(transfer.values[real], y))[1]
+    except InputError:
+        return None
+
+
 def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
     """Whether the usual net would leave many of the columns unread."""
     net = budget.bytes and shape_net(transfer, budget.bytes.allows)
@@ -69,21 +84,18 @@ def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
 
 
 class _Trials:
-    def __init__(self, transfer: TransferSet, budget: TreeBudget, seed: int) -> None:
+    def __init__(self, transfer: TransferSet, held: np.ndarray, budget: TreeBudget, seed: int) -> None:
         self.transfer = transfer
         self.budget = budget
         self.seed = seed
         self.losses: dict[Plan, float] = {}
         self.confidences: dict[Plan, float] = {}
-        real = slice(transfer.n_real)
-        y = transfer.proba[real].argmax(axis=1) if transfer.y is None else transfer.y
-        share = min(HELD_OUT, MAX_HELD_OUT_ROWS / transfer.n_real)
-        self.held = hold_out(y, share, seed, duplicate_groups(transfer.values[real], y))[1]
+        self.held = held
         self.learned = np.flatnonzero(~np.isin(transfer.parents, self.held).any(axis=1))
-        if must_follow_teacher(transfer):
+        if transfer.y is None or must_follow_teacher(transfer):
             self.truth = transfer.proba[self.held]
         else:
-            self.truth = y[self.held, None] == np.arange(transfer.n_classes)
+            self.truth = transfer.y[self.held, None] == np.arange(transfer.n_classes)
         self.constant_loss = float(entr(np.average(self.truth, axis=0, weights=transfer.weights[self.held])).sum())
 
     @property

@@ -38,8 +38,11 @@ class StudentsOrMembers:
         return max(student, members, key=self._weight_right)
 
     def growing(self, limits: Limits) -> Iterator[Candidate]:
-        families = self.members.growing(limits), self.students.growing(limits)
-        return merge(*families, key=lambda candidate: candidate.model.n_bytes_)
+        families = []
+        for family in self.members, self.students:
+            with suppress(InputError):  # the other may still fit
+                families.append(family.growing(limits))
+        return merge(*families or [self.students.growing(limits)], key=lambda candidate: candidate.model.n_bytes_)
 
     def _weight_right(self, candidate: Candidate) -> float:
         original = self.original
