@@ -195,6 +195,7 @@ def test_the_search_goes_on_with_students_when_no_member_fits(rng):
     assert fv.shrink(voting, X[300:600], max_bytes=1500, validation=X[600:], max_drop=0.2).n_bytes_ <= 1500
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_a_row_for_each_class_leaves_none_for_trials(rng):
     X = rng.normal(size=(70, 3))
     y = np.arange(70)
