@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fewvote.distill import selection
-from fewvote.distill.plans import TREES
+from fewvote.distill.plans import NET, TREES
 from fewvote.distill.targets import SHARPENED, TEACHER_ALONE, must_follow_teacher, usual_mixture
 from fewvote.distill.tree_student import TreeBudget
 from tests.distill.teachers import linear_student, linear_transfer
@@ -95,3 +95,12 @@ def test_without_a_trial_a_forests_noisy_labels_are_left_out(counts, accuracy, m
     transfer = linear_transfer(slope=2, prior=np.divide(counts, 2000), accuracy=accuracy)
     teacher = replace(transfer.teacher, n_classes=len(counts))
     assert usual_mixture(replace(transfer, teacher=teacher, y=np.arange(len(counts)).repeat(counts))) == mixture
+
+
+@pytest.mark.parametrize(("n_held", "family"), [(40, NET), (1500, TREES)])
+def test_trees_must_beat_a_net_by_more_on_few_rows(n_held, family, monkeypatch):
+    transfer = linear_transfer(slope=2)
+    students = {TREES: linear_student(transfer, slope=2), NET: linear_student(transfer, slope=2, intercept=0.5)}
+    monkeypatch.setattr(selection, "fit_plan", lambda transfer, plan, *settings: students.get(plan.family))
+    monkeypatch.setattr(selection, "_held_out_rows", lambda *_: np.arange(n_held))
+    assert selection.choose_plan(replace(transfer, y=None), [NET, TREES], BUDGET, seed=0).family == family

@@ -200,3 +200,26 @@ def test_a_row_for_each_class_leaves_none_for_trials(rng):
     X = rng.normal(size=(70, 3))
     y = np.arange(70)
     assert fv.shrink(KNeighborsClassifier(1).fit(X, y), X, y, max_flash=5000).score(X, y) > 0.5
+
+
+@pytest.mark.parametrize("n_rows", [50, 1000])
+def test_a_linear_teacher_is_not_bent(n_rows, rng):
+    X = rng.normal(size=(5000, n_rows // 25 + 4))
+    train, fresh = halves(X, X @ rng.normal(size=X.shape[1]) > 0, n_rows)
+    teacher = LogisticRegression().fit(*train)
+    assert fv.shrink(teacher, train[0]).score(fresh[0], teacher.predict(fresh[0])) > 0.96
+
+
+def test_by_default_a_student_has_room_for_rows_that_recur(rng):
+    X = rng.normal(size=(1500, 8))
+    y = rng.integers(4, size=1500)
+    drawn = rng.integers(1500, size=3000)
+    train, fresh = halves(X[drawn], y[drawn], 2000)
+    forest = RandomForestClassifier(60, random_state=0).fit(*train)
+    assert fv.shrink(forest, *train).score(*fresh) > forest.score(*fresh) - 0.02
+
+
+def test_the_headline_says_when_no_size_passed(shrink, split):
+    search = partial(shrink, validation=(split.X_new, split.y_new))
+    assert "No size passed" in search(max_nodes=3, max_drop=0).report_.headline
+    assert "No size passed" not in search(max_nodes=300, max_drop=0.3).report_.headline

@@ -28,6 +28,7 @@ class Plan:
     is_narrow: bool = False  # of a net
     share: float = 1.0  # of the limit that is used
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
+    trails_teacher: bool = False  # in accuracy, on held-out rows
 
 
 def make_student(transfer: TransferSet, plan: Plan, budget: TreeBudget, seed: int) -> Student | None:

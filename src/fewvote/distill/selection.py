@@ -30,15 +30,17 @@ LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
 MIN_LEAVES_A_CLASS = 20  # with fewer, trees never beat a net on many classes
 MANY_CLASSES = 10
-MIN_READ_IMPORTANCE = 0.9
+MIN_READ_IMPORTANCE = 0.97
+NET_PRIOR_ROWS = 8  # few held-out rows favour trees by luck, though a net usually does better on so small a table
+MIN_GAP = 0.01  # in accuracy, that counts as trailing the teacher
 
 
 def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
     """Short trials settle the family first, and then the rest. With no trial that fits, the last family is taken."""
     fallback = Plan(families[-1], usual_mixture(transfer))
     held = _held_out_rows(transfer, seed)
-    if held is None:
-        return fallback
+    if held is None:  # trees imitate a forest, and a net almost anything
+        return fallback if transfer.teacher.splits else replace(fallback, family=families[0])
     trials = _Trials(transfer, held, budget, seed)
     n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
     n_leaves = 2 * n_bytes / transfer.n_classes
@@ -58,7 +60,7 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     if n_bytes > transfer.n_real / 2:
         variants.append(replace(trials.best, share=SMALLER))
     trials.run(variants)
-    return replace(trials.best, confidence=trials.confidences[trials.best])
+    return trials.tried[trials.best]
 
 
 def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
@@ -89,7 +91,7 @@ class _Trials:
         self.budget = budget
         self.seed = seed
         self.losses: dict[Plan, float] = {}
-        self.confidences: dict[Plan, float] = {}
+        self.tried: dict[Plan, Plan] = {}  # each plan with what its trial found
         self.held = held
         self.learned = np.flatnonzero(~np.isin(transfer.parents, self.held).any(axis=1))
         if transfer.y is None or must_follow_teacher(transfer):
@@ -107,17 +109,31 @@ class _Trials:
         with threadpool_limits(1):  # the trials have the threads
             for plan, result in zip(plans, thread_map(self._try, plans), strict=True):
                 if result is not None:
-                    self.losses[plan], self.confidences[plan] = result
+                    self.losses[plan], self.tried[plan] = result
 
-    def _try(self, plan: Plan) -> tuple[float, float] | None:
-        """The held-out log loss at the best temperature, and the confidence that this temperature gives."""
+    def _try(self, plan: Plan) -> tuple[float, Plan] | None:
+        """The held-out log loss at the best temperature, and the plan with the confidence that this gives."""
         transfer = self.transfer
         rows = self.learned if plan.family == NET else self.learned[: transfer.n_real + TRIAL_SYNTHETIC_ROWS]
         student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
         if student is None:
             return None
-        sharpness, loss = best_sharpness(student.logits(self.held), self.truth, transfer.weights[self.held])
-        synthetic = synthetic_rows(transfer, CONFIDENCE_ROWS)
+        logits = student.logits(self.held)
+        sharpness, loss = best_sharpness(logits, self.truth, transfer.weights[self.held])
         if not plan.mixture.uses_labels and not must_follow_teacher(transfer):
             loss += max(min(LEAKED_LOSS * loss, LEAKED_GAIN * (self.constant_loss - loss)), 0)
-        return loss, confidence(sharpness * student.logits(synthetic), transfer.weights[synthetic])
+        if plan.family == TREES:
+            loss *= 1 + NET_PRIOR_ROWS / len(self.held)
+        synthetic = synthetic_rows(transfer, CONFIDENCE_ROWS)
+        sureness = confidence(sharpness * student.logits(synthetic), transfer.weights[synthetic])
+        return loss, replace(plan, confidence=sureness, trails_teacher=self._trails_teacher(logits))
+
+    def _trails_teacher(self, logits: np.ndarray) -> bool:
+        """Whether held-out accuracy is clearly below the teacher's on unseen rows, where that is known."""
+        transfer = self.transfer
+        wanted = transfer.teacher.accuracy
+        if wanted is None or transfer.y is None:
+            return False
+        is_right = logits.argmax(axis=1) == transfer.y[self.held]
+        gap = wanted - np.average(is_right, weights=transfer.weights[self.held])
+        return bool(gap > max(MIN_GAP, is_right.std() / len(is_right) ** 0.5))

@@ -108,7 +108,10 @@ class ShrinkReport(Report):
 
     @property
     def headline(self) -> str:
-        return " ".join(filter(None, [f"{self._sizes()}; {self._scores()}.", self._expectation(), self._losses()]))
+        has_failed = any(point.chosen and point.failure for point in self.curve)
+        failure = "No size passed the checks." if has_failed else None
+        sentences = [f"{self._sizes()}; {self._scores()}.", failure, self._expectation(), self._losses()]
+        return " ".join(filter(None, sentences))
 
     def pictures(self) -> Iterator[Picture]:
         from fewvote import plot  # Matplotlib is slow to import

@@ -34,6 +34,7 @@ FOREST_NODES_A_BYTE = 5
 MIN_BYTES = 400  # in fewer, code leaves no room for tables
 MIN_DEFAULT_BYTES = 1600
 MIN_BYTES_A_CLASS = 100
+CATCH_UP = 4  # times the ample size, for a student that trails its teacher
 TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
 
@@ -49,7 +50,10 @@ class Students:
         self._flash_plan = cache(lambda n_bytes: self._plan(self._flash_limit(n_bytes)))
 
     def default(self) -> Candidate:
-        return self._of_flash(self._ample_bytes, self._flash_plan(self._ample_bytes))
+        plan = self._flash_plan(self._ample_bytes)
+        if plan.trails_teacher:  # as where new rows resemble single training rows, which take room to remember
+            return self._of_flash(CATCH_UP * self._ample_bytes, replace(plan, share=1, confidence=None))
+        return self._of_flash(self._ample_bytes, plan)
 
     def largest(self, limits: Limits) -> Candidate:
         limit = self._byte_limit(limits)
