@@ -1,6 +1,7 @@
 """The fast predictor: a compiled kernel for trees and matrix products for a net, on threads."""
 
 from functools import cached_property
+from importlib.util import find_spec
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,7 @@ PLAIN_SECONDS_A_STEP = 2e-7
 class PlainBudget:
     """The time that a process may spend walking trees with NumPy, before it pays for loading the kernel."""
 
-    seconds = 0.3
+    seconds = 0.3 if find_spec("numba") else np.inf  # the light install has no Numba
 
 
 class FastPredictor:
