@@ -1,8 +1,9 @@
 """The flash size bounds the object that the ARM compiler makes, and closely."""
 
-import shutil
+import re
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,20 +14,20 @@ import fewvote as fv
 from fewvote.backends import c
 from fewvote.results.small import StandaloneModel
 from tests.helpers import FIXTURES
+from tests.helpers.firmware import CORTEX_M0, must_build, needs, section_sizes
 from tests.helpers.hand_built import stump
 from tests.helpers.random_models import random_model, typical_student
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
-needs_arm = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
+needs_arm = needs("arm-none-eabi-gcc")
 
 
 def object_size(small):
     small.to_c("m.h")
-    command = "arm-none-eabi-gcc -Os -mcpu=cortex-m0 -mthumb -Wall -Wextra -Werror -include m.h -x c -c - -o m.o"
-    subprocess.run(command.split(), input=b"int f(const void *row) { return m_predict(row); }", check=True)
-    text, data, bss = subprocess.check_output(["arm-none-eabi-size", "m.o"]).splitlines()[1].split()[:3]
-    assert int(data) == int(bss) == 0
-    return int(text)
+    must_build(CORTEX_M0, "int f(const void *row) { return m_predict(row); }", "-c")
+    text, data, bss = section_sizes(CORTEX_M0)
+    assert data == bss == 0
+    return text
 
 
 @needs_arm
@@ -48,6 +49,13 @@ def test_no_model_passes_the_bound(seed):
 
 
 @needs_arm
+def test_the_bound_is_within_15_percent_from_5_kb_on():
+    models = (StandaloneModel(make(seed)) for seed in range(200) for make in (random_model, typical_student))
+    for small in islice((small for small in models if small.n_flash_ >= 5000), 12):
+        assert 1 <= small.n_flash_ / object_size(small) <= 1.15
+
+
+@needs_arm
 def test_text_takes_no_room_unless_it_is_used():
     columns = fv.Columns(2, ["a" * 900, "colour"], {"colour": ["red" * 300, "blue"]})
     wordy = stump(np.array(["no" * 400, "yes"]), columns)
@@ -57,7 +65,15 @@ def test_text_takes_no_room_unless_it_is_used():
 
 def test_members_that_cannot_be_exported_have_no_flash_size(split):
     model = BaggingClassifier(GaussianNB(), 3, random_state=0).fit(split.X, split.y)
-    assert fv.shrink(model, split.X, split.y, method="first", max_members=2).n_flash_ is None
+    small = fv.shrink(model, split.X, split.y, method="first", max_members=2)
+    assert small.n_flash_ is small.n_stack_ is None
+
+
+def test_the_report_and_the_header_give_the_stack(split):
+    model = BaggingClassifier(n_estimators=3, random_state=0).fit(split.X, split.y)
+    small = fv.shrink(model, split.X, split.y, method="first", max_members=2)
+    assert re.search(rf"stack\b.* {small.n_stack_} B", str(small.report_))
+    assert f"at most {small.n_stack_} bytes of stack".encode() in c.to_c(small.model, "m")
 
 
 def test_a_table_too_large_for_its_indices_is_refused(monkeypatch):

@@ -14,6 +14,7 @@ import numpy as np
 from fewvote.backends.bit_table import WORD_BITS, Records
 from fewvote.backends.c_tables import CTables
 from fewvote.backends.plain_labels import plain_labels
+from fewvote.backends.stack import avr_stack_bytes, stack_bytes
 from fewvote.errors import InputError
 from fewvote.model import net
 from fewvote.model.arrays import narrowed
@@ -22,6 +23,8 @@ from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model
 
 MAX_TABLE_BITS = 2**32 - 1  # a place in the table has 32 bits
+CHUNK_WORDS = 8191  # the longest array that AVR allows
+MAX_AVR_WORDS = 2**17  # more than any AVR's flash holds
 MAX_TEXT_BYTES = 4095  # the longest string that C99 promises to compile
 PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\?*')  # these four could start an escape, trigraph or comment
 C_TYPES = {"b": "bool", "i": "int{bits}_t", "u": "uint{bits}_t", "f": "double", "O": "const char *"}
@@ -37,7 +40,7 @@ def to_c(model: Model, prefix: str) -> bytes:
         raise InputError(
             f"A C header holds 512 MiB of tables at most, not {packed.n_bytes:,} bytes. Shrink it further."
         )
-    tables = {"bits": packed.bits.words(), **packed.doubles, "labels": plain_labels(model.classes)}
+    tables = {**packed.doubles, "labels": plain_labels(model.classes)}
     if packed.decision_offsets.any():
         tables["decision_offsets"] = narrowed(packed.decision_offsets)
     if names is not None:
@@ -51,6 +54,9 @@ def to_c(model: Model, prefix: str) -> bytes:
         p=prefix,
         t=packed,
         tables=tables,
+        chunks=_chunks(packed.bits.words()),
+        stack_bytes=stack_bytes(packed),
+        avr_stack_bytes=avr_stack_bytes(packed),
         parts=parts,
         columns=model.columns,
         n_classes=len(model.classes),
@@ -82,6 +88,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(c_type=_c_type, initializer=_initializer)
     environment.globals.update(
+        CHUNK_WORDS=CHUNK_WORDS,
         KINDS=KINDS,
         EPOCH_WEEKDAY=EPOCH_WEEKDAY,
         KNEE=net.KNEE,
@@ -91,6 +98,11 @@ def _template() -> jinja2.Template:
         BIAS_STEP=net.BIAS_STEP,
     )
     return environment.get_template("model.h.jinja")
+
+
+def _chunks(words: np.ndarray) -> list[np.ndarray]:
+    """The arrays that the table is cut into on AVR, if one could hold it."""
+    return np.split(words, range(CHUNK_WORDS, len(words), CHUNK_WORDS)) if len(words) <= MAX_AVR_WORDS else [words]
 
 
 def _place(records: Records, index: str) -> str:
@@ -108,8 +120,7 @@ def _read(prefix: str, records: Records, name: str, at: str = "at") -> str:
         word = f"{prefix}_bits({at} + {offset})"
     else:
         word = f"({prefix}_bits({at}) << {offset})" if offset else f"{prefix}_bits({at})"
-    drop = WORD_BITS - field.width
-    number = f"((int32_t){word} >> {drop})" if field.is_signed else f"(int32_t)({word} >> {drop})"
+    number = f"(int32_t){prefix}_TOP({'int' if field.is_signed else 'uint'}, {word}, {field.width})"
     return f"({number} + {field.base})" if field.base else number
 
 

@@ -42,6 +42,7 @@ class Summary:
     quality: Quality | None = None
     flash: int | None = None  # bytes of the C export's tables and code, at most
     weights: int | None = None  # of its net
+    stack: int | None = None  # bytes that the C export needs to predict, at most
 
 
 @dataclass
@@ -128,6 +129,7 @@ class ShrinkReport(Report):
         rows = [
             ["bytes", *(size(side.bytes) for side in pair)],
             ["flash", *(size(side.flash) for side in pair)],
+            ["stack", *(size(side.stack) for side in pair)],
             ["members", *(number(side.members or None, ",") for side in pair)],
             ["nodes", *(number(side.nodes or None, ",") for side in pair)],
             ["weights", *(number(side.weights or None, ",") for side in pair)],

@@ -10,8 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewvote.backends.c_tables import CTables
 from fewvote.backends.fast import FastPredictor
 from fewvote.backends.flash import flash_bytes
+from fewvote.backends.stack import stack_bytes
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
 from fewvote.io.suffixes import check_model_name
@@ -94,6 +96,11 @@ class SmallModel(ABC):
     @property
     def n_flash_(self) -> int | None:
         """An upper bound on the C export's tables and code, or None for a model that cannot be exported."""
+        return None
+
+    @property
+    def n_stack_(self) -> int | None:
+        """An upper bound on the stack that the C export needs to predict, or None if there is no such export."""
         return None
 
     def without_report(self) -> Self:
@@ -194,6 +201,10 @@ class StandaloneModel(SmallModel):
     @property
     def n_flash_(self) -> int | None:
         return None if self.transformers else flash_bytes(self.model)
+
+    @property
+    def n_stack_(self) -> int | None:
+        return None if self.transformers else stack_bytes(CTables(self.model))
 
     @cached_property
     def _predictor(self) -> FastPredictor:

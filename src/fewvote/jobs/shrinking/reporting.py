@@ -35,6 +35,7 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
         after=_summary(model, original.rows.X),
     )
     report.after.flash = model.n_flash_
+    report.after.stack = model.n_stack_
     report.after.weights = model.n_weights_
     if evaluator is None:
         report.notes.append("To measure accuracy, give validation rows that the model never saw.")
