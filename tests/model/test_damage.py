@@ -20,7 +20,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewvote as fv
-from fewvote.model.archive import pack, unpack
+from fewvote.model.archive import unpack
+from fewvote.model.zipped import pack
 from tests.helpers import FIXTURES
 from tests.helpers.damage import ODD_VALUES, altered, places
 

@@ -131,13 +131,18 @@ def test_impossible_values_are_named(name, value, cause, fields, load):
 def test_a_part_cannot_go_missing_unnoticed(key, fields, load):
     manifest, arrays = fields
     del manifest[key]
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ValueError, match=f"damaged.*missing: '{key}'"):
         load(pack_compact(manifest, arrays))
 
 
 def test_wrong_lengths_and_versions_are_named(load, monkeypatch):
     for content, cause in [
         (STUDENT[:-2], "cut off"),
+        (b"", "empty"),
+        (STUDENT[:-1] + bytes([STUDENT[-1] ^ 1]), "bytes changed"),
+        (STUDENT.decode(errors="replace").encode(), "copied as text"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"<html>Not found</html>", "does not start as one does"),
         (STUDENT + b"more", "stated sizes"),
         (deflated(inflated(STUDENT) + bytes(10**6)), "stated sizes"),
         (STUDENT[:3] + b"\3" + STUDENT[4:], "newer fewvote"),

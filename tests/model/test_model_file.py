@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
-from fewvote.model.archive import pack, unpack
+from fewvote.model.archive import unpack
+from fewvote.model.zipped import pack
 from tests.helpers import FIXTURES
 
 

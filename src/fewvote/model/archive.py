@@ -1,84 +1,60 @@
-"""Open a model file of either format, and write format 1: a zip of a JSON manifest and raw arrays. No code is run."""
+"""Open a model file of either format. No code is run."""
 
-import io
-import json
-import math
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from fewvote.errors import InputError
-from fewvote.model.arrays import Arrays, Fields, check_sizes, checked_layout, narrowed
+from fewvote.model.arrays import Arrays, Fields
 from fewvote.model.compact import SIGNATURE, unpack_compact
 
-FORMAT_VERSION = 1
-
-
-def pack(manifest: dict[str, Any], arrays: Arrays) -> bytes:
-    arrays = {name: narrowed(array) for name, array in arrays.items()}
-    layout = {name: [array.dtype.str, list(array.shape)] for name, array in arrays.items()}
-    text = json.dumps({"fewvote": FORMAT_VERSION, **manifest, "arrays": layout}, separators=(",", ":")).encode()
-    data = b"".join(array.tobytes() for array in arrays.values())
-    check_sizes(len(text), len(data))
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in (("manifest.json", text), ("arrays", data)):
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # undated, so saves are identical
-    return packed.getvalue()
+ZIP_SIGNATURE = b"PK"
+LFS_POINTER = b"version https://git-lfs"
+TEXT_SIGNATURES = ("\ufffdFV".encode(), "\x89FV".encode(), "\u2030FV".encode())  # SIGNATURE, decoded and encoded again
 
 
 @contextmanager
-def unpack(path: Any) -> Iterator[tuple[dict[str, Any], Arrays]]:
+def unpack(path: Any) -> Iterator[tuple[Fields, Arrays]]:
     """Whatever goes wrong while the contents are being made into a model is reported as damage to the file."""
     with Path(path).open("rb") as file:
+        start = file.read(len(LFS_POINTER))
+        if not start.startswith((SIGNATURE, ZIP_SIGNATURE)):
+            raise InputError(f"Cannot load {path}: {_why_no_model(start)}.")
         try:
-            yield unpack_compact(file.read()) if file.read(len(SIGNATURE)) == SIGNATURE else _unzip(file)
+            yield _contents(file, is_compact=start.startswith(SIGNATURE))
         except MemoryError as error:
             raise InputError(f"Cannot load {path}: it unpacks to more than the memory that is free.") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-            raise InputError(f"Cannot load {path}: it is cut off, damaged or not a fewvote model file.") from error
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        except EOFError as error:
+            raise InputError(f"Cannot load {path}: it is cut off, or damaged so that it ends too early.") from error
+        except zlib.error as error:
+            raise InputError(f"Cannot load {path}: it is damaged (its bytes changed after it was saved).") from error
+        except KeyError as error:
+            raise InputError(f"Cannot load {path}: it is damaged or not a fewvote model (missing: {error}).") from error
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError, RuntimeError) as error:
             raise InputError(f"Cannot load {path}: it is damaged or not a fewvote model file ({error}).") from error
 
 
 def is_model_file(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE or zipfile.is_zipfile(file)
+        return file.read(len(SIGNATURE)).startswith((SIGNATURE, ZIP_SIGNATURE))
 
 
-def _unzip(file: BinaryIO) -> tuple[Fields, Arrays]:
-    with zipfile.ZipFile(file) as archive:
-        entries = archive.getinfo("manifest.json"), archive.getinfo("arrays")
-        check_sizes(*(entry.file_size for entry in entries))
-        text, data = (_read(archive, entry) for entry in entries)
-    manifest = json.loads(text)
-    if manifest["fewvote"] != FORMAT_VERSION:
-        raise InputError(f"its format version is {manifest['fewvote']!r}, which needs a newer fewvote")
-    return manifest, _split(data, manifest["arrays"])
+def _contents(file: BinaryIO, is_compact: bool) -> tuple[Fields, Arrays]:
+    if is_compact:
+        file.seek(len(SIGNATURE))
+        return unpack_compact(file.read())
+    from fewvote.model.zipped import unzip  # zipfile is slow to import
+
+    return unzip(file)
 
 
-def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise zipfile.BadZipFile
-    with archive.open(entry) as content:
-        return content.read(entry.file_size)  # a bound on what is inflated, even if the stated size lies
-
-
-def _split(data: bytes, layout: dict[str, Any]) -> Arrays:
-    arrays = {}
-    start = 0
-    for name, (dtype, shape) in checked_layout(layout).items():
-        count = math.prod(shape)
-        if count * dtype.itemsize > len(data) - start:
-            raise InputError(f"the stated size of {name!r} is impossible")
-        raw = np.frombuffer(data, dtype, count, start).reshape(shape)
-        arrays[name] = raw.view(np.uint8) != 0 if dtype.kind == "b" else raw.astype(dtype.newbyteorder("="))
-        start += raw.nbytes
-    if start != len(data):
-        raise InputError("its arrays do not have their stated sizes")
-    return arrays
+def _why_no_model(start: bytes) -> str:
+    if SIGNATURE.startswith(start) or ZIP_SIGNATURE.startswith(start):
+        return "it is empty or cut off"
+    if start == LFS_POINTER:
+        return "it is a Git LFS pointer, not the model. Run `git lfs pull`"
+    if start.startswith(TEXT_SIGNATURES):
+        return "it was damaged by being copied as text. Copy it as binary"
+    return "it is damaged or not a fewvote model file (it does not start as one does)"

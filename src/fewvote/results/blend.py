@@ -7,9 +7,9 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name
-from fewvote.model.archive import pack
 from fewvote.model.arrays import Arrays
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
+from fewvote.model.zipped import pack
 from fewvote.profile import DecisionProfile, as_profile
 from fewvote.report.blend import BlendReport
 from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
