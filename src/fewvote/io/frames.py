@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.io.records import are_records, encode_records
 from fewvote.model.columns import Columns
 from fewvote.text import preview
 
 
 def encode_rows(columns: Columns, X: Any, warn: bool = True) -> np.ndarray:
-    """A data frame's columns are matched by name. Anything else has them in the model's order."""
+    """The columns of a data frame or of dicts are matched by name. Anything else has them in the model's order."""
+    if are_records(X):
+        return encode_records(columns, X, warn)
     if isinstance(X, np.ndarray) or columns.names is None or not hasattr(X, "columns"):
         return columns.encode(X, warn)
     import narwhals as nw  # slow to import, and arrays do without it

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from fewvote.text import MISSING_NUMBER
 
+BOOLEANS = {"false": 0.0, "true": 1.0}
 MAX_UNITS = 4  # in one column, such as g, kg, lb and lbs
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.IGNORECASE)

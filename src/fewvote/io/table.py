@@ -11,11 +11,10 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
-from fewvote.io.spelling import resembles_number, to_integer, to_number
+from fewvote.io.spelling import BOOLEANS, resembles_number, to_integer, to_number
 from fewvote.text import MISSING_NUMBER, MISSING_TEXT, folded
 
 FEW_CATEGORIES = 12
-_BOOLEANS = {"false": 0.0, "true": 1.0}
 
 
 class Table:
@@ -69,7 +68,7 @@ class Table:
     def is_boolean(self, name: str) -> bool:
         """Whether the column holds true or false, and nothing else but gaps."""
         words = {word.casefold() for word in self.words(name)[0] if word not in MISSING_NUMBER}
-        return bool(words) and words <= _BOOLEANS.keys()
+        return bool(words) and words <= BOOLEANS.keys()
 
     def numbers(self, name: str) -> np.ndarray:
         """The column as float64, with NaN where it is missing. A column of true and false is 1 and 0."""
@@ -77,7 +76,7 @@ class Table:
         if not strays.any():
             return values
         if self.is_boolean(name):
-            return self.read_as(name, lambda word: _BOOLEANS.get(word.casefold(), math.nan)).astype(np.float64)
+            return self.read_as(name, lambda word: BOOLEANS.get(word.casefold(), math.nan)).astype(np.float64)
         raise self._not_a_number(name, strays)
 
     def text(self, name: str) -> np.ndarray:
@@ -100,7 +99,7 @@ class Table:
                 f"{self.place(int(missing.argmax()))}: the label in column {name!r} is missing "
                 f"({missing.sum()} of {self.n_rows} rows). Fill it in or remove the row."
             )
-        if all(word.casefold() in _BOOLEANS for word in words):
+        if all(word.casefold() in BOOLEANS for word in words):
             return self.numbers(name).astype(bool)
         integers = [to_integer(word, self.decimal) for word in words]
         return (np.array(words) if None in integers else np.array(integers, dtype=np.int64))[codes]

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from fewvote.text import folded
@@ -63,4 +64,8 @@ def category_finder(categories: Sequence[str], unambiguous: bool = False) -> Cal
         alike[folded(word)] = None if unambiguous and folded(word) in alike else code
     stripped = {word.strip(): code for code, word in enumerate(categories)}
     exact = stripped | {word: code for code, word in enumerate(categories)}
-    return lambda word: exact[word] if word in exact else alike.get(folded(word))
+    return partial(_find, exact, alike)  # unlike a lambda, this can be pickled
+
+
+def _find(exact: Mapping[str, int], alike: Mapping[str, int | None], word: str) -> int | None:
+    return exact[word] if word in exact else alike.get(folded(word))

@@ -14,6 +14,8 @@ from fewvote.model.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
 from fewvote.model.derived import Derived
 from fewvote.text import MISSING_TEXT, preview
 
+MAX_WARNINGS = 100
+
 
 @dataclass
 class Columns:
@@ -70,7 +72,7 @@ class Columns:
         if X.ndim != 2 or X.shape[1] != self.count:
             raise InputError(f"X has shape {X.shape}, but the model takes rows of {self.count} columns (features).")
         if X.dtype.kind in "biuf":
-            return self._features(self._with_codes(X))
+            return self.features(self._with_codes(X))
         columns = dict(zip(self.names or map(str, range(self.count)), X.T, strict=True))
         return self.assemble(len(X), list(columns), columns.__getitem__, columns.__getitem__, warn)
 
@@ -81,12 +83,12 @@ class Columns:
         values = np.empty((self.count, n_rows), np.float64 if self.derived else np.float32)
         for column, name, source in zip(values, self.names or sources, sources, strict=True):
             if name in self.categories:
-                column[:] = self._codes(name, text(source), warn)
+                column[:] = self.codes(name, text(source), warn)
             elif name in self.dates:
-                column[:] = self._days(name, text(source))
+                column[:] = self.days(name, text(source))
             else:
                 column[:] = _as_floats(numbers(source), values.dtype, f"Column {name!r}")
-        return self._features(values.T)
+        return self.features(values.T)
 
     def _with_codes(self, X: np.ndarray) -> np.ndarray:
         """In an array of numbers, a category that is a whole number may be given as itself or as its code."""
@@ -102,13 +104,21 @@ class Columns:
         return X
 
     @cached_property
+    def _finders(self) -> dict[str, Callable[[str], int | None]]:
+        return {name: category_finder(words) for name, words in self.categories.items()}
+
+    @cached_property
+    def _warnings(self) -> set[str]:
+        return set()
+
+    @cached_property
     def _levels(self) -> dict[int, np.ndarray]:
         """The categories of each column that holds whole numbers, by its position."""
         names = self.names or []
         found = {names.index(name): whole_numbers(words) for name, words in self.categories.items()}
         return {place: np.array(levels, np.float64) for place, levels in found.items() if levels}
 
-    def _features(self, values: np.ndarray) -> np.ndarray:
+    def features(self, values: np.ndarray) -> np.ndarray:
         X = _as_floats(values, np.float32, "X")
         if not self.derived:
             return X
@@ -116,7 +126,7 @@ class Columns:
         derived = [feature.of(column_of[feature.column].astype(np.float64)) for feature in self.derived]
         return np.hstack([X, _as_floats(np.column_stack(derived), np.float32, "X")])
 
-    def _days(self, name: str, values: Any) -> list[float]:
+    def days(self, name: str, values: Any) -> list[float]:
         words = {value: word_of(value) for value in set(values)}
         format = find_format(words.values(), f"Column {name!r}", self.dates[name]) or self.dates[name]
         first_year = self.first_years.get(name, POSIX_FIRST_YEAR)
@@ -124,8 +134,8 @@ class Columns:
         days = {value: to_days(word, format, first_year, with_time) for value, word in words.items()}
         return [days.get(value, np.nan) for value in values]
 
-    def _codes(self, name: str, values: Any, warn: bool) -> list[float]:
-        find = category_finder(self.categories[name])
+    def codes(self, name: str, values: Any, warn: bool) -> list[float]:
+        find = self._finders[name]
         codes = {}
         unseen = set()
         for value in set(values):
@@ -137,11 +147,14 @@ class Columns:
             elif word not in MISSING_TEXT:
                 unseen.add(word)
         if unseen and warn and self.categories[name]:
-            warnings.warn(
-                f"Column {name!r} has new categories, which count as missing: {preview(sorted(unseen))}.",
-                stacklevel=2,
-            )
+            self._warn(f"Column {name!r} has new categories, which count as missing: {preview(sorted(unseen))}.")
         return [codes.get(value, np.nan) for value in values]
+
+    def _warn(self, message: str) -> None:
+        """Python keeps every distinct warning for ever, and a service meets new categories without end."""
+        if message in self._warnings or len(self._warnings) < MAX_WARNINGS:
+            warnings.warn(message, stacklevel=3)
+            self._warnings.add(message)  # not reached where warnings are errors, so those never stop
 
 
 def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:

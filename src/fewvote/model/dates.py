@@ -14,6 +14,7 @@ FORMATS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"),
     *("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 ]
+ISO_FORMAT = FORMATS[0]
 PROBED = 5
 POSIX_FIRST_YEAR = 1969  # strptime reads two-digit years as 1969 to 2068
 MAX_SHORT_YEAR = 2049  # the latest year that a training table's two digits can stand for
@@ -29,12 +30,13 @@ _TIME = re.compile(
 def find_format(words: Iterable[str], title: str, usual: str | None = None) -> str | None:
     """How a column spells its dates, or None if it holds other text. `usual` settles 01/02/2024."""
     dates = _distinct_dates(words)
+    for format in (ISO_FORMAT, usual) if usual else ():  # trying every format takes milliseconds
+        if all(_parse(date, format) for date in dates):
+            return format if dates else usual
     probes = [date for date in dates[:: len(dates) // PROBED + 1] if date[-1:].isdigit()]
     likely = [format for format in FORMATS if any(_parse(date, format) for date in probes)]
     readings = {format: tuple(_parse(date, format) for date in dates) for format in likely}
     whole = [format for format, days in readings.items() if None not in days]
-    if usual in whole or (usual and not dates):
-        return usual
     if len({readings[format] for format in whole}) > 1:
         raise InputError(f"{title} has dates, such as {dates[-1]}, that may be day or month first. Write 2024-12-31.")
     if whole:
@@ -44,6 +46,10 @@ def find_format(words: Iterable[str], title: str, usual: str | None = None) -> s
     if usual or 2 * len(strays) < len(dates):
         raise InputError(f"{title} should hold dates in one spelling, such as 2024-12-31, but has {preview(strays)}.")
     return None
+
+
+def swaps_day_and_month(format: str, other: str) -> bool:
+    return {format[:2], other[:2]} == {"%d", "%m"} and "%m" in format and "%m" in other
 
 
 def find_first_year(words: Iterable[str], format: str, title: str) -> int:
@@ -93,5 +99,7 @@ def _distinct_dates(words: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=2**16)
 def _parse(date: str, format: str) -> datetime | None:
     with suppress(ValueError):
+        if format == ISO_FORMAT and len(date) == 10 and date[4::3] == "--":
+            return datetime.fromisoformat(date)  # strptime takes milliseconds to start
         return datetime.strptime(date, format)
     return None
