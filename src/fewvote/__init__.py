@@ -1,6 +1,24 @@
 """Keep the few members of a classifier ensemble that matter, and combine them well."""
 
-import lazy_loader
+import ast as _ast
+from importlib import import_module as _import_module
 
-# Names load on first use, so that the command line starts without scikit-learn or Numba.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# The stub lists the public names. Each loads on first use, so that a saved model predicts with NumPy alone.
+_MODULE_OF = {
+    alias.name: statement.module
+    for statement in _ast.parse(__spec__.loader.get_data(f"{__path__[0]}/__init__.pyi")).body
+    for alias in statement.names
+}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = _import_module(f".{_MODULE_OF[name] or name}", __name__)
+    globals()[name] = getattr(module, name) if _MODULE_OF[name] else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

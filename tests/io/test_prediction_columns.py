@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
 from fewvote.io.predictions import PredictionFormat, read_predictions
-from fewvote.jobs.predict import blend_files
+from fewvote.jobs.blending.predict import blend_files
 
 N = 120
 RANDOM = np.random.default_rng(0)

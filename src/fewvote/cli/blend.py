@@ -65,7 +65,7 @@ def blend(
     from fewvote.io.predictions import PredictionFormat, read_predictions
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
-    from fewvote.jobs.predict import blend_columns, blend_files
+    from fewvote.jobs.blending.predict import blend_columns, blend_files
     from fewvote.runtime.threads import use_threads
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)

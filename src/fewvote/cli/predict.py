@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say
+from fewvote.errors import InputError
 
 
 def predict(
@@ -36,18 +37,25 @@ def predict(
     shared.check_outputs([out], [model, *data])
 
     from fewvote.io.output import write_table
-    from fewvote.io.predictions import PredictionFormat
     from fewvote.io.tables import TableFormat
-    from fewvote.jobs.predict import blend_files, predict_tables
-    from fewvote.results.blend import Blend
+    from fewvote.jobs.predict import predict_tables
     from fewvote.results.load import load
+    from fewvote.results.small import SmallModel
 
     small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    if isinstance(small, Blend):
-        file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
-        columns, notes = blend_files(small, data, file_format)
-        say(" ".join(notes))
-        write_table([columns], out)
-    else:
+    if isinstance(small, SmallModel):
         write_table(predict_tables(small, data, table_format, target, proba), out)
+        return
+
+    # Only a blend needs these, and they import Numba.
+    from fewvote.io.predictions import PredictionFormat
+    from fewvote.jobs.blending.predict import blend_files
+    from fewvote.results.blend import Blend
+
+    if not isinstance(small, Blend):
+        raise InputError(f"The model is a {type(small).__name__}, not one that fewvote saved. Shrink it first.")
+    file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
+    columns, notes = blend_files(small, data, file_format)
+    say(" ".join(notes))
+    write_table([columns], out)

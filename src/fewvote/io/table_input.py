@@ -10,7 +10,6 @@ from fewvote.io.roles import is_fold, is_id
 from fewvote.io.tables import Table
 from fewvote.model.categories import category_finder
 from fewvote.model.columns import Columns
-from fewvote.profile.labels import find_codes
 from fewvote.text import MISSING_NUMBER
 
 
@@ -71,6 +70,8 @@ def holds_text(table: Table, name: str) -> bool:
 
 def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:
     """The labels as a model spells them: a file cannot tell 1 from "1", or True from "true"."""
+    from fewvote.profile.labels import find_codes  # its package imports Numba, which predicting does without
+
     labels = table.labels(name)
     if classes.dtype.kind in "iuf":
         codes = find_codes(table.numbers(name) if table.is_numeric(name) else labels, classes)

@@ -13,6 +13,7 @@ from fewvote.model.net import Net
 from fewvote.model.trees import Trees
 
 MAX_OFFSET = 2**22
+NET_BLOCK_ROWS = 512
 
 
 @dataclass(eq=False)
@@ -43,7 +44,8 @@ class Model:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """The plain predictor, which every back end must match. `features` is what the columns encode."""
-        check_finite(features, self.used_features)
+        if np.isinf(features).any():
+            check_finite(features, self.used_features)
         features = with_lookups(features, self.lookups)
         scores = np.zeros((len(features), len(self.classes)))
         if self.intercepts is not None:
@@ -51,7 +53,9 @@ class Model:
         if self.trees is not None:
             scores += self.trees.scores(features)
         if self.net is not None:
-            scores[:, -self.net.n_outputs :] += self.net.scores(features)
+            for start in range(0, len(features), NET_BLOCK_ROWS):
+                rows = slice(start, start + NET_BLOCK_ROWS)
+                scores[rows, -self.net.n_outputs :] += self.net.scores(features[rows])
         return scores
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from fewvote.errors import InputError
 
 LEAF = -1
+BLOCK_CELLS = 2**17  # rows x trees x classes at a time, which stay in the cache
 
 
 @dataclass(eq=False)
@@ -64,19 +65,38 @@ class Trees:
         return splits, tests
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        is_split = self.features != LEAF
-        split_of = is_split.cumsum() - 1
-        leaf_of = (~is_split).cumsum() - 1
         scores = np.zeros((len(features), self.n_classes))
-        for root in self.roots:
-            nodes = np.full(len(features), root)
-            while len(rows := np.flatnonzero(is_split[nodes])):
-                splits = split_of[nodes[rows]]
-                values = features[rows, self.features[nodes[rows]]]
-                goes_left = np.where(np.isnan(values), self.missing_left[splits], values <= self.thresholds[splits])
-                nodes[rows] = self.left_children[splits] + ~goes_left
-            scores += self.values[self.leaf_rows[leaf_of[nodes]]]
+        step = max(1, BLOCK_CELLS // (self.n_trees * self.n_classes))
+        for start in range(0, len(features), step):
+            vectors = self.values.take(self._leaf_rows_reached(features[start : start + step]), axis=0)
+            # Fractions are added in the trees' order, as the back ends add them.
+            is_exact = vectors.dtype.kind == "i"
+            total = vectors.sum(axis=0, dtype=np.float64) if is_exact else vectors.cumsum(axis=0, dtype=np.float64)[-1]
+            scores[start : start + step] += total
         return scores * self.step
+
+    def _leaf_rows_reached(self, features: np.ndarray) -> np.ndarray:
+        """Trees by rows. Every walk that has not ended takes one step at a time."""
+        n_rows, width = features.shape
+        cells = features.ravel()
+        nodes = np.repeat(self.roots, n_rows)
+        row_starts = np.tile(np.arange(n_rows) * width, self.n_trees)
+        walks = np.flatnonzero(self.features[nodes] != LEAF)
+        while len(walks):
+            current = nodes[walks]
+            splits = self._places[current]
+            values = cells[row_starts[walks] + self.features[current]]
+            goes_left = (values <= self.thresholds[splits]) | (np.isnan(values) & self.missing_left[splits])
+            children = self.left_children[splits] + ~goes_left
+            nodes[walks] = children
+            walks = walks[self.features[children] != LEAF]
+        return self.leaf_rows[self._places[nodes]].reshape(self.n_trees, n_rows)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each split's position among the splits, and each leaf's among the leaves."""
+        is_split = self.features != LEAF
+        return np.where(is_split, is_split.cumsum(), (~is_split).cumsum()) - 1
 
     def _check(self) -> None:
         """Kernels check no bounds, so nothing reaches them that could point outside an array."""

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from fewvote.errors import InputError
-from fewvote.io.pickles import read_estimator
 from fewvote.io.suffixes import is_pickle
 from fewvote.model.archive import is_model_file, unpack
 from fewvote.model.file_format import model_from_fields
@@ -18,6 +17,7 @@ def load(path: Any, trust_pickle: bool = False) -> Any:
     """
     path = Path(path)
     if is_pickle(path) or (trust_pickle and path.suffix != ".fewvote" and not is_model_file(path)):
+        from fewvote.io.pickles import read_estimator
         from fewvote.results.migration import old_names
 
         with old_names():

@@ -1,4 +1,4 @@
-"""What `shrink` returns."""
+"""What `shrink` returns. Whatever predicting does without is imported where it is used, so services start quickly."""
 
 import pickle
 from abc import ABC, abstractmethod
@@ -10,10 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewvote.backends.c_tables import CTables
 from fewvote.backends.fast import FastPredictor
-from fewvote.backends.flash import flash_bytes
-from fewvote.backends.stack import stack_bytes
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
 from fewvote.io.suffixes import check_model_name
@@ -21,7 +18,6 @@ from fewvote.model.columns import Columns
 from fewvote.model.compact import pack_compact
 from fewvote.model.file_format import columns_from_json, columns_to_json, model_from_fields, model_to_fields
 from fewvote.model.model import Model
-from fewvote.report.shrink import ShrinkReport
 from fewvote.runtime.atomic import write_bytes
 from fewvote.runtime.distributed import Chunks, is_dask
 
@@ -123,6 +119,8 @@ class SmallModel(ABC):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "SmallModel":
         """Every pickle calls this by name."""
+        from fewvote.report.shrink import ShrinkReport
+
         if state["version"] > STATE_VERSION:
             raise InputError(f"This small model was pickled in version {state['version']}, by a newer fewvote.")
         columns = columns_from_json(state["input_columns"])
@@ -200,10 +198,15 @@ class StandaloneModel(SmallModel):
 
     @property
     def n_flash_(self) -> int | None:
+        from fewvote.backends.flash import flash_bytes
+
         return None if self.transformers else flash_bytes(self.model)
 
     @property
     def n_stack_(self) -> int | None:
+        from fewvote.backends.c_tables import CTables
+        from fewvote.backends.stack import stack_bytes
+
         return None if self.transformers else stack_bytes(CTables(self.model))
 
     @cached_property

@@ -1,8 +1,7 @@
 """Replace a file all at once, so that a failure leaves the old one whole."""
 
 import os
-import secrets
-import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
-    draft = target.with_name(f".fewvote-{secrets.token_hex(8)}{Path(path).suffix}")
+    draft = target.with_name(f".fewvote-{os.urandom(8).hex()}{Path(path).suffix}")
     try:
         # A draft is never more public than the file that it replaces.
         draft.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)
@@ -29,7 +28,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

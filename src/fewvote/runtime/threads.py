@@ -3,10 +3,10 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
 from numbers import Integral
 from typing import TypeVar
 
@@ -43,6 +43,8 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     if n_threads == 1:
         yield from map(function, items)
         return
+    from concurrent.futures import Future, ThreadPoolExecutor  # slow to import
+
     pool = ThreadPoolExecutor(n_threads, initializer=_n_jobs.set, initargs=(1,))
     waiting: deque[Future[Result]] = deque()
     try:
@@ -59,6 +61,8 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
 
 @cache
 def _cores() -> int:
+    if find_spec("joblib") is None:  # the light install; only joblib knows a container's share of the cores
+        return 1
     from joblib import cpu_count
 
     return int(cpu_count())
