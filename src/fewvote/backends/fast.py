@@ -1,5 +1,6 @@
-"""The fast predictor: a compiled kernel for trees and matrix products for a net, on threads."""
+"""The fast predictor: it picks the kernels that suit a model and its workload, and runs them on threads."""
 
+from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
 from time import perf_counter
@@ -9,9 +10,11 @@ import numpy as np
 
 from fewvote.model.lookup import with_lookups
 from fewvote.model.model import Model, check_finite
+from fewvote.model.trees import Trees
 from fewvote.runtime.threads import thread_map
 
 if TYPE_CHECKING:
+    from fewvote.backends.blocks.student import BlockStudent
     from fewvote.backends.compiled import CompiledTrees
 
 TASK_STEPS = 2**19  # rows x trees in one thread's task; smaller jobs start no threads
@@ -21,12 +24,19 @@ NET_BLOCK_PRODUCTS = 2**18  # a block stays in the cache, and BLAS starts no thr
 MIN_NET_BLOCK_ROWS = 64
 PLAIN_SECONDS_A_TREE = 1e-4
 PLAIN_SECONDS_A_STEP = 2e-7
+PLAIN_SECONDS_A_WEIGHT = 5e-10
+BLOCK_SPEED_UP = 4  # about; a task needs as many times the rows to be worth a thread
+MAX_BLOCK_LEAVES = 256  # a byte names a leaf
+MAX_BLOCK_SUM = 2**24  # float32 holds every whole number up to this
+
+Fill = Callable[[np.ndarray, np.ndarray, bool], bool]
 
 
 class PlainBudget:
     """The time that a process may spend walking trees with NumPy, before it pays for loading the kernel."""
 
     seconds = 0.3 if find_spec("numba") else np.inf  # the light install has no Numba
+    student_seconds = seconds  # the same for students' own kernels, counting the time that they take without them
 
 
 class FastPredictor:
@@ -35,8 +45,9 @@ class FastPredictor:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._n_trees = 0 if model.trees is None else model.trees.n_trees
-        n_weights = 0 if model.net is None else model.net.n_weights
-        self._task_rows = max(TASK_STEPS // (self._n_trees + n_weights // WEIGHTS_A_STEP + 1), MIN_TASK_ROWS)
+        self._n_weights = 0 if model.net is None else model.net.n_weights
+        self._task_rows = max(TASK_STEPS // (self._n_trees + self._n_weights // WEIGHTS_A_STEP + 1), MIN_TASK_ROWS)
+        self._is_student = model.trees is None or _are_small_and_whole(model.trees)
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
         return self._run(features, as_proba=True)
@@ -48,24 +59,43 @@ class FastPredictor:
         return self.model.decide(self.scores(features))
 
     def _run(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
-        n_rows = len(features)
-        if self._n_trees and self._is_plain_sooner(n_rows):
+        if not self._is_student:
+            return self._run_any_model(features, as_proba)
+        if not PlainBudget.student_seconds or self._plain_seconds(len(features)) >= PlainBudget.student_seconds:
+            PlainBudget.student_seconds = 0
+            return self._in_tasks(self._blocks.fill, BLOCK_SPEED_UP * self._task_rows, features, as_proba)
+        start = perf_counter()
+        result = self._run_any_model(features, as_proba)
+        PlainBudget.student_seconds -= perf_counter() - start
+        return result
+
+    def _run_any_model(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
+        if self._n_trees and self._is_plain_sooner(len(features)):
             start = perf_counter()
             scores = self.model.scores(features)
             PlainBudget.seconds -= perf_counter() - start
             return self.model.link(scores) if as_proba else scores
+        return self._in_tasks(self._fill, self._task_rows, features, as_proba)
+
+    def _in_tasks(self, fill: Fill, task_rows: int, features: np.ndarray, as_proba: bool) -> np.ndarray:
+        n_rows = len(features)
         result = np.zeros((n_rows, len(self.model.classes)))
-        if n_rows <= self._task_rows:
-            is_finite = self._fill(features, result, as_proba)
+        if n_rows <= task_rows:
+            is_finite = fill(features, result, as_proba)
         else:
-            tasks = [slice(start, start + self._task_rows) for start in range(0, n_rows, self._task_rows)]
-            is_finite = all(thread_map(lambda rows: self._fill(features[rows], result[rows], as_proba), tasks))
+            n_tasks = -(-n_rows // task_rows)
+            tasks = [slice(task * n_rows // n_tasks, (task + 1) * n_rows // n_tasks) for task in range(n_tasks)]
+            is_finite = all(thread_map(lambda rows: fill(features[rows], result[rows], as_proba), tasks))
         if not is_finite:
             check_finite(features, self.model.used_features)
         return result
 
+    def _plain_seconds(self, n_rows: int) -> float:
+        a_row = self._n_trees * PLAIN_SECONDS_A_STEP + self._n_weights * PLAIN_SECONDS_A_WEIGHT
+        return self._n_trees * PLAIN_SECONDS_A_TREE + n_rows * a_row
+
     def _is_plain_sooner(self, n_rows: int) -> bool:
-        if self._n_trees * (PLAIN_SECONDS_A_TREE + n_rows * PLAIN_SECONDS_A_STEP) < PlainBudget.seconds:
+        if self._plain_seconds(n_rows) < PlainBudget.seconds:
             return True
         PlainBudget.seconds = 0
         return False
@@ -95,3 +125,17 @@ class FastPredictor:
 
         assert self.model.trees is not None
         return CompiledTrees(self.model.trees)
+
+    @cached_property
+    def _blocks(self) -> "BlockStudent":
+        from fewvote.backends.blocks.student import BlockStudent
+
+        return BlockStudent(self.model)
+
+
+def _are_small_and_whole(trees: Trees) -> bool:
+    return bool(
+        trees.values.dtype.kind == "i"
+        and trees.tree_sizes.max() < 2 * MAX_BLOCK_LEAVES
+        and trees.n_trees * max(int(trees.values.max()), -int(trees.values.min())) <= MAX_BLOCK_SUM
+    )

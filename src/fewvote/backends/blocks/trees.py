@@ -1,0 +1,165 @@
+"""Small trees on blocks of rows: each feature is binned into a byte, and each split is applied to the whole block.
+
+A row's place in a tree is a byte too: the number of the leftmost leaf below its node. It changes only on going right.
+"""
+
+import numpy as np
+
+from fewvote.backends.blocks.features import aligned, feature_sources, read_feature, u
+from fewvote.model.model import Model
+from fewvote.model.trees import LEAF, Trees
+from fewvote.runtime._simd.lanes import CACHE_LINE, WIDTH, add_to, padded
+from fewvote.runtime._simd.rows import BYTE_LANES, FLOAT_LANES, count_above, load, move_above, store, zeros
+from fewvote.runtime.jit import kernel
+
+BLOCK = BYTE_LANES
+MAX_SLOT_THRESHOLDS = 127  # a bin is a signed byte; a feature with more thresholds takes several slots
+MIN_BLOCK_ROWS = 8  # fewer are sooner walked one by one
+
+SLOT = np.dtype([("first", np.int32), ("stop", np.int32), ("missing", np.float32)])  # its thresholds, and NaN's value
+SPLIT = np.dtype(
+    [
+        ("slot_start", np.int32),
+        ("left", np.int32),  # the next split, or LEAF
+        ("right", np.int32),
+        ("last_left_bin", np.int8),
+        ("place", np.int8),
+        ("right_place", np.int8),
+    ],
+    align=True,
+)
+
+
+class BlockTrees:
+    def __init__(self, model: Model, trees: Trees) -> None:
+        is_split = trees.features != LEAF
+        keys = 2 * trees.features[is_split].astype(np.int64) + ~trees.missing_left
+        pairs = keys.astype(complex)  # which sort by key, and then by threshold
+        pairs.imag = np.minimum(trees.thresholds, np.finfo(np.float32).max)  # infinity stands for NaN that goes right
+        tests, test_of_split = np.unique(pairs, return_inverse=True)
+        bins = (np.arange(len(tests)) - np.searchsorted(tests.real, tests.real)) % MAX_SLOT_THRESHOLDS
+        firsts = np.flatnonzero(bins == 0)
+        slot_keys = tests.real[firsts].astype(np.int64)
+
+        slots = np.zeros(len(firsts), SLOT)
+        slots["first"] = firsts
+        slots["stop"] = np.r_[firsts, len(tests)][1:]
+        slots["missing"] = np.where(slot_keys % 2, np.inf, -np.inf)
+
+        places = _leftmost_leaves(trees)
+        split_of_node = np.where(is_split, is_split.cumsum() - 1, LEAF)
+        splits = np.zeros(len(keys), SPLIT)
+        splits["slot_start"] = BLOCK * (np.cumsum(bins == 0) - 1)[test_of_split]
+        splits["left"] = split_of_node[trees.left_children]
+        splits["right"] = split_of_node[trees.left_children + 1]
+        splits["last_left_bin"] = bins[test_of_split]
+        splits["place"] = places[is_split]
+        splits["right_place"] = places[trees.left_children + 1]
+
+        values = np.zeros((len(trees.leaf_rows), padded(trees.n_classes)), np.float32)
+        n_leaves = trees.tree_sizes.astype(np.int64) // 2 + 1
+        first_leaves = np.repeat(n_leaves.cumsum() - n_leaves, n_leaves)
+        values[first_leaves + places[~is_split], : trees.n_classes] = trees.values[trees.leaf_rows]
+        first_splits = np.r_[0, np.cumsum(n_leaves - 1)]
+        self._inputs = *feature_sources(model, slot_keys // 2), slots, tests.imag.astype(np.float32)
+        self._trees = splits, first_splits, values, float(trees.step)
+        self._n_bytes = BLOCK * (len(slots) + 1) + CACHE_LINE
+        self._n_floats = BLOCK * (values.shape[1] + 1) + CACHE_LINE
+
+    def add_scores(self, features: np.ndarray, scores: np.ndarray) -> bool:
+        """Return False if a tested value is infinite."""
+        byte_space = np.empty(self._n_bytes, np.int8)
+        float_space = np.empty(self._n_floats, np.float32)
+        return bool(_add_trees(features, *self._inputs, *self._trees, byte_space, float_space, scores))
+
+
+def _leftmost_leaves(trees: Trees) -> np.ndarray:
+    """For each node, that leaf's number within its tree, counted so that the root's is zero."""
+    is_split = trees.features != LEAF
+    leftmost = np.arange(trees.n_nodes)
+    leftmost[is_split] = trees.left_children
+    while is_split[leftmost].any():
+        leftmost = leftmost[leftmost]
+    numbers = np.cumsum(~is_split)[leftmost]
+    sizes = trees.tree_sizes.astype(np.int64)
+    return (numbers - np.repeat(numbers[trees.roots], sizes)) % np.repeat(sizes // 2 + 1, sizes)
+
+
+@kernel
+def _add_trees(
+    X: np.ndarray,
+    sources: np.ndarray,
+    looked_up: np.ndarray,
+    slots: np.ndarray,
+    thresholds: np.ndarray,
+    splits: np.ndarray,
+    first_splits: np.ndarray,
+    values: np.ndarray,
+    step: float,
+    byte_space: np.ndarray,
+    float_space: np.ndarray,
+    scores: np.ndarray,
+) -> bool:
+    leaves = aligned(byte_space)
+    bins = leaves[BLOCK:]
+    feature = aligned(float_space)
+    sums = feature[BLOCK:]
+    width = values.shape[1]
+    is_finite = True
+    for start in range(0, len(X), BLOCK):
+        count = min(BLOCK, len(X) - start)
+        for slot in range(len(slots)):
+            is_finite &= read_feature(X, start, count, sources[slot], looked_up, feature)
+            missing = slots[slot]["missing"]
+            for row in range(count):
+                value = feature[u(row)]
+                feature[u(row)] = value if value == value else missing
+            tests = range(np.int64(slots[slot]["first"]), slots[slot]["stop"])
+            if count < MIN_BLOCK_ROWS:
+                for row in range(count):
+                    value = feature[u(row)]
+                    n_below = np.int32(0)
+                    for test in tests:
+                        n_below = np.int32(n_below + (value > thresholds[u(test)]))
+                    bins[u(slot * BLOCK + row)] = n_below
+            else:
+                for row in range(0, count, FLOAT_LANES):
+                    part = load(feature, row)
+                    counts = zeros(np.int32)
+                    for test in tests:
+                        counts = count_above(counts, part, thresholds[u(test)])
+                    store(bins, slot * BLOCK + row, counts)
+
+        for cell in range(width * count):
+            sums[u(cell)] = 0
+        for tree in range(len(first_splits) - 1):
+            first = first_splits[tree]
+            stop = first_splits[tree + 1]
+            if count < MIN_BLOCK_ROWS and first < stop:
+                for row in range(count):
+                    leaves[row] = 0
+                    index = first
+                    while index != LEAF:
+                        split = splits[u(index)]
+                        index = split["left"]
+                        if bins[u(split["slot_start"] + row)] > split["last_left_bin"]:
+                            leaves[row] = split["right_place"]
+                            index = split["right"]
+            else:
+                places = zeros(np.int8)
+                for index in range(first, stop):
+                    split = splits[u(index)]
+                    tested = load(bins, split["slot_start"])
+                    places = move_above(places, split["place"], split["right_place"], tested, split["last_left_bin"])
+                store(leaves, 0, places)
+            first_leaf = first + tree
+            for lane in range(0, width, WIDTH):
+                for row in range(count):
+                    leaf = first_leaf + np.uint8(leaves[u(row)])
+                    add_to(sums, lane * count + row * WIDTH, values, leaf * width + lane)
+
+        for k in range(scores.shape[1]):
+            first_cell = k // WIDTH * WIDTH * count + k % WIDTH
+            for row in range(count):
+                scores[u(start + row), u(k)] += sums[u(first_cell + row * WIDTH)] * step
+    return is_finite
