@@ -1,6 +1,7 @@
 """The C export, built for ARM and AVR and run in simulators, gives Python's answers within its stated memory."""
 
 import re
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -102,8 +103,16 @@ def test_a_model_larger_than_an_unos_ram_takes_none_of_it(seed):
 def test_a_table_beyond_the_reach_of_arrays_and_pointers_runs_on_a_mega():
     model = large_forest(27)
     assert CTables(model).n_bytes > 2**17
-    # The rows lie in flash too, and are read through 16-bit pointers.
     assert_labels_agree(MEGA, model, random_rows(model, 12), language="c++")
+
+
+@needs_avr
+def test_a_large_table_leaves_other_flash_data_within_reach_of_pointers():
+    StandaloneModel(large_forest(16)).to_c("m.h")
+    Path("library.c").write_text("const char pins[] PROGMEM = {1};")
+    must_build(MEGA, "int main(void) { return m_predict((const float *)RAMSTART); }", "library.c")
+    (address,) = re.findall(r"(\w+) . pins", subprocess.check_output(["avr-nm", "m.o"], text=True))
+    assert int(address, 16) < 2**16
 
 
 @needs_avr
