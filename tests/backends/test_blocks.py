@@ -29,7 +29,7 @@ def assert_agrees(model):
     predictor = fast.FastPredictor(model)
     features = model.columns.encode(random_rows(model, 600))
     scores = model.scores(features)
-    for n_rows in (0, 1, 7, 8, 33, 128, 129, 600):
+    for n_rows in (0, 1, 7, 8, 33, 256, 257, 600):
         assert_array_equal(predictor.scores(features[:n_rows]), scores[:n_rows])
     assert_array_equal(predictor.predict_proba(features), model.link(scores))
     assert_array_equal(predictor.predict(features), model.decide(scores))

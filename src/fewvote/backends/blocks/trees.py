@@ -60,17 +60,17 @@ class BlockTrees:
         n_leaves = trees.tree_sizes.astype(np.int64) // 2 + 1
         first_leaves = np.repeat(n_leaves.cumsum() - n_leaves, n_leaves)
         values[first_leaves + places[~is_split], : trees.n_classes] = trees.values[trees.leaf_rows]
+        by_lanes = np.ascontiguousarray(values.reshape(len(values), -1, WIDTH).swapaxes(0, 1))
         first_splits = np.r_[0, np.cumsum(n_leaves - 1)]
-        self._inputs = *feature_sources(model, slot_keys // 2), slots, tests.imag.astype(np.float32)
-        self._trees = splits, first_splits, values, float(trees.step)
-        self._n_bytes = BLOCK * (len(slots) + 1) + CACHE_LINE
-        self._n_floats = BLOCK * (values.shape[1] + 1) + CACHE_LINE
+        inputs = *feature_sources(model, slot_keys // 2), slots, tests.imag.astype(np.float32)
+        self._tables = *inputs, splits, first_splits, by_lanes, float(trees.step)
+        n_floats = BLOCK * (1 + values.shape[1])  # for a feature and the sums
+        n_bytes = BLOCK * (1 + len(slots))  # for the leaves and the bins
+        self._space = n_floats + (n_bytes + CACHE_LINE) // 4
 
     def add_scores(self, features: np.ndarray, scores: np.ndarray) -> bool:
         """Return False if a tested value is infinite."""
-        byte_space = np.empty(self._n_bytes, np.int8)
-        float_space = np.empty(self._n_floats, np.float32)
-        return bool(_add_trees(features, *self._inputs, *self._trees, byte_space, float_space, scores))
+        return bool(_add_trees(features, scores, np.empty(self._space, np.float32), *self._tables))
 
 
 def _leftmost_leaves(trees: Trees) -> np.ndarray:
@@ -88,6 +88,8 @@ def _leftmost_leaves(trees: Trees) -> np.ndarray:
 @kernel
 def _add_trees(
     X: np.ndarray,
+    scores: np.ndarray,
+    space: np.ndarray,
     sources: np.ndarray,
     looked_up: np.ndarray,
     slots: np.ndarray,
@@ -96,15 +98,12 @@ def _add_trees(
     first_splits: np.ndarray,
     values: np.ndarray,
     step: float,
-    byte_space: np.ndarray,
-    float_space: np.ndarray,
-    scores: np.ndarray,
 ) -> bool:
-    leaves = aligned(byte_space)
-    bins = leaves[BLOCK:]
-    feature = aligned(float_space)
+    n_groups, n_leaves, _ = values.shape  # a group is WIDTH classes
+    feature = aligned(space)
     sums = feature[BLOCK:]
-    width = values.shape[1]
+    leaves = sums[n_groups * BLOCK * WIDTH :].view(np.int8)
+    bins = leaves[BLOCK:]
     is_finite = True
     for start in range(0, len(X), BLOCK):
         count = min(BLOCK, len(X) - start)
@@ -130,7 +129,7 @@ def _add_trees(
                         counts = count_above(counts, part, thresholds[u(test)])
                     store(bins, slot * BLOCK + row, counts)
 
-        for cell in range(width * count):
+        for cell in range(n_groups * count * WIDTH):
             sums[u(cell)] = 0
         for tree in range(len(first_splits) - 1):
             first = first_splits[tree]
@@ -152,14 +151,14 @@ def _add_trees(
                     tested = load(bins, split["slot_start"])
                     places = move_above(places, split["place"], split["right_place"], tested, split["last_left_bin"])
                 store(leaves, 0, places)
-            first_leaf = first + tree
-            for lane in range(0, width, WIDTH):
+            for group in range(n_groups):
+                first_leaf = group * n_leaves + first + tree
                 for row in range(count):
                     leaf = first_leaf + np.uint8(leaves[u(row)])
-                    add_to(sums, lane * count + row * WIDTH, values, leaf * width + lane)
+                    add_to(sums, (group * count + row) * WIDTH, values, leaf * WIDTH)
 
         for k in range(scores.shape[1]):
-            first_cell = k // WIDTH * WIDTH * count + k % WIDTH
+            first_cell = k // WIDTH * count * WIDTH + k % WIDTH
             for row in range(count):
                 scores[u(start + row), u(k)] += sums[u(first_cell + row * WIDTH)] * step
     return is_finite

@@ -9,7 +9,7 @@ from numba.extending import models, register_model
 
 from fewvote.runtime._simd.codegen import address, intrinsic, llvm_function
 
-BYTE_LANES = 128
+BYTE_LANES = 256
 FLOAT_LANES = 32
 
 
