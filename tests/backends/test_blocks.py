@@ -1,5 +1,6 @@
 """Students' own kernels give the plain predictor's scores exactly, and are loaded only when they pay."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -105,3 +106,12 @@ def test_the_kernels_wait_for_many_calls_or_many_rows(seed, n_rows, n_calls, mon
         predictor.predict(features)
     assert uses_blocks(predictor)
     assert "_compiled" not in vars(predictor)
+
+
+def test_compiling_one_kernel_does_not_earn_the_others(monkeypatch):
+    monkeypatch.setattr(fast.PlainBudget, "student_seconds", 0.01)
+    predictor = fast.FastPredictor(staircases(np.array([3, 5])))
+    monkeypatch.setattr(predictor, "_fill", lambda *_: time.sleep(0.02) or True)
+    for _ in range(2):
+        predictor.scores(np.zeros((1, 1), np.float32))
+    assert not uses_blocks(predictor)

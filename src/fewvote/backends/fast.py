@@ -24,6 +24,7 @@ NET_BLOCK_PRODUCTS = 2**18  # a block stays in the cache, and BLAS starts no thr
 MIN_NET_BLOCK_ROWS = 64
 PLAIN_SECONDS_A_TREE = 1e-4
 PLAIN_SECONDS_A_STEP = 2e-7
+PLAIN_SECONDS_A_NET = 1e-4
 PLAIN_SECONDS_A_WEIGHT = 5e-10
 BLOCK_SPEED_UP = 4  # about; a task needs as many times the rows to be worth a thread
 MAX_BLOCK_LEAVES = 256  # a byte names a leaf
@@ -36,7 +37,7 @@ class PlainBudget:
     """The time that a process may spend walking trees with NumPy, before it pays for loading the kernel."""
 
     seconds = 0.3 if find_spec("numba") else np.inf  # the light install has no Numba
-    student_seconds = seconds  # the same for students' own kernels, counting the time that they take without them
+    student_seconds = seconds  # the same for students, before they pay for kernels of their own
 
 
 class FastPredictor:
@@ -45,8 +46,10 @@ class FastPredictor:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._n_trees = 0 if model.trees is None else model.trees.n_trees
-        self._n_weights = 0 if model.net is None else model.net.n_weights
-        self._task_rows = max(TASK_STEPS // (self._n_trees + self._n_weights // WEIGHTS_A_STEP + 1), MIN_TASK_ROWS)
+        n_weights = 0 if model.net is None else model.net.n_weights
+        self._task_rows = max(TASK_STEPS // (self._n_trees + n_weights // WEIGHTS_A_STEP + 1), MIN_TASK_ROWS)
+        self._plain_seconds_a_call = self._n_trees * PLAIN_SECONDS_A_TREE + bool(n_weights) * PLAIN_SECONDS_A_NET
+        self._plain_seconds_a_row = self._n_trees * PLAIN_SECONDS_A_STEP + n_weights * PLAIN_SECONDS_A_WEIGHT
         self._is_student = model.trees is None or _are_small_and_whole(model.trees)
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
@@ -59,23 +62,26 @@ class FastPredictor:
         return self.model.decide(self.scores(features))
 
     def _run(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
-        if not self._is_student:
-            return self._run_any_model(features, as_proba)
-        if not PlainBudget.student_seconds or self._plain_seconds(len(features)) >= PlainBudget.student_seconds:
+        plain_seconds = self._plain_seconds_a_call + len(features) * self._plain_seconds_a_row
+        if self._is_student and plain_seconds >= PlainBudget.student_seconds:
             PlainBudget.student_seconds = 0
             return self._in_tasks(self._blocks.fill, BLOCK_SPEED_UP * self._task_rows, features, as_proba)
-        start = perf_counter()
-        result = self._run_any_model(features, as_proba)
-        PlainBudget.student_seconds -= perf_counter() - start
-        return result
-
-    def _run_any_model(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
-        if self._n_trees and self._is_plain_sooner(len(features)):
-            start = perf_counter()
-            scores = self.model.scores(features)
-            PlainBudget.seconds -= perf_counter() - start
-            return self.model.link(scores) if as_proba else scores
+        if self._n_trees and plain_seconds < PlainBudget.seconds:
+            return self._run_plain(features, as_proba)
+        if self._n_trees:
+            PlainBudget.seconds = 0
+        if self._is_student:
+            PlainBudget.student_seconds -= plain_seconds  # not the clock's, which may include compiling
         return self._in_tasks(self._fill, self._task_rows, features, as_proba)
+
+    def _run_plain(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
+        start = perf_counter()
+        scores = self.model.scores(features)
+        seconds = perf_counter() - start
+        PlainBudget.seconds -= seconds
+        if self._is_student:
+            PlainBudget.student_seconds -= seconds
+        return self.model.link(scores) if as_proba else scores
 
     def _in_tasks(self, fill: Fill, task_rows: int, features: np.ndarray, as_proba: bool) -> np.ndarray:
         n_rows = len(features)
@@ -89,16 +95,6 @@ class FastPredictor:
         if not is_finite:
             check_finite(features, self.model.used_features)
         return result
-
-    def _plain_seconds(self, n_rows: int) -> float:
-        a_row = self._n_trees * PLAIN_SECONDS_A_STEP + self._n_weights * PLAIN_SECONDS_A_WEIGHT
-        return self._n_trees * PLAIN_SECONDS_A_TREE + n_rows * a_row
-
-    def _is_plain_sooner(self, n_rows: int) -> bool:
-        if self._plain_seconds(n_rows) < PlainBudget.seconds:
-            return True
-        PlainBudget.seconds = 0
-        return False
 
     def _fill(self, features: np.ndarray, scores: np.ndarray, as_proba: bool) -> bool:
         """Return False if a value that the model reads is infinite."""
