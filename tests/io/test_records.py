@@ -13,6 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
 from fewvote.io.frames import encode_rows
@@ -117,6 +121,18 @@ def test_a_bad_record_names_its_column(record, message, columns):
 def test_a_model_without_names_refuses_records():
     with pytest.raises(fv.InputError, match="without column names"):
         stump().predict({"a": 1, "b": 2})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [make_pipeline(StandardScaler(), RandomForestClassifier(3)), BaggingClassifier(GaussianNB(), 3)],
+    ids=["steps", "members"],
+)
+def test_a_model_that_keeps_the_originals_parts_asks_for_a_frame(model, split):
+    X = pd.DataFrame(split.X).add_prefix("x")
+    small = fv.shrink(model.fit(X, split.y), X, split.y, method="first", max_members=2)
+    with pytest.raises(fv.InputError, match="data frame, not dicts"):
+        small.predict(X.to_dict("records"))
 
 
 def test_new_categories_are_missing_and_their_warnings_are_bounded(columns):

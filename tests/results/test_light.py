@@ -49,6 +49,7 @@ def test_many_rows_and_calls_need_no_numba(seed, empty_folder):
 import numpy as np, fewvote as fv
 from fewvote.backends.fast import PlainBudget
 PlainBudget.seconds -= 1e6  # as after a long service
+PlainBudget.student_seconds -= 1e6
 np.save("proba.npy", fv.load("m.fewvote").predict_proba(np.tile(np.load("X.npy"), (500, 1))))
 """
     run_with_numpy_alone(empty_folder, "-c", program)
@@ -77,6 +78,11 @@ def test_the_first_record_imports_nothing_slow(empty_folder):
     modules = modules_after("import fewvote as fv; fv.load('m.fewvote').predict(dict(a=1, b='x', c='2024-05-06'))")
     assert "fewvote.io.records" in modules
     assert not modules & (HEAVY | SLOW)
+
+
+def test_one_row_through_thousands_of_trees_compiles_nothing(empty_folder):
+    hand_built([(0, 0.5, True, 0, 1)] * 5000, np.eye(2)).save("m.fewvote")
+    assert not modules_after("import fewvote as fv; fv.load('m.fewvote').predict([[0, 1]])") & HEAVY
 
 
 def test_the_command_compiles_nothing_for_a_small_file(empty_folder):

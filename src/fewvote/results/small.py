@@ -13,6 +13,7 @@ import numpy as np
 from fewvote.backends.fast import FastPredictor
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
+from fewvote.io.records import are_records
 from fewvote.io.suffixes import check_model_name
 from fewvote.model.columns import Columns
 from fewvote.model.compact import pack_compact
@@ -99,6 +100,11 @@ class SmallModel(ABC):
         """An upper bound on the stack that the C export needs to predict, or None if there is no such export."""
         return None
 
+    def _refuse_records(self, X: Any) -> None:
+        """scikit-learn's own error would speak of an array's shape."""
+        if self.input_columns.names is not None and are_records(X):
+            raise InputError("This model keeps the original's own steps or members, so pass a data frame, not dicts.")
+
     def without_report(self) -> Self:
         bare = object.__new__(type(self))
         vars(bare).update(vars(self), report_=None)
@@ -172,6 +178,8 @@ class StandaloneModel(SmallModel):
         return self.classes_[self.model.decide(scores)], self.model.link(scores)
 
     def _in_blocks(self, predict: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
+        if self.transformers:
+            self._refuse_records(X)
         for transformer in self.transformers:
             X = transformer.transform(X)
         columns = self.model.columns
@@ -229,6 +237,7 @@ class SmallEnsemble(SmallModel):
         self.n_nodes_ = n_nodes
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        self._refuse_records(X)
         return self.rule_.predict_proba(self.pool.profile(self.pool.prepare(X)))
 
     def to_sklearn(self) -> Any:
