@@ -19,12 +19,12 @@ from statistics import geometric_mean
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
+from onnx_regressor import IR_VERSION, OPSETS, sum_of_leaves
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from timing import print_table
 
 import fewvote as fv
-from fewvote.backends.onnx import IR_VERSION, OPSETS, sum_of_leaves
 from fewvote.model.trees import Trees
 from fewvote.runtime.threads import use_threads
 

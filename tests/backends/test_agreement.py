@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -14,44 +15,67 @@ from fewvote.model.columns import Columns
 from fewvote.results.small import StandaloneModel
 from fewvote.runtime.threads import use_threads
 from tests.helpers.commands import run
-from tests.helpers.exports import assert_c_agrees, assert_exports_agree, assert_onnx_agrees
+from tests.helpers.exports import (
+    assert_c_agrees,
+    assert_c_codes_agree,
+    assert_exports_agree,
+    assert_onnx_agrees,
+    assert_onnx_columns_agree,
+)
 from tests.helpers.hand_built import hand_built
-from tests.helpers.random_models import random_model, random_net, random_rows, typical_student
+from tests.helpers.random_models import (
+    random_model,
+    random_net,
+    random_rows,
+    rows_at_each_split,
+    typical_student,
+    with_categories,
+    with_text,
+)
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
+@pytest.mark.filterwarnings("ignore:Column .* has new categories")
 @pytest.mark.parametrize("seed", range(60))
-def test_fast_saved_and_pickled_models_match_to_the_last_bit(seed, monkeypatch):
+def test_every_back_end_gives_the_plain_predictor_s_answers(seed, monkeypatch):
+    """On NaN, unknown categories, odd values, and values on either side of each threshold."""
     monkeypatch.setattr(fast.PlainBudget, "seconds", 0)
     monkeypatch.setattr(fast, "TASK_STEPS", 1)
     monkeypatch.setattr(fast, "MIN_TASK_ROWS", 130)
-    model = random_model(seed)
-    X = random_rows(model)
-    scores = model.scores(model.columns.encode(X))
+    model = with_categories(random_model(seed), count=seed % 4)
+    X = np.random.default_rng(seed).permutation(np.r_[random_rows(model), rows_at_each_split(model)])
+    X, raw = with_text(model, X)
+    features = model.columns.encode(X)
+    scores = model.scores(features)
+    proba = model.link(scores)
+    labels = model.decide(scores)
+
     small = StandaloneModel(model)
     small.save("m.fewvote")
     for twin in (small, fv.load("m.fewvote"), pickle.loads(pickle.dumps(small))):
         with use_threads(2):
-            assert_array_equal(twin.predict_proba(X), model.link(scores))
-        assert_array_equal(twin.predict_proba(X[:1]), model.link(scores)[:1])
-        assert_array_equal(twin.predict(X), model.decide(scores))
+            assert_array_equal(twin.predict_proba(X), proba)
+        assert_array_equal(twin.predict_proba(X[:1]), proba[:1])
+        assert_array_equal(twin.predict(X), labels)
+        assert_array_equal(twin.predict(pd.DataFrame(raw)), labels)
         assert twin.predict(X[:0]).shape == (0,)
         assert twin.to_bytes() == small.to_bytes()
         assert twin.n_flash_ == small.n_flash_
 
+    assert_onnx_agrees(small, X)
+    assert_onnx_columns_agree(small, raw, features)
 
-@pytest.mark.parametrize("seed", range(40))
-def test_c_matches(seed):
-    model = random_model(seed)
     flags = ["-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-    assert_c_agrees(StandaloneModel(model), random_rows(model), flags=flags, language="c" if seed % 7 else "c++")
+    assert_c_agrees(small, X, flags=flags, language="c" if seed % 7 else "c++")
+    assert_c_codes_agree(small, raw, X)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_onnx_matches(seed):
-    model = random_model(seed)
-    assert_onnx_agrees(StandaloneModel(model), random_rows(model))
+def test_rows_at_each_split_reach_both_branches():
+    model = hand_built([(1, 0.5, True, 0, 1), (0, -2.0, False, 0, 1)], np.eye(2)).model
+    X = rows_at_each_split(model)
+    assert_array_equal(X[:3, 1], [0.5, np.nextafter(np.float32(0.5), 1), np.nan])
+    assert_array_equal(X[3:, 0], [-2, np.nextafter(np.float32(-2), 1), np.nan])
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.backends import onnx as onnx_export
+from fewvote.backends import onnx_trees
 from fewvote.model.columns import Columns
 from fewvote.model.derived import Derived
 from tests.helpers.exports import COMPILERS, PREDICT, assert_exports_agree, compile_c, onnx_session, run_c
@@ -172,7 +172,7 @@ def test_refused_header_leaves_the_old_file(label, name, message, tmp_path):
 
 
 def test_onnx_names_its_size_limit_and_its_extra(monkeypatch):
-    monkeypatch.setattr(onnx_export, "MAX_BYTES", 10)
+    monkeypatch.setattr(onnx_trees, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="2 GiB"):
         stump().to_onnx("m.onnx")
     monkeypatch.setitem(sys.modules, "onnx", None)

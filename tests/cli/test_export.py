@@ -19,11 +19,20 @@ def test_command_writes_what_the_methods_do(tmp_path):
         assert out.read_bytes() == out.with_stem("expected").read_bytes()
 
 
+def test_command_passes_on_the_kind_of_inputs(tmp_path):
+    stump().save("m.fewvote")
+    stump().to_onnx("expected.onnx", inputs="columns")
+    run("export m.fewvote m.onnx --inputs columns")
+    assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "expected.onnx").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("m.fewvote m.txt", ".onnx"),
         ("m.fewvote m.onnx --name m", "--name"),
+        ("m.fewvote m.h --inputs columns", "--inputs is for ONNX"),
+        ("m.fewvote m.onnx --inputs rows", "'matrix' or 'columns', not 'rows'"),
         ("m.fewvote nowhere/m.h", "folder"),
         ("absent.fewvote m.h", "absent.fewvote"),
         ("m.pkl m.h", "fewvote shrink"),

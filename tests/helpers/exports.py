@@ -1,4 +1,4 @@
-"""Run an export in ONNX Runtime or through a C compiler, in the current folder."""
+"""Run an export in ONNX Runtime, in ONNX's reference evaluator or through a C compiler, in the current folder."""
 
 import shutil
 import subprocess
@@ -8,11 +8,13 @@ import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx.reference import ReferenceEvaluator
 
 from fewvote.model.derived import input_type
 from tests.helpers.random_models import random_rows
 
 COMPILERS = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11"]}
+MAX_REFERENCE_ROWS = 60  # it walks trees in Python
 PREDICT = """
 float row[m_n_features];
 double proba[m_n_classes];
@@ -42,8 +44,8 @@ def run_c(body, stdin=b"", **options):
     return subprocess.run(["./program"], input=stdin, capture_output=True, check=True).stdout
 
 
-def onnx_session(small):
-    small.to_onnx("m.onnx")
+def onnx_session(small, inputs="matrix"):
+    small.to_onnx("m.onnx", inputs)
     onnx.checker.check_model("m.onnx", full_check=True)
     return onnxruntime.InferenceSession("m.onnx")
 
@@ -58,18 +60,43 @@ def assert_c_agrees(small, X, **options):
     assert_array_equal(from_c[:, 0], small.model.predict(features))
 
 
+def assert_c_codes_agree(small, raw, X):
+    """The header gives the words of `raw` the codes that they have in `X`."""
+    columns = small.model.columns
+    places = {name: columns.names.index(name) for name in columns.categories}
+    codes = {
+        (place, word): code for name, place in places.items() for word, code in zip(raw[name], X[:, place], strict=True)
+    }
+    if codes:
+        printed = run_c("".join(f'printf("%f ", m_category_code({place}, "{word}"));' for place, word in codes))
+        assert_array_equal(np.array(printed.split(), float), list(codes.values()))
+
+
+def assert_onnx_gives(small, inputs, feed, features):
+    """Both runtimes turn `feed` into what the plain predictor makes of `features`."""
+    session = onnx_session(small, inputs)
+    labels = small.classes_[small.model.predict(features)]
+    proba = small.model.predict_proba(features)
+    for runtime, n_rows in [(session, len(features)), (session, 1), (ReferenceEvaluator("m.onnx"), MAX_REFERENCE_ROWS)]:
+        with np.errstate(all="ignore"):
+            outputs = runtime.run(["label", "probabilities"], {name: rows[:n_rows] for name, rows in feed.items()})
+        assert_array_equal(outputs[0], labels[:n_rows])
+        assert_allclose(outputs[1], proba[:n_rows], atol=1e-7, rtol=0)
+    no_rows = {name: rows[:0] for name, rows in feed.items()}
+    assert [len(output) for output in session.run(None, no_rows)] == [0, 0]
+
+
 def assert_onnx_agrees(small, X):
     X = X.astype(input_type(small.model.columns.derived))
-    session = onnx_session(small)
-    labels, from_onnx = session.run(["label", "probabilities"], {"X": X})
-    features = small.model.columns.encode(X)
-    proba = small.model.predict_proba(features)
-    assert_allclose(from_onnx, proba, atol=3e-7, rtol=0)
-    trees = small.model.trees
-    is_exact = trees is None or ((trees.values % 1 == 0).all() and np.abs(trees.values * 1.0).max() < 2**16)
-    compared = is_exact | ((proba > proba.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) == 1)
-    assert_array_equal(labels[compared], small.classes_[small.model.predict(features)][compared])
-    assert [len(output) for output in session.run(None, {"X": X[:0]})] == [0, 0]
+    assert_onnx_gives(small, "matrix", {"X": X}, small.model.columns.encode(X))
+
+
+def assert_onnx_columns_agree(small, raw, features):
+    """`raw` holds each column's values by the name of its input."""
+    columns = small.model.columns
+    dtypes = {name: object if name in columns.categories else input_type(columns.derived) for name in raw}
+    feed = {name: np.array(values, dtypes[name]).reshape(-1, 1) for name, values in raw.items()}
+    assert_onnx_gives(small, "columns", feed, features)
 
 
 def assert_exports_agree(small):

@@ -1,5 +1,6 @@
 """Random models of every combination of parts, and rows that try their edges."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -149,9 +150,53 @@ def random_rows(model, n_rows=300):
         for column in np.unique(tested[tested < shape[1]]):
             on = model.trees.thresholds[tested == column].clip(-1e38, 1e38)
             X[::2, column] = rng.choice(np.r_[on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf)], len(X[::2]))
+    return with_plausible_dates(model, X)
+
+
+def rows_at_each_split(model):
+    """For each split of a column, rows that follow its path and are on its threshold, just above it, and missing."""
+    trees = model.trees
+    count = model.columns.count
+    if trees is None:
+        return np.zeros((0, count), np.float32)
+    rows = []
+    reaching = dict.fromkeys(trees.roots, np.zeros(count, np.float32))
+    splits = np.flatnonzero(trees.features != LEAF)
+    for node, threshold, left in zip(splits, trees.thresholds.clip(-1e38, 1e38), trees.left_children, strict=True):
+        trio = np.tile(reaching[node], (3, 1))
+        if trees.features[node] < count:
+            trio[:, trees.features[node]] = [threshold, np.nextafter(threshold, np.inf), np.nan]
+            rows.extend(trio)
+        reaching[left] = trio[0]
+        reaching[left + 1] = trio[1]
+    return with_plausible_dates(model, np.array(rows, np.float32).reshape(-1, count))
+
+
+def with_plausible_dates(model, X):
     if model.columns.derived:
         X[:, -N_DATES:] = X[:, -N_DATES:].clip(-1e9, 1e9)
     return X
+
+
+def with_categories(model, count):
+    """The first columns, which lookups read, become text."""
+    categories = {name: [f"{name} no. {code}" for code in range(9)] for name in model.columns.names[:count]}
+    return replace(model, columns=replace(model.columns, categories=categories))
+
+
+def with_text(model, X):
+    """The rows with true codes, and their raw columns. A number that is no code becomes an unknown category."""
+    X = X.copy()
+    raw = dict(zip(model.columns.names, X.T, strict=True))
+    for name, categories in model.columns.categories.items():
+        codes = np.floor(raw[name])
+        is_known = (codes >= 0) & (codes < len(categories))
+        words = np.array([*categories, "unknown", ""], object)[
+            np.where(is_known, codes, np.isnan(codes) - 2).astype(int)
+        ]
+        raw[name][:] = np.where(is_known, codes, np.nan)
+        raw[name] = words
+    return X, raw
 
 
 def typical_student(seed):

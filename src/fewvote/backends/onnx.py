@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.backends.onnx_columns import column_inputs, input_names
+from fewvote.backends.onnx_graph import Graph
+from fewvote.backends.onnx_trees import sum_of_leaves
 from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
@@ -14,61 +17,19 @@ from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
 from fewvote.model.net import BIAS_STEP, FRACTION_BITS, KNEE, MAX_ACTIVATION, MAX_FIXED, MAX_INPUT, Net, NetInputs
-from fewvote.model.trees import LEAF, Trees
-from fewvote.runtime.extras import require
 
-OPSETS = {"": 17, "ai.onnx.ml": 3}  # onnx's own defaults are newer than runtimes accept
-IR_VERSION = 8
-MAX_BYTES = 2**31 - 1  # of a protocol buffer
+INPUTS = ("matrix", "columns")
+OUTPUTS = ("label", "probabilities")
 f32 = np.float32
 
 
-class Graph:
-    """Nodes in order. An input is the name of an earlier output, or else a constant: float64 unless it is typed."""
-
-    def __init__(self) -> None:
-        self.onnx = require("onnx", extra="onnx")
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def __call__(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        return self.add(self.onnx.helper.make_node(operator, names, [name or self.next_name()], **attributes))
-
-    def add(self, node: Any) -> str:
-        self.nodes.append(node)
-        return str(node.output[0])
-
-    def next_name(self) -> str:
-        return f"n{len(self.nodes)}"
-
-    def cast(self, source: Any, dtype: Any, name: str | None = None) -> str:
-        return self("Cast", source, name=name, to=self._type(dtype))
-
-    def columns(self, source: str, positions: Any) -> str:
-        return self("Gather", source, np.array(positions, np.int32), axis=1)
-
-    def tensor(self, name: str, dtype: Any, *shape: int) -> Any:
-        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *shape])
-
-    def _type(self, dtype: Any) -> Any:
-        return self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-
-    def _constant(self, value: Any) -> str:
-        name = f"c{len(self.constants)}"
-        array = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.float64)
-        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
-        return name
-
-
-def to_onnx(model: Model) -> bytes:
-    """Rows `X` go in; `label` and `probabilities` come out."""
-    graph = Graph()
-    helper = graph.onnx.helper
+def to_onnx(model: Model, inputs: str = "matrix") -> bytes:
+    """The matrix `X`, or each raw column, goes in; `label` and `probabilities` come out."""
     columns = model.columns
     derived = columns.derived
     labels = plain_labels(model.classes)
-    features = _with_derived(graph, "X", columns) if derived else "X"
+    graph, sources, rows = _start(columns, inputs)
+    features = _with_derived(graph, rows, columns) if derived else rows
     if model.lookups:
         features = graph("Concat", features, *(_look_up(graph, features, one) for one in model.lookups), axis=1)
     scores = _scores(graph, features, model)
@@ -76,11 +37,8 @@ def to_onnx(model: Model) -> bytes:
     if model.decision_offsets is not None:
         scores = graph("Add", scores, model.decision_offsets.tolist())
     graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), name="label")
-    inputs = [graph.tensor("X", input_type(derived), columns.count)]
     outputs = [graph.tensor("label", labels.dtype), graph.tensor("probabilities", np.float32, len(labels))]
-    body = helper.make_graph(graph.nodes, "model", inputs, outputs, graph.constants)
-    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
-    proto = helper.make_model(body, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fewvote")
+    proto = graph.to_model(sources, outputs)
     metadata = {
         "classes": labels.tolist(),
         "columns": columns.names,
@@ -89,8 +47,26 @@ def to_onnx(model: Model) -> bytes:
     }
     if times := [feature.column for feature in derived if feature.kind == "hour"]:
         metadata["times"] = times
-    helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
+    graph.onnx.helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     return proto.SerializeToString()
+
+
+def _start(columns: Columns, inputs: str) -> tuple[Graph, list[Any], str]:
+    """A new graph, its inputs, and the name of the matrix of rows."""
+    if inputs not in INPUTS:
+        raise InputError(f"inputs must be 'matrix' or 'columns', not {inputs!r}.")
+    if inputs == "matrix":
+        graph = Graph()
+        return graph, [graph.tensor("X", input_type(columns.derived), columns.count)], "X"
+    names = input_names(columns)
+    for name in (*OUTPUTS, ""):
+        if name in names:
+            raise InputError(
+                f"Column {name!r} cannot name an ONNX input: that needs a name, other than those of the outputs "
+                "'label' and 'probabilities'. Rename the column and shrink again, or export with the matrix as input."
+            )
+    graph = Graph(reserved_names=names)
+    return graph, *column_inputs(graph, columns)
 
 
 def _with_derived(graph: Graph, source: str, columns: Columns) -> str:
@@ -113,7 +89,7 @@ def _look_up(graph: Graph, features: str, lookup: Lookup) -> str:
     codes = graph.columns(features, [lookup.feature])
     is_known = graph("And", graph("GreaterOrEqual", codes, f32(0)), graph("Less", codes, f32(len(lookup.values))))
     places = graph.cast(graph("Where", is_known, codes, f32(0)), np.int32)
-    values = graph.cast(graph("Gather", lookup.values.astype(np.int8), places), np.float32)
+    values = graph("Gather", graph.table(lookup.values, np.float32), places)
     return graph("Where", is_known, values, f32(np.nan))
 
 
@@ -121,9 +97,7 @@ def _scores(graph: Graph, features: str, model: Model) -> str:
     """In float64, added in the plain predictor's order."""
     terms: list[Any] = []
     if (trees := model.trees) is not None:
-        sum_type = _sum_type(trees)
-        sums = graph.add(sum_of_leaves(trees, sum_type, graph.cast(features, sum_type), graph.next_name()))
-        terms.append(graph("Mul", graph.cast(sums, np.float64), trees.step))
+        terms.append(graph("Mul", sum_of_leaves(graph, features, trees), trees.step))
     if model.intercepts is not None:
         terms.append(model.intercepts.tolist())
     if (net := model.net) is not None:
@@ -136,9 +110,11 @@ def _net_inputs(graph: Graph, features: str, inputs: NetInputs) -> str:
     values = graph.columns(features, inputs.features)
     is_missing = graph("IsNaN", values)
     unit = 2.0**FRACTION_BITS
-    scaled = graph("Mul", graph.cast(values, np.float64), np.ldexp(unit, inputs.exponents.astype(np.int32)))
+    scales = graph.table(np.ldexp(unit, inputs.exponents.astype(np.int32)), np.float64)
+    centres = graph.table(inputs.centres.astype(np.float64) * unit, np.float64)
+    scaled = graph("Mul", graph.cast(values, np.float64), scales)
     fixed = graph("Clip", graph("Floor", scaled), -MAX_FIXED, MAX_FIXED)
-    distances = graph("Where", is_missing, 0, graph("Sub", fixed, inputs.centres.astype(np.float64) * unit))
+    distances = graph("Where", is_missing, 0, graph("Sub", fixed, centres))
     divisors = graph("Add", graph("Abs", distances), KNEE * unit)
     quotients = graph("Div", graph("Mul", distances, MAX_INPUT + 1), divisors)
     squashed = graph.cast(graph.cast(quotients, np.int32), np.float32)
@@ -151,10 +127,10 @@ def _net_scores(graph: Graph, features: str, net: Net) -> str:
     """Every sum is a whole number that float32 holds exactly."""
     activations = _net_inputs(graph, features, net.inputs)
     for weights, biases, shift in zip(net.weights, [*net.biases, None], net.shifts, strict=True):
-        sums = graph("MatMul", activations, graph.cast(weights.astype(np.int8), np.float32))
+        sums = graph("MatMul", activations, graph.table(weights, np.float32))
         activations = graph("Floor", graph("Mul", sums, f32(2.0**-shift)))
         if biases is not None:
-            biased = graph("Add", activations, biases.astype(np.float32) * BIAS_STEP)
+            biased = graph("Add", activations, graph.table(biases.astype(np.int64) * BIAS_STEP, np.float32))
             activations = graph("Clip", biased, f32(0), f32(MAX_ACTIVATION))
     return activations
 
@@ -164,60 +140,3 @@ def _link(graph: Graph, scores: str, link: Link, n_classes: int) -> str:
         return graph("Softmax", graph("Mul", scores, float(link.scale)), axis=1)
     totals = graph("ReduceSum", scores, np.array([1], np.int64))
     return graph("Where", graph("Greater", totals, 0), graph("Div", scores, totals), 1 / n_classes)
-
-
-def sum_of_leaves(trees: Trees, dtype: Any, source: str, result: str) -> Any:
-    """A regressor with one target a class, because ONNX Runtime's classifier misreads two classes' weights."""
-    onnx = require("onnx", extra="onnx")
-    weights = trees.values[trees.leaf_rows]
-    stated = weights != 0
-    stated[0, 0] = True  # an attribute cannot be empty
-    _check_size(trees.n_nodes, int(stated.sum()))
-    leaves, targets = np.nonzero(stated)
-
-    is_split = trees.features != LEAF
-    tree_ids = np.repeat(np.arange(trees.n_trees), trees.tree_sizes.astype(np.int64))
-    ids = np.arange(trees.n_nodes) - trees.roots[tree_ids]
-    left = np.zeros(trees.n_nodes, np.int64)
-    missing_left = np.zeros(trees.n_nodes, np.int64)
-    thresholds = np.zeros(trees.n_nodes, dtype)
-    left[is_split] = ids[trees.left_children]
-    missing_left[is_split] = trees.missing_left
-    thresholds[is_split] = trees.thresholds
-    lists = {
-        "nodes_treeids": tree_ids,
-        "nodes_nodeids": ids,
-        "nodes_modes": np.where(is_split, "BRANCH_LEQ", "LEAF"),
-        "nodes_featureids": trees.features * is_split,
-        "nodes_truenodeids": left,
-        "nodes_falsenodeids": left + is_split,
-        "nodes_missing_value_tracks_true": missing_left,
-        "target_treeids": tree_ids[~is_split][leaves],
-        "target_nodeids": ids[~is_split][leaves],
-        "target_ids": targets,
-    }
-    return onnx.helper.make_node(
-        "TreeEnsembleRegressor",
-        [source],
-        [result],
-        domain="ai.onnx.ml",
-        n_targets=trees.n_classes,
-        nodes_values_as_tensor=onnx.numpy_helper.from_array(thresholds),
-        target_weights_as_tensor=onnx.numpy_helper.from_array(weights[stated].astype(dtype)),
-        **{name: values.tolist() for name, values in lists.items()},
-    )
-
-
-def _sum_type(trees: Trees) -> type:
-    """The runtime adds leaves in the type of its input, and float32 is exact only for small whole numbers."""
-    largest_sum = trees.n_trees * np.abs(trees.values, dtype=np.float64).max()
-    return np.float32 if (trees.values == trees.values.round()).all() and largest_sum <= 2**24 else np.float64
-
-
-def _check_size(n_nodes: int, n_weights: int) -> None:
-    most_bytes = 44 * n_nodes + 20 * n_weights
-    if most_bytes > MAX_BYTES:
-        raise InputError(
-            f"An ONNX file holds 2 GiB at most, too little for {n_nodes:,} nodes and {n_weights:,} leaf values. "
-            "Shrink the model further."
-        )

@@ -13,6 +13,9 @@ def export(
     model: Annotated[Path, Argument(help="A .fewvote file saved by shrink.", show_default=False)],
     out: Annotated[Path, Argument(help="An .onnx file, or an .h file for C.", show_default=False)],
     name: Annotated[str | None, Option(help="What the C names start with. Default: the name of OUT.")] = None,
+    inputs: Annotated[
+        str | None, Option(help="For ONNX: matrix (the default), or columns for one input a column, text included.")
+    ] = None,
 ) -> None:
     """Write a saved model as ONNX or as one C99 header."""
     suffix = out.suffix.lower()
@@ -20,6 +23,8 @@ def export(
         raise InputError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")
     if name is not None and suffix != ".h":
         raise InputError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
+    if inputs is not None and suffix != ".onnx":
+        raise InputError(f"--inputs is for ONNX, but {out} is a C header. Leave it out.")
     shared.check_outputs([out], [model])
 
     from fewvote.io.suffixes import is_pickle
@@ -34,4 +39,4 @@ def export(
     if suffix == ".h":
         small.to_c(out, name)
     else:
-        small.to_onnx(out)
+        small.to_onnx(out, "matrix" if inputs is None else inputs)

@@ -73,11 +73,11 @@ class SmallModel(ABC):
     def to_bytes(self) -> bytes:
         return pack_compact(*model_to_fields(self.standalone()))
 
-    def to_onnx(self, path: Any) -> None:
-        """Write an ONNX model, atomically: rows `X` go in, and `label` and `probabilities` come out."""
+    def to_onnx(self, path: Any, inputs: str = "matrix") -> None:
+        """Write an ONNX model, atomically: its input is the matrix `X` or, with "columns", each raw column."""
         from fewvote.backends.onnx import to_onnx
 
-        write_bytes(path, to_onnx(self.standalone()))
+        write_bytes(path, to_onnx(self.standalone(), inputs))
 
     def to_c(self, path: Any, name: str | None = None) -> None:
         """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
