@@ -149,7 +149,9 @@ def test_a_pipeline_needs_no_labels(table):
     trips(seed=1)[0].to_csv("new.csv", index=False)
     joblib.dump(encoded(LogisticRegression()).fit(X, y), "model.joblib")
     command = "shrink rows.csv --model model.joblib --trust-pickle --validation new.csv --max-nodes 200"
-    assert "agrees with the original on" in run(f"{command} --out small.fewvote").stdout
+    report = " ".join(run(f"{command} --out small.fewvote").stdout.split())
+    assert "agrees with the original on" in report
+    assert "name it with --target" in report
     X.drop(columns="note").to_csv("fewer.csv", index=False)
     said = pd.read_csv(io.StringIO(run("predict small.fewvote fewer.csv").stdout)).prediction
     assert np.mean(said == y) > 0.9

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from fewvote.model.columns import Columns
-from fewvote.model.derived import Derived
+from fewvote.model.derived import KINDS, Derived
 from fewvote.model.link import NORMALIZE, SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
@@ -49,6 +49,7 @@ def random_columns(rng):
     count = int(rng.choice([5, 12, 40, 300]))
     names = [f"x{column}" for column in range(count)]
     kinds = [[], [], [], [], [], ["weekday"], ["weekday", "hour"], ["offset"], ["hour", "weekday", "offset"]]
+    kinds += [["month"], ["weekday", "month", "monthday", "yearday"], ["hour", "yearday"], list(KINDS)]
     kinds = kinds[rng.integers(len(kinds))]
     dates = names[-rng.integers(1, N_DATES + 1) :]
     derived = [Derived(name, kind, 1e4 * (kind == "offset")) for name in dates for kind in kinds]
@@ -159,7 +160,7 @@ def typical_student(seed):
     rng = np.random.default_rng(seed)
     n_classes = int(rng.choice([2, 2, 3, 10, 26]))
     count = int(rng.integers(8, 70))
-    derived = [Derived("x0", "weekday")] if rng.random() < 0.15 else []
+    derived = [Derived("x0", "month" if seed % 2 else "weekday")] if rng.random() < 0.15 else []
     columns = Columns(count, [f"x{column}" for column in range(count)], derived=derived)
     sizes = rng.integers(4, 300, rng.choice([0, 0, 1, 4]))
     lookups = tuple(Lookup(1 + k, rng.integers(-8, 8, size)) for k, size in enumerate(sizes))

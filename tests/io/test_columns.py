@@ -282,7 +282,7 @@ def test_columns_of_the_first_release_read_whole_days_as_written():
     "damage",
     [
         {"derived": [{"column": "other", "kind": "hour", "offset": 0}]},
-        {"derived": [{"column": "t", "kind": "month", "offset": 0}]},
+        {"derived": [{"column": "t", "kind": "moon", "offset": 0}]},
         {"derived": [{"column": "t", "kind": "offset", "offset": float("nan")}]},
         {"first_years": {"t": -5}},
     ],

@@ -115,8 +115,8 @@ def test_dates_booleans_and_gaps_of_every_type_are_read():
 
     model = make_pipeline(FunctionTransformer(numbers), RandomForestClassifier(3))
     columns, teacher = columns_for(model, X, when.dt.hour > 11)
-    assert [feature.kind for feature in columns.derived] == ["hour", "weekday"]
-    assert teacher.sources.tolist() == [0, 1, 2, 3, 0, 0]
+    assert [feature.kind for feature in columns.derived] == ["hour"]
+    assert teacher.sources.tolist() == [0, 1, 2, 3, 0]
     assert_allclose(teacher.features[:4, 1:5], [[1, 1, 0, 0], [0, np.nan, 0, 7], [np.nan, 3, 0, 14], [1, 4, 0, np.nan]])
 
 

@@ -17,7 +17,7 @@ from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model import net
 from fewvote.model.arrays import narrowed
-from fewvote.model.derived import EPOCH_WEEKDAY, KINDS
+from fewvote.model.derived import CALENDAR_KINDS, DAYS_AN_ERA, EPOCH_WEEKDAY, KINDS
 from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model
 
@@ -83,6 +83,8 @@ def _template() -> jinja2.Template:
     environment.filters.update(c_type=_c_type, initializer=_initializer)
     environment.globals.update(
         KINDS=KINDS,
+        CALENDAR_KINDS=CALENDAR_KINDS,
+        DAYS_AN_ERA=DAYS_AN_ERA,
         EPOCH_WEEKDAY=EPOCH_WEEKDAY,
         KNEE=net.KNEE,
         FRACTION_BITS=net.FRACTION_BITS,

@@ -70,7 +70,7 @@ class CTables:
         used = np.append(model.used_features, [lookup.feature for lookup in model.lookups]) if derived else ()
         self.derived_kinds = {one.kind for feature, one in enumerate(derived, model.columns.count) if feature in used}
         if self.derived_kinds:
-            columns = [(model.columns.names or []).index(feature.column) for feature in derived]
+            columns = [model.columns.place_of(feature.column) for feature in derived]
             self.derived = self.bits.add(Records(column=columns, kind=[KINDS.index(one.kind) for one in derived]))
         self.doubles = {}
         if "offset" in self.derived_kinds:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fewvote.backends.bit_table import WORD_BITS
 from fewvote.backends.c_tables import CTables
+from fewvote.model.derived import CALENDAR_KINDS
 from fewvote.model.model import Model
 
 MAX_IMMEDIATE = 255  # a larger constant does not fit in an instruction
@@ -54,9 +55,10 @@ def _part_bytes(tables: CTables) -> int:
         (96, not tables.has_whole_scores),
         (36, tables.takes_doubles),
         (70, tables.derived is not None),
-        (80, tables.takes_doubles and bool(tables.derived_kinds & {"hour", "weekday"})),
+        (80, tables.takes_doubles and bool(tables.derived_kinds - {"offset"})),
         (36, "hour" in tables.derived_kinds),
         (48, "weekday" in tables.derived_kinds),
+        (184, not tables.derived_kinds.isdisjoint(CALENDAR_KINDS)),
         (53, "offset" in tables.derived_kinds),
     ]
     return family.base + sum(n_bytes for n_bytes, is_needed in costs if is_needed)

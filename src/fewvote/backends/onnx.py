@@ -9,7 +9,7 @@ import numpy as np
 from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
-from fewvote.model.derived import EPOCH_WEEKDAY, input_type
+from fewvote.model.derived import CALENDAR_KINDS, DAYS_AN_ERA, EPOCH_WEEKDAY, input_type
 from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
@@ -20,6 +20,8 @@ from fewvote.runtime.extras import require
 OPSETS = {"": 17, "ai.onnx.ml": 3}  # onnx's own defaults are newer than runtimes accept
 IR_VERSION = 8
 MAX_BYTES = 2**31 - 1  # of a protocol buffer
+EPOCH_FROM_JANUARY = 719_162  # days from 1 January of the year 1 to 1970
+EPOCH_FROM_MARCH = 719_468  # days from 1 March of the year 0 to 1970
 f32 = np.float32
 
 
@@ -97,16 +99,38 @@ def _with_derived(graph: Graph, source: str, columns: Columns) -> str:
     rows = graph.cast(source, np.float64)
     features = []
     for feature in columns.derived:
-        values = graph.columns(rows, [(columns.names or []).index(feature.column)])
+        values = graph.columns(rows, [columns.place_of(feature.column)])
         if feature.kind == "hour":
             features.append(graph("Mul", graph("Sub", values, graph("Floor", values)), 24))
         elif feature.kind == "weekday":
             day = graph("Add", graph("Floor", values), EPOCH_WEEKDAY)
             week = graph("Floor", graph("Div", day, 7))
             features.append(graph("Sub", day, graph("Mul", week, 7)))
+        elif feature.kind in CALENDAR_KINDS:
+            features.append(_calendar_part(graph, values, feature.kind))
         else:
             features.append(graph("Sub", values, feature.offset))
     return graph.cast(graph("Concat", rows, *features, axis=1), np.float32)
+
+
+def _calendar_part(graph: Graph, values: str, kind: str) -> str:
+    """Days count from where the long century and the leap year come last. From March, so does the short month."""
+
+    def divide(days: str, length: float, lead: float) -> tuple[str, str]:
+        """The whole periods of this mean length, and the days left. `lead` settles which periods are the long ones."""
+        periods = graph("Floor", graph("Div", graph("Add", days, lead), length))
+        return periods, graph("Sub", days, graph("Ceil", graph("Sub", graph("Mul", periods, length), lead)))
+
+    start = EPOCH_FROM_JANUARY if kind == "yearday" else EPOCH_FROM_MARCH
+    days = graph("Add", graph("Floor", values), start)
+    day_of_century = divide(days, length=DAYS_AN_ERA / 4, lead=0.875)[1]
+    day_of_year = divide(day_of_century, length=365.25, lead=0.875)[1]
+    if kind == "yearday":
+        return graph("Add", day_of_year, 1)
+    month, day = divide(day_of_year, length=30.6, lead=0.5)
+    if kind == "monthday":
+        return graph("Add", day, 1)
+    return graph("Add", month, graph("Where", graph("Less", month, 10), 3, -9))
 
 
 def _look_up(graph: Graph, features: str, lookup: Lookup) -> str:

@@ -1,7 +1,7 @@
 """Which columns of a training table or data frame are features, and how each becomes numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -18,7 +18,9 @@ from fewvote.model.derived import Derived
 from fewvote.text import MISSING_NUMBER, MISSING_TEXT, preview
 
 MIN_DISTINCT_SHARE = 0.95  # of a column's rows, for it to name them
-MIN_WEEKDAY_SPAN = 14  # days; in fewer, the date itself tells the weekday
+# In days. Until a cycle has come round twice, it cannot be told from a trend in the date itself.
+# The day of the month waits longer, since a forest mostly uses it to memorise single days.
+MIN_SPANS = {"weekday": 14, "month": 728, "monthday": 728, "yearday": 728}
 MAX_OFFSETS = 4
 MIN_SEPARATED_SHARE = 0.01  # of the rows, for an offset to be worth a feature
 
@@ -53,6 +55,11 @@ def infer_from_frame(
     return columns, inference.notes()
 
 
+def infer_from_values(names: Sequence[str], read: Callable[[str], np.ndarray]) -> Columns:
+    """For columns that are all features. `read` gives each as `series_values` does."""
+    return _Inference(None, "Column", read, count_distinct=lambda name: 0, n_rows=0).run(names, (), set(names))
+
+
 def series_values(series: nw.Series[Any]) -> np.ndarray:
     """A frame's column as `Table.features` gives a file's: float64, or text with None where it is missing."""
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
@@ -60,6 +67,10 @@ def series_values(series: nw.Series[Any]) -> np.ndarray:
     cells = series.to_list()
     if series.dtype == nw.Object and all(cell is None or type(cell) in (int, float) for cell in cells):
         return np.array(cells, np.float64)
+    return text_values(cells)
+
+
+def text_values(cells: Iterable[Any]) -> np.ndarray:
     return np.array([None if word in MISSING_TEXT else word for word in map(word_of, cells)], object)
 
 
@@ -157,9 +168,14 @@ class _Inference:
         days = days[~np.isnan(days)]
         if (days % 1).any():
             self.derived.append(Derived(name, "hour"))
-        weekday = Derived(name, "weekday")
-        if len(np.unique(weekday.of(days))) > 1 and np.ptp(days) >= MIN_WEEKDAY_SPAN:
-            self.derived.append(weekday)
+        self.derived += [Derived(name, kind) for kind in repeated_cycles(days)]
+
+
+def repeated_cycles(days: np.ndarray) -> list[str]:
+    """The kinds of feature that tell more about these dates, which have no gaps, than their order does."""
+    distinct = np.unique(days)
+    varying = [kind for kind in MIN_SPANS if len(np.unique(Derived("", kind).of(distinct))) > 1]
+    return [kind for kind in varying if np.ptp(distinct) >= MIN_SPANS[kind]]
 
 
 def _days(values: np.ndarray, format: str, first_year: int) -> np.ndarray:

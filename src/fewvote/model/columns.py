@@ -21,6 +21,7 @@ class Columns:
 
     `dates` gives the format in which each column of dates was first spelled, and `first_years` the earliest year that
     its two-digit years stand for. The trees read the `count` columns, followed by the `derived` features.
+    Where the columns have no names, a derived feature gives its column's position, as text.
     """
 
     count: int
@@ -37,12 +38,21 @@ class Columns:
             type(self.count) is int
             and named
             and all(isinstance(words, list) for words in [self.names or [], *self.categories.values()])
-            and {*self.categories, *self.dates, *(feature.column for feature in self.derived)} <= set(self.names or ())
+            and {*self.categories, *self.dates} <= set(self.names or ())
+            and all(self._has(feature.column) for feature in self.derived)
             and all(format in FORMATS for format in self.dates.values())
             and all(type(year) is int and 0 < year < 9900 for year in self.first_years.values())
             and all(isinstance(text, str) for text in texts)
         ):
             raise InputError("the model's column names or categories are inconsistent")
+
+    def _has(self, name: str) -> bool:
+        if self.names is None:
+            return isinstance(name, str) and name.isdecimal() and int(name) < self.count
+        return name in self.names
+
+    def place_of(self, name: str) -> int:
+        return int(name) if self.names is None else self.names.index(name)
 
     @property
     def n_features(self) -> int:
@@ -112,8 +122,7 @@ class Columns:
         X = _as_floats(values, np.float32, "X")
         if not self.derived:
             return X
-        column_of = dict(zip(self.names or (), values.T, strict=True))
-        derived = [feature.of(column_of[feature.column].astype(np.float64)) for feature in self.derived]
+        derived = [feature.of(values[:, self.place_of(feature.column)].astype(np.float64)) for feature in self.derived]
         return np.hstack([X, _as_floats(np.column_stack(derived), np.float32, "X")])
 
     def _days(self, name: str, values: Any) -> list[float]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from fewvote.errors import InputError
@@ -73,6 +73,13 @@ def to_days(word: str, format: str, first_year: int = POSIX_FIRST_YEAR, with_tim
         day = datetime(year, day.month, 1) + (day - day.replace(day=1))  # that year may lack 29 February
     seconds = _seconds(time) if time and with_time else 0
     return (day - _EPOCH).days + seconds / SECONDS_A_DAY
+
+
+def shift_word(word: str, format: str, shift: timedelta) -> str:
+    """Another date in the same spelling, with the same time of day."""
+    time = _TIME.search(word)
+    end = time.start() if time else len(word)
+    return (datetime.strptime(word[:end], format) + shift).strftime(format) + word[end:]
 
 
 def _seconds(time: re.Match[str]) -> float:

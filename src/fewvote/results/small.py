@@ -182,8 +182,9 @@ class StandaloneModel(SmallModel):
         if self.transformers:
             steps = ", ".join(type(transformer).__name__ for transformer in self.transformers)
             raise InputError(
-                f"Model files and exports hold trees only, not a Pipeline's preprocessing ({steps}). "
-                "Pickle this model instead, or shrink the forest alone on transformed rows."
+                f"Model files and exports cannot hold the Pipeline's preprocessing that this model keeps ({steps}). "
+                "Whole members keep it, and so does a student if it reads free text, durations (timedeltas) or "
+                "collections. Pickle this model instead, or turn such columns into numbers before the Pipeline."
             )
         return self.model
 

@@ -16,6 +16,7 @@ from fewvote.pool.rows import take_rows
 from fewvote.teachers.anatomy import is_monotonic
 from fewvote.teachers.any_model import model_teacher
 from fewvote.teachers.classifier import PROBED_ROWS, Classifier
+from fewvote.teachers.date_probe import drop_ignored_date_parts
 from fewvote.teachers.forest import forest_teacher, is_forest, training_shares, training_size
 from fewvote.teachers.inputs import ArrayInputs, Inputs, SparseInputs, UnreadableError, inputs_of
 
@@ -27,6 +28,7 @@ class Handover:
     pool: Pool | None
     front_end: list[Any] = field(default_factory=list)  # the transformers that stay before the student
     forest: Pool | None = None  # if its trees read the student's own features
+    obstacle: str = ""  # why the front end stays
 
     def teacher(self) -> Teacher:
         features = self.inputs.features
@@ -53,8 +55,9 @@ def find_handover(
     if pool is not None and is_forest(pool) and not pool.transformers:
         return Handover(_tree_inputs(pool.prepare(X), columns), classifier, pool, forest=pool)
     try:
-        return Handover(inputs_of(model, X, encoding), classifier, pool)
+        return Handover(_asked_inputs(model, classifier, X, encoding), classifier, pool)
     except UnreadableError as error:
+        obstacle = str(error)
         steps, final = unwrap(model)
         front_end = [step for _, step in steps[:-1] if hasattr(step, "transform")]
         if not front_end:
@@ -64,7 +67,8 @@ def find_handover(
             ) from None
     if pool is not None and is_forest(pool):
         prepared = pool.prepare(X)
-        return Handover(_tree_inputs(prepared, Columns(prepared.shape[1])), classifier, pool, front_end, forest=pool)
+        inputs = _tree_inputs(prepared, Columns(prepared.shape[1]))
+        return Handover(inputs, classifier, pool, front_end, forest=pool, obstacle=obstacle)
     transformed = X
     for step in front_end:
         transformed = step.transform(transformed)
@@ -73,7 +77,14 @@ def find_handover(
     expected = classifier.predict_proba(take_rows(X, probed))
     if not np.allclose(last.predict_proba(take_rows(transformed, probed)), expected, atol=1e-5):
         raise InputError(f"This {type(model).__name__} predicts otherwise than its steps, so they cannot be kept.")
-    return Handover(inputs_of(final, transformed), last, pool, front_end)
+    return Handover(_asked_inputs(final, last, transformed, None), last, pool, front_end, obstacle=obstacle)
+
+
+def _asked_inputs(model: Any, classifier: Classifier, X: Any, encoding: Columns | None) -> Inputs:
+    inputs = inputs_of(model, X, encoding)
+    if inputs.columns is not encoding:  # rows that came encoded hold no dates to shift
+        drop_ignored_date_parts(inputs, classifier)
+    return inputs
 
 
 def _tree_inputs(prepared: Any, columns: Columns) -> Inputs:

@@ -1,7 +1,8 @@
 """The user's rows in two forms: as the features that a student reads, and as the teacher takes them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -12,10 +13,11 @@ from scipy.sparse import issparse
 
 from fewvote.errors import InputError
 from fewvote.io.frames import encode_rows
-from fewvote.io.infer_columns import infer_from_frame
+from fewvote.io.infer_columns import infer_from_values, series_values, text_values
 from fewvote.model.categories import whole_number_categories, word_of
 from fewvote.model.columns import Columns
 from fewvote.model.dates import find_format
+from fewvote.model.derived import WHOLE_DAY_KINDS, Derived
 from fewvote.pool.rows import is_frame
 from fewvote.teachers.usage import Usage
 
@@ -37,8 +39,22 @@ class Inputs(ABC):
         self.is_code = columns.is_code
         self.is_code[list(own_codes)] = True
         self.is_read = np.ones(columns.n_features, bool)
-        derived = [(columns.names or []).index(feature.column) for feature in columns.derived]
+        derived = [columns.place_of(feature.column) for feature in columns.derived]
         self.sources = np.array([*range(columns.count), *derived], np.intp)
+
+    def drop(self, dropped: Sequence[Derived]) -> None:
+        """Do without these derived features."""
+        derived = self.columns.derived
+        is_kept = np.array([True] * self.columns.count + [feature not in dropped for feature in derived])
+        self.columns = replace(self.columns, derived=[feature for feature in derived if feature not in dropped])
+        self.features = np.ascontiguousarray(self.features[:, is_kept])
+        self.is_code = self.is_code[is_kept]
+        self.is_read = self.is_read[is_kept]
+        self.sources = self.sources[is_kept]
+
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        """Real rows for the teacher, in which one column's cells have gone through `edit`."""
+        raise NotImplementedError
 
     @abstractmethod
     def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
@@ -66,12 +82,18 @@ class ArrayInputs(Inputs):
         n_columns = self._X.shape[1]  # rows that came encoded hold the derived features too
         return self._X[picks[:, self.sources[:n_columns]], np.arange(n_columns)]
 
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        X = self._X[rows]
+        X[:, place] = edit(list(X[:, place]))
+        return X
+
 
 class FrameInputs(Inputs):
     def __init__(self, X: Any, kept: list[Any], columns: Columns, own_codes: Sequence[int] = ()) -> None:
         """`kept` are the frame's names for the student's columns."""
         super().__init__(columns, encode_rows(columns, X), own_codes)
         frame = nw.from_native(X, eager_only=True)
+        self._kept = kept
         place_of = {name: place for place, name in enumerate(kept)}
         # A column that the teacher drops must still be there, and may hold any value.
         self._series = [(frame.get_column(name), place_of.get(name, 0)) for name in frame.columns]
@@ -80,6 +102,15 @@ class FrameInputs(Inputs):
         assert picks is not None
         gathered = [nw.maybe_reset_index(series[picks[:, place]]).to_frame() for series, place in self._series]
         return nw.concat(gathered, how="horizontal").to_native()
+
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        gathered = [nw.maybe_reset_index(series[rows]) for series, _ in self._series]
+        name = self._kept[place]
+        edited = [
+            series.scatter(list(range(len(rows))), edit(series.to_list())) if series.name == name else series
+            for series in gathered
+        ]
+        return nw.concat([series.to_frame() for series in edited], how="horizontal").to_native()
 
 
 def inputs_of(model: Any, X: Any, columns: Columns | None = None) -> Inputs:
@@ -109,9 +140,17 @@ def _array_inputs(model: Any, X: np.ndarray) -> Inputs:
         elif _numbers(X[:, place]) is None:
             kinds.categories[f"x{place}"] = []
     names = [f"x{place}" for place in places]
-    columns = Columns(len(names), names if kinds.categories or kinds.dates else None, kinds.categories, kinds.dates)
+
+    def read(name: str) -> np.ndarray:
+        cells = X[:, int(name.removeprefix("x"))]
+        return text_values(cells) if (numbers := _numbers(cells)) is None else numbers
+
+    fits_float32 = np.can_cast(X.dtype, np.float32)
+    plain = [] if fits_float32 else sorted(set(usage.read) - set(usage.categorical))
+    measured = [names[place] for place in plain if names[place] not in kinds.categories]
+    columns = _columns(names, has_names=False, kinds=kinds, found=infer_from_values(measured, read))
     inputs = ArrayInputs(X, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
-    inputs.is_read = np.isin(places, list(usage.read))
+    inputs.is_read = np.isin(inputs.sources, list(usage.read))
     return inputs
 
 
@@ -123,28 +162,31 @@ def _frame_inputs(model: Any, X: Any, given: Columns | None) -> Inputs:
     has_names = all(isinstance(name, str) for name in frame.columns)
     kept = [name for name in frame.columns if name in usage.read or not has_names]
     kinds = _Kinds()
-    measured = []  # numbers and dates, from which more features may be derived
+    measured = {}  # numbers and dates, from which more features may be derived
     for name in kept:
         series = frame.get_column(name)
         is_categorical = name in usage.categorical or series.dtype in (nw.Categorical, nw.Enum)
-        if series.dtype in (nw.Duration, nw.List, nw.Array, nw.Struct):
+        if series.dtype == nw.Duration:
+            raise UnreadableError(f"column {name!r} holds durations (timedeltas), not numbers")
+        if series.dtype in (nw.List, nw.Array, nw.Struct):
             raise UnreadableError(f"column {name!r} holds values of type {series.dtype}")
         if is_categorical or not series.dtype.is_numeric():
             kinds.add(str(name), np.fromiter(series.to_list(), object, len(series)), is_categorical)
-        if has_names and (name in kinds.dates or (series.dtype.is_numeric() and not is_categorical)):
-            measured.append(name)
-    found = infer_from_frame(frame.select(measured).to_native(), keep=measured)[0] if measured else Columns(0)
+        if not is_categorical and str(name) not in kinds.categories:
+            measured[str(name)] = series
+    found = infer_from_values(list(measured), lambda name: series_values(measured[name]))
     names = list(map(str, kept))
-    is_named = has_names or kinds.categories or kinds.dates
-    columns = Columns(
-        count=len(names),
-        names=names if is_named else None,
-        categories=kinds.categories,
-        dates=kinds.dates,
-        first_years=found.first_years,
-        derived=found.derived,
-    )
+    columns = _columns(names, has_names, kinds, found)
     return FrameInputs(X, kept, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
+
+
+def _columns(names: list[str], has_names: bool, kinds: "_Kinds", found: Columns) -> Columns:
+    """A date gets every cycle, however short its span, since only the teacher can say which it reads."""
+    derived = [feature for feature in found.derived if feature.kind not in WHOLE_DAY_KINDS]
+    derived += [Derived(name, kind) for name in kinds.dates for kind in WHOLE_DAY_KINDS]
+    if has_names or kinds.categories or kinds.dates:
+        return Columns(len(names), names, kinds.categories, kinds.dates, found.first_years, derived)
+    return Columns(len(names), derived=[replace(one, column=str(names.index(one.column))) for one in derived])
 
 
 def _usage(model: Any, columns: list[Any]) -> Usage:

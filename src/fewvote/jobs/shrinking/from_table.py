@@ -107,6 +107,8 @@ def for_model(
         return arguments, []
     new = read_table(validation, table_format)
     notes = _shared_ids(whole, new, [] if roles.groups is None else [roles.groups], roles)
+    if target is None:
+        notes.append(f"If a column of {validation} holds the labels, name it with --target.")
     return arguments | {"validation": _with_groups(*read(new), new, target, roles)}, notes
 
 

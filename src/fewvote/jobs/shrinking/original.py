@@ -81,7 +81,7 @@ class Original:
             steps = ", ".join(type(step).__name__ for step in front_end)
             raise InputError(
                 f"No student can stand in for this Pipeline's first steps ({steps}), and a model file or an export "
-                f"cannot hold them, so {PICKLE_INSTEAD}."
+                f"cannot hold them, so {PICKLE_INSTEAD}. The cause is that {self.handover.obstacle}."
             )
 
     @property

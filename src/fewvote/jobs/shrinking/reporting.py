@@ -17,7 +17,7 @@ from fewvote.measures.scoring import Scorer
 from fewvote.pool.rows import take_rows
 from fewvote.pruning.methods import methods
 from fewvote.report.shrink import ClassLoss, CurvePoint, ShrinkReport, Summary
-from fewvote.results.small import SmallModel
+from fewvote.results.small import SmallModel, StandaloneModel
 from fewvote.validation.class_shift import find_class_shift
 
 TIMED_ROWS = 2000
@@ -36,6 +36,11 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
     )
     report.after.flash = model.n_flash_
     report.after.weights = model.n_weights_
+    if isinstance(model, StandaloneModel) and model.transformers and original.can_teach and original.handover.obstacle:
+        report.notes.append(
+            f"The Pipeline's first steps are kept, because {original.handover.obstacle}. "
+            "This model can be pickled, but not saved as a model file or exported."
+        )
     if evaluator is None:
         report.notes.append("To measure accuracy, give validation rows that the model never saw.")
         losses = _losses_on_x(report, original, model)
