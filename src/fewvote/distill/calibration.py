@@ -71,7 +71,7 @@ class _Inflation:
     def least_sharpness(self) -> float:
         """The least factor on the logits, up to 1, that inflates no class."""
         factors = SHARPNESS_STEPS[SHARPNESS_STEPS <= 1]
-        n_harmless = bisect_left(factors, True, key=lambda factor: self.excess(factor).any())
+        n_harmless = bisect_left(factors, True, key=lambda factor: bool(self.excess(factor).any()))
         return float(factors[max(n_harmless - 1, 0)])
 
 

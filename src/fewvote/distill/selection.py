@@ -78,7 +78,7 @@ def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
 
 def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
     """Whether the usual net would leave many of the columns unread."""
-    net = budget.bytes and shape_net(transfer, budget.bytes.allows)
+    net = None if budget.bytes is None else shape_net(transfer, budget.bytes.allows)
     if net is None:
         return False
     read = transfer.importances[np.unique(net.inputs.features)].sum()
