@@ -1,4 +1,4 @@
-"""Shrink a forest, save it, and draw the README's picture as shrink-digits.png."""
+"""Shrink a forest, save it, and draw its size curve as shrink-digits.png."""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
@@ -18,5 +18,5 @@ figure, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
 fv.plot.size_curve(small.report_, ax=ax)
 before = small.report_.before
 after = small.report_.after
-ax.set_title(f"A forest on the digits, from {before.nodes:,} nodes to {after.nodes:,}")
+ax.set_title(f"A forest on the digits, from {before.bytes:,} bytes to {after.bytes:,}")
 figure.savefig("shrink-digits.png", dpi=110)

@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.distill import net_student, tree_student
+from fewvote.distill import net_student, selection, tree_student
 from fewvote.jobs.shrinking import fidelity, students
 from tests.helpers.exports import assert_exports_agree
 
@@ -145,8 +145,10 @@ def test_training_with_rounded_weights_beats_rounding_afterwards(monkeypatch):
     forest = forest_of(X, y)
 
     def loss():
-        return log_loss(y, fv.shrink(forest, X, y, method="net", max_flash=600).predict_proba(X))
+        nets = (fv.shrink(forest, X, y, method="net", max_flash=600, random_state=seed) for seed in range(3))
+        return np.mean([log_loss(y, net.predict_proba(X)) for net in nets])
 
+    monkeypatch.setattr(selection, "MIN_ROWS", np.inf)  # trials would only add noise
     aware = loss()
     monkeypatch.setattr(net_student, "UNROUNDED", 0.999)
     assert aware < loss() - 0.01
