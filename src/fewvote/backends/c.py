@@ -18,7 +18,7 @@ from fewvote.backends.stack import avr_stack_bytes, stack_bytes
 from fewvote.errors import InputError
 from fewvote.model import net
 from fewvote.model.arrays import narrowed
-from fewvote.model.derived import EPOCH_WEEKDAY, KINDS
+from fewvote.model.derived import CALENDAR_KINDS, DAYS_AN_ERA, EPOCH_WEEKDAY, KINDS
 from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model
 
@@ -90,6 +90,8 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         CHUNK_WORDS=CHUNK_WORDS,
         KINDS=KINDS,
+        CALENDAR_KINDS=CALENDAR_KINDS,
+        DAYS_AN_ERA=DAYS_AN_ERA,
         EPOCH_WEEKDAY=EPOCH_WEEKDAY,
         KNEE=net.KNEE,
         FRACTION_BITS=net.FRACTION_BITS,
