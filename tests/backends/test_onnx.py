@@ -96,6 +96,16 @@ def test_whole_sums_beyond_float32_are_exact(last_leaf):
     assert onnx_session(small).run(["label"], {"X": np.zeros((1, 2), np.float32)})[0] == [1]
 
 
+@pytest.mark.parametrize("n_trees", [20, 600])
+def test_near_ties_fall_as_in_python(n_trees):
+    """Both classes add the same fractions in different orders, so rounding alone picks the label."""
+    rng = np.random.default_rng(0)
+    fractions = rng.random((6, n_trees))
+    leaves = np.stack([fractions, rng.permuted(fractions, axis=1)], axis=2)
+    for values in leaves:
+        assert_onnx_agrees(hand_built(list(range(n_trees)), values), np.zeros((3, 2)))
+
+
 @pytest.mark.parametrize("seed", [seed for seed in range(60) if seed % 5 in (1, 2)])
 def test_no_root_has_one_number_on_both_branches(seed):
     """ONNX Runtime 1.21 takes such a root for a leaf, even if one of the numbers is a split's."""
