@@ -8,7 +8,7 @@ import numpy as np
 from fewvote.backends.blocks.features import aligned, feature_sources, read_feature, u
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF, Trees
-from fewvote.runtime._simd.lanes import CACHE_LINE, WIDTH, add_to, padded
+from fewvote.runtime._simd.lanes import CACHE_LINE, WIDTH, add_double_to, add_to, aligned_zeros
 from fewvote.runtime._simd.rows import BYTE_LANES, FLOAT_LANES, count_above, load, move_above, store, zeros
 from fewvote.runtime.jit import kernel
 
@@ -56,14 +56,16 @@ class BlockTrees:
         splits["place"] = places[is_split]
         splits["right_place"] = places[trees.left_children + 1]
 
-        values = np.zeros((len(trees.leaf_rows), padded(trees.n_classes)), np.float32)
+        width = WIDTH if trees.n_classes <= WIDTH else 2 * WIDTH
+        values = np.zeros((len(trees.leaf_rows), trees.n_classes + -trees.n_classes % width), np.float32)
         n_leaves = trees.tree_sizes.astype(np.int64) // 2 + 1
         first_leaves = np.repeat(n_leaves.cumsum() - n_leaves, n_leaves)
         values[first_leaves + places[~is_split], : trees.n_classes] = trees.values[trees.leaf_rows]
-        by_lanes = np.ascontiguousarray(values.reshape(len(values), -1, WIDTH).swapaxes(0, 1))
+        in_groups = aligned_zeros(values.shape[1] // width, len(values), width)
+        in_groups[:] = values.reshape(len(values), -1, width).swapaxes(0, 1)
         first_splits = np.r_[0, np.cumsum(n_leaves - 1)]
         inputs = *feature_sources(model, slot_keys // 2), slots, tests.imag.astype(np.float32)
-        self._tables = *inputs, splits, first_splits, by_lanes, float(trees.step)
+        self._tables = *inputs, splits, first_splits, in_groups, float(trees.step)
         n_floats = BLOCK * (1 + values.shape[1])  # for a feature and the sums
         n_bytes = BLOCK * (1 + len(slots))  # for the leaves and the bins
         self._space = n_floats + (n_bytes + CACHE_LINE) // 4
@@ -99,10 +101,10 @@ def _add_trees(
     values: np.ndarray,
     step: float,
 ) -> bool:
-    n_groups, n_leaves, _ = values.shape  # a group is WIDTH classes
+    n_groups, n_leaves, width = values.shape  # a group of classes fills a vector
     feature = aligned(space)
     sums = feature[BLOCK:]
-    leaves = sums[n_groups * BLOCK * WIDTH :].view(np.int8)
+    leaves = sums[n_groups * BLOCK * width :].view(np.int8)
     bins = leaves[BLOCK:]
     is_finite = True
     for start in range(0, len(X), BLOCK):
@@ -129,7 +131,7 @@ def _add_trees(
                         counts = count_above(counts, part, thresholds[u(test)])
                     store(bins, slot * BLOCK + row, counts)
 
-        for cell in range(n_groups * count * WIDTH):
+        for cell in range(n_groups * count * width):
             sums[u(cell)] = 0
         for tree in range(len(first_splits) - 1):
             first = first_splits[tree]
@@ -155,10 +157,13 @@ def _add_trees(
                 first_leaf = group * n_leaves + first + tree
                 for row in range(count):
                     leaf = first_leaf + np.uint8(leaves[u(row)])
-                    add_to(sums, (group * count + row) * WIDTH, values, leaf * WIDTH)
+                    if width == WIDTH:
+                        add_to(sums, (group * count + row) * WIDTH, values, leaf * WIDTH)
+                    else:
+                        add_double_to(sums, (group * count + row) * 2 * WIDTH, values, leaf * 2 * WIDTH)
 
         for k in range(scores.shape[1]):
-            first_cell = k // WIDTH * count * WIDTH + k % WIDTH
+            first_cell = k // width * count * width + k % width
             for row in range(count):
-                scores[u(start + row), u(k)] += sums[u(first_cell + row * WIDTH)] * step
+                scores[u(start + row), u(k)] += sums[u(first_cell + row * width)] * step
     return is_finite
