@@ -9,6 +9,7 @@ the time that it takes to compile grows with --trees and --train-rows.
 import argparse
 import importlib.util
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +27,7 @@ from timing import print_table
 
 import fewvote as fv
 from fewvote.model.trees import Trees
-from fewvote.runtime.threads import use_threads
+from fewvote.runtime.threads import thread_count, use_threads
 
 DEPTHS = (4, 8, None)
 CLASS_COUNTS = (2, 7, 26)
@@ -59,8 +60,10 @@ def with_tl2cgen(forest: RandomForestClassifier, library: Path) -> Predictor:
 
 
 def best_times(predictors: dict[str, Predictor], X: np.ndarray, calls: int = 1) -> dict[str, float]:
-    """Seconds a call. The predictors take turns, so that a busy spell slows them alike."""
-    rounds = [[timeit.timeit(partial(predict, X), number=calls) for predict in predictors.values()] for _ in range(9)]
+    """Seconds a call. The predictors take turns, so that a busy spell slows them alike. One thread counts CPU time."""
+    clock = time.process_time if thread_count() == 1 else time.perf_counter
+    timers = [timeit.Timer(partial(predict, X), timer=clock) for predict in predictors.values()]
+    rounds = [[timer.timeit(calls) for timer in timers] for _ in range(9)]
     return dict(zip(predictors, np.min(rounds, axis=0) / calls, strict=True))
 
 
