@@ -17,9 +17,9 @@ def _step(nodes: np.ndarray, limits: np.ndarray, x: np.ndarray, start: np.uint64
 
 
 @kernel
-def _descend(nodes: np.ndarray, x: np.ndarray, width: int, root: int, leaves: np.ndarray) -> None:
+def _descend(nodes: np.ndarray, limits: np.ndarray, x: np.ndarray, width: int, root: int, leaves: np.ndarray) -> None:
     """Eight rows step down together, with no branch on the data, so that their loads overlap."""
-    limits, w = nodes.view(np.float32), u(width)
+    w = u(width)
     for group in range(len(leaves) // 8):
         row = u(8 * group)
         x0, x1, x2, x3 = row * w, (row + u(1)) * w, (row + u(2)) * w, (row + u(3)) * w
@@ -94,6 +94,7 @@ def sum_trees(
     width = max(len(inputs), 1)
     block = min(len(X), max(BLOCK_CELLS // (width + 2 * values.shape[1]) // 8 * 8, 64))
     x, leaves, finite = np.zeros(block * width, np.float32), np.empty(block, np.uint32), True
+    limits = nodes.view(np.float32)
     for start in range(0, len(X), max(block, 1)):
         count = min(block, len(X) - start)
         for row in range(count):
@@ -102,9 +103,10 @@ def sum_trees(
                 finite &= abs(value) != np.inf
                 x[u(row * width + slot)] = np.inf if value != value and inputs[slot] & 1 else value
         scores = np.zeros((count, values.shape[1]), values.dtype)
+        reached = leaves[:count]
         for root in roots:
-            _descend(nodes, x, width, root, leaves[:count])
-            _add_leaves(nodes, leaves[:count], values, lone, scores)
+            _descend(nodes, limits, x, width, root, reached)
+            _add_leaves(nodes, reached, values, lone, scores)
         for row in range(count):
             for k in range(result.shape[1]):
                 result[u(start + row), k] = scores[row, k] * step
