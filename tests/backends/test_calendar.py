@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fewvote.backends.onnx import IR_VERSION, Graph, _with_derived
+from fewvote.backends.onnx import _with_derived
+from fewvote.backends.onnx_graph import Graph
 from fewvote.model.columns import Columns
 from fewvote.model.derived import CALENDAR_KINDS, Derived
 from tests.helpers.exports import COMPILERS, run_c
@@ -41,10 +42,8 @@ def test_onnx():
     import onnxruntime
 
     graph = Graph()
-    helper = graph.onnx.helper
     output = graph.tensor(_with_derived(graph, "X", calendar()), np.float32, 4)
-    body = helper.make_graph(graph.nodes, "g", [graph.tensor("X", np.float64, 1)], [output], graph.constants)
-    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=IR_VERSION)
+    model = graph.to_model([graph.tensor("X", np.float64, 1)], [output])
     features = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"X": ROWS})[0]
     assert_array_equal(features[:, 1:], EXPECTED)
 

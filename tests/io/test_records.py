@@ -106,6 +106,7 @@ def test_numbered_columns_may_have_numbers_for_keys():
         *[(RECORD | {"age": text}, f"Record 1: column 'age'.*'{text}'") for text in ("old", "1,5", "1_0", "3 kg")],
         *[(RECORD | {"age": big}, "'age' holds infinity") for big in (-np.inf, "inf", 1e39, 10**400)],
         (RECORD | {"age": date(2024, 1, 1)}, "'age' takes a number"),
+        (RECORD | {"age": Decimal("sNaN")}, "'age' holds Decimal"),
         (RECORD | {"age": [1, 2]}, "'age' takes one value, not a list"),
         (RECORD | {"city": {"name": "Oslo"}}, "'city' takes one value, not a dict"),
         *[(RECORD | {"joined": cell}, "'joined' should hold dates") for cell in ("soon", "2024-02-30", 1700000000)],
@@ -116,6 +117,12 @@ def test_numbered_columns_may_have_numbers_for_keys():
 def test_a_bad_record_names_its_column(record, message, columns):
     with pytest.raises(fv.InputError, match=message):
         stump(columns=columns).predict([RECORD, record])
+
+
+@pytest.mark.parametrize(("rows", "message"), [([[1, 2], [1]], "differ in length"), ([[1, 10**400]], "hold numbers")])
+def test_bad_lists_of_rows_are_input_errors(rows, message):
+    with pytest.raises(fv.InputError, match=message):
+        stump().predict(rows)
 
 
 def test_a_model_without_names_refuses_records():

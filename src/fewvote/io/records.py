@@ -75,7 +75,10 @@ def _word(cell: Any, name: str, row: int) -> str:
         cell = cell.value
     if not isinstance(cell, str | Number | date | np.generic) and hasattr(cell, "__len__"):
         raise InputError(f"Record {row}: column {name!r} takes one value, not a {type(cell).__name__}.")
-    return word_of(cell)
+    try:
+        return word_of(cell)
+    except ArithmeticError as error:  # such as a signalling NaN, which cannot even be compared
+        raise InputError(f"Record {row}: column {name!r} holds {cell!r}, which is no usable value.") from error
 
 
 def _number(cell: Any, name: str, row: int) -> float:

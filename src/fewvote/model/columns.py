@@ -73,10 +73,11 @@ class Columns:
         What this returns passes through it unchanged. `warn=False` suits rows that were held out of the training table,
         where new categories are expected.
         """
-        X = np.asarray(
-            X.toarray() if hasattr(X, "toarray") else X,
-            object if (self.categories or self.dates) and isinstance(X, list) else None,
-        )
+        may_hold_text = (self.categories or self.dates) and isinstance(X, list)
+        try:
+            X = np.asarray(X.toarray() if hasattr(X, "toarray") else X, object if may_hold_text else None)
+        except ValueError as error:
+            raise InputError(f"X's rows differ in length, but the model takes rows of {self.count} columns.") from error
         if X.dtype == np.float32 and X.shape[1:] == (self.n_features,):
             return np.ascontiguousarray(self._with_codes(X))
         if X.ndim != 2 or X.shape[1] != self.count:
@@ -170,5 +171,5 @@ def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):  # the trees report what became infinite
             return np.ascontiguousarray(values, dtype)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, ArithmeticError) as error:
         raise InputError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error
