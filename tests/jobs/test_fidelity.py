@@ -201,7 +201,7 @@ def test_the_report_names_the_method_really_used(forest, split):
 
 
 def test_rows_that_cannot_be_checked_are_not_called_unseen(split):
-    models = [LogisticRegression(C=C).fit(split.X, split.y) for C in (0.01, 1)]
+    models = [LogisticRegression(tol=tol).fit(split.X, split.y) for tol in (0.1, 1e-4)]
     report = fv.shrink(models, split.X_new, split.y_new, validation=(split.X, split.y), max_members=1).report_
     assert "400 validation rows" in report.headline
     assert "unseen" not in repr(report)

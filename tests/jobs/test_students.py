@@ -175,7 +175,7 @@ def test_many_columns_that_say_a_little_each_are_all_read(rng):
     y = rng.integers(2, size=3000)
     X = rng.normal(size=(3000, 200)) + 0.25 * y[:, None]
     train, fresh = halves(X, y, 1000)
-    teacher = LogisticRegression(C=0.01).fit(*train)
+    teacher = GaussianNB().fit(*train)
     assert fv.shrink(teacher, *train, max_flash=1500).score(*fresh) > teacher.score(*fresh) - 0.03
 
 
