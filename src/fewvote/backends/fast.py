@@ -11,7 +11,7 @@ import numpy as np
 from fewvote.model.lookup import with_lookups
 from fewvote.model.model import Model, check_finite
 from fewvote.model.trees import Trees
-from fewvote.runtime.threads import thread_map
+from fewvote.runtime.threads import thread_count, thread_map
 
 if TYPE_CHECKING:
     from fewvote.backends.blocks.student import BlockStudent
@@ -26,7 +26,7 @@ PLAIN_SECONDS_A_TREE = 1e-6
 PLAIN_SECONDS_A_STEP = 2e-7
 PLAIN_SECONDS_A_NET = 1e-4
 PLAIN_SECONDS_A_WEIGHT = 5e-10
-BLOCK_SPEED_UP = 4  # about; a task needs as many times the rows to be worth a thread
+BLOCK_TASK_FACTOR = 2  # students are faster, so a task needs more rows to be worth a thread
 MAX_BLOCK_LEAVES = 256  # a byte names a leaf
 MAX_BLOCK_SUM = 2**24  # float32 holds every whole number up to this
 
@@ -65,7 +65,7 @@ class FastPredictor:
         plain_seconds = self._plain_seconds_a_call + len(features) * self._plain_seconds_a_row
         if self._is_student and plain_seconds >= PlainBudget.student_seconds:
             PlainBudget.student_seconds = 0
-            return self._in_tasks(self._blocks.fill, BLOCK_SPEED_UP * self._task_rows, features, as_proba)
+            return self._in_tasks(self._blocks.fill, BLOCK_TASK_FACTOR * self._task_rows, features, as_proba)
         if self._n_trees and plain_seconds < PlainBudget.seconds:
             return self._run_plain(features, as_proba)
         if self._n_trees:
@@ -90,6 +90,7 @@ class FastPredictor:
             is_finite = fill(features, result, as_proba)
         else:
             n_tasks = -(-n_rows // task_rows)
+            n_tasks -= n_tasks % min(n_tasks, thread_count())  # so that no thread works alone at the end
             tasks = [slice(task * n_rows // n_tasks, (task + 1) * n_rows // n_tasks) for task in range(n_tasks)]
             is_finite = all(thread_map(lambda rows: fill(features[rows], result[rows], as_proba), tasks))
         if not is_finite:
