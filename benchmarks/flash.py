@@ -22,7 +22,7 @@ from flash_rivals import RIVALS
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
-from timing import print_table
+from timing import print_frame
 
 import fewvote as fv
 
@@ -118,11 +118,6 @@ def compare(folder: Path, table: str, seed: int, memory: joblib.Memory) -> list[
     return rows
 
 
-def show(title: str, frame: pd.DataFrame) -> None:
-    frame = frame.round(2).reset_index()
-    print_table(title, list(map(str, frame.columns)), frame.itertuples(index=False))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -139,12 +134,12 @@ def main() -> None:
     is_numeric = runs.table.isin(NUMERIC)
     for title, part in ("Points of accuracy lost", runs[is_numeric]), ("Percent of the gain kept", runs[~is_numeric]):
         if len(part):
-            show(title, part.groupby("limit")[["fewvote", "best rival", *RIVALS]].mean().T)
-            show(f"{title}, by table", part.pivot_table(["fewvote", "best rival"], "table", "limit").T)
+            print_frame(title, part.groupby("limit")[["fewvote", "best rival", *RIVALS]].mean().T)
+            print_frame(f"{title}, by table", part.pivot_table(["fewvote", "best rival"], "table", "limit").T)
     by_cell = runs.groupby(["table", "limit"])
-    show("Standard errors behind the best rival", by_cell.gap.mean().div(by_cell.error.mean()).unstack())
-    show("Time for one size over the rivals' whole grid", by_cell.time.mean().unstack())
-    show("Methods chosen", by_cell.method.agg(", ".join).unstack())
+    print_frame("Standard errors behind the best rival", by_cell.gap.mean().div(by_cell.error.mean()).unstack())
+    print_frame("Time for one size over the rivals' whole grid", by_cell.time.mean().unstack())
+    print_frame("Methods chosen", by_cell.method.agg(", ".join).unstack())
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
-from timing import peak_memory, print_table
+from timing import peak_memory, print_frame, print_table
 
 import fewvote as fv
 from fewvote.runtime.threads import use_threads
@@ -81,17 +81,12 @@ def at_each_size(folder: Path, table: str, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def show(title: str, frame: pd.DataFrame, digits: int = 2) -> None:
-    frame = frame.round(digits).reset_index()
-    print_table(title, list(map(str, frame.columns)), frame.itertuples(index=False))
-
-
 def sizes(folder: Path, seeds: list[int]) -> None:
     runs = pd.concat(at_each_size(folder, table, seed) for table, seed in product(TABLES, seeds))
     headline = runs[runs.factor == HEADLINE].drop(columns="factor")
-    show("Points lost", runs.pivot_table("lost", "factor", "table", margins=True, margins_name="mean")[:-1])
-    show(f"At 1/{HEADLINE} of the nodes", headline.groupby("table").mean(), 3)
-    show("Time to shrink over time to fit", runs.pivot_table("time ratio", "factor", "table"))
+    print_frame("Points lost", runs.pivot_table("lost", "factor", "table", margins=True, margins_name="mean")[:-1])
+    print_frame(f"At 1/{HEADLINE} of the nodes", headline.groupby("table").mean(), 3)
+    print_frame("Time to shrink over time to fit", runs.pivot_table("time ratio", "factor", "table"))
     print(f"\nThe worst time ratio of any run is {runs['time ratio'].max():.1f}.")
 
 
@@ -111,7 +106,9 @@ def beside_rivals(folder: Path, table: str, seed: int) -> Iterator[dict]:
 
 def against_rivals(folder: Path, seeds: list[int]) -> None:
     runs = pd.DataFrame(row for table in TABLES for row in beside_rivals(folder, table, seeds[0])).set_index("table")
-    show("Points lost; each rival at its best setting on the test rows", runs.groupby("nodes", sort=False).mean())
+    print_frame(
+        "Points lost; each rival at its best setting on the test rows", runs.groupby("nodes", sort=False).mean()
+    )
 
 
 def within_drops(folder: Path, table: str, seed: int) -> Iterator[dict]:
@@ -146,8 +143,8 @@ def drop(folder: Path, seeds: list[int]) -> None:
     }
     runs["over"] = runs["drop"] > runs.max_drop
     overall = runs.groupby("max_drop").agg(**figures)
-    show("Under max_drop, on the test rows", overall, 4)
-    show("By table", runs.groupby(["max_drop", "table"]).agg(**figures), 4)
+    print_frame("Under max_drop, on the test rows", overall, 4)
+    print_frame("By table", runs.groupby(["max_drop", "table"]).agg(**figures), 4)
 
 
 def rare_class(folder: Path, seeds: list[int]) -> None:
@@ -155,7 +152,7 @@ def rare_class(folder: Path, seeds: list[int]) -> None:
     means = runs.drop(columns="table").groupby("max_drop").mean()
     before = means["forest's recall"]
     means["standard error"] = np.sqrt(before * (1 - before) / means["rare rows"])
-    show("The rare class of hypothyroid", means, 3)
+    print_frame("The rare class of hypothyroid", means, 3)
 
 
 def memory(folder: Path, seeds: list[int]) -> None:

@@ -3,6 +3,7 @@
 import timeit
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def best_time(run: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
@@ -34,3 +35,9 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def print_frame(title: str, frame: Any, digits: int = 2) -> None:
+    """A pandas frame, with its index."""
+    frame = frame.round(digits).reset_index()
+    print_table(title, list(map(str, frame.columns)), frame.itertuples(index=False))

@@ -30,6 +30,10 @@ class Plan:
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
     trails_teacher: bool = False  # in accuracy, on held-out rows
 
+    def for_another_size(self) -> "Plan":
+        """The share and the confidence hold only at the size that was tried."""
+        return replace(self, share=1, confidence=None)
+
 
 def make_student(transfer: TransferSet, plan: Plan, budget: TreeBudget, seed: int) -> Student | None:
     """Fitted on all rows and calibrated. None if the family has no member within the budget's bytes."""

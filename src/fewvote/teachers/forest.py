@@ -20,10 +20,11 @@ def is_forest(pool: Pool | None) -> bool:
 def forest_teacher(pool: Pool, inputs: Inputs) -> Teacher:
     """`inputs` are the rows as the trees read them."""
     trees, link = flatten_trees(pool, Mean())
-    predictor = FastPredictor(Model(Columns(trees.n_features), trees, link, pool.classes))
+    columns = Columns(trees.n_features)
+    predictor = FastPredictor(Model(columns, trees, link, pool.classes))
 
     def predict_proba(features: np.ndarray, picks: np.ndarray | None) -> np.ndarray:
-        return predictor.predict_proba(Columns(trees.n_features).encode(features))
+        return predictor.predict_proba(columns.encode(features))
 
     return Teacher(
         predict_proba=predict_proba,

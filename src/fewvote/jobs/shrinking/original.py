@@ -1,5 +1,7 @@
 """The model to shrink, with the rows that came with it."""
 
+import pickle
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -242,3 +244,9 @@ def fits_model_file(pool: Pool) -> bool:
 
 def is_known_new(validation_rows: str) -> bool:
     return look_up(validation_rows, {"auto": False, "held_out": True}, "value of validation_rows")
+
+
+def bytes_of(model: Original | SmallModel) -> int | None:
+    with suppress(pickle.PicklingError, AttributeError, TypeError):  # members that hold a lambda have no size
+        return model.n_bytes_
+    return None

@@ -1,7 +1,5 @@
 """Fill in the report of `shrink`."""
 
-import pickle
-from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from fewvote.jobs.shrinking.candidate import ALL, FIRST
 from fewvote.jobs.shrinking.evaluator import Evaluator
-from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.original import Original, bytes_of
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import Loss, rare_class_losses
 from fewvote.jobs.shrinking.size_search import Choice, Trial
@@ -64,13 +62,7 @@ def _summary(model: Original | SmallModel, X: Any) -> Summary:
         start = perf_counter()
         n_rows = len(model.predict_proba(X))
         seconds.append(perf_counter() - start)
-    return Summary(model.n_members_, model.n_nodes_, _bytes_of(model), 1e6 * min(seconds) / n_rows)
-
-
-def _bytes_of(model: Original | SmallModel) -> int | None:
-    with suppress(pickle.PicklingError, AttributeError, TypeError):  # members that hold a lambda have no size
-        return model.n_bytes_
-    return None
+    return Summary(model.n_members_, model.n_nodes_, bytes_of(model), 1e6 * min(seconds) / n_rows)
 
 
 def _measure(report: ShrinkReport, choice: Choice, outputs: Outputs, evaluator: Evaluator) -> None:
@@ -92,7 +84,7 @@ def _measure(report: ShrinkReport, choice: Choice, outputs: Outputs, evaluator: 
             auc=evaluator.auc(trial.outputs),
             chosen=trial.candidate is choice.candidate,
             failure=trial.failure,
-            bytes=report.after.bytes if trial.candidate is choice.candidate else _bytes_of(trial.candidate.model),
+            bytes=report.after.bytes if trial.candidate is choice.candidate else bytes_of(trial.candidate.model),
             flash=trial.candidate.model.n_flash_,
             method=trial.candidate.method,
         )

@@ -1,8 +1,6 @@
 """Candidates made by distillation."""
 
-import pickle
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
@@ -21,7 +19,7 @@ from fewvote.distill.tree_student import TreeBudget
 from fewvote.errors import InputError
 from fewvote.jobs.shrinking.candidate import DEFAULT_FACTOR, Candidate
 from fewvote.jobs.shrinking.limits import Limits
-from fewvote.jobs.shrinking.original import Original
+from fewvote.jobs.shrinking.original import Original, bytes_of
 from fewvote.results.small import StandaloneModel
 
 MAX_NODES_A_ROW = 4  # beyond this, more nodes only learn noise
@@ -52,7 +50,7 @@ class Students:
     def default(self) -> Candidate:
         plan = self._flash_plan(self._ample_bytes)
         if plan.trails_teacher:  # as where new rows resemble single training rows, which take room to remember
-            return self._of_flash(CATCH_UP * self._ample_bytes, replace(plan, share=1, confidence=None))
+            return self._of_flash(CATCH_UP * self._ample_bytes, plan.for_another_size())
         return self._of_flash(self._ample_bytes, plan)
 
     def largest(self, limits: Limits) -> Candidate:
@@ -84,7 +82,7 @@ class Students:
                 break
             if size >= MIN_BYTES and self._has_room(size):
                 plan = self._flash_plan(ample if size >= ample else int(min(TRIAL_BYTES, ample, most)))
-                candidate = self._of_flash(size, plan if size == ample else replace(plan, share=1, confidence=None))
+                candidate = self._of_flash(size, plan if size == ample else plan.for_another_size())
                 if not limits.allow(candidate.model):
                     break
                 if candidate.model.n_bytes_ > previous_bytes or size == ample:
@@ -99,8 +97,8 @@ class Students:
         ample = int(np.clip(AMPLE_BYTES_A_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
         if self.teacher.prior is not None:  # a forest, whose nodes say little each
             ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_A_BYTE)
-        with suppress(pickle.PicklingError, AttributeError, TypeError):  # a model that holds a lambda has no size
-            ample = min(ample, self.original.n_bytes_ // 10)
+        if (original_bytes := bytes_of(self.original)) is not None:
+            ample = min(ample, original_bytes // 10)
         constant_bytes = flash_bytes(self._model(self._least).model)
         return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_classes)
 
@@ -121,7 +119,7 @@ class Students:
 
     def _of_bytes(self, limit: ByteLimit, plan: Plan) -> Candidate:
         """A plan that does not fit gives way to a simpler one."""
-        budget = TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
+        budget = self._budget(limit)
         for family in dict.fromkeys([plan.family, *self.families]):
             if student := make_student(self._transfer, replace(plan, family=family), budget, self.seed):
                 return Candidate(self._model(student), family)
@@ -132,8 +130,10 @@ class Students:
         return Candidate(self._model(self._least), TREES)
 
     def _plan(self, limit: ByteLimit) -> Plan:
-        budget = TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
-        return choose_plan(self._transfer, self.families, budget, self.seed)
+        return choose_plan(self._transfer, self.families, self._budget(limit), self.seed)
+
+    def _budget(self, limit: ByteLimit) -> TreeBudget:
+        return TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
 
     def _has_room(self, n_bytes: int) -> bool:
         limit = self._flash_limit(n_bytes)
