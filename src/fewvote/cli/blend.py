@@ -52,6 +52,10 @@ def blend(
     key: shared.Key = None,
     classes: shared.Classes = None,
     values: shared.Values = None,
+    vote: shared.Vote = None,
+    voter: shared.Voter = None,
+    ignore: shared.Ignored = None,
+    by_position: shared.ByPosition = False,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = "utf-8",
@@ -78,7 +82,9 @@ def blend(
     if apply and as_json and table_out is None:
         raise InputError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
-    file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
+    file_format = PredictionFormat(
+        table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
+    )
     extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
     with use_threads(jobs):
         found = read_predictions(predictions, truth, file_format, extra=extra)

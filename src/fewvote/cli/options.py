@@ -21,14 +21,19 @@ SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: 
 Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
 
 
-def _predictions(help: str) -> Any:
-    return Option(help=f"{help} Default: detected.", rich_help_panel="Reading predictions", show_default=False)
+def _predictions(help: str, *names: str, metavar: str | None = None) -> Any:
+    help = f"{help} Default: detected."
+    return Option(*names, help=help, metavar=metavar, rich_help_panel="Reading predictions", show_default=False)
 
 
 Layout = Annotated[str | None, _predictions("files (one a member), wide (a column a member) or long (a line a vote).")]
 Key = Annotated[list[str] | None, _predictions("The id columns, such as query,document.")]
 Classes = Annotated[list[str] | None, _predictions("The classes in the order of their columns, such as no,yes.")]
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
+Vote = Annotated[str | None, _predictions("The column of a member's vote or probability.", metavar="COLUMN")]
+Voter = Annotated[str | None, _predictions("The column that names each line's member.", metavar="COLUMN")]
+Ignored = Annotated[list[str] | None, _predictions("A column, member or file to leave out; repeat it.", metavar="NAME")]
+ByPosition = Annotated[bool, _predictions("Line up the files' rows by their order, not by id.", "--by-position")]
 
 
 def _splitting(help: str) -> Any:

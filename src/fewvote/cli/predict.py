@@ -27,6 +27,10 @@ def predict(
     key: shared.Key = None,
     classes: shared.Classes = None,
     values: shared.Values = None,
+    vote: shared.Vote = None,
+    voter: shared.Voter = None,
+    ignore: shared.Ignored = None,
+    by_position: shared.ByPosition = False,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = "utf-8",
@@ -55,7 +59,9 @@ def predict(
 
     if not isinstance(small, Blend):
         raise InputError(f"The model is a {type(small).__name__}, not one that fewvote saved. Shrink it first.")
-    file_format = PredictionFormat(table_format, layout, shared.names(key), target, shared.names(classes), values)
+    file_format = PredictionFormat(
+        table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
+    )
     columns, notes = blend_files(small, data, file_format)
     say(" ".join(notes))
     write_table([columns], out)

@@ -20,12 +20,16 @@ class PredictionFormat:
     target: str | None = None
     classes: Sequence[str] | None = None
     values: str | None = None
+    vote: str | None = None
+    voter: str | None = None
+    ignore: Sequence[str] | None = None  # columns, members, files or folders
+    by_position: bool = False
 
     def __post_init__(self) -> None:
         for option, value, choices in ("layout", self.layout, LAYOUTS), ("values", self.values, VALUES):
             if value not in (None, *choices):
                 raise InputError(f"--{option} takes one of {', '.join(choices)}, not {value!r}.")
-        for option, names in ("key", self.key), ("classes", self.classes):
+        for option, names in ("key", self.key), ("classes", self.classes), ("ignore", self.ignore):
             if isinstance(names, str):
                 raise InputTypeError(f"{option} takes a list of names, such as [{names!r}].")
 

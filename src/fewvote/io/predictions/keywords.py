@@ -19,6 +19,10 @@ def read_predictions(
     target: str | None = None,
     classes: Sequence[Any] | None = None,
     values: str | None = None,
+    vote: str | None = None,
+    voter: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    by_position: bool = False,
     **table_options: Any,
 ) -> predictions.Predictions:
     """Read files or folders into a `profile`, with the truth `y` and the `ids` in the same row order.
@@ -33,6 +37,10 @@ def read_predictions(
         target=target,
         classes=None if classes is None else [str(label) for label in classes],
         values=values,
+        vote=vote,
+        voter=voter,
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        by_position=by_position,
     )
     found = predictions.read_predictions([Path(path) for path in paths], truth and Path(truth), file_format)
     for note in found.notes[1:]:
