@@ -21,6 +21,7 @@ FORMAT_1 = {
     "weighted_majority": {"weights_": (4,), "log_priors_": (3,)},
     "naive_bayes": {"log_chances_": (4, 3, 3), "log_priors_": (3,)},
     "dawid_skene": {"log_chances_": (4, 3, 3), "log_priors_": (3,)},
+    "weighted_sum": {"weights_": (4,)},
     "log_pool": {"weights_": (4,), "intercepts_": (3,)},
     "stacking": {"coefficients_": (12, 3), "intercepts_": (3,)},
 }

@@ -9,6 +9,7 @@ from fewvote.rules.ordered import OWA, Median, TrimmedMean
 from fewvote.rules.power import Maximum, Minimum, PowerMean, Product
 from fewvote.rules.stacking import Stacking
 from fewvote.rules.templates import DecisionTemplates, DempsterShafer
+from fewvote.rules.weighted_sum import WeightedSum
 
 __all__ = [
     "OWA",
@@ -33,4 +34,5 @@ __all__ = [
     "TrainedRule",
     "TrimmedMean",
     "WeightedMajority",
+    "WeightedSum",
 ]

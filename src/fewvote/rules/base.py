@@ -16,6 +16,7 @@ from fewvote.runtime.checks import check_weights, look_up
 from fewvote.text import preview
 
 RULES: dict[str, type["Rule"]] = {}
+RULE_ALIASES = {"sum": "mean", "min": "minimum", "max": "maximum", "vote": "majority"}
 
 
 @dataclass(eq=False)
@@ -189,7 +190,10 @@ class TrainedRule(Rule, abstract=True):
 
 def as_rule(rule: Any) -> Rule:
     """A rule of our own to fit and keep, from a name or from the user's object."""
-    return deepcopy(rule) if isinstance(rule, Rule) else look_up(rule, RULES | {"sum": RULES["mean"]}, "rule")()
+    if isinstance(rule, Rule):
+        return deepcopy(rule)
+    aliases = {alias: RULES[name] for alias, name in RULE_ALIASES.items()}
+    return look_up(rule, aliases | RULES, "rule")()
 
 
 def rule_state(rule: Rule) -> dict[str, Any]:
