@@ -15,8 +15,9 @@ from fewvote.measures import pairwise
 from fewvote.measures.diversity_measures import diversity_of
 from fewvote.measures.positive import ONE_CLASS_SCORES
 from fewvote.measures.scoring import CONFUSION_SCORES, Z95, Scorer
-from fewvote.profile import DecisionProfile, Labelled, as_profile
+from fewvote.profile import DecisionProfile, Labelled
 from fewvote.profile.labels import as_target, is_missing
+from fewvote.profile.outputs import profile_of_outputs
 from fewvote.pruning.greedy import GreedyPruningClassifier
 from fewvote.pruning.rank_metrics import individual_error
 from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
@@ -57,7 +58,7 @@ def blend(
     `cv` is a number of folds, a fold for each row, or a splitter. Rows of one of the `groups` stay in one fold.
     """
     with use_threads(n_jobs):
-        profile = as_profile(profile).check()
+        profile = profile_of_outputs(profile, y).check()
         max_size = profile.n_members if max_members is None else check_count(max_members, "max_members")
         originals = first_duplicates(profile)
         if sample_weight is not None:

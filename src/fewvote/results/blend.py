@@ -10,7 +10,8 @@ from fewvote.io.suffixes import check_model_name
 from fewvote.model.arrays import Arrays
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
 from fewvote.model.zipped import pack
-from fewvote.profile import DecisionProfile, as_profile
+from fewvote.profile import DecisionProfile
+from fewvote.profile.outputs import profile_of_outputs
 from fewvote.report.blend import BlendReport
 from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
 from fewvote.runtime.atomic import write_bytes
@@ -123,7 +124,7 @@ class Blend:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
 
     def _aligned(self, given: Any) -> DecisionProfile:
-        profile = as_profile(given)
+        profile = profile_of_outputs(given, classes=self.classes_, takes_votes=self.takes_votes, members=self.names_)
         if self.names_ is not None and profile.named:
             profile = profile.select_named(self.names_, needed_by="the blend")
         elif profile.n_members == self.n_members_in_:
