@@ -61,6 +61,7 @@ def blend(
     encoding: shared.Encoding = "utf-8",
     skip_rows: shared.SkipRows = None,
     header: shared.Header = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Find the best small combination of some models' predictions or some judges' votes."""
     shared.check_outputs([out, save, page], [*predictions, truth, *(apply or ())])
@@ -81,7 +82,7 @@ def blend(
         check_model_name(model_out)
     if apply and as_json and table_out is None:
         raise InputError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
-    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     file_format = PredictionFormat(
         table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
     )

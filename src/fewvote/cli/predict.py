@@ -36,6 +36,7 @@ def predict(
     encoding: shared.Encoding = "utf-8",
     skip_rows: shared.SkipRows = None,
     header: shared.Header = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Predict with a saved model, in the rows' order."""
     shared.check_outputs([out], [model, *data])
@@ -47,7 +48,7 @@ def predict(
     from fewvote.results.small import SmallModel
 
     small = load(model, trust_pickle)
-    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     if isinstance(small, SmallModel):
         write_table(predict_tables(small, data, table_format, target, proba), out)
         return

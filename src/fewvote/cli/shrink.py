@@ -49,6 +49,7 @@ def shrink(
     encoding: shared.Encoding = "utf-8",
     skip_rows: shared.SkipRows = None,
     header: shared.Header = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Make a classifier small, and show what that costs."""
     shared.check_outputs([out, page], [data, model, validation])
@@ -79,7 +80,7 @@ def shrink(
     from fewvote.teachers.files import read_model
 
     job.check_method(method)
-    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     roles = Roles(groups, time, ignore or (), keep or ())
     with use_threads(jobs), on_scheduler(scheduler):
         if model is None:

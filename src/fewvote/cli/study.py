@@ -32,6 +32,7 @@ def study(
     encoding: shared.Encoding = "utf-8",
     skip_rows: shared.SkipRows = None,
     header: shared.Header = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Compare five classifiers, and every way to combine them."""
     shared.check_outputs([page], [data])
@@ -41,7 +42,7 @@ def study(
     from fewvote.jobs.datasets import Roles, read_dataset
     from fewvote.runtime.distributed import on_scheduler
 
-    table_format = TableFormat(separator, decimal, encoding, skip_rows, header)
+    table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()))
     X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):

@@ -38,11 +38,13 @@ MAX_CHECKED_COLUMNS = 8  # enough to rule out that a row is empty or a header
 _DIGITS_AROUND_UNDERSCORE = re.compile(rb"_(?<=\d_)\d")
 
 
-def read_delimited(path: Path, text: TextIO, format: TableFormat, rows: int | None) -> Iterator[Table]:
+def read_delimited(
+    path: Path, text: TextIO, format: TableFormat, rows: int | None, unit: str = "line"
+) -> Iterator[Table]:
     """The text as tables of about `rows` rows, or as one table."""
     sample = _read_sample(path, text, format)
     layout = find_layout(path, sample, format)
-    table = partial(Table, path, layout.names, layout.header is not None, unit="line")
+    table = partial(Table, path, layout.names, layout.header is not None, unit=unit)
     can_be_reopened = is_table(path) and path.is_file()  # unlike a pipe or /dev/stdin
     is_plain = format.encoding == "utf-8" and not isinstance(text.buffer, gzip.GzipFile)
     if rows is None and can_be_reopened and is_plain and (loaded := _load_in_place(path, layout)):

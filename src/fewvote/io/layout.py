@@ -24,13 +24,14 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class TableFormat:
-    """What the user says about a text table. None means that it is worked out from the file."""
+    """What the user says about a table. None means that it is worked out from the file."""
 
     separator: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
     skip_rows: int | None = None
     header: bool | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         separator = self.separator

@@ -8,9 +8,10 @@ SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 TABLES = {*SEPARATORS, ".parquet"} - {""}
 JSON_LINES = {".jsonl", ".ndjson"}
 JSON = {".json", *JSON_LINES}
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PICKLES = {".pkl", ".pickle", ".joblib"}
 EXPORTS = {".onnx", ".h", ".c"}
-OTHERS = {".npy", ".xls", ".xlsx", ".html", ".skops", *JSON}
+OTHERS = {".npy", ".html", ".skops", *JSON, *WORKBOOKS}
 
 
 def is_table(path: Path) -> bool:
@@ -24,6 +25,10 @@ def is_json(path: Path) -> bool:
 
 def is_json_lines(path: Path) -> bool:
     return _format_suffix(path) in JSON_LINES
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOKS
 
 
 def is_pickle(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Read a text, JSON or Parquet file into tables."""
+"""Read a text, JSON or Parquet file, or a workbook, into tables."""
 
 import csv
 import gzip
@@ -6,8 +6,9 @@ import io
 import tempfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import duckdb
 
@@ -17,8 +18,9 @@ from fewvote.io.database import connect, one_file, reason
 from fewvote.io.delimited import read_delimited
 from fewvote.io.json_records import json_to_parquet, starts_like_records
 from fewvote.io.layout import TableFormat, check_width
-from fewvote.io.suffixes import is_json
+from fewvote.io.suffixes import is_json, is_workbook
 from fewvote.io.table import Table
+from fewvote.io.workbooks import sheet_to_csv
 
 __all__ = ["Table", "TableFormat", "read_batches", "read_table"]
 
@@ -26,7 +28,7 @@ _DETECT = TableFormat()
 
 
 def read_table(path: str | Path, format: TableFormat = _DETECT) -> Table:
-    """Read a whole file of delimited text or JSON records, gzipped or not, or of Parquet."""
+    """Read a whole file of delimited text or JSON records, gzipped or not, of Parquet, or a workbook's sheet."""
     (table,) = read_batches(path, format, rows=None)
     return table
 
@@ -63,7 +65,8 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{path} is a workbook or an archive. Save the table in it as CSV or Parquet.")
+            yield from _read_workbook(path, file, format, rows)
+            return
         if magic == b"PAR1" or path.suffix.lower() == ".parquet":
             yield from _read_parquet(path, rows)
             return
@@ -77,6 +80,16 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
                 yield from _read_json(path, lines, rows)
             else:
                 yield from read_delimited(path, lines, format, rows)
+
+
+def _read_workbook(path: Path, file: BinaryIO, format: TableFormat, rows: int | None) -> Iterator[Table]:
+    if not is_workbook(path):
+        raise InputError(f"{path} is an archive or a workbook. Unpack it, or end a workbook's name in .xlsx.")
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as text:
+        sheet = sheet_to_csv(path, file, format, text)
+        text.seek(0)
+        as_csv = replace(format, separator=",", encoding="utf-8")
+        yield from read_delimited(path, text, as_csv, rows, unit=f"sheet {sheet!r}, row")
 
 
 def _read_json(path: Path, text: TextIO, rows: int | None) -> Iterator[Table]:

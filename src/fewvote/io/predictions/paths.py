@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewvote.errors import InputError
 
-_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy|json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy|json|jsonl|ndjson|xls[xmb]?|ods)(\.gz)?$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX|(readme|licen[cs]e)\b", re.IGNORECASE)
 _STAGE = re.compile(
     r"oof|cv|train|val|valid|validation|dev|test|holdout|new|sub|submission|preds?|predictions?|probas?"
@@ -20,9 +20,11 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
+        if path.name.startswith("~$"):  # Excel's lock file, which *.xlsx matches while a workbook is open
+            continue
         found = sorted(_search(path), key=_natural) if path.is_dir() else [path]
         if not found:
-            raise InputError(f"{path} holds no .csv, .tsv, .txt, .parquet, .jsonl, .json or .npy files.")
+            raise InputError(f"{path} holds no .csv, .tsv, .txt, .parquet, .jsonl, .json, .xlsx or .npy files.")
         for file in found:
             files.setdefault(file.resolve(), file)
     return list(files.values())

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fewvote.errors import InputError
 from fewvote.io.json_records import peek_keys
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.arrays import holds_labels, is_array
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.paths import stem, without_stage
-from fewvote.io.suffixes import is_json, is_json_lines
+from fewvote.io.suffixes import is_json, is_json_lines, is_workbook
 from fewvote.io.tables import TableFormat, read_batches
 
 _BRIEF_TRUTH = re.compile(r"y|targets?|labels?")
@@ -19,16 +20,19 @@ _BRIEF_TRUTH = re.compile(r"y|targets?|labels?")
 def without_strays(
     paths: list[Path], given: list[Path], truth: Contents | None, hints: Hints, notes: list[str]
 ) -> list[Path]:
-    """Leave out files of truth, and JSON files that hold no predictions."""
+    """Leave out files of truth, and JSON files and workbooks that hold no predictions."""
     others = [path for path in paths if not (truth and path.samefile(truth.path))]
     truths = [path for path in _truth_files(others) if stem(path) not in (hints.members or ())]
-    settings, tables = _stray_json([path for path in others if path not in truths], given, hints.format.table)
+    books = _stray_workbooks([path for path in others if path not in truths], given, hints.format.table)
+    settings, tables = _stray_json([path for path in others if path not in truths + books], given, hints.format.table)
     if truths:
         hint = "" if truth or hints.members else " To score against one, pass it as --truth."
         notes.append(f"Files that are named like the truth, and were left out: {', '.join(map(str, truths))}.{hint}")
     if tables:
         notes.append(f"JSON files with other columns, which are read only if named: {', '.join(map(str, tables))}.")
-    strays = {*truths, *settings, *tables}
+    if books:
+        notes.append(f"Workbooks beside other files, which are read only if named: {', '.join(map(str, books))}.")
+    strays = {*truths, *books, *settings, *tables}
     members = [path for path in others if path not in strays]
     if truth and len(others) < len(paths) and _holds_predictions(truth, members, hints.format.table):
         return [path for path in paths if path not in strays]
@@ -57,6 +61,24 @@ def _truth_files(files: Sequence[Path]) -> list[Path]:
 
     found = list(filter(is_truth, files))
     return found if len(found) < len(files) else []
+
+
+def _stray_workbooks(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> list[Path]:
+    """Those found in folders beside CSV, Parquet or arrays: copies of such files, and any with other columns."""
+    books = [file for file in files if is_workbook(file) and file not in given]
+    others = [file for file in files if not is_workbook(file) and not is_json(file)]
+    if not books or not others:
+        return []
+    headers = list(map(_folded, _headers(others, format)))
+    twins = {(file.parent, stem(file)) for file in others}
+
+    def is_member(book: Path) -> bool:
+        try:
+            return (book.parent, stem(book)) not in twins and _folded(next(_headers([book], format))) in headers
+        except (InputError, ImportError):
+            return False
+
+    return [book for book in books if not is_member(book)]
 
 
 def _stray_json(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> tuple[list[Path], list[Path]]:
