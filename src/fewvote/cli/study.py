@@ -6,23 +6,34 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewvote.cli import options as shared
-from fewvote.cli.console import show
+from fewvote.cli.console import say, show
+from fewvote.errors import InputError
+from fewvote.io.suffixes import is_table
+
+CLASSIFIER_HELP = (
+    "Classifiers to compare, such as knn,svm,tree. Default: logistic, naive_bayes, neighbours (or knn), tree and "
+    "forest. The others are extra_trees, bagging, adaboost, boosting, svm, linear_svm, lda, qda and mlp."
+)
+RULE_HELP = "Rules to compare, such as sum,weighted_sum,min,max,vote. Default: eight fixed rules and weighted_sum."
 
 
 def study(
     data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
     target: Annotated[str | None, Option(help="The column of labels.")] = None,
     example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
-    rule: Annotated[list[str] | None, Option(help="A rule to compare; repeat it. Default: the fixed rules.")] = None,
-    trained: Annotated[bool, Option("--trained", help="Also compare the rules that learn.")] = False,
+    classifier: Annotated[list[str] | None, Option("--classifier", "--classifiers", help=CLASSIFIER_HELP)] = None,
+    rule: Annotated[list[str] | None, Option("--rule", "--rules", help=RULE_HELP)] = None,
+    trained: Annotated[bool, Option("--trained", help="Also compare all the rules that learn.")] = False,
     scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
+    max_combinations: Annotated[int, Option(min=1, help="Beyond this many, a sample of them is tried.")] = 250,
     groups: shared.Groups = None,
     time: shared.Time = None,
     ignore: shared.Ignore = None,
     keep: shared.Keep = None,
     page: shared.Page = None,
+    csv: Annotated[Path | None, Option(help="Also write the table of combinations by rules to this file.")] = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
@@ -34,8 +45,10 @@ def study(
     header: shared.Header = None,
     sheet: shared.Sheet = None,
 ) -> None:
-    """Compare five classifiers, and every way to combine them."""
-    shared.check_outputs([page], [data])
+    """Compare classifiers, and every way to combine them."""
+    shared.check_outputs([page, csv], [data])
+    if csv is not None and not is_table(csv):
+        raise InputError(f"Cannot write the table as {csv}. End the name in .csv.")
 
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
@@ -47,18 +60,22 @@ def study(
     X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):
         result = job.study(
-            None,
+            shared.names(classifier),
             X,
             dataset.y,
-            rules=rule or job.FIXED_RULES,
+            rules=shared.names(rule) or job.DEFAULT_RULES,
             trained=trained,
             scoring=scoring or job.SCORES,
             n_folds=folds,
             n_repeats=repeats,
+            max_combinations=max_combinations,
             groups=dataset.structure,
             columns=columns,
             n_jobs=jobs,
             random_state=seed,
         )
     result.report_.notes += notes
+    if csv is not None:
+        result.report_.to_csv(csv)
+        say(f"Saved {csv}.")
     show(result.report_, as_json, page)

@@ -1,7 +1,6 @@
 """Which members and rules win, by repeated cross-validation."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,9 @@ from sklearn.utils import check_random_state
 
 from fewvote.errors import InputError
 from fewvote.jobs.structure import structure_of_rows
-from fewvote.jobs.studying.lineup import blank_counters, default_features, default_members, subsets
+from fewvote.jobs.studying.classifiers import classifier_names, named_classifiers
+from fewvote.jobs.studying.fold_scorer import FoldScorer, takes_every_combination
+from fewvote.jobs.studying.lineup import blank_counters, default_features, subsets
 from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
@@ -27,11 +28,9 @@ from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
-from fewvote.validation.class_shift import ClassShift, find_class_shift
-from fewvote.validation.folds import Split
 from fewvote.validation.structure import Structure
 
-FIXED_RULES = ("mean", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
+DEFAULT_RULES = ("mean", "weighted_sum", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
 SCORES = ("accuracy", "f1_macro", "neg_log_loss")
 
 
@@ -52,12 +51,12 @@ def study(
     X: Any,
     y: Any,
     *,
-    rules: Sequence[Any] = FIXED_RULES,
+    rules: Sequence[Any] = DEFAULT_RULES,
     trained: bool = False,
     scoring: Any = SCORES,
     n_folds: int = 5,
     n_repeats: int = 3,
-    max_combinations: int = 120,
+    max_combinations: int = 250,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -66,10 +65,11 @@ def study(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> Study:
-    """Compare classifiers (None: a mixed default), and each rule over combinations of them.
+    """Compare classifiers, and each rule over combinations of them.
 
-    Fixed rules are tried on every subset of the members, or on a seeded sample of `max_combinations`.
-    Rules that learn or have weights are tried on all members together; `trained=True` adds all that learn.
+    `models` holds your own classifiers, or names such as "knn" and "svm", or is None for five mixed ones.
+    Fixed rules and the weighted sum are tried on every subset of them, or on a seeded sample of `max_combinations`.
+    Other rules that learn or have weights are tried on all members together; `trained=True` adds all that learn.
     `scoring` is one scorer or several, of which the first decides.
 
     Rows of one of the `groups` stay in one fold, and with `time` each fold is trained on earlier rows only. Both have
@@ -91,11 +91,9 @@ def study(
     keep += [time] if isinstance(time, str) else []
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
-    if models is None:
+    if names := classifier_names(models, has_weights=sample_weight is not None):
         X, is_code, column_notes = default_features(X, columns, structure, keep)
-        models = default_members(is_code, min(len(train) for train, _ in plan.repeats[0]))
-        if sample_weight is not None:
-            del models["neighbours"]  # it takes no weights
+        models = named_classifiers(names, is_code, min(len(train) for train, _ in plan.repeats[0]))
     else:
         X, column_notes = blank_counters(X, columns, structure, keep)
         column_notes += [
@@ -118,19 +116,20 @@ def study(
         y = y[plan.rows]
         sample_weight = None if sample_weight is None else sample_weight[plan.rows]
         profiles = [outputs.take(repeat * len(y) + place) for repeat, place in enumerate(places)]
-        fold_scorer = _FoldScorer(profiles, plan, codes[plan.rows], sample_weight, scorers)
+        fold_scorer = FoldScorer(profiles, plan, codes[plan.rows], sample_weight, scorers)
         singles = [fold_scorer.entry((i,), None, as_rule("mean")) for i in range(len(members))]
         combined = [
             fold_scorer.entry(lineup, name, rule)
             for lineup in track(lineups, len(lineups), "Scoring combinations")
             for name, rule in named_rules.items()
-            if len(lineup) == len(members) or not (rule.learns or getattr(rule, "weights", None) is not None)
+            if len(lineup) == len(members) or takes_every_combination(rule)
         ]
         perfect = scorers[0](np.eye(len(classes))[fold_scorer.y], fold_scorer.y, sample_weight)
         row = profiles[0].proba.var(axis=0).sum(axis=1).argmax()
         report = StudyReport(
-            notes=_notes(len(members), lineups, named_rules, plan) + column_notes,
+            notes=_notes(len(members), lineups, named_rules, fold_scorer) + column_notes,
             scoring=[scorer.name for scorer in scorers],
+            rule_names=list(named_rules),
             n_rows=len(codes),
             n_folds=plan.n_folds,
             n_repeats=len(plan.repeats),
@@ -152,52 +151,6 @@ def study(
     return Study(report, profiles, plan.rows)
 
 
-@dataclass
-class _FoldScorer:
-    profiles: list[DecisionProfile]
-    plan: Plan
-    y: np.ndarray
-    weights: np.ndarray | None
-    scorers: list[Scorer]
-
-    def entry(self, lineup: tuple[int, ...], name: str | None, rule: Rule) -> tuple[Entry, np.ndarray]:
-        """The entry, and the deciding score on each fold of each repeat."""
-        by_fold = []
-        for profile, splits in zip(self.profiles, self.plan.repeats, strict=True):
-            profile = profile.select(lineup)
-            proba = self._predict(rule, profile, splits)
-            tests = self.plan.tests(splits)
-            votes = profile.votes[0] if len(lineup) == 1 and profile.source.has_own_votes else None
-            by_fold.append(
-                [[score(proba, self.y, self.weights, test, votes) for score in self.scorers] for test in tests]
-            )
-        scores = np.array(by_fold)
-        titles = [scorer.name for scorer in self.scorers]
-        mean, variance = (
-            dict(zip(titles, values.tolist(), strict=True))
-            for values in (scores.mean((0, 1)), scores.var((0, 1), ddof=1))
-        )
-        return Entry(profile.names, name, mean, variance), scores[:, :, 0]
-
-    def class_shift(self, members: list[str], rule: Rule) -> ClassShift | None:
-        """Between the scored rows and all the rows, on which the user will train."""
-        profile = self.profiles[0]
-        splits = self.plan.repeats[0]
-        proba = self._predict(rule, profile.select([profile.names.index(name) for name in members]), splits)
-        scored = np.concatenate(self.plan.tests(splits))
-        return find_class_shift(self.plan.y, self.y[scored], proba[scored].argmax(axis=1), profile.classes)
-
-    def _predict(self, rule: Rule, profile: DecisionProfile, splits: list[Split]) -> np.ndarray:
-        if not rule.learns:
-            return rule.predict_proba(profile)
-        proba = np.zeros(profile.shape[1:])
-        for learn, apply in self.plan.rule_splits(splits):
-            weights = None if self.weights is None else self.weights[learn]
-            fitted = deepcopy(rule).fit(profile.take(learn), profile.classes[self.y[learn]], weights)
-            proba[apply] = fitted.predict_proba(profile.take(apply))
-        return proba
-
-
 def _fold_scores(entries: list[tuple[Entry, np.ndarray]]) -> np.ndarray:
     return np.array([scores for _, scores in entries])
 
@@ -210,11 +163,16 @@ def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:
     return {rule if isinstance(rule, str) else repr(rule): as_rule(rule) for rule in rules}
 
 
-def _notes(n_members: int, lineups: list[tuple[int, ...]], rules: dict[str, Rule], plan: Plan) -> list[str]:
+def _notes(n_members: int, lineups: list[tuple[int, ...]], rules: dict[str, Rule], scorer: FoldScorer) -> list[str]:
+    plan = scorer.plan
     notes = []
     possible = 2**n_members - n_members - 1
     if len(lineups) < possible:
         notes.append(f"A seeded sample of {len(lineups):,} of the {possible:,} combinations was tried.")
-    if plan.structure.times is None and any(rule.learns for rule in rules.values()):
-        notes.append("Trained rules learned inside each test fold only, so with all rows they may do a little better.")
+    trained = [name for name, rule in rules.items() if rule.learns]
+    if trained and not scorer.can_learn_in_every_fold:
+        notes.append("In a fold of one group the weighted sum had no other rows to learn from, so it was the mean.")
+    elif trained and plan.structure.times is None:
+        subject = trained[0] if len(trained) == 1 else "Each trained rule"
+        notes.append(f"{subject} learned from the other rows of each test fold. With all rows it may do better.")
     return [*notes, plan.description]

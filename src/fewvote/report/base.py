@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.report.grid import Grid
 from fewvote.runtime.atomic import write_bytes
 
 Picture = tuple[str, Callable[..., Any]]  # a caption, and a function that draws on `ax`
@@ -32,6 +33,9 @@ class Report:
         raise NotImplementedError
 
     def pictures(self) -> Iterator[Picture]:
+        return iter(())
+
+    def grids(self) -> Iterator[Grid]:
         return iter(())
 
     def to_dict(self) -> dict[str, Any]:

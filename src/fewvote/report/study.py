@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fewvote.measures import VoteVariance
 from fewvote.profile import DecisionProfile
 from fewvote.report.base import Picture, Report, Section
-from fewvote.report.formats import number
+from fewvote.report.formats import number, plural
+from fewvote.report.grid import Cell, Grid
 from fewvote.validation.class_shift import ClassShift
 
 SHOWN_COMBINATIONS = 10
@@ -41,6 +43,7 @@ class Verdict:
 class StudyReport(Report):
     job = "study"
     scoring: list[str]
+    rule_names: list[str]
     n_rows: int
     n_folds: int
     n_repeats: int
@@ -81,6 +84,48 @@ class StudyReport(Report):
         """Each rule over all members, best first."""
         return [entry for entry in self.combinations if len(entry.members) == len(self.members)]
 
+    def table(self) -> dict[str, np.ndarray]:
+        """Columns with a row for each score and set of members, best first, and each rule's mean and variance.
+
+        A single member's figures stand under `alone`. Where a rule was not tried they are NaN.
+        """
+        entries = self.members + self.combinations
+        rows = [(score, *row) for score in self.scoring for row in _by_members(entries, score).items()]
+        columns = {
+            "score": np.array([score for score, _, _ in rows]),
+            "members": np.array([" + ".join(members) for _, members, _ in rows]),
+            "n_members": np.array([len(members) for _, members, _ in rows]),
+        }
+        for rule in [None, *self.rule_names]:
+            for figure in ("mean", "variance"):
+                values = [getattr(own[rule], figure)[score] if rule in own else np.nan for score, _, own in rows]
+                columns[f"{rule or 'alone'}_{figure}"] = np.array(values)
+        return columns
+
+    def to_csv(self, path: Any) -> None:
+        """Save `table()`."""
+        from fewvote.io.output import write_table  # DuckDB is slow to import
+
+        write_table([self.table()], path)
+
+    def grids(self) -> Iterator[Grid]:
+        """A rule that was tried on the full set alone is left to the table of rules over all members."""
+        for score in self.scoring:
+            member = max(self.members, key=lambda entry: entry.mean[score])
+            baseline = member.mean[score]
+            sets = _by_members(self.combinations, score)
+            rules = [rule for rule in self.rule_names if all(rule in by_rule for by_rule in sets.values())]
+            rows = [
+                (" + ".join(members), _cells([by_rule[rule] for rule in rules], score, baseline))
+                for members, by_rule in sets.items()
+            ]
+            title = f"{plural(len(rows), 'combination')} by {plural(len(rules), 'rule')}, best first: {score}"
+            legend = (
+                "Each cell has the mean over the folds, and below it the variance. The best of a row is bold. "
+                f"Shaded cells are above the best member, {member.title} ({number(baseline)}), if only by chance."
+            )
+            yield Grid(title, legend, ["members", *rules], rows)
+
     def pictures(self) -> Iterator[Picture]:
         from fewvote import plot  # Matplotlib is slow to import
 
@@ -97,10 +142,8 @@ class StudyReport(Report):
         members = sorted(self.members, key=lambda entry: -entry.mean[self.scoring[0]])
         yield self._table(f"Members, {folds}", "member", [(entry.title, entry) for entry in members])
         yield self._table("Rules over all members", "rule", [(str(entry.rule), entry) for entry in self.rules])
-        leaders: dict[tuple[str, ...], Entry] = {}
-        for entry in self.combinations:
-            leaders.setdefault(tuple(entry.members), entry)
-        best = [(entry.title, entry) for entry in leaders.values()][:SHOWN_COMBINATIONS]
+        leaders = [next(iter(own.values())) for own in _by_members(self.combinations, self.scoring[0]).values()]
+        best = [(entry.title, entry) for entry in leaders[:SHOWN_COMBINATIONS]]
         title = f"Best sets of members, each under its best rule (optimistic: picked from {len(self.combinations):,})"
         yield self._table(title, "combination", best)
         variance = self.variance
@@ -130,3 +173,25 @@ class StudyReport(Report):
             for name, entry in entries
         ]
         return Section(title, header, rows)
+
+
+def _by_members(entries: list[Entry], score: str) -> dict[tuple[str, ...], dict[str | None, Entry]]:
+    """Each set of members, with its entry for each rule. Both are in the order of their best score."""
+    sets: dict[tuple[str, ...], dict[str | None, Entry]] = {}
+    for entry in sorted(entries, key=lambda entry: -entry.mean[score]):
+        sets.setdefault(tuple(entry.members), {})[entry.rule] = entry
+    return sets
+
+
+def _cells(entries: list[Entry], score: str, baseline: float) -> list[Cell]:
+    """Means are compared as they are shown, so that equal figures look alike."""
+    best = max(entry.mean[score] for entry in entries)
+    return [
+        Cell(
+            mean=number(entry.mean[score]),
+            variance=number(entry.variance[score], ".1e"),
+            is_best=number(entry.mean[score]) == number(best),
+            beats_baseline=entry.mean[score] > baseline and number(entry.mean[score]) != number(baseline),
+        )
+        for entry in entries
+    ]

@@ -26,12 +26,12 @@ class WeightedSum(TrainedRule):
         return self.weights_
 
     def _learn(self, data: Labelled) -> None:
-        if not 0 <= self.penalty < np.inf:
-            raise InputError(f"penalty must be finite and not negative, not {self.penalty}.")
         self.weights_ = self.best_weights(data.sum_pairs(error_products))
 
     def best_weights(self, products: np.ndarray) -> np.ndarray:
         """From `error_products`. As the weights sum to 1, the sum's squared error is `w @ products @ w`."""
+        if not 0 <= self.penalty < np.inf:
+            raise InputError(f"penalty must be finite and not negative, not {self.penalty}.")
         n_members = len(products)
         return least_squares_on_simplex(products + self.penalty * np.eye(n_members), np.zeros(n_members))
 

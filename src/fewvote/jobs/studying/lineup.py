@@ -5,15 +5,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 
 from fewvote.errors import InputError
@@ -93,24 +84,6 @@ def _array_counters(X: np.ndarray, columns: Columns | None, keep: list[str]) -> 
         return []
     numbers = {str(place): numbers_or_text(values) for place, values in enumerate(X.T) if str(place) not in keep}
     return [name for name, values in numbers.items() if values.dtype != object and is_counter(values)]
-
-
-def default_members(is_code: np.ndarray, n_rows: int) -> dict[str, Any]:
-    """Five classifiers that err in different ways. They take NaN, and learn categories from their own rows."""
-    coded = np.flatnonzero(is_code).tolist()
-    # A code that training never saw would still say where its word sorts among those that it did see.
-    ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
-    recoded = make_column_transformer((ordinal, coded), remainder="passthrough")
-    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=20, sparse_output=False)
-    numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
-    scaled = make_column_transformer((one_hot, coded), remainder=numbers)
-    return {
-        "logistic": make_pipeline(scaled, LogisticRegression(max_iter=2000)),
-        "naive_bayes": make_pipeline(scaled, GaussianNB(var_smoothing=0.1)),  # or rare categories would veto
-        "neighbours": make_pipeline(scaled, KNeighborsClassifier(max(1, min(10, n_rows // 4)), weights="distance")),
-        "tree": make_pipeline(recoded, DecisionTreeClassifier(min_samples_leaf=5)),
-        "forest": make_pipeline(recoded, RandomForestClassifier(50)),
-    }
 
 
 def subsets(n_members: int, max_subsets: int, random: np.random.RandomState) -> list[tuple[int, ...]]:

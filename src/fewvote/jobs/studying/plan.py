@@ -53,6 +53,7 @@ class Plan:
         return [self._places(test) for _, test in splits[self.n_unscored :]]
 
     def rule_splits(self, splits: list[Split]) -> Iterator[Split]:
+        """The rows that a rule learns from, and those that it then predicts. A fold of one group has none to learn."""
         for train, test in splits[self.n_unscored :]:
             if self.structure.times is not None:  # earlier outputs, from members that never saw the test rows
                 inner = [(np.intersect1d(train, self.rows), test)]
@@ -60,8 +61,6 @@ class Plan:
                 folds = stratified_folds(self.y[test], RULE_FOLDS, 0, self.structure.groups_of(test))
                 inner = [(test[learn], test[apply]) for learn, apply in splits_of(folds)]
             for learn, apply in inner:
-                if len(learn) == 0:
-                    raise InputError("A trained rule needs two groups a fold. Ask for fewer folds, or for fixed rules.")
                 yield self._places(learn), self._places(apply)
 
     def _places(self, rows: np.ndarray) -> np.ndarray:
