@@ -14,15 +14,15 @@ CLASSIFIER_HELP = (
     "Classifiers to compare, such as knn,svm,tree. Default: logistic, naive_bayes, neighbours (or knn), tree and "
     "forest. The others are extra_trees, bagging, adaboost, boosting, svm, linear_svm, lda, qda and mlp."
 )
-RULE_HELP = "Rules to compare, such as sum,weighted_sum,min,max,vote. Default: eight fixed rules and weighted_sum."
+RULE_HELP = "Rules, such as min,max,vote. Default: those, sum, weighted_sum, median, product, trimmed_mean and borda."
 
 
 def study(
     data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
     target: Annotated[str | None, Option(help="The column of labels.")] = None,
     example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
-    classifier: Annotated[list[str] | None, Option("--classifier", "--classifiers", help=CLASSIFIER_HELP)] = None,
-    rule: Annotated[list[str] | None, Option("--rule", "--rules", help=RULE_HELP)] = None,
+    classifier: Annotated[list[str] | None, Option(help=CLASSIFIER_HELP)] = None,
+    rule: Annotated[list[str] | None, Option(help=RULE_HELP)] = None,
     trained: Annotated[bool, Option("--trained", help="Also compare all the rules that learn.")] = False,
     scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
