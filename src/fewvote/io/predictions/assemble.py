@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from shlex import quote
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fewvote.profile.sources import VoteSource, is_mapped
 from fewvote.text import preview
 
 MAX_COPIED_BYTES = 2**28
+MAX_CHANGED_SHARE = 0.02  # more suggests that a column is missing from the key
 _ABSENT = -1
 _STRAY = -2
 
@@ -36,7 +38,10 @@ def choose_members(files: list[Contents], wanted: Sequence[str] | None, notes: l
     missing = [member for member in wanted if member not in present]
     is_long = files[0].layout == "long"
     if missing and (not is_long or len(missing) == len(wanted)):
-        raise InputError(f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}.")
+        raise InputError(
+            f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}. "
+            "Name each member's file or column after it."
+        )
     for file in files:
         file.outputs = [output for output in file.outputs if output.voters or output.name in renamed]
         for output in file.outputs:
@@ -70,6 +75,8 @@ def assemble_profile(
             cells = member.astype(np.int64) * n_rows + file.rows  # negative for a voter who is left out
             if isinstance(output.values, Categorical):
                 codes = _encode_votes(file, output.name, output.values, classes)
+                if output.voters:
+                    cells = _without_changed_votes(file, cells, codes, notes)
                 flat: np.ndarray = votes.ravel()
                 _check_earlier(file, cells, codes, flat, flat[cells] != _ABSENT, "vote by this voter")
                 repeats = _scatter(file, cells, codes, flat, "vote")
@@ -102,19 +109,28 @@ def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, not
     source = np.zeros(n_rows, int)
     for i, (file, truth) in enumerate((file, file.truth) for file in files if file.truth):
         own = classes.encode(truth)
+        positions = {str(k): k for k in range(len(classes))}
+        may_be_positions = truth.categories <= positions.keys() and not (own[~truth.gaps()] >= 0).all()
+        if may_be_positions and classes.is_given:
+            own = truth.encode(positions)
+            notes += [] if i else [f"The truth's {preview(list(positions))} were read as the classes {classes}."]
         if (unknown := (own < 0) & ~truth.gaps()).any():
             line = int(unknown.argmax())
+            advice = "Correct it, check --target, or list the classes in column order with --classes."
+            if may_be_positions:
+                listed = quote(",".join(map(str, classes.labels)))
+                advice = f"If it numbers them from 0, list them in that order, as in --classes {listed}"
             raise InputError(
                 f"{file.cite(line)}: the truth {truth.spelling(line)!r} matches none of the classes, {classes} "
-                f"({unknown.sum():,} such rows). Correct it, or list the classes in column order with --classes."
+                f"({unknown.sum():,} such rows). {advice}"
             )
         rows = np.where(own >= 0, file.rows, -1)
         for line in np.flatnonzero((rows >= 0) & (codes[rows] >= 0) & (codes[rows] != own))[:1]:
             row = rows[line]
             raise InputError(
                 f"{file.cite(line)}: the truth in column {file.truth_column!r} is {truth.spelling(line)!r}, but "
-                f"{files[source[row]].path} has {str(classes.labels[codes[row]])!r}. Check that the rows line up "
-                "(--key) and that this column is the truth (--target)."
+                f"{files[source[row]].path} has {str(classes.labels[codes[row]])!r}. If the rows do not line up, "
+                "name their ids with --key. If this column is not the truth, leave it out with --ignore."
             )
         _scatter(file, rows, own, codes, "truth")
         source[rows[rows >= 0]] = i
@@ -135,7 +151,8 @@ def assemble_extra(name: str, files: list[Contents], n_rows: int) -> np.ndarray:
     """A column as text, from the first file that has it for each row."""
     owners = [file for file in files if name in file.extra]
     if not owners:
-        raise InputError(f"There is no column {name!r} in {files[0].path} or the other files.")
+        columns = list(dict.fromkeys(column for file in files for column in file.columns))
+        raise InputError(f"There is no column {name!r} in {files[0].path} or the other files: {preview(columns, 40)}.")
     column = np.full(n_rows, None, dtype=object)
     is_open = np.ones(n_rows, bool)
     for file in owners:
@@ -160,9 +177,25 @@ def _scatter(file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndar
         other = next(twin for twin in twins if np.any(values[twin] != values[first]))
         raise InputError(
             f"{file.cite(lines[other])} repeats the id of {file.place(lines[first])} with another {what}. "
-            "Remove one, or name all the id columns with --key."
+            "Remove one, name all the id columns with --key, or name the column of members with --voter."
         )
     return n_repeats
+
+
+def _without_changed_votes(file: Contents, cells: np.ndarray, codes: np.ndarray, notes: list[str]) -> np.ndarray:
+    """In a crowd, a few voters meet an item twice and answer it in two ways. On that item they abstain."""
+    order = np.argsort(cells)
+    is_change = (np.diff(cells[order]) == 0) & (np.diff(codes[order]) != 0)
+    changed = np.unique(cells[order][1:][is_change])
+    changed = changed[changed >= 0]
+    if not 0 < len(changed) <= MAX_CHANGED_SHARE * len(cells):
+        return cells
+    is_changed = np.isin(cells, changed)
+    notes.append(
+        f"Times that a voter answers an item in two ways, and so abstains: {len(changed):,}, "
+        f"such as at {file.cite(int(is_changed.argmax()))}."
+    )
+    return np.where(is_changed, -1, cells)
 
 
 def _count_repeats(cells: np.ndarray) -> int:
@@ -194,7 +227,7 @@ def _encode_votes(file: Contents, name: str, votes: Categorical, classes: ClassL
     if (codes < 0).all() and votes.categories and file.n_lines > 1:
         raise InputError(
             f"{file.path}: no vote of {name!r} ({preview(sorted(votes.categories))}) is one of the classes, "
-            f"{classes}. Check --classes and --values, or name the column with --key if it is an id."
+            f"{classes}. If it is no member, leave it out with --ignore. Or check --classes, --vote and --values."
         )
     return np.where((codes < 0) & ~votes.gaps(), _STRAY, codes)
 
@@ -204,7 +237,8 @@ def _probabilities(
 ) -> np.ndarray:
     """The scores as rows that sum to 1, in the order of the classes."""
     width = scores.shape[1]
-    is_valid = np.isfinite(scores) if values == "logits" else (scores >= 0) & (scores <= MAX_PROBABILITY)
+    maximum = np.finfo(np.float32).max if values and width > 1 else MAX_PROBABILITY  # counts are rescaled
+    is_valid = np.isfinite(scores) if values == "logits" else (scores >= 0) & (scores <= maximum)
     if not is_valid.all():
         line, j = np.argwhere(~is_valid)[0]
         column = f"column {output.headings[j]!r}" if output.headings else f"column {j + 1} of {output.name!r}"
@@ -212,7 +246,7 @@ def _probabilities(
             raise InputError(f"{file.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
         raise InputError(
             f"{file.cite(line)}: {scores[line, j]:g} in {column} is not a probability. "
-            "If these are logits or labels, say so with --values."
+            "Say with --values what these are, or leave them out with --ignore."
         )
     order = classes.order(file, output, width)
     scores = scores.astype(np.result_type(scores, np.float32), copy=False)
@@ -227,7 +261,8 @@ def _probabilities(
         line = int(refused.argmax())
         raise InputError(
             f"{file.cite(line)}: the probabilities sum to {totals[line, 0]:.4g}, not 1 ({refused.sum():,} such rows). "
-            "Pass --values probabilities to rescale them, --values logits, or --layout wide if each column is a member."
+            "Pass --values probabilities to rescale them, --values logits, or --layout wide if each column is "
+            "a member. If a column is no class, leave it out with --ignore."
         )
     if n_far := np.count_nonzero(errors > ROUNDING):
         notes.append(f"Rows of {output.name!r} that were rescaled to sum to 1: {n_far:,}.")

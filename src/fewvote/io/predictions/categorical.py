@@ -27,6 +27,13 @@ class Categorical:
         distinct, codes = np.unique(labels, return_inverse=True)
         return cls.of_words(distinct.astype(str).tolist(), codes)
 
+    def select(self, lines: np.ndarray) -> "Categorical":
+        """These lines, without the spellings that only other lines have."""
+        used, codes = np.unique(self.codes[lines], return_inverse=True)
+        values = [self.values[code] for code in used]
+        spellings = [self.spellings[code] for code in used]
+        return Categorical(spellings, values, frozenset(filter(None, values)), "" in values, codes.astype(np.int32))
+
     def spelling(self, line: int) -> str:
         return self.spellings[self.codes[line]]
 

@@ -28,6 +28,8 @@ class Contents:
     place: Callable[[int], str]
     layout: str = "files"
     header: list[str] | None = None
+    columns: Sequence[str] = ()
+    named: Sequence[str] = ()  # the columns that options name, as those spell them
     key: dict[str, Categorical] = field(default_factory=dict)
     outputs: list[MemberOutput] = field(default_factory=list)
     truth: Categorical | None = None
@@ -41,6 +43,20 @@ class Contents:
         """The place of a line, with its id."""
         ids = " ".join(column.spelling(line) for column in self.key.values())
         return self.place(line) + (f" (id {ids!r})" if ids else "")
+
+    def keep_lines(self, lines: np.ndarray) -> None:
+        """Drop the other lines. These are still cited by their places in the file."""
+        place = self.place
+        self.place = lambda line: place(lines[line])
+        self.n_lines = len(lines)
+        self.key = {name: column.select(lines) for name, column in self.key.items()}
+        self.extra = {name: column.select(lines) for name, column in self.extra.items()}
+        self.truth = self.truth and self.truth.select(lines)
+        self.possible_vote = self.possible_vote and (self.possible_vote[0], self.possible_vote[1].select(lines))
+        for output in self.outputs:
+            values = output.values
+            output.values = values.select(lines) if isinstance(values, Categorical) else values[lines]
+            output.voters = output.voters and output.voters.select(lines)
 
 
 def all_votes(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, Categorical]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fewvote.errors import InputError, InputTypeError
+from fewvote.io.predictions.ignored import Ignored
 from fewvote.io.tables import TableFormat
 
 LAYOUTS = ("files", "wide", "long")
@@ -32,6 +33,10 @@ class PredictionFormat:
         for option, names in ("key", self.key), ("classes", self.classes), ("ignore", self.ignore):
             if isinstance(names, str):
                 raise InputTypeError(f"{option} takes a list of names, such as [{names!r}].")
+        if self.vote is not None and self.layout == "wide":
+            raise InputError("With --layout wide, every column is a member. Drop --vote, and --ignore the others.")
+        if self.voter is not None and self.layout not in (None, "long"):
+            raise InputError(f"--voter is for a line a vote, and not for --layout {self.layout}. Drop one of them.")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Hints:
     format: PredictionFormat
     extra: Sequence[str] = ()
     members: Sequence[str] | None = None  # those to look for inside the file
+    ignored: Ignored = field(default_factory=Ignored)
+    is_new: bool = False  # the predictions are for a saved blend
     is_alone: bool = True  # no other prediction file is read
     takes_votes: bool = False  # the saved blend was fitted on votes
     truth_key: Sequence[str] = ()

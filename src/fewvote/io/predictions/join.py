@@ -1,26 +1,36 @@
 """Line up the rows of several files, by id or by position."""
 
 from collections.abc import Sequence
+from shlex import quote
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions.categorical import Categorical, combine
+from fewvote.io.predictions.categorical import Categorical, combine, count_distinct
 from fewvote.io.predictions.contents import Contents
-from fewvote.io.predictions.headings import is_index
+from fewvote.io.predictions.headings import is_index, names_an_id
 from fewvote.text import preview
+
+_OR_BY_POSITION = "or pass --by-position if the rows are in one order."
 
 
 def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, np.ndarray]]:
     """Set every file's `rows`. Returns the number of rows, and their ids as they were first written."""
     everything = files if truth is None else [*files, truth]
+    if truth is not None and _has_features_for_key(truth, files[0]):
+        truth.key = {name: column for name, column in truth.key.items() if is_index(name)}
     _agree_on_key([file for file in everything if file.key])
     keyed = [file for file in everything if file.key]
     if len(keyed) < len(everything) and not any(file.layout == "long" for file in files):
-        return _by_position(everything, keyed, [file for file in files if file.key])
+        bare = next(file for file in everything if not file.key)
+        _number_rows(everything, f"as {bare.path} has no ids", " If it has ids, name them with --key.")
+        _check_one_order(keyed, bare)
+        return bare.n_lines, _first_ids(files)
     for file in everything:
         if not file.key:
-            raise InputError(f"{file.path} has no ids to match the voters' items by. Add them, or check --key.")
+            raise InputError(
+                f"{file.path} has no ids to match the voters' items by. Add them, or name them with --key."
+            )
 
     codes = _encode_keys(everything)
     row_of = np.full(max(int(own.max()) for own in codes) + 1, -1, np.int32)
@@ -37,8 +47,43 @@ def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, 
         file.rows = row_of[own]
     _check_complete(files, n_rows)
     if truth is not None and (truth.rows < 0).all():
-        raise InputError(f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}.")
+        raise InputError(
+            f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}. "
+            f"Name the id columns with --key, {_OR_BY_POSITION}"
+        )
     return n_rows, dict(zip(files[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
+
+
+def join_by_position(
+    files: list[Contents], truth: Contents | None, notes: list[str]
+) -> tuple[int, dict[str, np.ndarray]]:
+    """Like `join`, whatever the ids say."""
+    everything = files if truth is None else [*files, truth]
+    for file in files:
+        if any(output.voters for output in file.outputs):
+            raise InputError(f"{file.path} has a line for each vote, so only ids can join it. Drop --by-position.")
+    _number_rows(everything, "as --by-position asks")
+    keyed = [(file, [np.array(ids.values)[ids.codes] for ids in file.key.values()]) for file in everything if file.key]
+    if others := [str(file.path) for file, ids in keyed if not np.array_equal(ids, keyed[0][1])]:
+        notes.append(
+            f"Files that were joined by position, though their ids are unlike {keyed[0][0].path}: {preview(others)}."
+        )
+    return files[0].n_lines, _first_ids(files)
+
+
+def _has_features_for_key(truth: Contents, first: Contents) -> bool:
+    """The leading columns of a training table may tell its rows apart, and yet be nothing like the predictions' ids."""
+    guessed = [name for name in truth.key if not is_index(name)]
+    theirs = [name.casefold() for name in first.key if not is_index(name)]
+    if not guessed or not truth.header or truth.named or truth.n_lines != first.n_lines or first.layout == "long":
+        return False
+    if any(names_an_id(name) or name.casefold() in theirs for name in guessed):
+        return False
+    return len(guessed) != len(theirs) or _count_ids(truth) < _count_ids(first)
+
+
+def _count_ids(file: Contents) -> int:
+    return count_distinct(ids.codes for name, ids in file.key.items() if not is_index(name))
 
 
 def _agree_on_key(files: list[Contents]) -> None:
@@ -51,7 +96,9 @@ def _agree_on_key(files: list[Contents]) -> None:
         if not all(proper) and all(indexes):
             key = {index[0]: file.key[index[0]]}
         elif not key and not _counts_up(file.key[index[0]]):
-            raise InputError(f"{file.path} has only an index where other files have ids. Give it their id column.")
+            raise InputError(
+                f"{file.path} has only an index where other files have ids. Give it their id column, {_OR_BY_POSITION}"
+            )
         file.key = key
     files = [file for file in files if file.key]
     folded = [{name.casefold(): name for name in file.key} for file in files]
@@ -63,7 +110,7 @@ def _agree_on_key(files: list[Contents]) -> None:
     elif odd is not None:
         raise InputError(
             f"The ids of {files[0].path} are in {preview(list(files[0].key))}, but those of {odd.path} in "
-            f"{preview(list(odd.key))}. Name the id columns with --key, or check --layout."
+            f"{preview(list(odd.key))}. Name the id columns with --key, {_OR_BY_POSITION}"
         )
 
 
@@ -101,31 +148,37 @@ def _check_complete(files: list[Contents], n_rows: int) -> None:
         absent = np.flatnonzero(np.bincount(file.rows, minlength=n_rows) == 0)
         if len(absent) and file.layout != "long":
             owner = next(other for other in files if absent[0] in other.rows)
+            key = f" --key {quote(','.join(file.key))}" if len(file.key) > 1 else ""
+            is_as_long = all(other.n_lines == file.n_lines for other in files)
             raise InputError(
                 f"{file.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
-                f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, or pass --layout long "
-                "if members may skip rows."
+                f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, leave a file out with --ignore, "
+                + (_OR_BY_POSITION if is_as_long else f"or pass --layout long{key} if members may skip rows.")
             )
 
 
-def _by_position(
-    files: list[Contents], keyed: list[Contents], named: list[Contents]
-) -> tuple[int, dict[str, np.ndarray]]:
+def _number_rows(files: list[Contents], reason: str, advice: str = "") -> None:
     first = files[0]
-    bare = next(file for file in files if not file.key)
     for file in files:
         if file.n_lines != first.n_lines:
             raise InputError(
                 f"{file.path} has {file.n_lines:,} rows and {first.path} has {first.n_lines:,}. Rows go by position, "
-                f"as {bare.path} has no ids, so the lengths must be equal. If it has ids, name them with --key."
+                f"{reason}, so the lengths must be equal.{advice} If a file is no member's, leave it out with --ignore."
             )
         file.rows = np.arange(first.n_lines)
+
+
+def _check_one_order(keyed: list[Contents], bare: Contents) -> None:
     codes = _encode_keys(keyed) if keyed else []
     for file, own in zip(keyed, codes, strict=True):
         if (differs := own != codes[0]).any():
             line = int(differs.argmax())
             raise InputError(
                 f"{bare.path} has no ids, and the other files differ in order: {file.cite(line)} and "
-                f"{keyed[0].cite(line)}. Give it ids, or name them with --key."
+                f"{keyed[0].cite(line)}. Give it ids, name them with --key, {_OR_BY_POSITION}"
             )
-    return first.n_lines, {name: column.text() for name, column in named[0].key.items()} if named else {}
+
+
+def _first_ids(files: list[Contents]) -> dict[str, np.ndarray]:
+    key = next((file.key for file in files if file.key), {})
+    return {name: column.text() for name, column in key.items()}

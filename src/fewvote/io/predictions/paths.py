@@ -3,15 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from os.path import commonpath
 from pathlib import Path
 
 from fewvote.errors import InputError
 
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|npy|json|jsonl|ndjson|xls[xmb]?|ods)(\.gz)?$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX|(readme|licen[cs]e)\b", re.IGNORECASE)
-_STAGE = re.compile(
-    r"oof|cv|train|val|valid|validation|dev|test|holdout|new|sub|submission|preds?|predictions?|probas?"
-)
+_PLAINLY_HELD_OUT = {"oof", "val", "valid", "validation", "holdout"}
+_HELD_OUT = {*_PLAINLY_HELD_OUT, "cv", "train", "dev"}  # these may also be part of a model's name
+_TEST = {"test", "sub", "submission", "submissions"}
+_PREDICTIONS = {"pred", "preds", "prediction", "predictions", "proba", "probas"}
+_STAGE = {*_HELD_OUT, *_TEST, *_PREDICTIONS, "new"}
+_SCORE = re.compile(r"((?<![a-z])(cv|lb|auc|acc|f1|loss|logloss|score)[_=-]?|(?<![a-z\d]))0\.\d{2,}", re.IGNORECASE)
 
 
 def find_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -35,7 +39,7 @@ def name_files(files: Sequence[Path]) -> list[str]:
     paths = [_parts(file) for file in files]
     if len(set(paths)) < len(paths):
         twins = [str(file) for file, parts in zip(files, paths, strict=True) if paths.count(parts) > 1]
-        raise InputError(f"{twins[0]} and {twins[1]} would be members of one name. Rename or leave out one.")
+        raise InputError(f"{twins[0]} and {twins[1]} would be members of one name. Leave one out with --ignore.")
     while len(paths) > 1 and len({parts[-1:] for parts in paths}) == 1:
         paths = [parts[:-1] for parts in paths]
     depth = 1
@@ -46,10 +50,9 @@ def name_files(files: Sequence[Path]) -> list[str]:
 
 def match_files(members: Sequence[str], files: Sequence[Path]) -> dict[str, Path]:
     """The file of each member that has one: that of its name, or else the one in the folder of its name."""
-    aliases = [
-        ["/".join(parts[start:end]) for end in range(len(parts), 0, -1)[:3] for start in range(end)]
-        for parts in map(_parts, files)
-    ]
+    aliases = [runs(_parts(file), n_ends=3) for file in files]
+    if len(members) == len(files) == 1 and _is_stage_only(members[0]) and _is_stage_only(stem(files[0])):
+        return {members[0]: files[0]}  # test_preds for oof_preds
     return {member: files[i] for member, i in _match(members, list(map(str, files)), aliases).items()}
 
 
@@ -60,17 +63,25 @@ def match_names(members: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 
 def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str]]) -> dict[str, int]:
     matches: dict[str, int] = {}
-    for spell in str, without_stage:
+    # A score is passed over on one side only, since lgb_0.05 and lgb_0.10 may be two settings.
+    spellings = (
+        (str, str),
+        (without_stage, without_stage),
+        (without_score, without_stage),
+        (without_stage, without_score),
+    )
+    for spell_member, spell_alias in spellings:
         taken = set(matches.values())
         owners = defaultdict(set)
         for i in set(range(len(titles))) - taken:
             for alias in aliases[i]:
-                owners[spell(alias)].add(i)
+                owners[spell_alias(alias)].add(i)
         for member in members:
-            if member in matches or not (found := sorted(owners[spell(member)])):
+            if member in matches or not (found := sorted(owners[spell_member(member)])):
                 continue
             if len(found) > 1:
-                raise InputError(f"Member {member!r} could be {titles[found[0]]} or {titles[found[1]]}. Give only one.")
+                first, second = (titles[i] for i in found[:2])
+                raise InputError(f"Member {member!r} could be {first} or {second}. Leave one out with --ignore.")
             if found[0] in taken:
                 raise InputError(f"{titles[found[0]]} could be {member!r} or another member. Give it its exact name.")
             matches[member] = found[0]
@@ -80,8 +91,54 @@ def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str
 
 def without_stage(name: str) -> str:
     """What model_a_oof and model_a_test have in common."""
-    words = re.split(r"[\s_./-]+", name.casefold())
-    return " ".join(word for word in words if not _STAGE.fullmatch(word)) or name
+    return " ".join(word for word in _words(name) if word not in _STAGE) or name
+
+
+def without_score(name: str) -> str:
+    """What oof_lgb_0.8123 and submission_lgb have in common."""
+    return without_stage(_SCORE.sub("", name))
+
+
+def stages(names: Sequence[str]) -> list[str | None]:
+    """Whether each name is that of "held-out" predictions, to fit a blend on, or of "test" ones, to apply it to."""
+    out_of_fold = {without_score(name) for name in names if "oof" in _words(name)}
+
+    def stage(name: str) -> str | None:
+        words = set(_words(name))
+        if words & _TEST and "oof" not in words:
+            return "test"
+        if words & _HELD_OUT:
+            return "held-out"
+        return "test" if without_score(name) in out_of_fold else None  # as pred_lgb is beside oof_lgb
+
+    return list(map(stage, names))
+
+
+def is_plainly_held_out(name: str) -> bool:
+    return not _PLAINLY_HELD_OUT.isdisjoint(_words(name))
+
+
+def names_predictions(name: str) -> bool:
+    return _is_stage_only(name) or not {*_PREDICTIONS, "oof", "submission"}.isdisjoint(_words(name))
+
+
+def _is_stage_only(name: str) -> bool:
+    return _STAGE.issuperset(_words(name))
+
+
+def runs(parts: Sequence[str], n_ends: int | None = None) -> list[str]:
+    """The stretches of a path, or only those that end in one of its last `n_ends` parts."""
+    return ["/".join(parts[start:end]) for end in range(len(parts), 0, -1)[:n_ends] for start in range(end)]
+
+
+def distinct_parts(files: Sequence[Path]) -> list[str]:
+    """The files' paths from the deepest folder that holds them all."""
+    n_shared = len(Path(commonpath([file.parent.resolve() for file in files])).parts[1:])
+    return ["/".join(_parts(file)[n_shared:]) for file in files]
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\s_./-]+", name.casefold())
 
 
 def stem(file: Path) -> str:

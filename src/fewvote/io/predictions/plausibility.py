@@ -53,5 +53,5 @@ def check_shared_labels(files: list[Contents]) -> None:
         if words and max(users[word] for word in words) == 1 < max(users.values()):
             raise InputError(
                 f"{path}: {name!r} holds {preview(sorted(words))}, which no other member says. If it is no member, "
-                "remove it or name it with --key. If it is one, list the --classes."
+                "leave it out with --ignore. If it is one, list the --classes."
             )

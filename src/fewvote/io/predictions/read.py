@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from shlex import quote
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from fewvote.io.predictions.class_labels import ClassLabels, find_classes
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import Hints, PredictionFormat
 from fewvote.io.predictions.headings import is_index, is_truth
+from fewvote.io.predictions.ignored import MAX_LISTED, Ignored
 from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
-from fewvote.io.predictions.join import join
+from fewvote.io.predictions.join import join, join_by_position
 from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
-from fewvote.io.predictions.paths import find_files, match_files, name_files
+from fewvote.io.predictions.paths import find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
-from fewvote.io.predictions.strays import without_strays
+from fewvote.io.predictions.strays import first_header, without_strays
 from fewvote.io.tables import read_table
 from fewvote.profile.profile import DecisionProfile
 from fewvote.runtime.threads import thread_map, use_threads
@@ -55,9 +57,10 @@ def read_predictions(
     """
     notes: list[str] = []
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    found = find_files(given)
-    hints = Hints(format, extra, members, takes_votes=takes_votes)
-    truth_file = None if truth is None else _read_truth(Path(truth), hints)
+    ignored = Ignored(format.ignore or ())
+    found = ignored.other_paths(find_files(given))
+    hints = Hints(format, extra, members, ignored, is_new=members is not None, takes_votes=takes_votes)
+    truth_file = None if truth is None else _read_truth(Path(truth), found, hints)
     if truth_file and truth_file.truth:
         key = [name for name in truth_file.key if not is_index(name)]
         labels = truth_file.truth.categories
@@ -65,9 +68,11 @@ def read_predictions(
     found = without_strays(found, given, truth_file, hints, notes)
     if not found:
         raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
-    files = _read_files(found, hints)
+    files = ignored.other_members(_read_files(found, hints, notes))
+    ignored.account(notes, hints.is_new)
+    _check_named_columns([truth_file, *files] if truth_file else files, hints)
 
-    n_rows, ids = join(files, truth_file)
+    n_rows, ids = join_by_position(files, truth_file, notes) if format.by_position else join(files, truth_file)
     settle_possible_votes(files, n_rows)
     truths = _truth_sources(files, truth_file)
     if members is None:
@@ -78,15 +83,16 @@ def read_predictions(
     names = choose_members(files, members, notes)
     if format.target and members is None and not truths:
         raise InputError(
-            f"{files[0].path} has no truth in a column {format.target!r} beside its predictions. Check --target."
+            f"{files[0].path} has no truth in a column {format.target!r} beside its predictions. "
+            f"Its columns are {preview(files[0].columns, MAX_LISTED)}. Check --target."
         )
 
     if classes is None:
         class_labels = find_classes(files, [file.truth for file in truths if file.truth], format.classes)
     else:
         class_labels = ClassLabels(np.asarray(classes), is_given=True)
-    y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
     profile = assemble_profile(files, names, n_rows, class_labels, format.values, notes)
+    y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
     if y is None and not class_labels.is_given:
         check_shared_labels(files)
     if y is not None and not class_labels.is_given:
@@ -96,19 +102,40 @@ def read_predictions(
     if unused := list(dict.fromkeys(name for file in files for name in file.unused)):
         hint = " If one is the truth, name it with --target." if y is None and members is None else ""
         notes.append(f"Columns that were not used: {', '.join(map(repr, unused))}.{hint}")
-    return Predictions(profile, ids, y, columns, [_describe(profile, everything, files[0], truths), *notes])
+    is_keyed = all(file.key for file in everything) and not format.by_position
+    return Predictions(profile, ids, y, columns, [_describe(profile, is_keyed, files[0], truths), *notes])
 
 
-def _read_truth(path: Path, hints: Hints) -> Contents:
+def _read_truth(path: Path, predictions: list[Path], hints: Hints) -> Contents:
     if is_array(path):
         return read_array_truth(path)
     columns = ParsedColumns(read_table(path, hints.format.table))
-    return read_by_schema(columns, infer_truth_schema(columns, hints))
+    header = first_header([other for other in predictions if not other.samefile(path)], hints.format.table)
+    return read_by_schema(columns, infer_truth_schema(columns, replace(hints, ignored=Ignored()), header))
 
 
-def _read_files(paths: list[Path], hints: Hints) -> list[Contents]:
+def _check_named_columns(files: list[Contents], hints: Hints) -> None:
+    """A file need not have every column that an option names, but some file must."""
+    format = hints.format
+    columns = list(dict.fromkeys(name for file in files for name in file.columns))
+    found = {name for file in files for name in file.named}
+    for option, names in ("key", format.key or ()), ("vote", [format.vote]), ("voter", [format.voter]):
+        for name in names if not hints.is_new else ():
+            if name is not None and name not in found:
+                there = f"They have {preview(columns, MAX_LISTED)}" if columns else "Arrays have no named columns"
+                raise InputError(f"--{option} {name!r} is no column of {files[-1].path} or the other files. {there}.")
+
+
+def _read_files(paths: list[Path], hints: Hints, notes: list[str]) -> list[Contents]:
     """The first file is read alone, so that DuckDB can join the others' ids to its own."""
     name_of, hints = _name_members(paths, hints)
+    if hints.is_new and hints.members is None:
+        renamed = [
+            f"{path} for {name!r}"
+            for path, name in name_of.items()
+            if name not in runs(path.with_name(stem(path)).parts)
+        ]
+        notes += [f"Files that stand for members of other names: {', '.join(renamed)}."] if renamed else []
     first, *others = name_of
     known: list[KnownIds] = []
 
@@ -116,7 +143,11 @@ def _read_files(paths: list[Path], hints: Hints) -> list[Contents]:
         if is_array(path):
             return read_array(path, name_of[path], hints)
         with use_threads(1 if others else None):  # a thread for each file costs less than all threads on each
-            table = read_table(path, hints.format.table)
+            try:
+                table = read_table(path, hints.format.table)
+            except InputError as error:
+                advice = f" If it holds no predictions, pass --ignore {quote(str(path))}" if others else ""
+                raise InputError(*error.parts, advice) from error
         columns = ParsedColumns(table, known)
         contents = read_by_schema(columns, infer_schema(columns, name_of[path], hints))
         if path == first and others:
@@ -132,12 +163,20 @@ def _read_files(paths: list[Path], hints: Hints) -> list[Contents]:
 def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hints]:
     """The files to read with their members' names, and the hints for reading each."""
     members = hints.members or ()
-    matches = match_files(members, paths) if hints.format.layout in (None, "files") else {}
+    layout = hints.format.layout
     # A lone file may hold all the members, whatever its name or folder.
-    if not matches or (len(paths) == 1 and len(members) > 1):
+    holds_all = len(paths) == 1 and (len(members) > 1 or layout == "wide")
+    matches = {} if holds_all or layout == "long" or hints.format.voter else match_files(members, paths)
+    # New predictions need not be laid out like those that the blend was fitted on.
+    if (layout == "wide" and matches) or (layout == "files" and holds_all):
+        hints = replace(hints, format=replace(hints.format, layout=None))
+    if not matches:
         return dict(zip(paths, name_files(paths), strict=True)), replace(hints, is_alone=len(paths) == 1)
     if missing := [member for member in members if member not in matches]:
-        raise InputError(f"No file was found for {preview(missing)}. Name each member's file or folder after it.")
+        raise InputError(
+            f"No file was found for {preview(missing)} among {preview(list(map(str, paths)))}. "
+            "Name each member's file or folder after it."
+        )
     member_of = {path: member for member, path in matches.items()}
     return {path: member_of[path] for path in paths if path in member_of}, replace(hints, members=None, is_alone=False)
 
@@ -149,8 +188,7 @@ def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Conten
     return [file for file in files if file.truth and file.truth.categories]
 
 
-def _describe(profile: DecisionProfile, everything: list[Contents], first: Contents, truths: list[Contents]) -> str:
-    is_keyed = all(file.key for file in everything)
+def _describe(profile: DecisionProfile, is_keyed: bool, first: Contents, truths: list[Contents]) -> str:
     key = "by " + " and ".join(repr(name) if name else "the index" for name in first.key) if is_keyed else "by position"
     truth = "there is no truth"
     if truths:

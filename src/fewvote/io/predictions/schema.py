@@ -30,6 +30,7 @@ class Schema:
     possible_vote: str | None = None  # takes the scores' place if members turn out to differ in it
     extra: dict[str, str] = field(default_factory=dict)  # by the names that were asked for
     unused: list[str] = field(default_factory=list)
+    named: Sequence[str] = ()  # the columns that options name, as those spell them
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def read_by_schema(columns: ParsedColumns, schema: Schema) -> Contents:
         place=table.place,
         layout=schema.layout,
         header=table.names if table.has_header else None,
+        columns=table.names,
+        named=schema.named,
         key={name: columns.categorical(name) for name in schema.key},
         outputs=[output(member) for member in schema.members],
         truth=labels(schema.truth),

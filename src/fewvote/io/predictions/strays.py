@@ -1,6 +1,7 @@
 """Files that lie among the predictions, but are no member's."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,33 +11,94 @@ from fewvote.io.predictions import headings
 from fewvote.io.predictions.arrays import holds_labels, is_array
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import Hints
-from fewvote.io.predictions.paths import stem, without_stage
+from fewvote.io.predictions.paths import (
+    distinct_parts,
+    is_plainly_held_out,
+    names_predictions,
+    stages,
+    stem,
+    without_score,
+    without_stage,
+)
 from fewvote.io.suffixes import is_json, is_json_lines, is_workbook
 from fewvote.io.tables import TableFormat, read_batches
 
+MAX_PATHS = 10  # more files are listed by their names alone, which repeat from folder to folder
+
 _BRIEF_TRUTH = re.compile(r"y|targets?|labels?")
+_SAMPLE = re.compile(r"sample[\W_]?sub(mission)?|submission[\W_]?format", re.IGNORECASE)
 
 
 def without_strays(
     paths: list[Path], given: list[Path], truth: Contents | None, hints: Hints, notes: list[str]
 ) -> list[Path]:
-    """Leave out files of truth, and JSON files and workbooks that hold no predictions."""
+    """Leave out files of truth, files that hold no predictions, and predictions for other rows."""
+    format = hints.format.table
     others = [path for path in paths if not (truth and path.samefile(truth.path))]
-    truths = [path for path in _truth_files(others) if stem(path) not in (hints.members or ())]
-    books = _stray_workbooks([path for path in others if path not in truths], given, hints.format.table)
-    settings, tables = _stray_json([path for path in others if path not in truths + books], given, hints.format.table)
-    if truths:
-        hint = "" if truth or hints.members else " To score against one, pass it as --truth."
-        notes.append(f"Files that are named like the truth, and were left out: {', '.join(map(str, truths))}.{hint}")
-    if tables:
-        notes.append(f"JSON files with other columns, which are read only if named: {', '.join(map(str, tables))}.")
-    if books:
-        notes.append(f"Workbooks beside other files, which are read only if named: {', '.join(map(str, books))}.")
-    strays = {*truths, *books, *settings, *tables}
-    members = [path for path in others if path not in strays]
-    if truth and len(others) < len(paths) and _holds_predictions(truth, members, hints.format.table):
-        return [path for path in paths if path not in strays]
+    members = list(others)
+
+    def leave_out(strays: Sequence[Path], what: str = "", advice: str = "") -> None:
+        members[:] = [path for path in members if path not in strays]
+        if strays and what:
+            names = map(str, strays) if len(strays) <= MAX_PATHS else dict.fromkeys(path.name for path in strays)
+            notes.append(f"{what}: {', '.join(names)}.{advice}")
+
+    truths = [path for path in _truth_files(members) if stem(path) not in (hints.members or ())]
+    advice = "" if truth or hints.members else " To score against one, pass it as --truth."
+    leave_out(truths, "Files that are named like the truth, and were left out", advice)
+    leave_out(_stray_workbooks(members, given, format), "Workbooks beside other files, which are read only if named")
+    settings, tables = _stray_json(members, given, format)
+    leave_out(settings)
+    leave_out(tables, "JSON files with other columns, which are read only if named")
+    samples = [path for path in members if _SAMPLE.fullmatch(stem(path)) and len(members) > 1]
+    leave_out(samples, "Sample submissions, which were left out")
+    leave_out(
+        _by_products(members, given, format), "Files beside the models' predictions, which are read only if named"
+    )
+    is_test = hints.is_new or (truth is not None and stages([truth.path.name]) == ["test"])
+    other_rows = _for_other_rows(members, given, "test" if is_test else "held-out")
+    leave_out(other_rows, f"Files named like {'held-out' if is_test else 'test'} predictions, which were left out")
+    if truth and len(others) < len(paths) and _holds_predictions(truth, members, format):
+        return [path for path in paths if path in members or path not in others]
     return members
+
+
+def first_header(paths: Sequence[Path], format: TableFormat) -> list[str]:
+    """That of the first file that is a table."""
+    return next(_headers(paths, format), [])
+
+
+def _for_other_rows(files: Sequence[Path], given: Sequence[Path], wanted: str) -> list[Path]:
+    """Such as test_lgb.csv beside oof_lgb.csv. A file that was named stays, unless it has such a twin."""
+    names = distinct_parts(files) if files else []
+    described = list(zip(files, map(without_score, names), stages(names), strict=True))
+    models = {model for _, model, stage in described if stage == wanted}
+    if wanted == "test" and not models:
+        # Test files may go by any name, such as final_lgb, and oof_lgb must not be taken in their place.
+        others = [set(model.split()) for _, model, stage in described if stage is None]
+        return [
+            file
+            for (file, model, _), name in zip(described, names, strict=True)
+            if is_plainly_held_out(name) and file not in given and any(map(set(model.split()).issubset, others))
+        ]
+    return [
+        file
+        for file, model, stage in described
+        if models and stage not in (None, wanted) and (file not in given or model in models)
+    ]
+
+
+def _by_products(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> list[Path]:
+    """Where each model's folder has a file such as oof.csv, the files that are neither named nor headed like it."""
+    named = [file for file in files if names_predictions(stem(file))]
+    counts = Counter(file.name for file in named)
+    others = [file for file in files if file not in named and file not in given]
+    if not others or max(counts.values(), default=0) < 2:
+        return []
+    usual = _folded(first_header([file for file in named if counts[file.name] > 1], format))
+    if not usual:
+        return [file for file in others if not is_array(file)]
+    return [file for file in others if not usual <= _folded(_header(file, format))]
 
 
 def _holds_predictions(truth: Contents, others: list[Path], format: TableFormat) -> bool:
@@ -47,7 +109,15 @@ def _holds_predictions(truth: Contents, others: list[Path], format: TableFormat)
 
 
 def _headers(paths: Sequence[Path], format: TableFormat) -> Iterator[list[str]]:
-    return (next(read_batches(path, format, rows=1)).names for path in paths if not is_array(path))
+    return filter(None, (_header(path, format) for path in paths))
+
+
+def _header(path: Path, format: TableFormat) -> list[str]:
+    """Empty if the file is no table. That is reported when it is read, if it is a member's."""
+    try:
+        return [] if is_array(path) else next(read_batches(path, format, rows=1)).names
+    except InputError:
+        return []
 
 
 def _truth_files(files: Sequence[Path]) -> list[Path]:

@@ -8,8 +8,10 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import count_distinct
 from fewvote.io.predictions.contents import has_fractions
 from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.ignored import fits
 from fewvote.io.predictions.schema import ParsedColumns
 from fewvote.io.roles import is_fold
+from fewvote.text import preview
 
 
 class Candidates:
@@ -21,11 +23,25 @@ class Candidates:
         self.categorical = parsed.categorical
         self.scores = parsed.scores
         self._is_score = dict.fromkeys(parsed.known_ids, False)
-        self.free = [name for name in table.names if not is_fold(name) and not table.is_nested(name)]
+        format = hints.format
+        self.vote = self.find(format.vote) or self._find_pattern(format.vote)
+        self.named = [name for name in (*(format.key or ()), format.voter) if name and self.find(name)]
+        self.ignored = list(filter(hints.ignored.covers, table.names))
+        given = {self.vote, *map(self.find, self.named)}
+        self.named += [format.vote] if format.vote and self.vote else []
+        if clash := given.intersection(self.ignored):
+            raise InputError(f"{table.path}: --ignore leaves out {clash.pop()!r}, which another option names.")
+        self.free = [name for name in table.names if name in given or not (is_fold(name) or table.is_nested(name))]
+        self.take(self.ignored)
         self.is_trec = self._is_trec()
         if self.is_trec:
             del self.free[1]
         self.extra = {wanted: name for wanted in hints.extra if (name := self.find(wanted)) is not None}
+
+    @property
+    def last(self) -> str:
+        """The column that is surest to hold a prediction."""
+        return self.vote or self.free[-1]
 
     def find(self, name: str | None) -> str | None:
         try:
@@ -57,6 +73,12 @@ class Candidates:
     def count(self, names: Iterable[str]) -> int:
         """The number of distinct rows in these columns."""
         return count_distinct(self.categorical(name).codes for name in names)
+
+    def _find_pattern(self, pattern: str | None) -> str | None:
+        names = [name for name in self.table.names if pattern is not None and fits(name, pattern)]
+        if len(names) > 1:
+            raise InputError(f"{self.table.path}: --vote {pattern!r} fits several columns: {preview(names)}.")
+        return names[0] if names else None
 
     def _is_trec(self) -> bool:
         """Relevance judgements in TREC's format have a filler for a second column."""

@@ -46,7 +46,9 @@ def find_many_members(columns: Candidates, wanted: list[str], truth: str | None)
     if not wanted and (members := _group_by_member(columns, scores)):
         return members
     if scores and (empty := columns.where(lambda name: name not in scores and not columns.categories(name))):
-        raise InputError(f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in or remove it.")
+        raise InputError(
+            f"{columns.table.path}: column {empty[0]!r} is empty. Fill it in, or leave it out with --ignore."
+        )
     labels = None if truth is None else columns.categorical(truth)
     names = wanted or verdicts.side_by_side_members(columns, scores, labels)
     return [MemberColumns(name, scores=[name]) if name in scores else MemberColumns(name, vote=name) for name in names]
@@ -57,7 +59,7 @@ def find_one_member(columns: Candidates, name: str, truth: str | None) -> tuple[
     scores = _score_columns(columns)
     votes = columns.where(lambda column: headings.is_prediction(column) and column not in scores)
     possible_vote = None
-    if scores and not columns.hints.format.values:
+    if scores and not columns.hints.format.values and not columns.vote:
         if votes:
             scores = verdicts.probabilities_beside(columns, scores, columns.categorical(votes[0]))
         else:
@@ -66,9 +68,10 @@ def find_one_member(columns: Candidates, name: str, truth: str | None) -> tuple[
         votes = [possible_vote]
     elif scores:
         return MemberColumns(name, scores=scores, classes=scores if columns.table.has_header else None), possible_vote
-    elif not votes and truth is not None and _is_label_beside_counts(columns, truth):
+    elif not votes and not columns.vote and truth is not None and _is_label_beside_counts(columns, truth):
         votes = [truth]
-    return MemberColumns(name, vote=_only_vote(columns, votes or verdicts.without_counts(columns, columns.free))), None
+    votes = votes or verdicts.likely_votes(columns, columns.free, None if truth is None else columns.categorical(truth))
+    return MemberColumns(name, vote=_only_vote(columns, votes)), None
 
 
 def _is_label_beside_counts(columns: Candidates, name: str) -> bool:
@@ -80,10 +83,10 @@ def _only_vote(columns: Candidates, votes: list[str]) -> str:
     path = columns.table.path
     if len(votes) > 1:
         raise InputError(
-            f"{path} has several columns of labels: {preview(votes)}. Name the ids with --key and the truth "
-            "with --target, or pass --layout wide if each is a member."
+            f"{path} has several columns of labels: {preview(votes)}. Name the prediction with --vote, "
+            "the ids with --key and the truth with --target, or pass --layout wide if each is a member."
         )
-    if headings.is_truth(votes[0]) and not re.match("target|y$", votes[0], re.IGNORECASE):
+    if not columns.vote and headings.is_truth(votes[0]) and not re.match("target|y$", votes[0], re.IGNORECASE):
         raise InputError(f"{path} holds the truth, {votes[0]!r}, and no prediction. Pass it as --truth.")
     return votes[0]
 

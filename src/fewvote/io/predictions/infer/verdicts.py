@@ -20,6 +20,7 @@ from fewvote.text import folded
 STANDARD_ERRORS = 3
 MIN_TESTED_ROWS = 30
 MAX_GRADES = 10
+MIN_PROSE_LENGTH = 60
 
 
 def probabilities_beside(columns: Candidates, scores: list[str], verdict: Categorical) -> list[str]:
@@ -135,6 +136,22 @@ def _share_among(column: Categorical, classes: frozenset[str]) -> float:
     alike = {folded(label) for label in classes}
     is_class = np.array([folded(word) in alike for word in column.values])[column.codes]
     return is_class.sum() / max(np.count_nonzero(~column.gaps()), 1)
+
+
+def likely_votes(columns: Candidates, names: list[str], truth: Categorical | None) -> list[str]:
+    """Of one member's columns of labels, those that hold the truth's classes, if any do."""
+    names = without_counts(columns, names)
+    has_truth = truth is not None or columns.hints.truth_labels
+    return [name for name in names if has_truth and _may_be_votes(columns, name, truth)] or names
+
+
+def is_prose(columns: Candidates, name: str) -> bool:
+    """Whether the column holds many long texts, such as prompts or a judge's reasons, and not classes."""
+    if columns.is_score(name) or headings.names_labels(name):
+        return False
+    texts = columns.categories(name)
+    is_long = sum(map(len, texts)) > MIN_PROSE_LENGTH * len(texts)
+    return is_long and len(texts) > MAX_GRADES and texts.isdisjoint(columns.hints.truth_labels)
 
 
 def without_counts(columns: Candidates, names: list[str], truth: Categorical | None = None) -> list[str]:

@@ -11,16 +11,23 @@ def find_voter_column(columns: Candidates) -> str | None:
     hints = columns.hints
     layout = hints.format.layout
     key = [columns.find(name) for name in hints.format.key or ()]
+    if hints.format.voter is not None:
+        return columns.table.find(hints.format.voter)
     if layout in ("files", "wide"):
         return None
-    for name in columns.where(lambda name: headings.is_voter(name) and name not in key):
+    for name in columns.where(lambda name: headings.is_voter(name) and name not in (*key, columns.vote)):
         if layout or _names_members(columns, name):
             return name
     names = [name for name in columns.free if name not in columns.extra.values() and not headings.is_index(name)]
+    if columns.vote in names:
+        names = names[: names.index(columns.vote) + 1]
     if len(names) < 3 or (columns.is_trec and not layout):
         return None
     if layout:
-        others = [name for name in names[:-1] if name not in key]
+        names = [name for name in names if not headings.is_aside(name) and not headings.is_measurement(name)]
+        truth = columns.find(hints.format.target or hints.truth_column)
+        others = [name for name in names[1:-1] if name not in (*key, truth) and not headings.names_labels(name)]
+        others += [name for name in names[:1] if key and name not in key and not others]
         return others[-1] if others and not columns.is_score(others[-1]) else None
     item, voter = names[1::-1] if names[1] in key else names[:2]
     may_be_long = len(hints.truth_key) == 1 or (hints.is_alone and not hints.truth_key)
