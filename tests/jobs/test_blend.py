@@ -82,7 +82,9 @@ def test_scores_are_those_of_scikit_learn(scoring):
     replay = StoredOutputs()
     replay.classes_ = np.arange(2)
     assert report.scoring == scoring
-    assert report.plain.score == pytest.approx(get_scorer(scoring)(replay, proba.mean(axis=0), y))
+    assert report.members[0].score == pytest.approx(get_scorer(scoring)(replay, proba[0], y))
+    if report.decision is None:
+        assert report.plain.score == pytest.approx(get_scorer(scoring)(replay, proba.mean(axis=0), y))
     assert report.estimate.interval[0] < report.estimate.score < report.estimate.interval[1]
 
 

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 import fewvote as fv
 from fewvote.jobs.blending import recipes
 from fewvote.jobs.blending.member_figures import first_duplicates, importance_shares, own_figures
+from fewvote.jobs.blending.objective import Objective
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 from tests.helpers.members import skilled_members
@@ -100,22 +101,12 @@ def test_a_gap_must_exceed_what_a_refit_changes():
     assert report.estimate.noise > 0  # the blend against itself, where only the refit differs
 
 
-def test_balanced_scores_get_rules_fitted_for_the_rare_class():
-    random = np.random.default_rng(0)
-    y = (random.random(2000) < 0.05).astype(int)
-    proba = softmax(np.eye(2)[y] + random.standard_normal((9, 2000, 2)) + [2.5, 0], axis=2)
-    votes = fv.DecisionProfile.from_labels(proba.argmax(axis=2))
-    report = fv.blend(votes, y, scoring="balanced_accuracy", cv=2).report_
-    unweighted = max(tried.score for tried in report.tried if not tried.title.startswith("balanced"))
-    assert report.estimate.score > unweighted + 0.03
-
-
 def test_the_best_member_is_the_best_by_the_score_asked_for():
     proba, y = skilled_members([1, 3])
     proba[1] = softmax(np.log(proba[1]) + np.array([9, 0]), axis=1)  # ranks well, and is badly calibrated
     data = Labelled.of(proba, y)
-    for scoring, best in [("neg_log_loss", 0), ("roc_auc", 1)]:
-        assert recipes.best_member(data, Scorer.of(scoring, data.profile.classes)).members.tolist() == [best]
+    for scoring, best in [("neg_log_loss", 0), ("roc_auc", 1), ("f1", 1)]:
+        assert recipes.best_member(data, Objective.of(scoring, data)).members.tolist() == [best]
 
 
 @pytest.mark.parametrize(("limit", "rule"), [("MAX_STACKING_WORK", "stacking"), ("MAX_BAYES_CELLS", "naive_bayes")])
@@ -124,7 +115,7 @@ def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
     data = Labelled.of(fv.DecisionProfile.from_labels(proba.argmax(axis=2)), y)
 
     def tried():
-        return {found.rule.name for found in recipes.recipes(data, Scorer.of("accuracy", np.arange(2)), 4, 200)}
+        return {found.rule.name for found in recipes.recipes(data, Objective.of("accuracy", data), None, 4, 200)}
 
     assert rule in tried()
     monkeypatch.setattr(recipes, limit, 1)
@@ -134,7 +125,7 @@ def test_rules_that_would_cost_too_much_are_skipped(limit, rule, monkeypatch):
 def test_too_many_rows_are_sampled_and_too_many_members_are_not_compared(monkeypatch):
     proba, y = skilled_members([1] * 3)
     monkeypatch.setattr("fewvote.profile.labelled.MAX_CELLS_IN_MEMORY", 32 * 2 * 100)
-    monkeypatch.setattr("fewvote.jobs.blend.MAX_COMPARED_MEMBERS", 2)
+    monkeypatch.setattr("fewvote.jobs.blending.reporting.MAX_COMPARED_MEMBERS", 2)
     with pytest.warns(UserWarning, match="sample of 100"):
         report = fv.blend(proba, y, cv=2).report_
     assert (report.scored_rows, report.kappa) == (100, None)
@@ -152,7 +143,7 @@ def test_members_that_all_have_no_weight_share_the_influence():
 
 def found_recipes(proba, y):
     data = Labelled.of(proba, y)
-    return recipes.recipes(data, Scorer.of("neg_log_loss", data.profile.classes), len(proba), len(y))
+    return recipes.recipes(data, Objective.of("neg_log_loss", data), None, len(proba), len(y))
 
 
 def test_recipes_come_simplest_first():

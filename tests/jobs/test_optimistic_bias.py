@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import fewvote as fv
-from fewvote.jobs.blending.search import _simplest_near_best, search
+from fewvote.jobs.blending.objective import Objective
+from fewvote.jobs.blending.recipes import recipes
+from fewvote.jobs.blending.search import Search, simplest_near_best
 from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures.scoring import Scorer
@@ -63,31 +65,41 @@ def test_a_rule_that_memorises_scores_chance_on_noise():
     assert report.rules[0].mean["accuracy"] < 0.62
 
 
-@pytest.mark.parametrize("n_folds", [2, 3], ids=["cross-fitted", "nested"])
-def test_the_labels_of_a_fold_play_no_part_in_blending_it(n_folds):
-    folds = np.arange(60) % n_folds
+def search(data, scoring, folds, groups=None):
+    objective = Objective.of(scoring, data)
+    return Search(data, objective, lambda part: recipes(part, objective, None, 3, len(folds)), folds, groups)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1"])
+def test_the_labels_of_a_fold_play_no_part_in_blending_it(scoring):
+    folds = np.arange(60) % 3
     for seed in range(4):
         random = np.random.default_rng(seed)
         proba = random.dirichlet([1, 1], size=(6, 60))
         y = random.integers(2, size=60)
-        first, second = (
-            search(Labelled.of(proba, labels), ACCURACY, 3, folds, None) for labels in (y, y ^ (folds == 0))
-        )
-        if first.nested:
-            assert_array_equal(first.proba[folds == 0], second.proba[folds == 0])
-        else:  # its labels train the models that choose, but score none of them
-            others = [ACCURACY(recipe, y, None, folds > 0) for recipe in first.out_of_fold]
-            chosen = [np.array_equal(recipe[folds == 0], first.proba[folds == 0]) for recipe in first.out_of_fold]
-            allowed = [score for score, recipe in zip(others, first.tried, strict=True) if recipe.size <= 3]
-            assert max(np.compress(chosen, others)) > max(allowed) - 0.13
-        assert first.nested == (n_folds == 3)
+        first, second = (search(Labelled.of(proba, labels), scoring, folds).run() for labels in (y, y ^ (folds == 0)))
+        assert first.nested
+        assert_array_equal(first.outputs[folds == 0], second.outputs[folds == 0])
+
+
+def test_without_nesting_the_labels_of_a_fold_score_none_of_the_recipes_that_compete_for_it():
+    folds = np.arange(60) % 2
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        data = Labelled.of(random.dirichlet([1, 1], size=(6, 60)), random.integers(2, size=60))
+        searching = search(data, "accuracy", folds)
+        outcome = searching.run()
+        others = np.array([ACCURACY(proba, data.y[1::2]) for proba in searching.fits[1,].proba])
+        chosen = [np.array_equal(proba, outcome.outputs[::2]) for proba in searching.fits[0,].proba]
+        assert not outcome.nested
+        assert others[chosen].max() > others[[recipe.is_eligible for recipe, _ in outcome.tried]].max() - 0.13
 
 
 def simplest(n_right, groups=None, times=1):
     """Candidates are right on that many of 400 rows, the last on other rows than the rest."""
     right = [np.arange(400) < count for count in n_right[:-1]] + [np.arange(400)[::-1] < n_right[-1]]
     candidates = [np.eye(2)[row.repeat(times).astype(int)] for row in right]
-    return _simplest_near_best(candidates, ACCURACY, (np.ones(400 * times, int), None), groups)
+    return simplest_near_best(candidates, ACCURACY, (np.ones(400 * times, int), None), groups)
 
 
 def test_the_simpler_recipe_wins_within_noise_and_a_single_member_gets_more_room():
@@ -108,6 +120,6 @@ def test_a_blend_chooses_with_the_noise_of_its_groups():
         random = np.random.default_rng(seed)
         rows = np.arange(40).repeat(50)
         data = Labelled.of(random.dirichlet([1, 1], size=(5, 40))[:, rows], random.integers(2, size=40)[rows])
-        return search(data, ACCURACY, 3, rows % 2, rows if grouped else None).recipe.size
+        return search(data, "accuracy", rows % 2, rows if grouped else None).run().recipe.size
 
     assert sum(size(seed, True) for seed in range(8)) < sum(size(seed, False) for seed in range(8))

@@ -38,18 +38,19 @@ def test_new_predictions_that_do_not_fit(best, given, message):
         best.predict(given)
 
 
-@pytest.mark.parametrize("name", [name for name, rule in RULES.items() if rule.array_specs])
-def test_every_rule_survives_sorting_its_members_and_saving(name, tmp_path):
-    profile = PROFILE if name in ("mean", "log_pool", "stacking") else VOTES
-    chosen = np.array([4, 0, 2])
-    options = {"mean": {"weights": np.array([0.6, 0.1, 0.3])}, "stacking": {"penalty": 1}}.get(name, {})
-    rule = RULES[name](**options).fit(profile.select(chosen), Y)
-    model = Blend.of(profile, chosen, deepcopy(rule))
-    model.save(tmp_path / "blend.fewvote")
+BUILT_IN = [rule() for rule in RULES.values() if rule.__module__.startswith("fewvote.")]
+WITH_OPTIONS = [fv.rules.TrimmedMean(0.4), fv.rules.PowerMean(-np.inf), fv.rules.OWA(orness=0.8), fv.rules.LogPool(0.2)]
+
+
+@pytest.mark.parametrize("rule", BUILT_IN + WITH_OPTIONS, ids=repr)
+def test_every_rule_survives_saving(rule, tmp_path):
+    profile = VOTES if rule.reads_votes else PROFILE
+    chosen = np.array([0, 2, 4])
+    expected = deepcopy(rule).fit(profile.select(chosen), Y)
+    Blend.of(profile, chosen, deepcopy(expected)).save(tmp_path / "blend.fewvote")
     loaded = fv.load(tmp_path / "blend.fewvote")
     assert loaded.members_ == ["a", "c", "e"]
-    assert_allclose(model.predict_proba(profile), rule.predict_proba(profile.select(chosen)), atol=1e-6)
-    assert_array_equal(loaded.predict_proba(profile), model.predict_proba(profile))
+    assert_array_equal(loaded.predict_proba(profile), expected.predict_proba(profile.select(chosen)))
 
 
 @pytest.mark.parametrize(

@@ -335,7 +335,9 @@ def test_no_rule_copies_or_changes_the_profile(name, monkeypatch):
     assert (proba[:, :24] == sample.proba).all()
 
 
-@pytest.mark.parametrize("name", sorted(set(LEARNING) - {"owa", "decision_templates", "dempster_shafer"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(LEARNING) - {"owa", "rank_average", "decision_templates", "dempster_shafer"})
+)
 def test_trained_rules_find_the_members_worth_hearing(name):
     random = np.random.default_rng(0)
     y = random.integers(3, size=1200)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.naive_bayes import GaussianNB
 
 import fewvote as fv
 from fewvote.rules.base import RULES, rule_from_state, rule_state
@@ -57,10 +58,16 @@ def test_the_arrays_are_those_of_the_model_file(name):
     assert_array_equal(restored.predict_proba(PROFILE), rule.predict_proba(PROFILE))
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in FORMAT_1])
-def test_other_rules_have_no_arrays(name):
-    with pytest.raises(ValueError, match="cannot be stored"):
-        RULES[name].from_arrays({}, 4, PROFILE.classes)
+@pytest.mark.parametrize("rule", [Median(), fv.rules.Stacking(GaussianNB()), fv.rules.Stacking(drop_first=True)])
+def test_a_rule_that_its_arrays_do_not_decide_is_not_stored(rule):
+    with pytest.raises(ValueError, match="Pickle the blend"):
+        rule.fit(PROFILE, Y).get_arrays(4)
+
+
+def test_arrays_of_a_length_of_the_rules_own_must_agree():
+    arrays = fv.rules.BehaviorKnowledgeSpace().fit(PROFILE, Y).get_arrays(4)
+    with pytest.raises(ValueError, match="counts_ is impossible"):
+        fv.rules.BehaviorKnowledgeSpace.from_arrays(arrays | {"counts_": arrays["counts_"][1:]}, 4, PROFILE.classes)
 
 
 @pytest.mark.parametrize("name", ["weighted_majority", "naive_bayes", "log_pool", "stacking", "bayesian_average"])

@@ -19,22 +19,22 @@ def confusion_matrices(profile: Any, y: Any, sample_weight: Any = None) -> np.nd
 
 
 def accuracy(matrices: Any) -> np.ndarray:
-    return _share(_hits(matrices).sum(axis=-1), np.sum(matrices, axis=(-2, -1)))
+    return share(_hits(matrices).sum(axis=-1), np.sum(matrices, axis=(-2, -1)))
 
 
 def precision(matrices: Any) -> np.ndarray:
     """For each class."""
-    return _share(_hits(matrices), np.sum(matrices, axis=-2))
+    return share(_hits(matrices), np.sum(matrices, axis=-2))
 
 
 def recall(matrices: Any) -> np.ndarray:
     """For each class."""
-    return _share(_hits(matrices), np.sum(matrices, axis=-1))
+    return share(_hits(matrices), np.sum(matrices, axis=-1))
 
 
 def f1(matrices: Any) -> np.ndarray:
     """For each class."""
-    return _share(2 * _hits(matrices), np.sum(matrices, axis=-2) + np.sum(matrices, axis=-1))
+    return share(2 * _hits(matrices), np.sum(matrices, axis=-2) + np.sum(matrices, axis=-1))
 
 
 def check_class_tables(profile: DecisionProfile) -> None:
@@ -66,5 +66,5 @@ def _hits(matrices: Any) -> np.ndarray:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
-def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, 1)

@@ -11,6 +11,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fewvote.errors import InputError, InputTypeError
+from fewvote.measures.forms import form_taken
 from fewvote.runtime.checks import look_up
 
 
@@ -27,19 +28,21 @@ class StoredOutputs(ClassifierMixin, BaseEstimator):
         return self.classes_[proba.argmax(axis=1) if self.votes_ is None else self.votes_]
 
 
-def named_scorer(name: str) -> Any:
-    look_up(name, dict.fromkeys(get_scorer_names()), "scoring")
+def named_scorer(name: str, own_names: list[str]) -> Any:
+    """`own_names` are those that an error also suggests."""
+    look_up(name, dict.fromkeys(sorted({*get_scorer_names(), *own_names})), "scoring")
     return get_scorer(name)
 
 
 def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callable[..., float]:
-    """`scorer` takes `(estimator, X, y)`, as scikit-learn's do, or `(y_true, proba)`."""
+    """`scorer` takes `(estimator, X, y)`, as scikit-learn's do, or the true labels and some form of the outputs."""
     if not callable(scorer):
         raise InputTypeError(f"scoring must be a scorer's name or a function, not {scorer!r}.")
     parameters = inspect.signature(scorer).parameters.values()
     required = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
     takes_estimator = len(set(required) - {"sample_weight"}) >= 3
     takes_weights = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+    form = None if takes_estimator else form_taken(scorer, classes)
 
     def score(proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None, votes: np.ndarray | None = None) -> float:
         if weights is not None and not takes_weights:
@@ -49,11 +52,13 @@ def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callabl
             # Subsets of the rows may lack a rare class.
             warnings.filterwarnings("ignore", category=UndefinedMetricWarning)
             warnings.filterwarnings("ignore", "y_pred contains classes not in y_true")
+            outputs = StoredOutputs()
+            outputs.classes_ = classes
+            outputs.votes_ = votes
             if takes_estimator:
-                outputs = StoredOutputs()
-                outputs.classes_ = classes
-                outputs.votes_ = votes
                 return scorer(outputs, proba, classes[y], **options)
-            return scorer(classes[y], proba, **options)
+            if form == "labels":
+                return scorer(classes[y], outputs.predict(proba), **options)
+            return scorer(classes[y], proba[:, 1] if form == "column" else proba, **options)
 
     return score

@@ -10,7 +10,6 @@ from fewvote.runtime.checks import look_up
 from fewvote.text import preview
 
 BY_CLASS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"f1": f1, "precision": precision, "recall": recall}
-ONE_CLASS_SCORES = {*BY_CLASS, "average_precision"}
 POSITIVE_WORDS = {"1", "1.0", "true", "yes", "y", "positive", "pos"}
 
 

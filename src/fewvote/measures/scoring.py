@@ -9,21 +9,28 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
-from fewvote.measures.confusion import f1, recall
-from fewvote.measures.positive import BY_CLASS, ONE_CLASS_SCORES, positive_class
+from fewvote.measures.label_scores import ANY_CLASSES, GRADE_SCORES, MatrixScore, matrix_score
+from fewvote.measures.positive import positive_class
 from fewvote.validation.folds import stratified_folds
 
 Z95 = 1.959964
 MIN_PROBABILITY = 1e-15
 JACKKNIFE_PARTS = 20
+MAX_STACKED_CLASSES = 100  # beyond this, a stack of confusion matrices is larger than the rows
 
 Weights = np.ndarray | None
 Votes = np.ndarray | None
 
 
 def confusion(labels: np.ndarray, y: np.ndarray, n_classes: int, weights: Weights) -> np.ndarray:
-    cells = y.astype(np.intp) * n_classes + labels
-    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
+    return confusion_by_part(labels, y, n_classes, weights, parts=0, n_parts=1)[0]
+
+
+def confusion_by_part(
+    labels: np.ndarray, y: np.ndarray, n_classes: int, weights: Weights, parts: Any, n_parts: int
+) -> np.ndarray:
+    cells = (parts * n_classes + y.astype(np.intp)) * n_classes + labels
+    return np.bincount(cells, weights, n_parts * n_classes**2).reshape(n_parts, n_classes, n_classes)
 
 
 def row_accuracy(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -38,29 +45,28 @@ def row_neg_brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return 2 * proba[np.arange(len(y)), y] - 1 - np.einsum("nk,nk->n", proba, proba)
 
 
-def macro_f1(matrix: np.ndarray) -> float:
-    return float(f1(matrix)[matrix.any(axis=0) | matrix.any(axis=1)].mean())
-
-
-def one_class_score(name: str, code: int, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
-    if name in BY_CLASS:
-        return float(BY_CLASS[name](confusion(proba.argmax(axis=1), y, proba.shape[1], weights))[code])
+def average_precision(code: int, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
     from sklearn.metrics import average_precision_score
 
     return average_precision_score(y == code, proba[:, code], sample_weight=weights) if code in y else np.nan
 
 
 ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
-CONFUSION_SCORES: dict[str, Callable[[np.ndarray], float]] = {
-    "balanced_accuracy": lambda matrix: recall(matrix)[matrix.any(axis=1)].mean(),
-    "f1_macro": macro_f1,
-    "f1": macro_f1,  # of more than two classes
+ALIASES = {
+    "auc": "roc_auc",
+    "log_loss": "neg_log_loss",
+    "mcc": "matthews_corrcoef",
+    "kappa": "cohen_kappa",
+    "qwk": "quadratic_kappa",
+    "quadratic_weighted_kappa": "quadratic_kappa",
+    "mae": "neg_mean_absolute_error",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
 }
-LABEL_SCORES = {"accuracy", *BY_CLASS, *CONFUSION_SCORES}
 
 
-def _confusion_score(name: str, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
-    return CONFUSION_SCORES[name](confusion(proba.argmax(axis=1), y, proba.shape[1], weights))
+def _confusion_score(of_matrix: MatrixScore, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
+    return float(of_matrix(confusion(proba.argmax(axis=1), y, proba.shape[1], weights)))
 
 
 def _score_of_votes(
@@ -68,6 +74,13 @@ def _score_of_votes(
 ) -> float:
     one_hot = votes[:, None] == np.arange(proba.shape[1])
     return function(one_hot, y, weights)
+
+
+def _jackknife_parts(y: np.ndarray, groups: Any) -> np.ndarray:
+    """Numbered from 0, with none empty."""
+    if groups is not None:
+        return np.unique(groups, return_inverse=True)[1] % JACKKNIFE_PARTS
+    return stratified_folds(y, min(JACKKNIFE_PARTS, len(y)), 0).astype(np.intp)
 
 
 def effective_rows(n_rows: int, weights: Weights) -> float:
@@ -89,23 +102,27 @@ class Scorer:
     function: Callable[[np.ndarray, np.ndarray, Weights], float]
     by_row: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     with_votes: Callable[[np.ndarray, np.ndarray, Weights, np.ndarray], float] | None = None  # if it may read labels
+    of_matrix: MatrixScore | None = None  # if the confusion matrix decides it
 
     @classmethod
     def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
-        name = scoring if isinstance(scoring, str) else ""
-        measure = name.partition(":")[0]
+        name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+        if of_matrix := matrix_score(name, classes):
+            return cls.of_confusion(name, of_matrix)
         if name in ROW_SCORES:
-            scorer = cls.of_rows(name, ROW_SCORES[name])
-        elif name in ("roc_auc", "roc_auc_ovr"):
-            scorer = cls(name, mean_auc)
-        elif measure in ONE_CLASS_SCORES and (name != "f1" or len(classes) == 2):
-            scorer = cls(name, partial(one_class_score, measure, positive_class(name, classes)))
-        elif name in CONFUSION_SCORES:
-            scorer = cls(name, partial(_confusion_score, name))
-        else:
-            return cls._external(scoring, classes)
-        if measure in LABEL_SCORES:
-            scorer.with_votes = partial(_score_of_votes, scorer.function)
+            return cls.of_rows(name, ROW_SCORES[name])
+        if name in ("roc_auc", "roc_auc_ovr"):
+            return cls(name, mean_auc)
+        if name.partition(":")[0] == "average_precision":
+            return cls(name, partial(average_precision, positive_class(name, classes)))
+        return cls._external(name or scoring, classes)
+
+    @classmethod
+    def of_confusion(cls, name: str, of_matrix: MatrixScore) -> "Scorer":
+        is_by_row = name in ROW_SCORES
+        scorer = cls.of_rows(name, ROW_SCORES[name]) if is_by_row else cls(name, partial(_confusion_score, of_matrix))
+        scorer.with_votes = partial(_score_of_votes, scorer.function)
+        scorer.of_matrix = of_matrix
         return scorer
 
     @classmethod
@@ -114,7 +131,8 @@ class Scorer:
 
         is_named = isinstance(scoring, str)
         name = scoring if is_named else getattr(scoring, "__name__", "score")
-        score = external_score(named_scorer(scoring) if is_named else scoring, classes)
+        own_names = [*ANY_CLASSES, *GRADE_SCORES, *ALIASES]
+        score = external_score(named_scorer(scoring, own_names) if is_named else scoring, classes)
         return cls(name, score, with_votes=score)
 
     @classmethod
@@ -156,14 +174,15 @@ class Scorer:
             shares = 1 / len(y) if weights is None else weights / weights.sum()
             terms = (values - np.average(values, weights=weights)) * shares
             return terms if groups is None else np.bincount(groups, terms)
-        parts = (
-            stratified_folds(y, JACKKNIFE_PARTS, 0)
-            if groups is None
-            else np.unique(groups, return_inverse=True)[1] % JACKKNIFE_PARTS
-        )
-        rest = [parts != part for part in np.unique(parts) if (parts != part).any()] or [parts >= 0]
-        left_out = np.array([self._score(proba, y, weights, rows, votes) for rows in rest])
-        return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt(1 - 1 / len(rest))
+        parts = _jackknife_parts(y, groups)
+        if self.of_matrix is not None and proba.shape[1] <= MAX_STACKED_CLASSES:
+            labels = proba.argmax(axis=1) if votes is None else votes
+            by_part = confusion_by_part(labels, y, proba.shape[1], weights, parts, parts.max() + 1)
+            left_out = self.of_matrix((by_part.sum(axis=0) - by_part).clip(min=0))
+        else:
+            rest = [parts != part for part in range(parts.max() + 1)] if parts.any() else [parts == 0]
+            left_out = np.array([self._score(proba, y, weights, rows, votes) for rows in rest])
+        return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt(1 - 1 / len(left_out))
 
     def interval(
         self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None, votes: Votes = None
@@ -173,3 +192,6 @@ class Scorer:
             return wilson_interval(score, effective_rows(len(y), weights))
         half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups, votes)))
         return score - half, score + half
+
+
+BRIER = Scorer.of_rows("Brier score", row_neg_brier)

@@ -1,4 +1,4 @@
-"""The container of format 1: a zip of a JSON manifest and raw arrays."""
+"""The container of blends, and of all files in format 1: a zip of a JSON manifest and raw arrays."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.model.arrays import Arrays, Fields, check_sizes, checked_layout, narrowed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def pack(manifest: dict[str, Any], arrays: Arrays) -> bytes:
@@ -36,7 +36,7 @@ def unzip(file: BinaryIO) -> tuple[Fields, Arrays]:
     except zipfile.BadZipFile as error:
         raise InputError("it is cut off, or its bytes were changed") from error
     manifest = json.loads(text)
-    if manifest["fewvote"] != FORMAT_VERSION:
+    if manifest["fewvote"] not in (1, FORMAT_VERSION):
         raise InputError(f"its format version is {manifest['fewvote']!r}, which needs a newer fewvote")
     return manifest, _split(data, manifest["arrays"])
 

@@ -54,6 +54,7 @@ class BlendReport(Report):
     n_rows: int
     classes: np.ndarray
     members: list[MemberEntry]
+    decision: str | None = None  # in words, if it is not the likeliest class
     scoring: str | None = None
     scored_rows: int = 0
     estimate: Estimate | None = None
@@ -78,14 +79,15 @@ class BlendReport(Report):
     @property
     def headline(self) -> str:
         kept = sum(member.kept for member in self.members)
-        decision = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
-        decision += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
+        choice = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
+        choice += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
         if self.estimate is None or self.best_member is None:
-            return f"{decision}; nothing was measured."
+            return f"{choice}; nothing was measured."
         score = self.estimate.score
         single = self.best_member
         expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
-        return f"{decision}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
+        headline = f"{choice}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
+        return f"{headline} {self.decision}" if self.decision else headline
 
     def pictures(self) -> Iterator[Picture]:
         from fewvote import plot  # Matplotlib is slow to import

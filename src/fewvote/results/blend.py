@@ -14,6 +14,7 @@ from fewvote.profile import DecisionProfile
 from fewvote.profile.outputs import profile_of_outputs
 from fewvote.report.blend import BlendReport
 from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
+from fewvote.rules.decisions import Decision, decision_from
 from fewvote.runtime.atomic import write_bytes
 from fewvote.text import preview
 
@@ -33,19 +34,21 @@ class Blend:
     takes_votes: bool
     rule_: Rule
     report_: Any = None
+    decision_: Decision | None = None  # None means the likeliest class
+    scoring_: str | None = None  # the name of the score that it was chosen for
+    wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
 
     @classmethod
-    def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule) -> "Blend":
-        """The rule's members are put in the profile's order, so that an array of just those is unambiguous."""
-        order = np.argsort(members)
-        indices = members[order]
+    def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **fields: Any) -> "Blend":
+        """`members` ascend, so that an array of just those is unambiguous."""
         return cls(
-            names_=[profile.names[i] for i in indices] if profile.named else None,
-            indices_=indices,
+            names_=[profile.names[i] for i in members] if profile.named else None,
+            indices_=members,
             n_members_in_=profile.n_members,
             classes_=profile.classes,
             takes_votes=profile.source.hard,
-            rule_=rule.reordered(order, profile.classes),
+            rule_=rule.by_position(profile.classes, len(members)),
+            **fields,
         )
 
     @property
@@ -55,10 +58,19 @@ class Blend:
 
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Members and classes are matched by name. With no names, give all the members or just the kept ones."""
-        return self.rule_.predict_proba(self._aligned(profile))
+        proba = self.rule_.predict_proba(self._aligned(profile))
+        return proba if self.decision_ is None else self.decision_.reported(proba)
 
     def predict(self, profile: Any) -> np.ndarray:
-        return self.rule_.predict(self._aligned(profile))
+        if self.decision_ is None:
+            return self.rule_.predict(self._aligned(profile))
+        return self.decide(np.asarray(self.predict_proba(profile)))
+
+    def decide(self, proba: np.ndarray) -> np.ndarray:
+        """What `predict` gives for rows with these probabilities."""
+        if self.decision_ is None:
+            return self.classes_[proba.argmax(axis=1)]
+        return self.decision_.answers(proba, self.classes_)
 
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
@@ -70,8 +82,13 @@ class Blend:
             "names": self.names_,
             "of": self.n_members_in_,
             "votes": self.takes_votes,
+            "options": self.rule_.get_options(),
+            "decision": self.decision_ and self.decision_.name,
+            "scoring": self.scoring_,
+            "wants_labels": self.wants_labels,
         }
         arrays = self.rule_.get_arrays(len(self.indices_)) | {"indices": self.indices_}
+        arrays |= asdict(self.decision_) if self.decision_ else {}
         write_bytes(path, pack(manifest, arrays))
 
     @classmethod
@@ -79,7 +96,7 @@ class Blend:
         indices = arrays["indices"].astype(np.intp)
         n_members_in = int(manifest["of"])
         classes = check_classes(classes_from_json(manifest["classes"]))
-        rule = RULES[manifest["rule"]].from_arrays(arrays, len(indices), classes)
+        rule = RULES[manifest["rule"]].from_arrays(arrays, len(indices), classes, **manifest.get("options", {}))
         if not (_are_ascending_positions(indices, n_members_in) and _are_names(manifest["names"], len(indices))):
             raise InputError("its list of members is impossible")
         return cls(
@@ -89,6 +106,9 @@ class Blend:
             classes_=classes,
             takes_votes=bool(manifest["votes"]),
             rule_=rule,
+            decision_=decision_from(manifest.get("decision"), arrays, len(classes)),
+            scoring_=manifest.get("scoring"),
+            wants_labels=manifest.get("wants_labels"),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,6 +122,10 @@ class Blend:
             "takes_votes": self.takes_votes,
             "rule": rule_state(self.rule_),
             "report": None if self.report_ is None else asdict(self.report_),
+            "decision": self.decision_ and self.decision_.name,
+            "decision_arrays": asdict(self.decision_) if self.decision_ else {},
+            "scoring": self.scoring_,
+            "wants_labels": self.wants_labels,
         }
         return Blend._from_state, (state,)
 
@@ -118,6 +142,9 @@ class Blend:
             takes_votes=state["takes_votes"],
             rule_=rule_from_state(state["rule"]),
             report_=state["report"] and BlendReport.from_fields(state["report"]),
+            decision_=decision_from(state["decision"], state["decision_arrays"], len(state["classes"])),
+            scoring_=state["scoring"],
+            wants_labels=state["wants_labels"],
         )
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from fewvote.rules.linear import BayesianAverage, Borda, Majority, Mean, Samme
 from fewvote.rules.log_pool import LogPool
 from fewvote.rules.ordered import OWA, Median, TrimmedMean
 from fewvote.rules.power import Maximum, Minimum, PowerMean, Product
+from fewvote.rules.ranks import RankAverage
 from fewvote.rules.stacking import Stacking
 from fewvote.rules.templates import DecisionTemplates, DempsterShafer
 from fewvote.rules.weighted_sum import WeightedSum
@@ -28,6 +29,7 @@ __all__ = [
     "NaiveBayes",
     "PowerMean",
     "Product",
+    "RankAverage",
     "Rule",
     "Samme",
     "Stacking",

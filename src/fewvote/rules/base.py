@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, fields
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
-from fewvote.rules.array_spec import ArraySpec
+from fewvote.rules.array_spec import MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.decide import decide
 from fewvote.runtime.checks import check_weights, look_up
 from fewvote.text import preview
@@ -25,8 +26,9 @@ class Rule:
 
     name: ClassVar[str]
     logarithmic: ClassVar[bool] = False  # `_support` returns logs
+    reads_votes: ClassVar[bool] = False  # it looks only at each member's label
     takes_out_of_bag: ClassVar[bool] = True
-    array_specs: ClassVar[Mapping[str, ArraySpec]] = {}  # for a rule that these attributes decide in full
+    array_specs: ClassVar[Mapping[str, ArraySpec] | None] = None  # if these and its plain options decide it in full
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
@@ -78,38 +80,42 @@ class Rule:
         """Its options and all that it has learned, by name."""
         return dict(vars(self))
 
+    def get_options(self) -> dict[str, Any]:
+        """Those that are single numbers or words."""
+        options = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in self.get_params().items()
+        }
+        return {name: value for name, value in options.items() if isinstance(value, int | float | str)}
+
     def get_arrays(self, n_members: int) -> dict[str, np.ndarray]:
-        """The numbers that decide its predictions, by name. Weights that were left out are ones."""
+        """The arrays that decide its predictions, by name. Weights that were left out are ones."""
         arrays = {name: getattr(self, name) for name in self._required_specs()}
         return {name: np.ones(n_members) if values is None else np.asarray(values) for name, values in arrays.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_members: int, classes: np.ndarray) -> Self:
-        """The reverse of `get_arrays`, for numbers that may be damaged."""
-        rule = cls()
-        for name, spec in cls._required_specs().items():
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_members: int, classes: np.ndarray, **options: Any) -> Self:
+        """The reverse of `get_arrays` and `get_options`, for numbers that may be damaged."""
+        rule = cls(**options)
+        lengths = {"members": n_members, "classes": len(classes), "members by classes": n_members * len(classes)}
+        for name, spec in rule._required_specs().items():
             values = arrays[name].astype(np.float64)
-            if not spec.allows(values, n_members, len(classes)):
+            if not spec.allows(values, lengths):
                 raise InputError(f"the rule's {name} is impossible")
             setattr(rule, name, values)
-        return rule._fitted_to(classes, n_members, names=None)
+        return rule.by_position(classes, n_members)
 
-    def reordered(self, order: np.ndarray, classes: np.ndarray) -> Self:
-        """A copy that takes its members by position, in this order."""
-        rule = deepcopy(self)
-        for name, values in self.get_arrays(len(order)).items():
-            setattr(rule, name, self.array_specs[name].reordered(values, order))
-        return rule._fitted_to(classes, len(order), names=None)
+    def by_position(self, classes: np.ndarray, n_members: int) -> Self:
+        """From now on it takes its members in the order in which it learned them, whatever their names."""
+        return self._fitted_to(classes, n_members, names=None)
 
     def importances(self, n_members: int) -> np.ndarray:
         """How much say each member has, on a scale of the rule's own."""
         return np.ones(n_members)
 
-    @classmethod
-    def _required_specs(cls) -> Mapping[str, ArraySpec]:
-        if not cls.array_specs:
-            raise InputError(f"the {cls.name} rule cannot be stored as arrays")
-        return cls.array_specs
+    def _required_specs(self) -> Mapping[str, ArraySpec]:
+        if self.array_specs is None or RULES.get(self.name) is not type(self):
+            raise InputError(f"A model file cannot hold this {self.name} rule. Pickle the blend instead.")
+        return self.array_specs
 
     def _fitted_to(self, classes: np.ndarray, n_members: int, names: list[str] | None) -> Self:
         self.classes_ = classes
@@ -135,6 +141,7 @@ class WeightedRule(Rule, abstract=True):
     """A fixed rule that takes a weight for each member."""
 
     weights: Any = None
+    array_specs = MappingProxyType({"weights": MEMBER_WEIGHTS})
 
     def importances(self, n_members: int) -> np.ndarray:
         return np.ones(n_members) if self.weights is None else np.asarray(self.weights)

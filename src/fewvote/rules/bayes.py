@@ -29,6 +29,7 @@ class NaiveBayes(TrainedRule):
     smoothing: float = 1.0
     priors: Any = "data"
     logarithmic = True
+    reads_votes = True
     array_specs = MappingProxyType(
         {"log_chances_": ArraySpec(("members", "classes", "classes"), holds_logs=True), "log_priors_": CLASS_LOGITS}
     )
@@ -123,6 +124,7 @@ class WeightedMajority(TrainedRule):
 
     smoothing: float = 1.0
     logarithmic = True
+    reads_votes = True
     array_specs = MappingProxyType({"weights_": MEMBER_WEIGHTS, "log_priors_": CLASS_LOGITS})
 
     def support(self, profile: Any) -> np.ndarray:

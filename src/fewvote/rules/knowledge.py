@@ -1,10 +1,12 @@
 """A look-up table over patterns of votes."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
 from fewvote.profile import Block, Labelled
+from fewvote.rules.array_spec import ArraySpec
 from fewvote.rules.base import TrainedRule
 
 
@@ -12,7 +14,11 @@ from fewvote.rules.base import TrainedRule
 class BehaviorKnowledgeSpace(TrainedRule):
     """Class counts among the training rows with the same votes. Unseen votes fall back on the majority."""
 
+    reads_votes = True
     takes_out_of_bag = False
+    array_specs = MappingProxyType(
+        {"patterns_": ArraySpec(("patterns", "members")), "counts_": ArraySpec(("patterns", "classes"))}
+    )
 
     def _learn(self, data: Labelled) -> None:
         data = data.sample()

@@ -19,8 +19,6 @@ from fewvote.runtime.jit import kernel
 class Mean(WeightedRule):
     """The weighted mean of the members' probabilities."""
 
-    array_specs = MappingProxyType({"weights": MEMBER_WEIGHTS})
-
     def _support(self, block: Block) -> np.ndarray:
         return block.mean(self._weights(block))
 
@@ -29,7 +27,7 @@ class Mean(WeightedRule):
 class Majority(WeightedRule):
     """The weighted count of the members' votes."""
 
-    array_specs = MappingProxyType({"weights": MEMBER_WEIGHTS})
+    reads_votes = True
 
     def _support(self, block: Block) -> np.ndarray:
         return block.counts(self._weights(block))
@@ -40,6 +38,7 @@ class Samme(WeightedRule):
     """AdaBoost's vote: the majority's winner, with the probabilities softmax(vote share * C / (C - 1)^2)."""
 
     logarithmic = True
+    reads_votes = True
 
     def _support(self, block: Block) -> np.ndarray:
         weights = self._weights(block)
@@ -69,6 +68,7 @@ class BayesianAverage(TrainedRule):
     sizes: Any = None
     temperature: float = 1.0
     top: int | None = None
+    array_specs = MappingProxyType({"weights_": MEMBER_WEIGHTS})
 
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         if y is not None:

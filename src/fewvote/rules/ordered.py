@@ -1,14 +1,17 @@
 """Rules that weigh the supports by their rank."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from types import MappingProxyType
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fewvote import owa
 from fewvote.errors import InputError
 from fewvote.profile import Block, Labelled
+from fewvote.rules.array_spec import MEMBER_WEIGHTS, NO_ARRAYS, ArraySpec
 from fewvote.rules.base import Rule, TrainedRule
 from fewvote.rules.simplex import least_squares_on_simplex
 from fewvote.rules.sorting import ordered_sum
@@ -18,6 +21,8 @@ _from_orness = lru_cache(maxsize=16)(owa.from_orness)
 
 
 class OrderedRule(Rule, abstract=True):
+    array_specs: ClassVar[Mapping[str, ArraySpec]] = NO_ARRAYS
+
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         raise NotImplementedError
 
@@ -56,10 +61,14 @@ class OWA(OrderedRule, TrainedRule):
 
     weights: Any = None
     orness: float | None = None
+    array_specs = MappingProxyType({"weights_": MEMBER_WEIGHTS})
 
     @property
     def learns(self) -> bool:
         return self.weights is None and self.orness is None
+
+    def _required_specs(self) -> Mapping[str, ArraySpec]:
+        return super()._required_specs() if self.learns else NO_ARRAYS
 
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         if self.weights is not None and self.orness is not None:

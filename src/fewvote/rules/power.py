@@ -6,6 +6,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile import Block
+from fewvote.rules.array_spec import NO_ARRAYS
 from fewvote.rules.base import Rule
 from fewvote.runtime.jit import kernel
 
@@ -17,6 +18,8 @@ RESCALE_FACTOR = 2.0**900
 class Minimum(Rule):
     """The least probability that any member gives."""
 
+    array_specs = NO_ARRAYS
+
     def _support(self, block: Block) -> np.ndarray:
         return block.extreme(least=True)
 
@@ -24,6 +27,8 @@ class Minimum(Rule):
 @dataclass(eq=False)
 class Maximum(Rule):
     """The greatest probability that any member gives."""
+
+    array_specs = NO_ARRAYS
 
     def _support(self, block: Block) -> np.ndarray:
         return block.extreme(least=False)
@@ -34,6 +39,7 @@ class Product(Rule):
     """The product of the members' probabilities."""
 
     logarithmic = True
+    array_specs = NO_ARRAYS
 
     def _support(self, block: Block) -> np.ndarray:
         return log_product(_ones_where_absent(block))
@@ -44,6 +50,7 @@ class PowerMean(Rule):
     """`(mean of p^a)^(1/a)`: the minimum at -inf, harmonic at -1, geometric at 0, mean at 1, maximum at inf."""
 
     a: float = 0.0
+    array_specs = NO_ARRAYS
 
     def _support(self, block: Block) -> np.ndarray:
         if np.isnan(self.a):

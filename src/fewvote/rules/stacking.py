@@ -42,6 +42,11 @@ class Stacking(TrainedRule):
             return super().importances(n_members)
         return logit_spread(self.coefficients_.reshape(n_members, -1, len(self.classes_)))
 
+    def get_arrays(self, n_members: int) -> dict[str, np.ndarray]:
+        if self.estimator is not None or self.drop_first:
+            raise InputError("A model file holds stacking only with its default estimator. Pickle the blend instead.")
+        return super().get_arrays(n_members)
+
     def _learn(self, data: Labelled) -> None:
         from scipy.sparse import csr_array, vstack
         from sklearn.base import clone

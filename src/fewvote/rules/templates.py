@@ -1,17 +1,23 @@
 """Rules that compare a row's profile with each class's mean profile."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
 from fewvote.measures.confusion import check_class_tables
 from fewvote.profile import Block, Labelled
+from fewvote.rules.array_spec import ArraySpec
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.power import log_product
 
 
 class TemplateRule(TrainedRule, abstract=True):
     """`templates_[k]` is the mean profile, members by classes, of the rows of class k."""
+
+    array_specs = MappingProxyType(
+        {"templates_": ArraySpec(("classes", "members", "classes")), "known_": ArraySpec(("classes",))}
+    )
 
     def _learn(self, data: Labelled) -> None:
         def sums(block: Block, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,4 +22,4 @@ def blend_files(model: Blend, paths: Sequence[Path], file_format: PredictionForm
 
 def blend_columns(model: Blend, found: Predictions) -> Batch:
     proba = model.predict_proba(found.profile)
-    return found.ids | prediction_columns(model.classes_[proba.argmax(axis=1)], proba, model.classes_)
+    return found.ids | prediction_columns(model.decide(proba), proba, model.classes_)

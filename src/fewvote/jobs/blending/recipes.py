@@ -1,39 +1,54 @@
 """The ways to choose members and a rule that `blend` tries. Each sees only the rows that it is given."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewvote.measures.scoring import Scorer
-from fewvote.profile import DecisionProfile, Labelled
+from fewvote.jobs.blending.objective import Objective
+from fewvote.measures.auc import mean_auc
+from fewvote.profile import Block, DecisionProfile, Labelled
+from fewvote.profile.block import ProbaBlock
 from fewvote.pruning.greedy import GreedyPruningClassifier
-from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, Rule, Stacking, WeightedMajority
+from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, RankAverage, Rule, Stacking, WeightedMajority
+from fewvote.rules.ranks import quantiles_of, ranked
+from fewvote.rules.simplex import nonnegative_least_squares
 
 SIZES = (2, 4, 8, 16, 32)
 VOTER_SIZES = (3, 7, 15, 31, 63)
+FIXED_RULE_SIZES = (1, 2, 3, 5, 7, 11, 15, 31, 63)
 GREEDY_STEPS = 25
 MAX_STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
 MAX_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
 VOTE_PENALTIES = (100, 10, 1)
+MAX_RANKED_MEMBERS = 8
+MAX_GRADE_MEMBERS = 64
 
 
 @dataclass
 class Recipe:
     title: str
-    members: np.ndarray
+    members: np.ndarray  # ascending, so that an array of just those is unambiguous
     rule: Rule
     size: int  # the most members that it may use, whichever rows it is given
+    is_eligible: bool = True  # or else it is only there to compare with
 
     def predict_proba(self, profile: DecisionProfile) -> np.ndarray:
         return self.rule.predict_proba(profile.select(self.members.tolist()))
 
 
-def best_member(data: Labelled, scorer: Scorer) -> Recipe:
+def best_member(data: Labelled, objective: Objective) -> Recipe:
     def score(i: int) -> float:
-        return scorer(Mean().predict_proba(data.profile.select([i])), data.y, data.sample_weight)
+        proba = Mean().predict_proba(data.profile.select([i]))
+        if not objective.is_tuned:
+            return objective.scorer(proba, data.y, data.sample_weight)
+        # Its decision is tuned later, so what counts is how well it orders the rows.
+        if objective.grades is None:
+            return mean_auc(proba, data.y, data.sample_weight)
+        return _correlation(proba @ objective.grades, objective.grades[data.y], data.weights)
 
-    greedy = {"neg_log_loss": "log_loss", "accuracy": "reduced_error"}.get(scorer.name)
+    greedy = {"neg_log_loss": "log_loss", "accuracy": "reduced_error"}.get(objective.scorer.name)
     best = _greedy(data, greedy, 1)[0] if greedy else np.array([max(range(data.profile.n_members), key=score)])
     return Recipe("best member", best, Mean(), 1)
 
@@ -43,60 +58,120 @@ def plain(profile: DecisionProfile) -> Recipe:
     return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members)
 
 
-def recipes(data: Labelled, scorer: Scorer, max_members: int, n_rows: int) -> list[Recipe]:
+def recipes(data: Labelled, objective: Objective, rule: Rule | None, max_members: int, n_rows: int) -> list[Recipe]:
     """The same titles for any part of the `n_rows` rows, simplest first: by size, then by how much the rule learns."""
-    found = [best_member(data, scorer), plain(data.profile)]
-    family = _for_votes if data.profile.source.hard else _for_probabilities
-    found += family(data, max_members, n_rows)
-    if scorer.name.startswith(("balanced", "f1", "recall")):
-        # These scores care about rare classes as much as common ones.
-        weights = data.weights / data.class_weights()[data.y]
-        balanced = Labelled(data.profile, data.y, weights * data.total_weight / weights.sum())
-        found += [
-            replace(recipe, title=f"balanced {recipe.title}")
-            for recipe in family(balanced, max_members, n_rows)
-            if recipe.rule.learns
-        ]
+    found = [best_member(data, objective), plain(data.profile)]
+    if rule is not None:
+        found = [replace(found[0], is_eligible=False), *_for_rule(data, rule, max_members, found[0].members)]
+    elif data.profile.source.hard:
+        found += _for_votes(data, max_members, n_rows)
+    else:
+        found += _for_probabilities(data, objective, max_members, n_rows)
+    if rule is None and objective.grades is not None and max_members > 1:
+        found += _for_grades(data, objective.grades, max_members)
+    found = [recipe if recipe.size <= max_members else replace(recipe, is_eligible=False) for recipe in found]
     return sorted(found, key=lambda recipe: recipe.size)
 
 
-def _for_probabilities(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe]:
+def fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:
+    members = np.sort(members)
+    rule.fit(data.profile.select(members.tolist()), data.profile.classes[data.y], data.sample_weight)
+    return Recipe(title, members, rule, len(members))
+
+
+def _for_rule(data: Labelled, rule: Rule, max_members: int, best: np.ndarray) -> Iterator[Recipe]:
+    takes_votes = data.profile.source.hard or rule.reads_votes
+    sizes = _sizes(FIXED_RULE_SIZES, max_members)
+    order = _greedy_order(data.as_votes() if takes_votes else data, "brier", sizes)
+    for size in sizes:
+        members = best if size == 1 else order[:size]
+        yield fitted(f"{rule.name.replace('_', ' ')} of {size}", members, deepcopy(rule), data)
+
+
+def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n_rows: int) -> Iterator[Recipe]:
     sizes = _sizes(SIZES, min(max_members, SIZES[-1]))
     choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True).chooser(data, None)
     steps = [choose(step) for step in range(1, GREEDY_STEPS + 1)]
     for size in sizes if max_members > 1 else ():
         members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
-        yield Recipe(f"weighted mean of up to {size}", members, Mean(weights), size)
+        yield Recipe(f"weighted mean of up to {size}", np.sort(members), Mean(weights[members.argsort()]), size)
     shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if max_members > 8 else 16))[0]
-    log_pool = _fitted("", shortlist, LogPool(), data)
+    log_pool = fitted("", shortlist, LogPool(), data)
     for size in reversed([size for size in sizes if size > 1]):
         # Each size drops the lightest members of the one above.
-        weights = log_pool.rule.importances(len(log_pool.members))
-        n_kept = np.clip(np.count_nonzero(weights), 1, size)
-        heaviest = np.argsort(-weights, kind="stable")[:n_kept]
+        heaviest = _heaviest(log_pool.rule.importances(len(log_pool.members)), size)
         if len(heaviest) < len(log_pool.members):
-            log_pool = _fitted("", log_pool.members[heaviest], LogPool(), data)
+            log_pool = fitted("", log_pool.members[heaviest], LogPool(), data)
         yield replace(log_pool, title=f"log pool of up to {size}", size=size)
-    yield _fitted("log pool of 1", shortlist[:1], LogPool(), data)
+    if not (objective.is_tuned or objective.reads == "ranks") or data.profile.n_classes > 2:
+        yield fitted("log pool of 1", shortlist[:1], LogPool(), data)
     if (size := _stackable(data, min(max_members, 8), n_rows)) > 1:
-        yield _fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
+        yield fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
+    if objective.reads == "ranks" and data.profile.n_classes == 2 and max_members > 1:
+        yield _rank_average(data, min(max_members, MAX_RANKED_MEMBERS))
+
+
+def _rank_average(data: Labelled, size: int) -> Recipe:
+    """Ranks do not care how a member is calibrated, so it may take members that the log loss passes over."""
+    quantiles = quantiles_of(data)[:, 1:]
+
+    def second_class_ranks(block: Block) -> np.ndarray:
+        ranks = ranked(ProbaBlock(block.proba[:, :, 1:], block.mask), quantiles).proba[:, :, 0]
+        return np.where(block.present, ranks, 0.5)
+
+    ranks = data.profile.blocks.stack(second_class_ranks, axis=1)
+    members, weights = _least_squares(ranks, data.y, data.weights, size)
+    return replace(fitted(f"rank average of up to {size}", members, RankAverage(weights), data), size=size)
+
+
+def _for_grades(data: Labelled, grades: np.ndarray, max_members: int) -> Iterator[Recipe]:
+    def expected(block: Block) -> np.ndarray:
+        return np.where(block.present, block.proba @ grades, block.mean() @ grades)
+
+    n_members = data.profile.n_members
+    shortlist = np.sort(_greedy_order(data, "brier", [min(n_members, MAX_GRADE_MEMBERS)])[:MAX_GRADE_MEMBERS])
+    outputs = data.profile.select(shortlist.tolist()).blocks.stack(expected, axis=1)
+    for size in _sizes(SIZES[:3], min(max_members, SIZES[3])):
+        members, weights = _least_squares(outputs, grades[data.y], data.weights, size)
+        yield Recipe(f"mean grade of up to {size}", shortlist[members], Mean(weights), size)
+
+
+def _least_squares(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ascending members, and weights whose sum correlates best with y. The lightest are dropped, half at a time."""
+    covariance = np.cov(outputs, y, aweights=weights, bias=True)
+    members = np.arange(len(outputs))
+    while True:
+        shares = nonnegative_least_squares(covariance[np.ix_(members, members)], covariance[members, -1])
+        heaviest = np.sort(_heaviest(shares, max(size, int(np.count_nonzero(shares)) // 2)))
+        if len(heaviest) == len(members):
+            return members, shares / shares.sum() if shares.any() else np.ones(1)
+        members = members[heaviest]
+
+
+def _heaviest(weights: np.ndarray, size: int) -> np.ndarray:
+    return np.argsort(-weights, kind="stable")[: np.clip(np.count_nonzero(weights), 1, size)]
+
+
+def _correlation(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """Up to a factor that depends on y alone."""
+    covariance = np.cov(predicted, y, aweights=weights, bias=True)
+    return covariance[0, 1] / np.sqrt(max(covariance[0, 0], 1e-12))
 
 
 def _for_votes(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe]:
     n_members = data.profile.n_members
     sizes = _sizes(VOTER_SIZES, max_members)
-    ranked = max((size for size in sizes if size < n_members), default=0)
-    order = _greedy(data, "brier", ranked)[0] if ranked else np.zeros(0, np.intp)
+    order = _greedy_order(data, "brier", sizes)
     stacked = _stackable(data, max_members, n_rows)
     for size in sizes:
-        members = order[:size] if size < n_members else np.arange(n_members)
+        members = order[:size]
         has_few_classes = size * data.profile.n_classes**2 <= MAX_BAYES_CELLS
         for rule in [Majority(), WeightedMajority(), *([NaiveBayes()] if has_few_classes else [])]:
             if size < n_members or rule.learns:
-                yield _fitted(f"{rule.name.replace('_', ' ')} of {size}", members, rule, data)
+                yield fitted(f"{rule.name.replace('_', ' ')} of {size}", members, rule, data)
         if size in [size for size in sizes if size <= stacked][-2:]:
             for penalty in VOTE_PENALTIES:
-                yield _fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
+                yield fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
 
 
 def _sizes(steps: tuple[int, ...], max_members: int) -> list[int]:
@@ -113,6 +188,9 @@ def _greedy(data: Labelled, metric: str, size: int) -> tuple[np.ndarray, np.ndar
     return GreedyPruningClassifier(metric=metric).chooser(data, None)(size)
 
 
-def _fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:
-    rule.fit(data.profile.select(members.tolist()), data.profile.classes[data.y], data.sample_weight)
-    return Recipe(title, members, rule, len(members))
+def _greedy_order(data: Labelled, metric: str, sizes: list[int]) -> np.ndarray:
+    """All the members, in greedy order as far as a cut at one of the sizes can tell."""
+    everyone = np.arange(data.profile.n_members)
+    n_ordered = max((size for size in sizes if size < len(everyone)), default=0)
+    first = _greedy(data, metric, n_ordered)[0] if n_ordered else everyone[:0]
+    return np.r_[first, np.delete(everyone, first)]

@@ -1,15 +1,20 @@
 """Choose a recipe by cross-validation, and score that whole choice on rows that played no part in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewvote.jobs.blending.recipes import Recipe, recipes
-from fewvote.measures.scoring import Scorer
+from fewvote.jobs.blending.objective import Objective
+from fewvote.jobs.blending.recipes import Recipe
+from fewvote.jobs.blending.tuning import scored_outputs
+from fewvote.measures.scoring import BRIER, Scorer
 from fewvote.profile import Labelled
+from fewvote.rules.decisions import Decision
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import thread_map
 from fewvote.validation.cross_fitting import cross_fitted
@@ -19,65 +24,124 @@ NOISE = 0.25
 SINGLE_MEMBER_NOISE = 1.0
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
+N_FINALISTS = 3  # recipes whose decision is tuned, beside the simplest
+
+Folds = tuple[int, ...]
 
 
 @dataclass
 class Outcome:
     recipe: Recipe
-    proba: np.ndarray  # for each row, from a recipe chosen and fitted on the other folds
-    tried: list[Recipe]
-    out_of_fold: np.ndarray  # each tried recipe's probabilities
+    decision: Decision | None
+    outputs: np.ndarray  # for each row, from a recipe chosen and fitted on the other folds
+    best_member: np.ndarray  # likewise
+    tried: list[tuple[Recipe, float]]
     nested: bool
 
 
-def search(data: Labelled, scorer: Scorer, max_members: int, folds: np.ndarray, groups: np.ndarray | None) -> Outcome:
+@dataclass
+class Fit:
+    """The recipes, fitted without some folds."""
+
+    recipes: list[Recipe]
+    proba: np.ndarray  # each one's, on those folds
+    decisions: dict[int, Decision | None]
+
+
+class Search:
     """With few rows, the choice for a fold is made by models that never saw it, at the price of more fits."""
-    n_folds = int(folds.max()) + 1
-    n_rows = len(folds)
-    nested = n_rows <= MAX_NESTED_ROWS and 2 < n_folds <= MAX_NESTED_FOLDS
-    left_out = [(), *((fold,) for fold in range(n_folds)), *(combinations(range(n_folds), 2) if nested else ())]
 
-    def fit_without(some: tuple[int, ...]) -> tuple[list[Recipe], np.ndarray]:
-        held = np.isin(folds, some)
-        found = recipes(data.take(np.flatnonzero(~held)) if some else data, scorer, max_members, n_rows)
-        profile = data.profile.take(np.flatnonzero(held))
-        return found, np.array([recipe.predict_proba(profile) for recipe in found])
+    def __init__(
+        self,
+        data: Labelled,
+        objective: Objective,
+        recipes: Callable[[Labelled], list[Recipe]],
+        folds: np.ndarray,
+        groups: np.ndarray | None,
+    ) -> None:
+        self.data = data
+        self.objective = objective
+        self.recipes = recipes
+        self.folds = folds
+        self.groups = groups
+        self.n_folds = int(folds.max()) + 1
+        self.nested = len(folds) <= MAX_NESTED_ROWS and 2 < self.n_folds <= MAX_NESTED_FOLDS
+        self.fits: dict[Folds, Fit] = {}
+        self._remembered = cache(self._out_of_fold)
 
-    with threadpool_limits(1):  # the folds have the threads
-        fits = dict(
-            zip(left_out, track(thread_map(fit_without, left_out), len(left_out), "Trying blends"), strict=True)
-        )
-    tried = fits[()][0]
-    allowed = [place for place, recipe in enumerate(tried) if recipe.size <= max_members]
+    def run(self) -> Outcome:
+        each_fold = [(fold,) for fold in range(self.n_folds)]
+        left_out = [(), *each_fold, *(combinations(range(self.n_folds), 2) if self.nested else ())]
+        with threadpool_limits(1):  # the folds have the threads
+            fits = track(thread_map(self._fit, left_out), len(left_out), "Trying blends")
+            self.fits = dict(zip(left_out, fits, strict=True))
+            everything = self.folds >= 0
+            finalists = self._finalists(everything, hidden=())
+            chosen = self._choose(everything)
+            tried = self.fits[()].recipes
+            truth = (self.data.y, self.data.sample_weight)
+            shown = sorted({0, *finalists}) if self.objective.is_tuned else range(len(tried))
+            return Outcome(
+                recipe=tried[chosen],
+                decision=self._decision(chosen, ()),
+                outputs=cross_fitted(self.folds, lambda rows: self._outputs(self._choose(rows))),
+                best_member=self._outputs(0),
+                tried=[(tried[place], self.objective.scorer(self._outputs(place), *truth)) for place in shown],
+                nested=self.nested,
+            )
 
-    def predictions(hidden: tuple[int, ...]) -> np.ndarray:
-        proba = np.zeros((len(tried), n_rows, data.profile.n_classes))
-        for fold in range(n_folds):
-            some = tuple(sorted({fold, *hidden}))
-            proba[:, folds == fold] = fits[some][1][:, folds[np.isin(folds, some)] == fold]
-        return proba
+    def _training(self, left_out: Folds) -> Labelled:
+        return self.data.take(np.flatnonzero(~np.isin(self.folds, left_out))) if left_out else self.data
 
-    def choose(proba: np.ndarray, rows: np.ndarray) -> int:
-        truth = data.y[rows], None if data.sample_weight is None else data.sample_weight[rows]
-        candidates = [proba[place].compress(rows, axis=0) for place in allowed]
-        return allowed[_simplest_near_best(candidates, scorer, truth, None if groups is None else groups[rows])]
+    def _fit(self, left_out: Folds) -> Fit:
+        recipes = self.recipes(self._training(left_out))
+        held = self.data.profile.take(np.flatnonzero(np.isin(self.folds, left_out)))
+        return Fit(recipes, np.array([recipe.predict_proba(held) for recipe in recipes]), decisions={})
 
-    out_of_fold = predictions(())
+    def _decision(self, place: int, left_out: Folds) -> Decision | None:
+        fit = self.fits[left_out]
+        if place not in fit.decisions:
+            rows = ~np.isin(self.folds, left_out)
+            proba = fit.recipes[place].predict_proba(self.data.profile).compress(rows, axis=0)
+            fit.decisions[place] = self.objective.decision(proba, *self._truth(rows))
+        return fit.decisions[place]
 
-    def outputs_chosen_on(rows: np.ndarray) -> np.ndarray:
-        evidence = predictions(tuple(np.unique(folds[~rows]))) if nested else out_of_fold
-        return out_of_fold[choose(evidence, rows)]
+    def _out_of_fold(self, place: int, hidden: Folds, decided: bool) -> np.ndarray:
+        """One recipe's outputs, from fits that did not see the `hidden` folds either. Those folds get zeros."""
+        outputs = np.zeros((len(self.folds), self.data.profile.n_classes))
+        for fold in set(range(self.n_folds)) - set(hidden):
+            left_out = tuple(sorted({fold, *hidden}))
+            own = self.folds[np.isin(self.folds, left_out)] == fold if hidden else slice(None)
+            proba = self.fits[left_out].proba[place][own]
+            outputs[self.folds == fold] = scored_outputs(self._decision(place, left_out), proba) if decided else proba
+        return outputs
 
-    return Outcome(
-        recipe=tried[choose(out_of_fold, folds >= 0)],
-        proba=cross_fitted(folds, outputs_chosen_on),
-        tried=tried,
-        out_of_fold=out_of_fold,
-        nested=nested,
-    )
+    def _outputs(self, place: int, hidden: Folds = ()) -> np.ndarray:
+        return self._remembered(place, hidden, self.objective.is_tuned)
+
+    def _truth(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.data.y[rows], None if self.data.sample_weight is None else self.data.sample_weight[rows]
+
+    def _finalists(self, rows: np.ndarray, hidden: Folds) -> list[int]:
+        """Tuned scores are noisy and slow, so the Brier score thins the field first."""
+        eligible = [place for place, recipe in enumerate(self.fits[()].recipes) if recipe.is_eligible]
+        if not self.objective.is_tuned:
+            return eligible
+        truth = self._truth(rows)
+        scores = {
+            place: BRIER(self._remembered(place, hidden, False).compress(rows, axis=0), *truth) for place in eligible
+        }
+        return sorted({eligible[0], *sorted(eligible, key=scores.__getitem__)[-N_FINALISTS:]})
+
+    def _choose(self, rows: np.ndarray) -> int:
+        hidden = tuple(np.unique(self.folds[~rows]).tolist()) if self.nested else ()
+        finalists = self._finalists(rows, hidden)
+        candidates = [self._outputs(place, hidden).compress(rows, axis=0) for place in finalists]
+        groups = None if self.groups is None else self.groups[rows]
+        return finalists[simplest_near_best(candidates, self.objective.scorer, self._truth(rows), groups)]
 
 
-def _simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tuple[Any, Any], groups: Any) -> int:
+def simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tuple[Any, Any], groups: Any) -> int:
     scores = np.array([scorer(proba, *truth) for proba in candidates])
     best = int(scores.argmax())
     errors = scorer.errors(candidates[best], *truth, groups)

@@ -9,7 +9,7 @@ import numpy as np
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import rare_class_losses, skewed_classes
 from fewvote.measures.auc import expected_auc, mean_auc
-from fewvote.measures.scoring import Scorer, row_neg_brier
+from fewvote.measures.scoring import BRIER, Scorer
 from fewvote.report.shrink import UNSURE
 
 CAUTION = 0.5  # standard errors added to a drop, since the smallest model to pass is often just lucky
@@ -20,7 +20,6 @@ MAX_BRIER_RISE = 0.15  # as a share of the original's
 ROUNDING = 1e-12
 
 AUC = Scorer("AUC", mean_auc)
-BRIER = Scorer.of_rows("Brier score", row_neg_brier)
 
 
 @dataclass

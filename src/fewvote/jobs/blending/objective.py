@@ -1,0 +1,101 @@
+"""The metric that a blend is chosen for, and the kind of decision that suits it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.jobs.blending.tuning import Tuner
+from fewvote.measures.forms import right_and_wrong
+from fewvote.measures.grades import numbers_of, places_of
+from fewvote.measures.label_scores import GRADE_SCORES
+from fewvote.measures.numbers import SQUARED_ERROR_SCORES
+from fewvote.measures.scoring import ALIASES, Scorer
+from fewvote.profile import Labelled
+from fewvote.rules.decisions import Decision, ExpectedGrade
+
+RANK_SCORES = ("roc_auc", "average_precision")
+TRIAL_ROWS = 2000
+
+# What the score depends on. "steps" is a function that applies its own threshold to probabilities.
+Reads = Literal["labels", "steps", "expected grade", "ranks", "probabilities"]
+
+
+@dataclass
+class Objective:
+    scorer: Scorer
+    reads: Reads
+    grades: np.ndarray | None = None  # each class's number, if the score may care how far off an answer is
+
+    @classmethod
+    def of(cls, scoring: Any, data: Labelled) -> "Objective":
+        classes = data.profile.classes
+        scoring = scoring or ("accuracy" if data.profile.source.hard else "neg_log_loss")
+        name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+        numbers = numbers_of(classes)
+        if name in SQUARED_ERROR_SCORES and numbers is not None:
+            return cls(_expected_grade_scorer(name, numbers), "expected grade", numbers)
+        scorer = Scorer.of(scoring, classes)
+        if name in GRADE_SCORES and len(classes) > 2:
+            return cls(scorer, "labels", places_of(classes, name) if numbers is None else numbers)
+        if scorer.of_matrix is not None:
+            return cls(scorer, "labels")
+        if name.startswith(RANK_SCORES):
+            return cls(scorer, "ranks")
+        if name == "neg_log_loss":
+            return cls(scorer, "probabilities")
+        rows = np.argsort(data.y, kind="stable")[:: -(-len(data.y) // TRIAL_ROWS)]
+        rows = np.union1d(rows, np.unique(data.y, return_index=True)[1])
+        weights = None if data.sample_weight is None else data.sample_weight[rows]
+        reads = _try_out(scorer, data.y[rows], weights, len(classes))
+        return cls(scorer, reads, numbers if reads == "labels" and len(classes) > 2 else None)
+
+    @property
+    def is_tuned(self) -> bool:
+        """Accuracy is not: the likeliest class is its best answer, and the trained rules fit their own intercepts."""
+        return self.reads in ("labels", "steps") and self.scorer.name != "accuracy"
+
+    @property
+    def wants_labels(self) -> bool:
+        """Whether it scores what `predict` gives, and not what `predict_proba` does."""
+        return self.reads in ("labels", "expected grade")
+
+    def decision(self, proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Decision | None:
+        """None means the likeliest class."""
+        if self.reads == "expected grade" and self.grades is not None:
+            return ExpectedGrade(self.grades)
+        if not self.is_tuned:
+            return None
+        tuner = Tuner(self.scorer, proba, y, weights)
+        if self.reads == "steps":
+            return tuner.shift()
+        if self.grades is None:
+            return tuner.offsets()
+        if self.scorer.name in GRADE_SCORES:
+            return tuner.cut_points(self.grades)
+        # There is no telling whether the user's score takes numbered classes as grades.
+        return max(tuner.offsets(), tuner.cut_points(self.grades), key=tuner.score)
+
+
+def _expected_grade_scorer(name: str, grades: np.ndarray) -> Scorer:
+    return Scorer(name, lambda proba, y, weights: SQUARED_ERROR_SCORES[name](proba @ grades, grades[y], weights))
+
+
+def _try_out(scorer: Scorer, y: np.ndarray, weights: np.ndarray | None, n_classes: int) -> Reads:
+    """Find what a function depends on by changing one thing at a time."""
+    right, wrong = right_and_wrong(y, n_classes)
+    if scorer(right, y, weights) < scorer(wrong, y, weights):
+        raise InputError(f"{scorer.name} scores wrong answers above right ones. Greater must be better: negate it.")
+    proba = (3 * np.random.default_rng(0).dirichlet(np.full(n_classes, 0.3), len(y)) + 0.2 * right) / 3.2
+    score = scorer(proba, y, weights)
+
+    def mixed_with_uniform(share: float) -> float:
+        return scorer((1 - share) * proba + share / n_classes, y, weights)
+
+    if scorer(proba, y, weights, votes=y) != score:
+        return "labels"
+    if mixed_with_uniform(1e-9) != score:
+        return "probabilities"
+    follows_likeliest = scorer(np.eye(n_classes)[proba.argmax(axis=1)], y, weights) == score
+    return "steps" if follows_likeliest or mixed_with_uniform(0.5) != score else "ranks"

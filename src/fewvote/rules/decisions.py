@@ -1,0 +1,137 @@
+"""From a rule's probabilities to the answers that a metric rewards, where those are not the likeliest classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.measures.scoring import MIN_PROBABILITY
+from fewvote.text import preview
+
+DECISIONS: dict[str, type["Decision"]] = {}
+
+
+@dataclass(eq=False)
+class Decision:
+    """Its fields are arrays of numbers, which model files hold under their names."""
+
+    name: ClassVar[str]
+    keeps_likeliest: ClassVar[bool] = True  # `codes` is the likeliest class of the reported probabilities
+
+    def __init_subclass__(cls, name: str) -> None:
+        cls.name = name
+        DECISIONS[name] = cls
+
+    def reported(self, proba: np.ndarray) -> np.ndarray:
+        """The probabilities that the user gets."""
+        return proba
+
+    def codes(self, proba: np.ndarray) -> np.ndarray:
+        """The class of each row, from the reported probabilities."""
+        return proba.argmax(axis=1)
+
+    def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return classes[self.codes(proba)]
+
+    def describe(self, classes: np.ndarray) -> str:
+        raise NotImplementedError
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Offsets(Decision, name="offsets"):
+    """The class with the greatest `log(proba) + offsets`. Of two classes, that is a threshold."""
+
+    offsets: np.ndarray
+    keeps_likeliest = False
+
+    @property
+    def threshold(self) -> float:
+        """The second of two classes is predicted where its probability is above this."""
+        return float(1 / (1 + np.exp(self.offsets[1] - self.offsets[0])))
+
+    def scaled(self, proba: np.ndarray) -> np.ndarray:
+        return np.maximum(proba, MIN_PROBABILITY) * np.exp(self.offsets - self.offsets.max())
+
+    def codes(self, proba: np.ndarray) -> np.ndarray:
+        return self.scaled(proba).argmax(axis=1)
+
+    def describe(self, classes: np.ndarray) -> str:
+        if len(classes) == 2:
+            return f"Predict {classes.tolist()[1]!r} where its probability is above {self.threshold:.4g}."
+        return f"Predict the likeliest class after multiplying the probabilities by {self._factors(classes)}."
+
+    def _factors(self, classes: np.ndarray) -> str:
+        factors = np.exp(self.offsets - self.offsets.min())
+        return preview([f"{label}: {factor:.3g}" for label, factor in zip(classes.tolist(), factors, strict=True)])
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        return {"offsets": n_classes}
+
+
+@dataclass(eq=False)
+class Shift(Offsets, name="shift"):
+    """Offsets that move the probabilities themselves, for a scoring function that applies its own threshold to them."""
+
+    keeps_likeliest = True
+
+    def reported(self, proba: np.ndarray) -> np.ndarray:
+        scaled = self.scaled(proba)
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
+    def codes(self, proba: np.ndarray) -> np.ndarray:
+        return proba.argmax(axis=1)
+
+    def describe(self, classes: np.ndarray) -> str:
+        return f"To suit the score's own threshold, the classes' odds are multiplied by {self._factors(classes)}."
+
+
+@dataclass(eq=False)
+class ExpectedGrade(Decision, name="expected_grade"):
+    """The mean of the classes' `grades`, weighted by their probabilities. It may lie between two of them."""
+
+    grades: np.ndarray
+
+    def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return proba @ self.grades
+
+    def describe(self, classes: np.ndarray) -> str:
+        return "Predict the expected grade, which may lie between two grades."
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        return {"grades": n_classes}
+
+
+@dataclass(eq=False)
+class CutPoints(Decision, name="cut_points"):
+    """The grade between the two ascending `cuts` that enclose the expected grade."""
+
+    grades: np.ndarray
+    cuts: np.ndarray
+    keeps_likeliest = False
+
+    def codes(self, proba: np.ndarray) -> np.ndarray:
+        return np.argsort(self.grades)[np.searchsorted(self.cuts, proba @ self.grades)]
+
+    def describe(self, classes: np.ndarray) -> str:
+        return f"Predict the expected grade, cut into grades at {', '.join(f'{cut:.3g}' for cut in self.cuts)}."
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        return {"grades": n_classes, "cuts": n_classes - 1}
+
+
+def decision_from(name: str | None, arrays: Mapping[str, Any], n_classes: int) -> Decision | None:
+    """From numbers that may be damaged."""
+    if name is None:
+        return None
+    kind = DECISIONS[name]
+    decision = kind(**{field.name: np.asarray(arrays[field.name], np.float64) for field in fields(kind)})
+    for field, length in decision._lengths(n_classes).items():
+        values = getattr(decision, field)
+        if values.shape != (length,) or not np.isfinite(values).all():
+            raise InputError(f"the decision's {field} are impossible")
+    return decision
