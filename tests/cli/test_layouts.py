@@ -160,6 +160,11 @@ def test_long_votes_with_further_columns():
         (each(lambda m: table(id=IDS, pred=NOISE, cost=P[m])), "--vote cost", "scores"),
         (each(lambda m: table(id=IDS, label=WORDS[V[m]], prob=NOISE)), "--vote label", "votes"),
         ({"p/v.csv": LONG}, "--vote says --voter llm", "votes"),
+        (
+            {"p/v.csv": LONG.assign(took=np.arange(3 * N) / 7)[["took", "llm", "says", "photo"]]},
+            "--vote says --voter llm",
+            "votes",
+        ),
         ({"p/v.csv": LONG}, "--voter LLM --ignore topic", "votes"),
         (SCORES | {"p/old.csv": "?", "p/x/1.csv": "?"}, "--ignore old --ignore p/x/", "scores"),
         (SCORES | {"p/d1.csv": "?", "p/d2.csv": "?"}, "--ignore 'd*'", "scores"),

@@ -1,7 +1,7 @@
 """Find the columns that identify a row."""
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from fewvote.errors import InputError
 from fewvote.io.predictions import headings
@@ -38,8 +38,8 @@ def _infer_key(columns: Candidates, ids: list[str], spared: set[str | None], is_
             return key
     others = columns.where(lambda name: name not in spared)
     if is_long:
-        first = [name for name in others[:1] if name != columns.vote]
-        return ids or first + list(takewhile(lambda name: _may_identify(columns, name), others[1:]))
+        others = list(dropwhile(lambda name: _is_outcome(columns, name), others))
+        return ids or others[:1] + list(takewhile(lambda name: _may_identify(columns, name), others[1:]))
     leading = takewhile(lambda name: name in ids or _may_identify(columns, name), others)
     key = list(dict.fromkeys([*leading, *ids]))
     for size in range(1, len(key)):
@@ -50,6 +50,13 @@ def _infer_key(columns: Candidates, ids: list[str], spared: set[str | None], is_
         return key
     n_last_values = len(columns.categorical(columns.last).values)
     return key if columns.count(key) == columns.count(columns.free) > n_last_values else []
+
+
+def _is_outcome(columns: Candidates, name: str) -> bool:
+    """Whether the column tells what a member said, or what that cost, and so is no item."""
+    return (
+        name == columns.vote or headings.names_labels(name) or headings.is_measurement(name) or columns.is_score(name)
+    )
 
 
 def _may_identify(columns: Candidates, name: str) -> bool:
