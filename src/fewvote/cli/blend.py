@@ -1,6 +1,9 @@
 """fewvote blend"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
@@ -12,7 +15,7 @@ from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name, is_table
 
 if TYPE_CHECKING:
-    from fewvote.io.predictions import Predictions
+    from fewvote.results.blend import Blend
 
 
 class BlendCommand(TyperCommand):
@@ -33,6 +36,7 @@ def blend(
     scoring: Annotated[
         str | None, Option(help="A scikit-learn scorer. Default: neg_log_loss, or accuracy for votes.")
     ] = None,
+    rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: chosen too.")] = None,
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     folds: Annotated[str, Option(help="A number of folds, or the column that gives each row's.")] = "5",
     groups: Annotated[str | None, Option(help="A column of groups that each stay in one fold.")] = None,
@@ -44,6 +48,9 @@ def blend(
     save: Annotated[
         Path | None, Option(help="A .fewvote file for the blend, when --out takes its predictions.")
     ] = None,
+    like: shared.Like = None,
+    write: shared.Write = None,
+    verbatim: shared.Verbatim = False,
     page: shared.Page = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
@@ -64,13 +71,16 @@ def blend(
     sheet: shared.Sheet = None,
 ) -> None:
     """Find the best small combination of some models' predictions or some judges' votes."""
-    shared.check_outputs([out, save, page], [*predictions, truth, *(apply or ())])
+    shared.check_outputs([out, save, page], [*predictions, truth, like, *(apply or ())])
+    shared.check_like(like, write, verbatim)
 
-    from fewvote.io.output import write_table
     from fewvote.io.predictions import PredictionFormat, read_predictions
+    from fewvote.io.predictions.row_settings import text_column, weight_column
+    from fewvote.io.submissions import Submission
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
-    from fewvote.jobs.blending.predict import blend_columns, blend_files
+    from fewvote.jobs.blending.predict import read_members, write_blend
+    from fewvote.jobs.submit import check_ids, scoring_wants_labels
     from fewvote.runtime.threads import use_threads
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
@@ -80,8 +90,9 @@ def blend(
         raise InputError("--save takes the blend, as a .fewvote file; for its predictions, use --out.")
     if model_out is not None:
         check_model_name(model_out)
-    if apply and as_json and table_out is None:
-        raise InputError("--json and --apply would both write to stdout; send the predictions to --out FILE.csv.")
+    to_stdout = bool(apply or like) and table_out is None
+    if as_json and to_stdout:
+        raise InputError("--json and the predictions would both write to stdout; send those to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     file_format = PredictionFormat(
         table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
@@ -90,49 +101,48 @@ def blend(
     with use_threads(jobs):
         found = read_predictions(predictions, truth, file_format, extra=extra)
     say(found.notes[0])
+    submission = None
+    if like is not None:
+        wants_labels = scoring_wants_labels(scoring, found.profile)
+        submission = Submission.plan(like, found.profile.classes, file_format, write, wants_labels, verbatim)
+        with use_threads(jobs):
+            check_ids(submission, found, apply, file_format)
     best = job.blend(
         found.profile,
         found.y,
         scoring=scoring,
+        rule=rule,
         max_members=max_members,
-        cv=int(folds) if folds.isdecimal() else _column(found, folds, "--folds"),
-        groups=_column(found, groups, "--groups") if groups else None,
-        sample_weight=_weights(found, weights, decimal) if weights else None,
+        cv=int(folds) if folds.isdecimal() else text_column(found, folds, "--folds"),
+        groups=text_column(found, groups, "--groups") if groups else None,
+        sample_weight=weight_column(found, weights, decimal) if weights else None,
         n_jobs=jobs,
         random_state=seed,
     )
     best.report_.notes[:0] = found.notes
-    if apply:
-        columns, notes = blend_files(best, apply, file_format)
-        best.report_.notes += [f"Applied: {note}" for note in notes]
-        write_table([columns], table_out)
-    elif table_out is not None:
-        write_table([blend_columns(best, found)], table_out)
     if model_out is not None:
         best.save(model_out)
-    show(best.report_, as_json, page, to_stderr=bool(apply) and table_out is None)
+    with _keeping(best, model_out):
+        if apply:
+            found = read_members(best, apply, file_format)
+            best.report_.notes += [f"Applied: {note}" for note in found.notes]
+        if to_stdout or table_out is not None:
+            best.report_.notes += write_blend(best, found, table_out, submission)
+    show(best.report_, as_json, page, to_stderr=to_stdout)
     for path in filter(None, (table_out, model_out)):
         say(f"Saved {path}.")
 
 
-def _column(found: "Predictions", name: str, option: str) -> list[str]:
-    """Only the rows that have no truth, and so are not scored, may lack a value."""
-    cells = found.extra[name]
-    for row, cell in enumerate(cells):
-        if cell is None and (found.y is None or found.y[row] is not None):
-            place = ", ".join(f"{key or 'index'} {ids[row]}" for key, ids in found.ids.items()) or f"row {row + 1}"
-            raise InputError(f"The {option} column {name!r} has no value for {place}. Fill it in.")
-    return ["0" if cell is None else cell for cell in cells]
-
-
-def _weights(found: "Predictions", name: str, decimal: str | None) -> list[float]:
-    from fewvote.io.spelling import find_decimal, to_number
-
-    cells = _column(found, name, "--weights")
-    decimal = decimal or find_decimal(cells)
-    weights = []
-    for cell in cells:
-        if (weight := to_number(cell, decimal)) is None:
-            raise InputError(f"The --weights column {name!r} must hold numbers, not {cell!r}. Check --decimal.")
-        weights.append(weight)
-    return weights
+@contextmanager
+def _keeping(best: "Blend", saved_as: Path | None) -> Iterator[None]:
+    """A search may be long, so an error in writing its predictions must not lose the blend."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        if saved_as is None:
+            saved_as = Path(mkdtemp(prefix="fewvote-"), "blend.fewvote")
+            best.save(saved_as)
+        say(f"The blend is saved as {saved_as}. `fewvote predict` applies it with no new search.")
+        raise

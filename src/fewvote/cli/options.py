@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -37,6 +37,17 @@ Ignored = Annotated[list[str] | None, _predictions("A column, member or file to 
 ByPosition = Annotated[bool, _predictions("Line up the files' rows by their order, not by id.", "--by-position")]
 
 
+def _submitting(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Writing a submission", show_default=False)
+
+
+Like = Annotated[Path | None, _submitting(help="A sample submission, whose columns, ids and row order to write.")]
+Write = Annotated[
+    Literal["labels", "probabilities"] | None, _submitting(help="Default: as the sample and the metric show.")
+]
+Verbatim = Annotated[bool, _submitting("--verbatim", help="Put no apostrophe before ids that look like formulas.")]
+
+
 def _splitting(help: str) -> Any:
     return Option(help=help, metavar="COLUMN", rich_help_panel="Splitting rows", show_default=False)
 
@@ -68,6 +79,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         parents = out.resolve().parents
         if is_table(out) and (folders := [source for source in sources if source.resolve() in parents]):
             raise InputError(f"{out} is inside {folders[0]}, whose tables are all read as input. Write it elsewhere.")
+
+
+def check_like(like: Path | None, write: str | None, verbatim: bool) -> None:
+    if like is None and (write or verbatim):
+        raise InputError("--write and --verbatim say how to fill a sample submission. Name one with --like.")
 
 
 def names(texts: list[str] | None) -> list[str] | None:

@@ -22,6 +22,9 @@ def predict(
         str | None, Option(help="A column of labels to ignore, if the model has no column names.")
     ] = None,
     out: Annotated[Path | None, Option(help="A .csv, .tsv or .parquet file. Default: CSV on stdout.")] = None,
+    like: shared.Like = None,
+    write: shared.Write = None,
+    verbatim: shared.Verbatim = False,
     trust_pickle: shared.TrustPickle = False,
     layout: shared.Layout = None,
     key: shared.Key = None,
@@ -39,7 +42,8 @@ def predict(
     sheet: shared.Sheet = None,
 ) -> None:
     """Predict with a saved model, in the rows' order."""
-    shared.check_outputs([out], [model, *data])
+    shared.check_outputs([out], [model, *data, like])
+    shared.check_like(like, write, verbatim)
 
     from fewvote.io.output import write_table
     from fewvote.io.tables import TableFormat
@@ -49,20 +53,27 @@ def predict(
 
     small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
-    if isinstance(small, SmallModel):
+    if isinstance(small, SmallModel) and like is None:
         write_table(predict_tables(small, data, table_format, target, proba), out)
         return
 
-    # Only a blend needs these, and they import Numba.
+    # Only blends and submissions need these, and they import Numba.
     from fewvote.io.predictions import PredictionFormat
-    from fewvote.jobs.blending.predict import blend_files
+    from fewvote.io.submissions import Submission
+    from fewvote.jobs.blending.predict import read_members, write_blend
+    from fewvote.jobs.submit import metric_wants_labels, submit_tables
     from fewvote.results.blend import Blend
 
-    if not isinstance(small, Blend):
+    if not isinstance(small, Blend | SmallModel):
         raise InputError(f"The model is a {type(small).__name__}, not one that fewvote saved. Shrink it first.")
     file_format = PredictionFormat(
         table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
     )
-    columns, notes = blend_files(small, data, file_format)
-    say(" ".join(notes))
-    write_table([columns], out)
+    submission = None
+    if like is not None:
+        submission = Submission.plan(like, small.classes_, file_format, write, metric_wants_labels(small), verbatim)
+    if isinstance(small, Blend):
+        found = read_members(small, data, file_format)
+        say(" ".join([*found.notes, *write_blend(small, found, out, submission)]))
+    elif submission is not None:
+        say(submit_tables(small, data, file_format, out, submission))

@@ -44,7 +44,7 @@ def read_delimited(
     """The text as tables of about `rows` rows, or as one table."""
     sample = _read_sample(path, text, format)
     layout = find_layout(path, sample, format)
-    table = partial(Table, path, layout.names, layout.header is not None, unit=unit)
+    table = partial(Table, path, layout.names, layout.header is not None, unit=unit, separator=layout.separator)
     can_be_reopened = is_table(path) and path.is_file()  # unlike a pipe or /dev/stdin
     is_plain = format.encoding == "utf-8" and not isinstance(text.buffer, gzip.GzipFile)
     if rows is None and can_be_reopened and is_plain and (loaded := _load_in_place(path, layout)):

@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -26,26 +27,37 @@ Batch = dict[str, np.ndarray]
 _FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-].", re.DOTALL)
 
 
-def write_table(batches: Iterable[Batch], path: Path | None) -> None:
+@dataclass(frozen=True)
+class TextStyle:
+    separator: str | None = None  # by default, that of the file's suffix
+    decimal: str = "."
+    has_header: bool = True
+    verbatim: bool = False  # True leaves text that a spreadsheet would run as it is
+
+
+_USUAL = TextStyle()
+
+
+def write_table(batches: Iterable[Batch], path: Path | None, style: TextStyle = _USUAL) -> None:
     """Write the batches to `path` in the format of its suffix, or as CSV to standard output."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             if path is None:
-                _write_stdout(iter(batches), Path(folder))
+                _write_stdout(iter(batches), style, Path(folder))
             else:
-                _write_file(iter(batches), Path(path), Path(folder))
+                _write_file(iter(batches), Path(path), style, Path(folder))
     except duckdb.Error as error:
         raise InputError(f"Cannot write {path or 'the table'}: {reason(error)}") from error
 
 
-def _write_stdout(batches: Iterator[Batch], scratch: Path) -> None:
+def _write_stdout(batches: Iterator[Batch], style: TextStyle, scratch: Path) -> None:
     """The bytes that a file would get: a redirected stream's own encoding may lack some labels."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    _write_text(batches, sys.stdout, ",", scratch)
+    _write_text(batches, sys.stdout, style, scratch)
 
 
-def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
+def _write_file(batches: Iterator[Batch], path: Path, style: TextStyle, scratch: Path) -> None:
     name = path.name.lower()
     separator = SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
     if separator is None and not name.endswith(".parquet"):
@@ -56,15 +68,20 @@ def _write_file(batches: Iterator[Batch], path: Path, scratch: Path) -> None:
             return
         opener: Callable[..., TextIO] = gzip.open if name.endswith(".gz") else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:
-            _write_text(batches, file, separator, scratch)
+            _write_text(batches, file, replace(style, separator=style.separator or separator), scratch)
 
 
-def _write_text(batches: Iterator[Batch], file: TextIO, separator: str, scratch: Path) -> None:
+def _write_text(batches: Iterator[Batch], file: TextIO, style: TextStyle, scratch: Path) -> None:
     names, batches = _peek_names(batches)
-    csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_as_plain_text, names))
+    separator = style.separator or ","
+    spell = str if style.verbatim else _as_plain_text
+    if style.has_header:
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(spell, names))
     part = scratch / "part.csv"
     for batch in batches:
-        columns = [_spelled(batch[name], _as_plain_text, kinds="OUb") for name in names]
+        columns = [_spelled(batch[name], spell, kinds="OUb") for name in names]
+        if style.decimal != ".":
+            columns = [_with_decimal_mark(column, style.decimal) for column in columns]
         # An empty line would pass for no row at all.
         missing = literal("?" if len(names) == 1 else "")
         _copy(columns, part, f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, NULL {missing}")
@@ -113,6 +130,14 @@ def _spelled(column: np.ndarray, spell: Callable[[str], str], kinds: str) -> np.
     return np.array([spellings[cell] for cell in cells], dtype=object)
 
 
+def _with_decimal_mark(column: np.ndarray, mark: str) -> np.ndarray:
+    return _spelled(column, lambda number: number.replace(".", mark), kinds="f")
+
+
+def resembles_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not is_number(cell)
+
+
 def _as_plain_text(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return "'" + cell if _FORMULA.match(cell) and not is_number(cell) else cell
+    return "'" + cell if resembles_formula(cell) else cell

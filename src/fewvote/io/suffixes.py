@@ -19,6 +19,10 @@ def is_table(path: Path) -> bool:
     return _format_suffix(path) in TABLES
 
 
+def is_tab_separated(path: Path) -> bool:
+    return _format_suffix(path) == ".tsv"
+
+
 def is_json(path: Path) -> bool:
     return _format_suffix(path) in JSON
 

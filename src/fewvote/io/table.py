@@ -21,12 +21,20 @@ class Table:
     """Rows of a file. Cells keep their spelling until a column is asked for as one kind of value."""
 
     def __init__(
-        self, path: Path, names: list[str], has_header: bool, cells: Cells, places: range | np.ndarray, unit: str
+        self,
+        path: Path,
+        names: list[str],
+        has_header: bool,
+        cells: Cells,
+        places: range | np.ndarray,
+        unit: str,
+        separator: str | None = None,
     ) -> None:
         self.path = path
         self.names = names
         self.has_header = has_header
         self.n_rows = len(places)
+        self.separator = separator  # of delimited text
         self.decimal = cells.decimal
         self.place = partial(_place, path, unit, places)  # may be kept without keeping the cells
         self.cells = cells

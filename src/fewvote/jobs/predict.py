@@ -14,14 +14,19 @@ from fewvote.runtime.progress import track
 
 
 def predict_tables(
-    model: SmallModel, paths: Sequence[Path], table_format: TableFormat, target: str | None, with_proba: bool
+    model: SmallModel,
+    paths: Sequence[Path],
+    table_format: TableFormat,
+    target: str | None,
+    with_proba: bool,
+    key: Sequence[str] = (),
 ) -> Iterator[Batch]:
-    """Id columns are carried over."""
+    """Id columns are carried over: those of the `key`, if the tables have any, or else those named like ids."""
     tables = (table for path in paths for table in read_batches(path, table_format))
     ids = None
     for table in track(tables, None, "Predicting"):
         if ids is None:
-            ids = [
+            ids = [table.find(name) for name in key if table.has(name)] or [
                 name
                 for name in table.names
                 if (is_id(name) or may_be_id(name)) and name not in (model.input_columns.names or ())

@@ -1,0 +1,61 @@
+"""What a submission needs from the jobs: the metric's kind, an early look at the ids, and a small model's outputs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewvote.errors import InputError
+from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
+from fewvote.io.submissions import Submission
+from fewvote.jobs.blending.objective import Objective
+from fewvote.jobs.predict import predict_tables
+from fewvote.profile import DecisionProfile, Labelled
+from fewvote.results.blend import Blend
+from fewvote.results.small import SmallModel
+
+
+def scoring_wants_labels(scoring: str | None, profile: DecisionProfile) -> bool | None:
+    """Whether the metric scores labels. Log loss by default says nothing about a competition's metric."""
+    if scoring is None and not profile.source.hard:
+        return None
+    any_truth = np.arange(profile.n_samples) % profile.n_classes
+    return Objective.of(scoring, Labelled(profile, any_truth)).wants_labels
+
+
+def metric_wants_labels(model: Blend | SmallModel) -> bool | None:
+    """A blend's file does not tell whether log loss was asked for, or was only the default."""
+    if isinstance(model, SmallModel) or model.scoring_ == "neg_log_loss":
+        return None
+    if model.wants_labels is None and model.takes_votes:
+        return True
+    return model.wants_labels
+
+
+def check_ids(
+    submission: Submission, found: Predictions, new: Sequence[Path] | None, file_format: PredictionFormat
+) -> None:
+    """Before the search, compare the sample's ids with those of the `new` files, or else of the rows `found`."""
+    profile = found.profile
+    if new:
+        try:
+            found = read_predictions(new, None, file_format, profile.names, profile.classes, (), profile.source.hard)
+        except InputError:  # only the members that are kept need to be there, and those are not known yet
+            return
+    try:
+        submission.check_ids(found.ids, found.profile.n_samples)
+    except InputError as error:
+        advice = "" if new else " If the sample is for other rows, name their predictions with --apply."
+        raise InputError(*error.parts, advice) from None
+
+
+def submit_tables(
+    model: SmallModel, paths: Sequence[Path], file_format: PredictionFormat, path: Path | None, submission: Submission
+) -> str:
+    """Returns a note on what was written."""
+    key = list(submission.sample.ids)
+    batches = list(predict_tables(model, paths, file_format.table, file_format.target, with_proba=True, key=key))
+    columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    labels = columns.pop("prediction")
+    proba = np.column_stack([columns.pop(f"proba_{label}") for label in model.classes_])
+    return submission.write(columns, labels, proba, path)
