@@ -261,6 +261,20 @@ def test_a_voter_who_seldom_changes_an_answer_abstains_on_that_item(n_changed):
     assert "so abstains: 2, such as at p/v.csv, line 2 (id '100')" in notes
 
 
+@pytest.mark.parametrize("new", ["q/sub_a.csv", "wide.csv"])
+def test_a_file_that_may_be_of_a_member_that_was_left_out_is_an_error(new):
+    write({"p/a_0.81.csv": scores("a"), "p/a_0.50.csv": table(id=IDS, pred=NOISE)})
+    write({"q/sub_a.csv": new_scores("a"), "r/sub_a_0.81.csv": new_scores("a"), "wide.csv": table(id=IDS, **P)})
+    blend("p --truth truth.csv --max-members 1 --save b.fewvote --apply r")
+    assert "could be 'a_0.81' or 'a_0.50'" in run(f"predict b.fewvote {new}", 2).stderr
+
+
+def test_long_votes_then_a_file_for_each_voter():
+    write({"v.csv": LONG} | each(lambda m: table(photo=IDS, says=WORDS[V[m]]).iloc[NEW]))
+    blend("v.csv --truth truth.csv --voter llm --vote says --apply p")
+    assert_blended("votes", NEW)
+
+
 def test_a_lone_model_needs_no_name():
     write({"oof_preds.csv": scores("a"), "test_preds.csv": new_scores("a")})
     blend("oof_preds.csv --truth truth.csv --apply test_preds.csv")

@@ -37,12 +37,14 @@ class Blend:
     decision_: Decision | None = None  # None means the likeliest class
     scoring_: str | None = None  # the name of the score that it was chosen for
     wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
+    left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
 
     @classmethod
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **fields: Any) -> "Blend":
         """`members` ascend, so that an array of just those is unambiguous."""
         return cls(
             names_=[profile.names[i] for i in members] if profile.named else None,
+            left_out_=tuple(np.delete(np.array(profile.names, object), members)) if profile.named else (),
             indices_=members,
             n_members_in_=profile.n_members,
             classes_=profile.classes,
@@ -80,6 +82,7 @@ class Blend:
             "rule": self.rule_.name,
             "classes": classes_to_json(self.classes_),
             "names": self.names_,
+            "left_out": list(self.left_out_),
             "of": self.n_members_in_,
             "votes": self.takes_votes,
             "options": self.rule_.get_options(),
@@ -109,6 +112,7 @@ class Blend:
             decision_=decision_from(manifest.get("decision"), arrays, len(classes)),
             scoring_=manifest.get("scoring"),
             wants_labels=manifest.get("wants_labels"),
+            left_out_=tuple(map(str, manifest.get("left_out", ()))),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -116,6 +120,7 @@ class Blend:
         state = {
             "version": STATE_VERSION,
             "names": self.names_,
+            "left_out": self.left_out_,
             "indices": self.indices_,
             "n_members_in": self.n_members_in_,
             "classes": self.classes_,
@@ -145,6 +150,7 @@ class Blend:
             decision_=decision_from(state["decision"], state["decision_arrays"], len(state["classes"])),
             scoring_=state["scoring"],
             wants_labels=state["wants_labels"],
+            left_out_=state.get("left_out", ()),
         )
 
     def __repr__(self) -> str:

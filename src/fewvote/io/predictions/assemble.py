@@ -10,7 +10,7 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
 from fewvote.io.predictions.class_labels import ClassLabels
 from fewvote.io.predictions.contents import ROUNDING, Contents, MemberOutput, all_scores
-from fewvote.io.predictions.paths import match_names
+from fewvote.io.predictions.paths import check_namesakes, match_names
 from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
@@ -23,7 +23,9 @@ _ABSENT = -1
 _STRAY = -2
 
 
-def choose_members(files: list[Contents], wanted: Sequence[str] | None, notes: list[str]) -> list[str]:
+def choose_members(
+    files: list[Contents], wanted: Sequence[str] | None, left_out: Sequence[str], notes: list[str]
+) -> list[str]:
     """The members' names. With `wanted`, outputs take the names of those members, and other outputs are left out."""
     outputs = [output for file in files for output in file.outputs]
     names = [output.name for output in outputs if output.voters is None]
@@ -33,7 +35,9 @@ def choose_members(files: list[Contents], wanted: Sequence[str] | None, notes: l
         raise InputError(f"Two members are named {twins[0]!r}, in {' and '.join(paths[:2])}. Rename one.")
     if wanted is None:
         return names + voters
-    renamed = {name: member for member, name in match_names(wanted, names).items()}
+    matches = match_names(wanted, names)
+    check_namesakes(matches, left_out)
+    renamed = {name: member for member, name in matches.items()}
     present = {*renamed.values(), *voters}
     missing = [member for member in wanted if member not in present]
     is_long = files[0].layout == "long"

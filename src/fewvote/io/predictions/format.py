@@ -48,6 +48,7 @@ class Hints:
     members: Sequence[str] | None = None  # those to look for inside the file
     ignored: Ignored = field(default_factory=Ignored)
     is_new: bool = False  # the predictions are for a saved blend
+    left_out: Sequence[str] = ()  # the members that the saved blend did not keep
     is_alone: bool = True  # no other prediction file is read
     takes_votes: bool = False  # the saved blend was fitted on votes
     truth_key: Sequence[str] = ()

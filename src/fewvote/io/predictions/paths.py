@@ -15,7 +15,9 @@ _HELD_OUT = {*_PLAINLY_HELD_OUT, "cv", "train", "dev"}  # these may also be part
 _TEST = {"test", "sub", "submission", "submissions"}
 _PREDICTIONS = {"pred", "preds", "prediction", "predictions", "proba", "probas"}
 _STAGE = {*_HELD_OUT, *_TEST, *_PREDICTIONS, "new"}
-_SCORE = re.compile(r"((?<![a-z])(cv|lb|auc|acc|f1|loss|logloss|score)[_=-]?|(?<![a-z\d]))0\.\d{2,}", re.IGNORECASE)
+_SCORE = re.compile(
+    r"((?<![a-z])(cv|lb|auc|acc|f1|loss|logloss|score)[_=-]?|(?<![a-z\d]))(?P<number>0\.\d{2,})", re.IGNORECASE
+)
 
 
 def find_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -59,6 +61,15 @@ def match_files(members: Sequence[str], files: Sequence[Path]) -> dict[str, Path
 def match_names(members: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """The name that stands for each member that has one."""
     return {member: names[i] for member, i in _match(members, names, [[name] for name in names]).items()}
+
+
+def check_namesakes(matches: dict[str, str], left_out: Sequence[str]) -> None:
+    """If only their scores tell lgb_0.81 from lgb_0.82, sub_lgb could be either, whichever the blend kept."""
+    rivals = {without_score(name): name for name in left_out}
+    for member, title in matches.items():
+        has_score = all(score["number"] in title for score in _SCORE.finditer(member))
+        if not has_score and (rival := rivals.get(without_score(member))):
+            raise InputError(f"{title} could be {member!r} or {rival!r}. Give it its member's exact name.")
 
 
 def _match(members: Sequence[str], titles: Sequence[str], aliases: list[list[str]]) -> dict[str, int]:

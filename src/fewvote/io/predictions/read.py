@@ -19,7 +19,7 @@ from fewvote.io.predictions.ignored import MAX_LISTED, Ignored
 from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
 from fewvote.io.predictions.join import join, join_by_position
 from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
-from fewvote.io.predictions.paths import find_files, match_files, name_files, runs, stem
+from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
 from fewvote.io.predictions.strays import first_header, without_strays
@@ -49,17 +49,20 @@ def read_predictions(
     classes: np.ndarray | None = None,
     extra: Sequence[str] = (),
     takes_votes: bool = False,
+    left_out: Sequence[str] = (),
 ) -> Predictions:
     """Read files or folders of predictions, joined by id and by class name, in the first file's row order.
 
-    `members`, `classes` and `takes_votes` are those of a saved blend, whose order is kept. `extra` names
+    `members`, `classes`, `takes_votes` and `left_out` are those of a saved blend, whose order is kept. `extra` names
     columns, such as groups or weights, to return as text.
     """
     notes: list[str] = []
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     ignored = Ignored(format.ignore or ())
     found = ignored.other_paths(find_files(given))
-    hints = Hints(format, extra, members, ignored, is_new=members is not None, takes_votes=takes_votes)
+    hints = Hints(
+        format, extra, members, ignored, is_new=members is not None, takes_votes=takes_votes, left_out=left_out
+    )
     truth_file = None if truth is None else _read_truth(Path(truth), found, hints)
     if truth_file and truth_file.truth:
         key = [name for name in truth_file.key if not is_index(name)]
@@ -80,7 +83,7 @@ def read_predictions(
             leave_out_derived(file, truth_file or file, n_rows)
         if not truths and format.layout is None:
             files = without_possible_truth(files, notes)
-    names = choose_members(files, members, notes)
+    names = choose_members(files, members, left_out, notes)
     if format.target and members is None and not truths:
         raise InputError(
             f"{files[0].path} has no truth in a column {format.target!r} beside its predictions. "
@@ -177,6 +180,7 @@ def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hin
             f"No file was found for {preview(missing)} among {preview(list(map(str, paths)))}. "
             "Name each member's file or folder after it."
         )
+    check_namesakes({member: str(path) for member, path in matches.items()}, hints.left_out)
     member_of = {path: member for member, path in matches.items()}
     return {path: member_of[path] for path in paths if path in member_of}, replace(hints, members=None, is_alone=False)
 

@@ -15,7 +15,9 @@ from fewvote.results.blend import Blend
 
 def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> Predictions:
     """The kept members' outputs on new rows."""
-    found = read_predictions(paths, None, file_format, model.names_, model.classes_, takes_votes=model.takes_votes)
+    found = read_predictions(
+        paths, None, file_format, model.names_, model.classes_, takes_votes=model.takes_votes, left_out=model.left_out_
+    )
     mask = found.profile.mask
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
     guesses = [f"Rows on which no kept member votes, whose prediction is a guess: {silent:,}."] if silent else []

@@ -12,7 +12,8 @@ def find_voter_column(columns: Candidates) -> str | None:
     layout = hints.format.layout
     key = [columns.find(name) for name in hints.format.key or ()]
     if hints.format.voter is not None:
-        return columns.table.find(hints.format.voter)
+        may_be_own_file = hints.is_new and not hints.is_alone
+        return columns.find(hints.format.voter) if may_be_own_file else columns.table.find(hints.format.voter)
     if layout in ("files", "wide"):
         return None
     for name in columns.where(lambda name: headings.is_voter(name) and name not in (*key, columns.vote)):
