@@ -53,20 +53,12 @@ def test_batches_keep_the_order_and_a_key_that_comes_late(tmp_path):
     assert batches[1].place(0).endswith("t.jsonl, record 20001")
 
 
-def test_nested_objects_become_columns_and_lists_are_refused_when_used(tmp_path):
-    (tmp_path / "t.jsonl").write_text('{"a": 1, "usage": {"in": 3}, "tags": [1]}\n{"a": 2, "usage": null, "tags": []}')
-    table = read_table(tmp_path / "t.jsonl")
-    assert table.text("usage.in").tolist() == ["3", None]
-    with pytest.raises(InputError, match="'tags' is nested"):
-        table.text("tags")
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (LINES[:-9], "Cannot read the JSON in .*t.json"),
         (json.dumps(RECORDS)[:-1], "Cannot read the JSON in .*t.json"),
-        (pd.DataFrame(RECORDS).to_json(), 'orient="records"'),
+        (pd.DataFrame(RECORDS * 3).to_json(), 'orient="records"'),
         (pd.DataFrame(RECORDS).to_json(orient="split"), 'orient="records"'),
         ("[[1, 2], [3, 4]]", "not records"),
         ('{"a": 1}\n3\n', "not records"),

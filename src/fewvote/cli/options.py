@@ -19,7 +19,7 @@ Decimal = Annotated[str | None, _reading(help="The decimal mark, . or , Default:
 Encoding = Annotated[str, _reading(help="Such as cp1252 or utf-16. Default: utf-8.")]
 SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: detected.")]
 Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
-Sheet = Annotated[str | None, _reading(help="The sheet to read, in a workbook that has several.")]
+Sheet = Annotated[str | None, _reading(help="Which of a workbook's sheets, or a JSON file's lists, to read.")]
 
 
 def _predictions(help: str, *names: str, metavar: str | None = None) -> Any:

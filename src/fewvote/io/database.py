@@ -56,5 +56,9 @@ def one_file(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
+def parquet_source(file: Path) -> str:
+    return f"read_parquet({one_file(file)}, hive_partitioning = false)"
+
+
 def reason(error: duckdb.Error) -> str:
     return str(error).splitlines()[0]

@@ -62,6 +62,11 @@ class Table:
         hint = "" if self.has_header else " If its first row holds the names, pass --header."
         raise InputError(f"{self.path} has no column {name!r}. {offer}.{hint}")
 
+    def find_all(self, name: str) -> list[str]:
+        """The column of this name, or else those inside it, as usage.tokens is inside usage."""
+        inside = [other for other in self.names if other.startswith(f"{name}.")]
+        return inside if inside and not self.has(name) else [self.find(name)]
+
     def position(self, name: str) -> int:
         return self._positions[self.find(name)]
 
@@ -126,7 +131,10 @@ class Table:
     def words(self, name: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct spellings, and each row's index into them."""
         if self.is_nested(name):
-            raise InputError(f"{self.path}: column {name!r} is nested. Give each value a column of its own.")
+            raise InputError(
+                f"{self.path}: column {name!r} is nested. "
+                "Give each value a column of its own, or leave the column out with --ignore."
+            )
         return self.cells.words(self.position(name))
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:

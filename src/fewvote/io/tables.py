@@ -14,7 +14,7 @@ import duckdb
 
 from fewvote.errors import InputError
 from fewvote.io.cells import Cells
-from fewvote.io.database import connect, one_file, reason
+from fewvote.io.database import connect, one_file, parquet_source, reason
 from fewvote.io.delimited import read_delimited
 from fewvote.io.json_records import json_to_parquet, starts_like_records
 from fewvote.io.layout import TableFormat, check_width
@@ -77,7 +77,7 @@ def _read(path: Path, format: TableFormat, rows: int | None) -> Iterator[Table]:
             raise InputError(f"--encoding {format.encoding!r} is unknown. Try cp1252 or utf-16.") from error
         with lines:
             if is_json(path) or starts_like_records(stream.peek(64)[:64].decode(format.encoding, errors="ignore")):
-                yield from _read_json(path, lines, rows)
+                yield from _read_json(path, lines, format, rows)
             else:
                 yield from read_delimited(path, lines, format, rows)
 
@@ -92,16 +92,15 @@ def _read_workbook(path: Path, file: BinaryIO, format: TableFormat, rows: int | 
         yield from read_delimited(path, text, as_csv, rows, unit=f"sheet {sheet!r}, row")
 
 
-def _read_json(path: Path, text: TextIO, rows: int | None) -> Iterator[Table]:
+def _read_json(path: Path, text: TextIO, format: TableFormat, rows: int | None) -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as folder:
-        parquet = Path(folder, "records.parquet")
-        names = json_to_parquet(path, text, parquet)
+        parquet, names = json_to_parquet(path, text, Path(folder), format.sheet)
         yield from _load_parquet(path, parquet, names, rows, "record")
 
 
 def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
     connection = connect()
-    described = connection.execute(f"DESCRIBE FROM {_parquet_source(path)}").fetchall()
+    described = connection.execute(f"DESCRIBE FROM {parquet_source(path)}").fetchall()
     check_width(path, len(described))
     stored = {name for (name,) in connection.execute(f"SELECT name FROM parquet_schema({one_file(path)})").fetchall()}
     # DuckDB renames such columns, and fills one with the values of the other.
@@ -114,14 +113,10 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
     yield from _load_parquet(path, path, names, rows, "row")
 
 
-def _parquet_source(file: Path) -> str:
-    return f"read_parquet({one_file(file)}, hive_partitioning = false)"
-
-
 def _load_parquet(path: Path, file: Path, names: list[str], rows: int | None, unit: str) -> Iterator[Table]:
     """The rows of `file`, which messages call `path`."""
     connection = connect()
-    source = _parquet_source(file)
+    source = parquet_source(file)
     described = connection.execute(f"DESCRIBE FROM {source}").fetchall()
     aliases = ", ".join(f"c{j}" for j in range(len(names)))
     ((total,),) = connection.execute(f"SELECT count(*) FROM {source}").fetchall()

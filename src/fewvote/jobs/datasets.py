@@ -48,7 +48,7 @@ class Roles:
         roles = Roles(
             groups=None if self.groups is None else find(self.groups, "--groups"),
             time=None if self.time is None else find(self.time, "--time"),
-            ignore=[find(name, "--ignore") for name in self.ignore],
+            ignore=[find(name, "--ignore") for given in self.ignore for name in table.find_all(given)],
             keep=[find(name, "--keep") for name in self.keep],
         )
         if both := [name for name in roles.keep if name in (roles.groups, *roles.ignore)]:

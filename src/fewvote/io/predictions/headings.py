@@ -13,14 +13,20 @@ def _heading(pattern: str) -> Callable[[str], bool]:
     return lambda name: bool(re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold())))
 
 
+def _field(pattern: str) -> Callable[[str], bool]:
+    """A test that also passes for a field of nested JSON, such as output.verdict."""
+    test = _heading(pattern)
+    return lambda name: test(name) or test(name.rpartition(".")[2])
+
+
 is_index = _heading(r"|unnamed\d+|index|level0")
 is_item = _heading(r"(item|task|question|example|instance|sample)(id)?|qid|docid|filename")
-is_voter = _heading(r"(voter|worker|annotator|rater|judge|labell?er|coder|model|member)(id|name)?")
+is_voter = _field(r"(voter|worker|annotator|rater|judge|labell?er|coder|model|member)(id|name)?")
 is_truth = _heading(r"(y|label|class)?(true|truth|actual|gold|groundtruth)(y|labels?|class)?|targets?|y|ytest|gt")
 is_label = _heading(r"labels?|class")  # the truth beside a prediction, and a vote when alone
-is_prediction = _heading(r"y?(pred|preds|predict|predicted|predictions?|hat)(label|class)?|vote|answer|verdict")
+is_prediction = _field(r"y?(pred|preds|predict|predicted|predictions?|hat)(label|class)?|vote|answer|verdict")
 is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|probabilities)")
-is_aside = _heading(
+is_aside = _field(
     r"confidence|(sample)?weights?|groups?|split|time(stamp)?|date|reason(ing)?|explanation|(remark|note|comment)s?"
 )
 is_score = _heading(
