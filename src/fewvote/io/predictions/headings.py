@@ -22,7 +22,8 @@ def _field(pattern: str) -> Callable[[str], bool]:
 is_index = _heading(r"|unnamed\d+|index|level0")
 is_item = _heading(r"(item|task|question|example|instance|sample)(id)?|qid|docid|filename")
 is_voter = _field(r"(voter|worker|annotator|rater|judge|labell?er|coder|model|member)(id|name)?")
-is_truth = _heading(r"(y|label|class)?(true|truth|actual|gold|groundtruth)(y|labels?|class)?|targets?|y|ytest|gt")
+_is_gold = _field(r"(truth|gold|groundtruth)(labels?|class)?|true(label|class)|ytrue")
+_is_truth = _heading(r"(y|label|class)?(true|truth|actual|gold|groundtruth)(y|labels?|class)?|targets?|y|ytest|gt")
 is_label = _heading(r"labels?|class")  # the truth beside a prediction, and a vote when alone
 is_prediction = _field(r"y?(pred|preds|predict|predicted|predictions?|hat)(label|class)?|vote|answer|verdict")
 is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|probabilities)")
@@ -36,6 +37,11 @@ _is_outcome = _heading(r"(is|was)?((in)?correct|right|wrong|hit|miss|match|error
 is_class_prefix = _heading(
     r"(p|probs?|probas?|probability|pred|predicted|prediction|class|label|target|score|logit|y)+"
 )
+
+
+def is_truth(name: str) -> bool:
+    """A nested field needs a plain name such as meta.gold, since scores.true or ann.y may be a member's."""
+    return _is_truth(name) or _is_gold(name)
 
 
 def is_outcome(name: str) -> bool:
