@@ -124,13 +124,19 @@ def test_judges_logs_need_no_option(shape):
         lines([record(j, i) for i in range(30) for j in range(3)], "p/log.jsonl")
     elif shape == "list of votes":
         panels = [[vote(judges[j % 3], votes[j % 3][i]) for j in range(i, i + 3)] for i in range(30)]
-        lines([{"id": f"q{i}", "meta": {"gold": votes[0][i]}, "votes": panel} for i, panel in enumerate(panels)], "p/log.jsonl")
+        lines(
+            [{"id": f"q{i}", "meta": {"gold": votes[0][i]}, "votes": panel} for i, panel in enumerate(panels)],
+            "p/log.jsonl",
+        )
     for j, judge in enumerate(judges):
         if shape == "wrapped":
             document({"run": 1, "results": [record(j, i) for i in range(30)]}, f"p/{judge}.json")
         elif shape == "reply":
             replies = [{"role": "assistant", "content": json.dumps(record(j, i)["output"])} for i in range(30)]
-            lines([{"id": f"{j}-{i}", "custom_id": f"q{i}", "choices": [{"message": m}]} for i, m in enumerate(replies)], f"p/{judge}.jsonl")
+            lines(
+                [{"id": f"{j}-{i}", "custom_id": f"q{i}", "choices": [{"message": m}]} for i, m in enumerate(replies)],
+                f"p/{judge}.jsonl",
+            )
     found = read_predictions("p", truth)
     assert [name.removeprefix("votes.").removesuffix(".verdict") for name in found.profile.names] == judges
     assert found.profile.classes[found.profile.proba.argmax(axis=2)].tolist() == votes

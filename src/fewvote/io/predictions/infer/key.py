@@ -33,7 +33,8 @@ def _infer_key(columns: Candidates, ids: list[str], spared: set[str | None], is_
     n_rows = columns.table.n_rows
     plain_ids = list(filter(is_id, ids))
     shared = columns.where(lambda name: name in columns.hints.truth_key and columns.table.has_header)
-    for key in plain_ids, ids, shared if len(shared) < len(columns.free) else []:
+    custom_ids = [name for name in ids if name == "custom_id"]  # in a batch API's output, `id` names the request
+    for key in custom_ids, plain_ids, ids, shared if len(shared) < len(columns.free) else []:
         if key and columns.count(key) == n_rows:
             return key
     others = columns.where(lambda name: name not in spared)
