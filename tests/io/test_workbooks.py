@@ -109,6 +109,9 @@ def test_a_damaged_or_empty_workbook_is_refused():
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     assert ".[excel]" in run(f"study {save('t.xlsx', data=[HEADER, *ROWS])} --target ok", 2).stderr
+    Path("votes.csv").write_text("id,ann,bob\nq1,yes,yes\nq2,no,yes\nq3,no,no\n")
+    with pytest.warns(UserWarning, match=r"only if named: t\.xlsx"):
+        assert fv.read_predictions(".").profile.names == ["ann", "bob"]
 
 
 def test_a_folder_of_workbooks_has_no_lock_file_copy_or_summary_for_a_member():

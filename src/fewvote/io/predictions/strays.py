@@ -116,7 +116,7 @@ def _header(path: Path, format: TableFormat) -> list[str]:
     """Empty if the file is no table. That is reported when it is read, if it is a member's."""
     try:
         return [] if is_array(path) else next(read_batches(path, format, rows=1)).names
-    except InputError:
+    except (InputError, ImportError):  # a workbook needs an extra
         return []
 
 
@@ -141,14 +141,9 @@ def _stray_workbooks(files: Sequence[Path], given: Sequence[Path], format: Table
         return []
     headers = list(map(_folded, _headers(others, format)))
     twins = {(file.parent, stem(file)) for file in others}
-
-    def is_member(book: Path) -> bool:
-        try:
-            return (book.parent, stem(book)) not in twins and _folded(next(_headers([book], format))) in headers
-        except (InputError, ImportError):
-            return False
-
-    return [book for book in books if not is_member(book)]
+    return [
+        book for book in books if (book.parent, stem(book)) in twins or _folded(_header(book, format)) not in headers
+    ]
 
 
 def _stray_json(files: Sequence[Path], given: Sequence[Path], format: TableFormat) -> tuple[list[Path], list[Path]]:
