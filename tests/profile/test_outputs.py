@@ -62,6 +62,17 @@ def test_a_gap_among_probabilities_is_masked():
     assert np.argwhere(~profile.mask).tolist() == [[0, 0]]
 
 
+def test_empty_text_abstains():
+    profile = profile_of_outputs({"a": ["", "ham", "spam"], "b": ["ham", None, "spam"]})
+    assert profile.votes.tolist() == [[-1, 0, 1], [0, -1, 1]]
+
+
+@pytest.mark.parametrize(("heading", "second"), [(0, 0.75), ("model_0", 0.75), ("proba_1", 0.75), ("proba_0", 0.25)])
+def test_a_lone_column_is_the_first_class_only_if_it_says_so(heading, second):
+    profile = profile_of_outputs({"a": pd.DataFrame({heading: [0.75]})}, classes=np.arange(2))
+    assert profile.proba[0, 0, 1] == second
+
+
 def test_columns_may_name_a_class_that_y_lacks():
     frame = pd.DataFrame({"spam": P["a"], "eggs": 0.0, "ham": 1 - P["a"]})
     profile = profile_of_outputs({"a": frame}, Y)

@@ -63,7 +63,10 @@ def _read(name: str, member: Any) -> Output:
         values = values[:, 0]
     if values.ndim > 2 or values.size == 0:
         raise InputError(f"Member {name!r} has shape {values.shape}, not (n_samples,) or (n_samples, n_classes).")
-    present = np.asarray(~is_missing(values).reshape(len(values), -1).all(axis=1))
+    gaps = is_missing(values)
+    if values.dtype.kind in "OU":
+        gaps[~gaps] = values[~gaps] == ""
+    present = np.asarray(~gaps.reshape(len(values), -1).all(axis=1))
     values = values[present]
     if values.dtype == object:
         cells = values.ravel().tolist()

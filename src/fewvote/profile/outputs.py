@@ -122,13 +122,19 @@ def _probabilities(output: Output, classes: np.ndarray) -> np.ndarray:
             f"{preview(classes)}. Give a dict with an array of shape (n_samples, n_classes) for each member."
         )
     if width == 1:
-        is_of_first = output.headings is not None and _named_class(output.headings[0], classes) == 0
+        is_of_first = output.headings is not None and _is_probability_of(output.headings[0], classes[0])
         values = np.column_stack([values, 1 - values] if is_of_first else [1 - values, values]).clip(min=0)
     elif output.headings is not None:
         values = values[:, _class_order(output.name, output.headings, classes)]
     proba = np.zeros((len(output.present), len(classes)), values.dtype)
     proba[output.present] = values
     return proba
+
+
+def _is_probability_of(heading: Any, label: Any) -> bool:
+    """A lone column that is called 0 or model_0 is only numbered."""
+    pattern = rf"(?i:p|prob[a-z]*)[_ ]?{re.escape(str(label))}"
+    return isinstance(heading, str) and (heading == label or re.fullmatch(pattern, heading) is not None)
 
 
 def _class_order(name: str, headings: list[Any], classes: np.ndarray) -> np.ndarray:
