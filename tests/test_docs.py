@@ -74,6 +74,7 @@ def readers_files(clean_slate):
         rows.to_csv(name)
     for name in ("new.csv", "huge.csv.gz"):
         test.drop(columns="label").to_csv(name)
+    test[[]].assign(label=0).to_csv("sample_submission.csv")
 
     forest = RandomForestClassifier(8, random_state=0).fit(features[:120], train["label"])
     joblib.dump(forest, "forest.joblib")
