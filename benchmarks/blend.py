@@ -11,6 +11,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -64,11 +65,14 @@ def by_rule(rule: rules.Rule) -> Method:
     return lambda train, y, test: rule.fit(train, y).predict_proba(test)
 
 
-def autogluon_weights(proba: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def autogluon_weights(proba: np.ndarray, codes: np.ndarray, scoring: str = "log_loss") -> np.ndarray:
     from autogluon.core.metrics import get_metric
     from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
 
-    return EnsembleSelection(25, "multiclass", get_metric("log_loss", "multiclass")).fit(list(proba), codes).weights_
+    problem = "binary" if proba.shape[2] == 2 else "multiclass"
+    metric = get_metric("mcc" if scoring == "matthews_corrcoef" else scoring, problem)
+    outputs = proba[:, :, 1] if problem == "binary" else proba
+    return EnsembleSelection(25, problem, metric).fit(list(outputs), codes).weights_
 
 
 def autogluon(train: fv.DecisionProfile, y: np.ndarray, test: fv.DecisionProfile) -> np.ndarray:
@@ -152,17 +156,17 @@ def speed() -> None:
     proba = np.array(
         [softmax(skill * truth + shared + random.standard_normal(truth.shape)) for skill in random.uniform(1, 2.5, 100)]
     ).astype(np.float32)
-    runs = {"`blend`": fv.blend, "`blend`, one thread": lambda *data: fv.blend(*data, n_jobs=1)}
-    runs |= {"AutoGluon, one selection": autogluon_weights} if HAS_AUTOGLUON else {}
+    runs = {"`blend`": partial(fv.blend, n_jobs=1)} | ({"AutoGluon": autogluon_weights} if HAS_AUTOGLUON else {})
 
-    def row(name: str) -> list[str]:
-        runs[name](proba[:4, :2500], y[:2500])  # pays for imports and compiling
-        clock = time.perf_counter()
-        processor = time.process_time()
-        runs[name](proba, y)
-        return [name, f"{time.perf_counter() - clock:.1f}", f"{time.process_time() - processor:.1f}"]
+    def seconds(run: Callable[..., Any], scoring: str) -> str:
+        run(proba[:4, :2500], y[:2500], scoring=scoring)  # pays for imports and compiling
+        start = time.process_time()
+        run(proba, y, scoring=scoring)
+        return f"{time.process_time() - start:.1f}"
 
-    print_table("Seconds on 100 x 20,000 x 10", ["Method", "Clock", "Processor"], map(row, runs))
+    scorings = ("log_loss", "f1_macro", "quadratic_kappa")
+    rows = ([scoring, *(seconds(run, scoring) for run in runs.values())] for scoring in scorings)
+    print_table("Processor seconds on 100 x 20,000 x 10", ["Score", *runs], rows)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from blend import HAS_AUTOGLUON, PROBABILITIES, VOTES, read
+from blend import HAS_AUTOGLUON, PROBABILITIES, VOTES, autogluon_weights, read
 from out_of_fold import classifier_outputs
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
@@ -96,13 +96,8 @@ def hill_climbing(name: str, train: np.ndarray, y: np.ndarray, test: np.ndarray)
 
 
 def autogluon_seconds(name: str, proba: np.ndarray, y: np.ndarray) -> float:
-    from autogluon.core.metrics import get_metric
-    from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
-
-    problem = "binary" if proba.shape[2] == 2 else "multiclass"
-    metric = get_metric("mcc" if name == "matthews_corrcoef" else name, problem)
     start = time.process_time()
-    EnsembleSelection(STEPS, problem, metric).fit(list(proba[:, :, 1] if problem == "binary" else proba), y)
+    autogluon_weights(proba, y, name)
     return time.process_time() - start
 
 

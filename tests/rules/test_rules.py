@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -424,3 +426,21 @@ def test_tables_of_classes_by_classes_that_would_not_fit_are_refused(rule):
     votes = np.random.default_rng(0).integers(2000, size=(100, 20))
     with pytest.raises(ValueError, match=r"needs 3\.2 GB"):
         rule().fit(DecisionProfile.from_labels(votes, range(2000)), votes[0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_log_pool_reaches_the_least_loss(seed, monkeypatch):
+    monkeypatch.setattr("fewvote.rules.pool_weights.PART_CELLS", 200)
+    random = np.random.default_rng(seed)
+    y = random.integers(3, size=300)
+    logs = log_softmax(random.normal(size=(4, 300, 3)) + np.array([4, 1, -1, 0])[:, None, None] * np.eye(3)[y], axis=2)
+    weights = random.random(300)
+    prior = np.r_[np.full(4, 0.25), np.zeros(3)]
+
+    def loss(point):
+        pooled = log_softmax(np.tensordot(point[:4], logs, 1) + point[4:], axis=1)
+        return np.sum((point - prior) ** 2) / 2 - weights @ pooled[np.arange(300), y]
+
+    pool = rules.LogPool(floor=1e-30).fit(np.exp(logs), y, weights)
+    least = minimize(loss, prior, bounds=[(0, None)] * 4 + [(None, None)] * 3)
+    assert_allclose(np.r_[pool.weights_, pool.intercepts_], least.x, atol=2e-3)

@@ -16,7 +16,6 @@ from fewvote.runtime.jit import inline, kernel
 N_QUANTILES = 129
 LEVELS = np.linspace(0, 1, N_QUANTILES)
 MIN_SLOPE = 1e-3  # a flat link would lose the order of the rows
-LINK_ROWS = 4000  # plenty for a slope and the intercepts
 
 
 @dataclass(eq=False)
@@ -36,7 +35,6 @@ class RankAverage(WeightedRule, TrainedRule):
     def _learn(self, data: Labelled) -> None:
         data = data.sample()
         self.quantiles_ = quantiles_of(data)
-        data = data.take(np.arange(0, len(data.y), -(-len(data.y) // LINK_ROWS)))
         one_member = DecisionProfile(data.profile.blocks.stack(self._mean_rank)[None])
         link = LogPool().fit(one_member, data.y, data.sample_weight)
         self.slope_ = np.maximum(link.weights_[0], MIN_SLOPE)

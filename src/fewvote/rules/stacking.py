@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fewvote.errors import InputError
 from fewvote.measures.scoring import row_neg_log_loss
@@ -15,6 +14,7 @@ from fewvote.profile.scales import softmax
 from fewvote.rules.array_spec import CLASS_LOGITS, ArraySpec
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.evidence import logit_spread
+from fewvote.runtime.threads import one_blas_thread
 from fewvote.validation.folds import stratified_folds
 
 C_VALUES = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
@@ -57,7 +57,7 @@ class Stacking(TrainedRule):
         else:
             features = data.profile.blocks.stack(self._features)
         if self.estimator is None:
-            with threadpool_limits(1, "blas"):  # on products this small, its threads cost more than they save
+            with one_blas_thread():  # on products this small, its threads cost more than they save
                 self.coefficients_, self.intercepts_ = _logistic(features, data, self.penalty)
         else:
             options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}

@@ -3,12 +3,12 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fewvote.errors import Argument, InputError
 
@@ -28,6 +28,19 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _n_jobs.reset(token)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    return _blas_libraries().limit(limits=1)
+
+
+@cache
+def _blas_libraries() -> Any:
+    """Finding them takes as long as a small fit."""
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def thread_count() -> int:

@@ -22,6 +22,8 @@ GREEDY_STEPS = 25
 MAX_STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
 MAX_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
 VOTE_PENALTIES = (100, 10, 1)
+AUC_STEPS = 10
+MAX_CLIMBED_MEMBERS = 16
 MAX_RANKED_MEMBERS = 8
 MAX_GRADE_MEMBERS = 64
 
@@ -33,6 +35,7 @@ class Recipe:
     rule: Rule
     size: int  # the most members that it may use, whichever rows it is given
     is_eligible: bool = True  # or else it is only there to compare with
+    is_plain: bool = False  # it combines all the members and learns nothing
 
     def predict_proba(self, profile: DecisionProfile) -> np.ndarray:
         return self.rule.predict_proba(profile.select(self.members.tolist()))
@@ -55,7 +58,7 @@ def best_member(data: Labelled, objective: Objective) -> Recipe:
 
 def plain(profile: DecisionProfile) -> Recipe:
     rule = Majority() if profile.source.hard else Mean()
-    return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members)
+    return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members, is_plain=True)
 
 
 def recipes(data: Labelled, objective: Objective, rule: Rule | None, max_members: int, n_rows: int) -> list[Recipe]:
@@ -90,11 +93,7 @@ def _for_rule(data: Labelled, rule: Rule, max_members: int, best: np.ndarray) ->
 
 def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n_rows: int) -> Iterator[Recipe]:
     sizes = _sizes(SIZES, min(max_members, SIZES[-1]))
-    choose = GreedyPruningClassifier(metric="log_loss", replace=True, best_step=True).chooser(data, None)
-    steps = [choose(step) for step in range(1, GREEDY_STEPS + 1)]
-    for size in sizes if max_members > 1 else ():
-        members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
-        yield Recipe(f"weighted mean of up to {size}", np.sort(members), Mean(weights[members.argsort()]), size)
+    yield from _climbed(data, "log_loss", GREEDY_STEPS, sizes if max_members > 1 else [])
     shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if max_members > 8 else 16))[0]
     log_pool = fitted("", shortlist, LogPool(), data)
     for size in reversed([size for size in sizes if size > 1]):
@@ -107,8 +106,25 @@ def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n
         yield fitted("log pool of 1", shortlist[:1], LogPool(), data)
     if (size := _stackable(data, min(max_members, 8), n_rows)) > 1:
         yield fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
+    if objective.reads == "ranks" and max_members > 1:
+        yield _climbed_on_auc(data, shortlist[:MAX_CLIMBED_MEMBERS], min(max_members, MAX_RANKED_MEMBERS))
     if objective.reads == "ranks" and data.profile.n_classes == 2 and max_members > 1:
         yield _rank_average(data, min(max_members, MAX_RANKED_MEMBERS))
+
+
+def _climbed(data: Labelled, metric: str, n_steps: int, sizes: list[int]) -> Iterator[Recipe]:
+    """Greedy selection with replacement, cut back to its best step."""
+    choose = GreedyPruningClassifier(metric=metric, replace=True, best_step=True).chooser(data, None)
+    steps = [choose(step) for step in range(1, n_steps + 1)]
+    for size in sizes:
+        members, weights = next(step for step in reversed(steps) if len(step[0]) <= size)
+        yield Recipe(f"weighted mean of up to {size}", np.sort(members), Mean(weights[members.argsort()]), size)
+
+
+def _climbed_on_auc(data: Labelled, shortlist: np.ndarray, size: int) -> Recipe:
+    shortlist = np.sort(shortlist)
+    [recipe] = _climbed(data.select(shortlist.tolist()), "neg_auc", AUC_STEPS, [size])
+    return replace(recipe, title=f"{recipe.title}, by AUC", members=shortlist[recipe.members])
 
 
 def _rank_average(data: Labelled, size: int) -> Recipe:

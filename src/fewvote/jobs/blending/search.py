@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.blending.recipes import Recipe
 from fewvote.jobs.blending.tuning import scored_outputs
+from fewvote.measures.auc import mean_auc
 from fewvote.measures.scoring import BRIER, Scorer
 from fewvote.profile import Labelled
 from fewvote.rules.decisions import Decision
@@ -24,7 +25,7 @@ NOISE = 0.25
 SINGLE_MEMBER_NOISE = 1.0
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
-N_FINALISTS = 3  # recipes whose decision is tuned, beside the simplest
+N_FINALISTS = 2  # by each smooth score
 
 Folds = tuple[int, ...]
 
@@ -123,15 +124,17 @@ class Search:
         return self.data.y[rows], None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def _finalists(self, rows: np.ndarray, hidden: Folds) -> list[int]:
-        """Tuned scores are noisy and slow, so the Brier score thins the field first."""
-        eligible = [place for place, recipe in enumerate(self.fits[()].recipes) if recipe.is_eligible]
+        """Tuned scores are noisy and slow, so smooth ones thin the field first. AUC forgives bad calibration."""
+        recipes = self.fits[()].recipes
+        eligible = [place for place, recipe in enumerate(recipes) if recipe.is_eligible]
         if not self.objective.is_tuned:
             return eligible
-        truth = self._truth(rows)
-        scores = {
-            place: BRIER(self._remembered(place, hidden, False).compress(rows, axis=0), *truth) for place in eligible
-        }
-        return sorted({eligible[0], *sorted(eligible, key=scores.__getitem__)[-N_FINALISTS:]})
+        finalists = {eligible[0], *(place for place in eligible if recipes[place].is_plain)}
+        untuned = [self._remembered(place, hidden, False).compress(rows, axis=0) for place in eligible]
+        for score in (BRIER.function, mean_auc):
+            order = np.argsort([score(proba, *self._truth(rows)) for proba in untuned], kind="stable")
+            finalists.update(eligible[i] for i in order[-N_FINALISTS:])
+        return sorted(finalists)
 
     def _choose(self, rows: np.ndarray) -> int:
         hidden = tuple(np.unique(self.folds[~rows]).tolist()) if self.nested else ()
@@ -145,8 +148,9 @@ def simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tupl
     scores = np.array([scorer(proba, *truth) for proba in candidates])
     best = int(scores.argmax())
     errors = scorer.errors(candidates[best], *truth, groups)
+    first_noise = SINGLE_MEMBER_NOISE if scorer.by_row else SINGLE_MEMBER_NOISE / 2  # other scores' errors are large
     for place, score in enumerate(scores[:best]):
-        gap = (scores[best] - score) / (NOISE if place else SINGLE_MEMBER_NOISE)
+        gap = (scores[best] - score) / (NOISE if place else first_noise)
         # A gap's error is at most the sum of the two scores' errors, which rules most candidates out cheaply.
         if gap <= 3 * np.linalg.norm(errors) and gap <= np.linalg.norm(
             errors - scorer.errors(candidates[place], *truth, groups)
