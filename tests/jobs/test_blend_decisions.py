@@ -107,7 +107,7 @@ def test_votes_for_a_rare_class_get_a_threshold():
 
 def test_a_threshold_gains_nothing_on_noise():
     random = np.random.default_rng(0)
-    runs = [quick(random.dirichlet([1, 1], (4, 120)), np.arange(120) % 4 // 3, scoring="mcc") for _ in range(12)]
+    runs = [quick(random.dirichlet([1, 1], (4, 120)), np.arange(120) % 4 // 3, scoring="mcc") for _ in range(40)]
     assert np.mean([best.report_.estimate.score for best in runs]) < 0.05
 
 
