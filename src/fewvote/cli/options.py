@@ -57,6 +57,10 @@ Time = Annotated[str | None, _splitting("Validate on the latest rows by it. Defa
 Ignore = Annotated[list[str] | None, _splitting("A column that is no feature; repeat it.")]
 Keep = Annotated[list[str] | None, _splitting("A feature that looks like an id or a row counter; repeat it.")]
 
+Task = Annotated[
+    Literal["classification", "regression"] | None,
+    Option(help="Whether the target holds classes or numbers. Default: detected.", show_default=False),
+]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 Page = Annotated[Path | None, Option("--report", help="Also write the report as this HTML page.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -62,6 +62,7 @@ ALIASES = {
     "mae": "neg_mean_absolute_error",
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
+    "rmsle": "neg_root_mean_squared_log_error",
 }
 
 
@@ -103,6 +104,7 @@ class Scorer:
     by_row: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     with_votes: Callable[[np.ndarray, np.ndarray, Weights, np.ndarray], float] | None = None  # if it may read labels
     of_matrix: MatrixScore | None = None  # if the confusion matrix decides it
+    why_nan: ClassVar[str] = "there may be too few of some class"
 
     @classmethod
     def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
@@ -151,7 +153,7 @@ class Scorer:
         """A score of labels takes the model's `votes`, if given, in place of its likeliest classes."""
         score = self._score(proba, y, weights, rows, votes)
         if np.isnan(score):
-            raise InputError(f"The score {self.name} is NaN on these rows; there may be too few of some class.")
+            raise InputError(f"The score {self.name} is NaN on these rows; {self.why_nan}.")
         return score
 
     def _score(self, proba: np.ndarray, y: np.ndarray, weights: Weights, rows: Any, votes: Votes) -> float:
@@ -174,7 +176,7 @@ class Scorer:
             shares = 1 / len(y) if weights is None else weights / weights.sum()
             terms = (values - np.average(values, weights=weights)) * shares
             return terms if groups is None else np.bincount(groups, terms)
-        parts = _jackknife_parts(y, groups)
+        parts = _jackknife_parts(self._strata(y), groups)
         if self.of_matrix is not None and proba.shape[1] <= MAX_STACKED_CLASSES:
             labels = proba.argmax(axis=1) if votes is None else votes
             by_part = confusion_by_part(labels, y, proba.shape[1], weights, parts, parts.max() + 1)
@@ -183,6 +185,9 @@ class Scorer:
             rest = [parts != part for part in range(parts.max() + 1)] if parts.any() else [parts == 0]
             left_out = np.array([self._score(proba, y, weights, rows, votes) for rows in rest])
         return np.nan_to_num(left_out - np.nanmean(left_out)) * np.sqrt(1 - 1 / len(left_out))
+
+    def _strata(self, y: np.ndarray) -> np.ndarray:
+        return y
 
     def interval(
         self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None, votes: Votes = None

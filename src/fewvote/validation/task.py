@@ -1,0 +1,78 @@
+"""Whether a target holds classes or numbers, and numbers as the checks and the splits take them."""
+
+from typing import Any, Final, Literal
+
+import numpy as np
+
+from fewvote.errors import Argument, InputError
+from fewvote.model.classes import MAX_CLASSES
+from fewvote.profile.labels import as_labels, is_missing
+
+Task = Literal["classification", "regression"]
+CLASSIFICATION: Final = "classification"
+REGRESSION: Final = "regression"
+
+FEW_VALUES = 20
+MIN_ROWS_A_CODE = 10
+N_STRATA = 10
+MIN_ROWS_A_STRATUM = 10
+
+
+def task_of(y: np.ndarray, task: str | None = None) -> Task:
+    """`task`, if it is given. Otherwise text, a few whole numbers and codes are classes, and the rest are numbers."""
+    if task is not None:
+        return check_task(task)
+    if y.dtype.kind == "O":
+        y = np.array(y[~is_missing(y)].tolist())
+    if y.dtype.kind not in "iuf":
+        return CLASSIFICATION
+    values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
+    is_whole = (values == np.floor(values)).all()
+    is_classes = len(values) <= 2 or (is_whole and (len(values) <= FEW_VALUES or _are_codes(values, counts)))
+    return CLASSIFICATION if is_classes else REGRESSION
+
+
+def _are_codes(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Many classes are numbered from 0 or 1, or else are all common. A quantity thins out toward its ends."""
+    if len(values) > min(MAX_CLASSES, counts.sum() / 2):
+        return False
+    has_gaps = (np.diff(values) > 1).any()
+    return bool(counts.min() >= MIN_ROWS_A_CODE if has_gaps else values[0] in (0, 1))
+
+
+def check_task(task: Any) -> Task:
+    if task not in (CLASSIFICATION, REGRESSION):
+        raise InputError(Argument("task"), f" must be {CLASSIFICATION} or {REGRESSION}, not {task!r}.")
+    return task
+
+
+def as_numbers(values: Any, name: str) -> np.ndarray:
+    """One finite float64 for each row. `name` begins a sentence."""
+    values = as_labels(values)
+    if values.ndim != 1 and values.shape[1:] != (1,):
+        raise InputError(f"{name} must hold one number a row, but has shape {values.shape}. Take one output at a time.")
+    values = values.reshape(-1)
+    numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else np.array(list(map(_number, values)))
+    is_bad = ~np.isfinite(numbers)
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        raise InputError(
+            f"{name} must hold finite numbers, but has {values.tolist()[row]!r} in row {row} "
+            f"({is_bad.sum():,} of {len(values):,} rows)."
+        )
+    return numbers
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return np.nan
+
+
+def strata_of(numbers: np.ndarray) -> np.ndarray:
+    """Codes for ranges with about as many rows each, which splits take in place of classes."""
+    n_strata = int(np.clip(len(numbers) // MIN_ROWS_A_STRATUM, 2, N_STRATA))
+    lower_rows = np.searchsorted(np.sort(numbers), numbers)
+    codes = lower_rows * n_strata // len(numbers)
+    return np.unique(codes if codes.any() else lower_rows > 0, return_inverse=True)[1]
