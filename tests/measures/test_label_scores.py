@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.stats import ks_2samp
 from sklearn import metrics
 
 from fewvote.measures.forms import form_taken
@@ -52,16 +53,24 @@ def test_one_answer_for_all_rows_scores_zero(name):
         (["1 star", "10 stars", "2 stars"], [0, 2, 1]),
         (["low", "mid", "high"], [0, 1, 2]),
         (["A", "B", "C"], [0, 1, 2]),
+        (["3_high", "1_low", "2_mid"], [2, 0, 1]),
     ],
 )
 def test_grades_are_ordered_by_number_or_as_listed(classes, places):
     assert places_of(np.array(classes), "kappa").tolist() == places
 
 
-def test_words_in_the_order_of_the_alphabet_are_not_taken_for_grades():
+@pytest.mark.parametrize("classes", [["high", "low", "mid"], ["H", "L", "M"]])
+def test_words_in_the_order_of_the_alphabet_are_not_taken_for_grades(classes):
     assert numbers_of(np.array(["a1", "b2", "c3"])) is None
-    with pytest.raises(ValueError, match=r"order of the grades.*List them in classes"):
-        Scorer.of("qwk", np.array(["high", "low", "mid"]))
+    with pytest.raises(ValueError, match=r"order of the grades.*1_low.*--classes"):
+        Scorer.of("qwk", np.array(classes))
+
+
+def gini(y, p):
+    """As it is passed around in competitions. Given two columns, it would rank by the first."""
+    table = np.c_[y, p]
+    return table[np.argsort(-table[:, 1]), 0].cumsum().sum() / y.sum() / len(y) - 0.5
 
 
 @pytest.mark.parametrize(
@@ -74,6 +83,16 @@ def test_words_in_the_order_of_the_alphabet_are_not_taken_for_grades():
         (metrics.matthews_corrcoef, "labels"),
         (lambda y, p: 5 * np.sum((p == 1) & (y == 1)) - np.sum((p == 1) & (y == 0)), "labels"),
         (lambda y, p: 10 * p[y == 1].sum() - p[y == 0].sum(), "labels"),
+        (lambda y, p: -np.mean(500 * y * (1 - p) + (1 - y) * p), "labels"),
+        (lambda y, p: 2 * (y * p).sum() / (y.sum() + p.sum()), "labels"),
+        (lambda y, p: (y * p).sum() / p.sum(), "labels"),
+        (lambda y, p: -np.mean((y - p) ** 2), "column"),
+        (lambda y, p: np.corrcoef(y, p)[0, 1], "column"),
+        (lambda y, y_pred: metrics.f1_score(y, y_pred > 0.9), "column"),
+        (lambda y, p: y[np.argsort(-p)[:100]].mean(), "column"),
+        (lambda y, p: ks_2samp(p[y == 1], p[y == 0]).statistic, "column"),
+        (gini, "column"),
+        (metrics.zero_one_loss, "labels"),
     ],
 )
 def test_a_function_gets_the_form_that_it_can_use(function, form):
@@ -82,5 +101,5 @@ def test_a_function_gets_the_form_that_it_can_use(function, form):
 
 def test_a_fault_in_a_function_is_raised_as_it_is():
     scorer = Scorer.of(lambda y, proba: 1 / 0, np.arange(2))
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(ZeroDivisionError, match="some of the rows"):
         scorer(np.eye(2), np.arange(2))

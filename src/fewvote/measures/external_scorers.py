@@ -57,9 +57,15 @@ def external_score(scorer: Callable[..., float], classes: np.ndarray) -> Callabl
             outputs.votes_ = votes
             if takes_estimator:
                 return scorer(outputs, proba, classes[y], **options)
-            if form == "labels":
-                return scorer(classes[y], outputs.predict(proba), **options)
-            return scorer(classes[y], proba[:, 1] if form == "column" else proba, **options)
+            given = outputs.predict(proba) if form == "labels" else proba[:, 1] if form == "column" else proba
+            try:
+                return scorer(classes[y], given, **options)
+            except Exception as error:
+                error.add_note(
+                    "A scoring function gets NumPy arrays of some of the rows: the true labels, and whichever of "
+                    "probabilities or labels it can score. An amount for each row must come as sample_weight."
+                )
+                raise
 
     return score
 

@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from fewvote.errors import Argument, InputError
+from fewvote.errors import InputError
 from fewvote.text import preview
 
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
+_MARKS = "ABCDEFG"  # other letters, such as H, L and M, are initials
 
 
 def numbers_of(classes: np.ndarray) -> np.ndarray | None:
@@ -24,11 +25,11 @@ def places_of(classes: np.ndarray, scoring: str) -> np.ndarray:
     if (numbers := numbers_of(classes)) is not None:
         return numbers.argsort().argsort().astype(np.float64)
     labels = [str(label) for label in classes.tolist()]
-    if len(labels) > 2 and labels == sorted(labels) and max(map(len, labels)) > 1:
+    are_marks = set("".join(labels).upper()) <= set(_MARKS) and max(map(len, labels)) == 1
+    if len(labels) > 2 and labels == sorted(labels) and not are_marks:
         raise InputError(
             f"{scoring} needs the order of the grades, and {preview(classes)} are only in that of the alphabet. "
-            "List them in ",
-            Argument("classes"),
-            ", from the lowest up or from the highest down, whichever is not alphabetical.",
+            "Number them, as in 1_low and 2_mid. Or, for a blend, list them upwards or downwards, whichever is not "
+            "alphabetical: in --classes, or in Python as the classes of read_predictions or DecisionProfile."
         )
     return np.arange(len(classes), dtype=np.float64)
