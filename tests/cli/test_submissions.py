@@ -179,3 +179,14 @@ def test_a_small_model_fills_a_sample(members):
         pd.read_csv(path).rename(columns={"id": "customer"}).to_csv(path, index=False)
     run("predict small.fewvote test.csv --like sample.csv --write probabilities --out out.csv")
     np.testing.assert_allclose(pd.read_csv("out.csv")["Exited"], small.predict_proba(members)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("filler", [2, 1.5])
+def test_expected_grades_fill_a_sample_under_a_squared_error(filler):
+    random = np.random.default_rng(0)
+    grades = np.arange(60) % 3
+    proba = 0.3 * np.eye(3)[grades] + 0.7 * random.dirichlet(np.ones(3), 60)
+    pd.DataFrame(proba, columns=["p1", "p2", "p3"]).assign(id=range(60), target=grades + 1).to_csv("a.csv", index=False)
+    pd.DataFrame({"id": range(60), "grade": filler}).to_csv("sample.csv", index=False)
+    run("blend a.csv --scoring rmse --rule mean --like sample.csv --out out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv")["grade"], proba @ [1, 2, 3])

@@ -62,14 +62,15 @@ class Submission:
         rows, how = match_rows(self.sample, ids, len(labels), self.by_position)
         columns = {name: np.array(ids.spellings, object)[ids.codes] for name, ids in self.sample.ids.items()}
         formulas = [cell for ids in self.sample.ids.values() for cell in ids.spellings if resembles_formula(cell)]
-        columns |= self._labels(labels[rows]) if self.takes_labels else self._probabilities(proba[rows])
+        outputs, contents = self._outputs(labels[rows], proba[rows])
+        columns |= outputs
         is_parquet = path is not None and path.suffix.lower() == ".parquet"
         if is_parquet:
             columns = {name: _typed(column) for name, column in columns.items()}
         separator = None if path is not None and is_tab_separated(path) else table.separator
         style = TextStyle(separator, table.decimal, table.has_header, self.verbatim)
         write_table([{name: columns[name] for name in table.names}], path, style)
-        note = f"Wrote {self._contents()} for the {len(rows):,} rows of {table.path}, joined {how}."
+        note = f"Wrote {contents} for the {len(rows):,} rows of {table.path}, joined {how}."
         if formulas and not self.verbatim and not is_parquet:
             note += (
                 f" Ids that a spreadsheet would run as formulas got a leading apostrophe: {preview(formulas, 3)}. "
@@ -77,37 +78,35 @@ class Submission:
             )
         return note
 
-    def _labels(self, labels: np.ndarray) -> Batch:
+    def _outputs(self, labels: np.ndarray, proba: np.ndarray) -> tuple[Batch, str]:
+        """The columns of predictions, and what they hold. Under a squared error, `labels` lie between the grades."""
         sample = self.sample
-        code_of = {label: code for code, label in enumerate(sample.classes.labels.tolist())}
-        codes = np.array([code_of[label] for label in labels.tolist()])
+        classes = sample.classes.labels
+        code_of = {label: code for code, label in enumerate(classes.tolist())}
+        codes = np.array([code_of.get(label, -1) for label in labels.tolist()])
+        are_classes = bool((codes >= 0).all())
         if len(sample.outputs) > 1:
-            return {name: (codes == code).astype(np.int64) for code, name in enumerate(sample.outputs)}
-        return {sample.outputs[0]: np.array(self._spellings(), object)[codes]}
-
-    def _spellings(self) -> list[str]:
-        table = self.sample.table
-        return spell_classes(table.words(self.sample.outputs[0])[0], self.sample.classes, table.decimal)
-
-    def _probabilities(self, proba: np.ndarray) -> Batch:
-        names = self.sample.outputs
-        return dict(zip(names, proba.T if len(names) > 1 else [proba[:, self.positive]], strict=True))
-
-    def _contents(self) -> str:
-        sample = self.sample
-        if len(sample.outputs) > 1:
-            kind = "one-hot labels" if self.takes_labels else "probabilities"
-            return f"{kind} of {preview(sample.classes.labels)} in {preview(sample.outputs)}"
-        if self.takes_labels:
-            return f"labels ({preview(self._spellings())}) in {sample.outputs[0]!r}"
-        return f"the probability of {preview(sample.classes.labels[[self.positive]])} in {sample.outputs[0]!r}"
+            is_one_hot = self.takes_labels and are_classes
+            values = (codes[:, None] == np.arange(len(classes))).astype(np.int64) if is_one_hot else proba
+            kind = "one-hot labels" if is_one_hot else "probabilities"
+            columns = dict(zip(sample.outputs, values.T, strict=True))
+            return columns, f"{kind} of {preview(classes)} in {preview(sample.outputs)}"
+        (name,) = sample.outputs
+        if not self.takes_labels:
+            return {
+                name: proba[:, self.positive]
+            }, f"the probability of {preview(classes[[self.positive]])} in {name!r}"
+        if not are_classes:
+            return {name: labels}, f"expected grades in {name!r}"
+        spellings = spell_classes(sample.table.words(name)[0], sample.classes, sample.table.decimal)
+        return {name: np.array(spellings, object)[codes]}, f"labels ({preview(spellings)}) in {name!r}"
 
 
 def _takes_labels(sample: Sample, wants_labels: bool | None) -> bool:
     values, strays = map(np.concatenate, zip(*map(sample.table.parse, sample.outputs), strict=True))
     values = values[np.isfinite(values)]
-    if (values % 1 != 0).any():
-        return False
+    if (values % 1 != 0).any():  # one column cannot hold the probabilities of more classes, but may show a mean grade
+        return bool(wants_labels) and len(sample.outputs) == 1 and len(sample.classes) > 2
     if len(sample.outputs) > 1:
         return bool(wants_labels)
     cells = sample.table.words(sample.outputs[0])[0]
