@@ -26,6 +26,8 @@ FRAMES = {name: pd.DataFrame(table[:, ::-1], columns=["spam", "ham"]) for name, 
         pd.DataFrame(P),
         pd.DataFrame(P).astype("Float64"),
         pl.DataFrame(P),
+        pl.LazyFrame(P),
+        pl.DataFrame(P).to_arrow(),
         P,
         TABLES,
         FRAMES,
@@ -137,6 +139,8 @@ SHUFFLED = pd.Series(Y).sample(frac=1, random_state=0)
         ({"a": ["ham", 1] * 60}, Y, "either numbers or text"),
         ({"a": PROBA}, None, "has shape"),
         ({}, Y, "no members"),
+        (PROBA[:, :, 1].T, Y, r"list\(array.T\) if each column is a member"),
+        ("oof/", Y, "read_predictions"),
     ],
 )
 def test_what_would_be_misread_is_refused(outputs, y, message):
@@ -152,3 +156,9 @@ def test_a_frame_made_from_arrays_goes_with_the_y_of_a_split():
 def test_a_leave_one_out_prior_is_not_taken_for_reversed():
     prior = (CODES.sum() - CODES) / 119
     assert profile_of_outputs(P | {"prior": prior}, Y).n_members == 4
+
+
+def test_a_blend_predicts_one_row_of_a_frame():
+    frame = pd.DataFrame(P)
+    best = fv.blend(frame, Y)
+    np.testing.assert_allclose(best.predict_proba(frame.iloc[7]), best.predict_proba(frame)[[7]])

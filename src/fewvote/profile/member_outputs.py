@@ -49,7 +49,8 @@ def split_members(outputs: Any, y: Any, needed: Sequence[str] | None) -> list[Ou
 
 
 def _by_name(outputs: Any) -> dict[str, Any]:
-    keys = list(outputs if isinstance(outputs, Mapping) else outputs.columns)
+    # An Arrow table's `columns` are its values.
+    keys = list(outputs if isinstance(outputs, Mapping) else getattr(outputs, "column_names", outputs.columns))
     if getattr(getattr(outputs, "columns", None), "nlevels", 1) > 1:  # pandas' concat of a frame for each member
         keys = list(dict.fromkeys(key[0] for key in keys))
     if repeated := [name for name, count in Counter(map(str, keys)).items() if count > 1]:

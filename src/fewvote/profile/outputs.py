@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,16 @@ def profile_of_outputs(
 
     `classes`, `takes_votes` and `members` are those of a fitted blend, so that new rows are read as its own were.
     """
+    if hasattr(outputs, "collect_schema") and hasattr(outputs, "collect"):  # Polars' LazyFrame
+        outputs = outputs.collect()
+    if members is not None and getattr(outputs, "ndim", None) == 1 and hasattr(outputs, "to_dict"):  # a frame's row
+        outputs = outputs.to_dict()
     truth = None if y is None else as_target(y)
     is_fitted = classes is not None
     if truth is not None:
         classes = _distinct_labels(truth[~is_missing(truth)])
     if _is_stacked(outputs):
+        _check_has_three_axes(outputs)
         profile = as_profile(outputs)
         if classes is None or profile.has_classes or profile.n_classes != len(classes):
             return profile
@@ -66,6 +72,17 @@ def _is_stacked(outputs: Any) -> bool:
     if isinstance(outputs, list | tuple):
         return all(not hasattr(one, "columns") and np.ndim(one) == 2 and np.shape(one)[1] > 1 for one in outputs)
     return not isinstance(outputs, Mapping) and not hasattr(outputs, "columns")
+
+
+def _check_has_three_axes(outputs: Any) -> None:
+    """A table of numbers could be rows by members, members by rows, or one member's rows by classes."""
+    if isinstance(outputs, str | PathLike):
+        raise InputError(f"To blend the files at {str(outputs)!r}, pass the profile from fv.read_predictions.")
+    if getattr(outputs, "ndim", 3) < 3:
+        raise InputError(
+            f"An array of shape {outputs.shape} does not show which axis is the members'. Pass list(array.T) if "
+            "each column is a member, list(array) if each row is, or [array] if it is one member's."
+        )
 
 
 def _distinct_labels(labels: np.ndarray) -> np.ndarray:
