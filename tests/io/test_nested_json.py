@@ -56,12 +56,15 @@ def vote(judge, verdict):
         ([{}, {}], {"x": [None, None]}),
         ([[], []], {"x": [None, None]}),
         ([["a"], ["b", "a"]], {"x": "nested"}),
-        ([[vote("ann", "y"), vote("ann", "y")]], {"x": "nested"}),
+        ([[{"v": "y"}, {"v": "y"}]], {"x.0.v": ["y"], "x.1.v": ["y"]}),
+        ([[{"v": "y"}, {"v": "y"}], [{"v": "n"}]], {"x": "nested"}),
+        ([[{"decision": "y"}, {"decision": "n"}]], {"x.0.decision": ["y"], "x.1.decision": ["n"]}),
+        ([[{"vote": "y", "p": 0.75}, {"vote": "n", "p": 0.25}]], {"x.y.p": ["0.75"], "x.n.p": ["0.25"]}),
         ([{"a": 1}, {"A": 2}], {"x": "nested"}),
         ([[0] * (MAX_FIELDS + 1)], {"x": "nested"}),
         ([dict.fromkeys(range(MAX_FIELDS + 1), 0)], {"x": "nested"}),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_nested_values_become_columns(values, expected):
     assert cells(lines({"x": value} for value in values)) == expected

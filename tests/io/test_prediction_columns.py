@@ -1,6 +1,7 @@
 """Which columns and files are members: not the truth, what is made from it, or what a verdict cost."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
 from fewvote.io.predictions import PredictionFormat, read_predictions
-from fewvote.jobs.blending.predict import blend_files
+from fewvote.jobs.blending.predict import read_members
 
 N = 120
 RANDOM = np.random.default_rng(0)
@@ -91,8 +92,8 @@ def test_a_saved_blend_of_one_judge_reads_its_verdict_again():
         write(f"p/{name}.csv", ruling=WORDS[codes], wait=RANDOM.random(N))
     found = read_predictions("p", "truth.csv")
     blend = fv.blend(found.profile, found.y, max_members=1)
-    columns, _ = blend_files(blend, ["p"], PredictionFormat())
-    assert_array_equal(columns["prediction"], WORDS[CODES[blend.names_[0]]])
+    labels = blend.predict(read_members(blend, ["p"], PredictionFormat()).profile)
+    assert_array_equal(labels, WORDS[CODES[blend.names_[0]]])
 
 
 @pytest.mark.parametrize(
@@ -320,3 +321,73 @@ def test_files_of_labels_that_are_members_stay(names, options):
     for name, codes in zip(names, CODES.values(), strict=False):
         np.save(f"p/{name}.npy", codes)
     assert read_predictions("p", **options).profile.names == sorted([*names, *PROBA])
+
+
+def write_log(record):
+    """A line for each vote of each judge."""
+    records = [record(i, name, WORDS[codes[i]].item()) for i in range(N) for name, codes in CODES.items()]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, records)))
+
+
+def assert_has_the_judges(found):
+    assert found.profile.names == list(CODES)
+    assert_array_equal(found.profile.proba.argmax(axis=2), list(CODES.values()))
+
+
+@pytest.mark.parametrize("truth", ["truth.csv", None])
+@pytest.mark.parametrize(
+    ("item", "key"),
+    [(lambda i: {"task_id": i}, None), (lambda i: {"vars": {"id": i}}, None), (lambda i: {"a": {"q": i}}, ["a.q"])],
+)
+def test_the_id_of_a_vote_is_not_that_of_its_item(item, key, truth):
+    # Whole numbers, which would join the truth's ids without complaint.
+    write_log(lambda i, name, vote: {"id": 3 * i + "abc".index(name), **item(i), "judge": name, "verdict": vote})
+    found = read_predictions("log.jsonl", truth, PredictionFormat(key=key))
+    assert_has_the_judges(found)
+    assert truth is None or found.y.tolist() == WORDS[Y].tolist()
+
+
+def test_the_model_whose_answer_is_judged_is_no_voter():
+    write("all.csv", question_id=np.arange(N) // 2, model=["small", "large"] * (N // 2), **PROBA)
+    assert read_predictions("all.csv", "truth.csv").profile.names == list(PROBA)
+
+
+def test_votes_that_share_no_item_are_refused():
+    write_log(lambda i, name, vote: {"id": f"{i}{name}", "about": i, "judge": name, "verdict": vote})
+    with pytest.raises(fv.InputError, match=r"nothing to combine.*--key.*'about'"):
+        read_predictions("log.jsonl", None, PredictionFormat(voter="judge"))
+    assert_has_the_judges(read_predictions("log.jsonl", None, PredictionFormat(voter="judge", key=["about"])))
+
+
+def test_a_log_with_an_unknown_voter_column_is_told_to_name_it():
+    write_log(lambda i, name, vote: {"question_id": i, "winner": vote, "judge": [name, "v2"], "turn": 1})
+    with pytest.raises(fv.InputError, match="--voter"):
+        read_predictions("log.jsonl", "truth.csv")
+    assert_has_the_judges(read_predictions("log.jsonl", "truth.csv", PredictionFormat(vote="winner", voter="judge.0")))
+
+
+def test_an_id_with_gaps_is_no_part_of_a_key_that_does_without_it():
+    for name, codes in CODES.items():
+        frame = pd.DataFrame({"pair_id": range(N), "original_id": [None, *range(1, N)], "verdict": WORDS[codes]})
+        frame.to_csv(f"p/{name}.csv", index=False)
+    assert_has_the_judges(read_predictions("p"))
+
+
+@pytest.mark.parametrize("heading", ["output.scores.{}", "output.{}.score"])
+def test_nested_scores_name_their_classes_with_no_truth(heading):
+    for name, p in PROBA.items():
+        write(f"p/{name}.csv", **{heading.format("fail"): 1 - p, heading.format("pass"): p})
+    assert read_predictions("p").profile.classes.tolist() == ["fail", "pass"]
+
+
+def test_the_ensemble_of_an_automl_run_is_no_member_unless_named(folder):
+    files = {name: f"p/{name}/predictions_validation.csv" for name in PROBA}
+    files["Ensemble"] = "p/Ensemble/predictions_ensemble.csv"
+    for name, path in files.items():
+        (folder / name).mkdir()
+        write(path, prediction=PROBA.get(name, PROBA["lgb"] / 2 + PROBA["xgb"] / 2))
+    (folder / "Ensemble/ensemble.json").write_text('{"name": "Ensemble"}')
+    found = read_predictions("p", "truth.csv")
+    assert found.profile.n_members == 2
+    assert "predictions_ensemble.csv" in " ".join(found.notes)
+    assert read_predictions(files.values(), "truth.csv").profile.n_members == 3

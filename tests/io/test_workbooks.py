@@ -146,3 +146,9 @@ def test_the_commands_give_what_they_give_for_csv():
         return run(f"predict m.fewvote {data} --proba").stdout, study["members"]
 
     assert results("t.xlsx --sheet data") == results("t.csv")
+
+
+def test_formulas_with_no_saved_result_are_named():
+    save("t.xlsx", data=[["id", "x"], [1, 2], [2, "=B2*2"], [3, '=IF(B2<3,"a","")']])
+    with pytest.warns(UserWarning, match=r"no saved result.*: 2 \('B3', 'B4'\)"):
+        assert read_table("t.xlsx").text("x").tolist() == ["2", None, None]

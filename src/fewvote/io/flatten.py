@@ -17,6 +17,7 @@ from fewvote.io.layout import check_width
 MAX_DEPTH = 16  # parts of a column's name
 MAX_FIELDS = 5_000  # of one nested object or list
 _NAME_KINDS = ("VARCHAR", "UBIGINT", "BIGINT")
+_OUTCOMES = ("decision", "verdict", "vote", "winner")
 
 
 class Column(NamedTuple):
@@ -151,25 +152,25 @@ def _split_json(column: Column, source: str) -> tuple[str, Any, list[Column]]:
 
 
 def _open_list(column: Column, source: str) -> list[Column]:
-    """Values go by position, if most lists are of one length. Objects go by name, since their order may vary."""
+    """Values go by position, if most lists are of one length. Objects go by name if they can, as order may vary."""
     parts, cell, (kind,) = column
     query = f"SELECT count(*), len({cell}), bool_or(list_bool_or(list_transform({cell}, lambda item: item ^@ '{{')))"
     groups = connect().execute(f"{query} FROM {source} WHERE len({cell}) > 0 GROUP BY 2").fetchall()
     if not groups:
         return [Column(parts, f"{cell}[1]")]
     counts, lengths, have_objects = zip(*groups, strict=True)
-    if max(lengths) > 1 and any(have_objects):
-        return [_by_name(column, source, max(lengths))]
+    if max(lengths) > 1 and any(have_objects) and (named := _by_name(column, source, max(lengths))):
+        return [named]
     if max(lengths) > MAX_FIELDS or 2 * max(counts) <= sum(counts):
         return [Column(parts, cell)]
     kind = "JSON" if isinstance(kind, dict | list) else kind
     return [Column((*parts, str(j)), f"{cell}[{j + 1}]", kind) for j in range(max(lengths))]
 
 
-def _by_name(column: Column, source: str, max_length: int) -> Column:
+def _by_name(column: Column, source: str, max_length: int) -> Column | None:
     """[{"judge": "ann", ...}, ...] as {"ann": {...}, ...}, by the first field that names the objects of every list."""
     parts, cell, (kind,) = column
-    for key in [key for key in kind if kind[key] in _NAME_KINDS] if isinstance(kind, dict) else []:
+    for key in _naming_fields(kind) if isinstance(kind, dict) else []:
         names = f"list_transform({cell}, lambda item: struct_extract_at({_parse('item', {key or '?': 'VARCHAR'})}, 1))"
         lists = f"(SELECT {names} AS names FROM {source})"
         if connect().execute(f"SELECT 1 FROM {lists} WHERE list_unique(names) < len(names) LIMIT 1").fetchall():
@@ -180,4 +181,10 @@ def _by_name(column: Column, source: str, max_length: int) -> Column:
         if do_recur and _can_name_columns(counts):
             rest = f"list_transform({cell}, lambda item: json_merge_patch(item, {literal(json.dumps({key: None}))}))"
             return Column(parts, f"to_json(map({names}, {rest}))::VARCHAR", "JSON")
-    return Column(parts, cell)
+    return None
+
+
+def _naming_fields(kinds: dict[str, Any]) -> list[str]:
+    """A judge's two decisions on a pair and its swap always differ, yet name nothing, unless each has a probability."""
+    keys = [key for key, kind in kinds.items() if kind in _NAME_KINDS]
+    return keys if "DOUBLE" in kinds.values() else [key for key in keys if key.casefold() not in _OUTCOMES]

@@ -1,6 +1,9 @@
 """A workbook's sheet as CSV text, with a line for each row, so that it is read by the same rules."""
 
 import csv
+import re
+import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -11,6 +14,9 @@ from fewvote.runtime.extras import require
 from fewvote.text import folded, preview
 
 MAX_WHOLE = 2.0**63  # larger numbers keep their exponent
+
+# A formula that gives empty text has the type "str".
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
 def sheet_to_csv(path: Path, file: BinaryIO, format: TableFormat, text: TextIO) -> str:
@@ -24,6 +30,8 @@ def sheet_to_csv(path: Path, file: BinaryIO, format: TableFormat, text: TextIO) 
             sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merged_cells) for name in named or names]
     except calamine.CalamineError as error:
         raise InputError(f"Cannot read {path}, which may be damaged or have a password: {error}") from error
+    if path.suffix.lower() in (".xlsx", ".xlsm") and zipfile.is_zipfile(file):
+        _warn_of_uncalculated(path, file)
     sheet = _only_sheet(path, [sheet for sheet in sheets if sheet.height], format.sheet)
     decimal = format.decimal or "."
     rows = [[_spell(cell, decimal) for cell in row] for row in sheet.iter_rows(preserve_errors=True)]
@@ -31,6 +39,22 @@ def sheet_to_csv(path: Path, file: BinaryIO, format: TableFormat, text: TextIO) 
         _fill_merged(rows, sheet.merged_cell_ranges, left=sheet.start[1])
     csv.writer(text, lineterminator="\n").writerows(_without_empty_columns(rows))
     return sheet.name
+
+
+def _warn_of_uncalculated(path: Path, file: BinaryIO) -> None:
+    """calamine gives a formula with no saved result as an empty cell."""
+    try:
+        with zipfile.ZipFile(file) as book:
+            sheets = [name for name in book.namelist() if name.startswith("xl/worksheets/")]
+            cells = [cell.decode() for name in sheets for cell in _UNCALCULATED.findall(book.read(name))]
+    except zipfile.BadZipFile as error:
+        raise InputError(f"Cannot read {path}, which may be damaged: {error}") from error
+    if cells:
+        warnings.warn(
+            f"Formulas in {path} that have no saved result, and so are missing: {len(cells):,} ({preview(cells, 3)}). "
+            "Open and save it in a spreadsheet program.",
+            stacklevel=2,
+        )
 
 
 def _only_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:

@@ -20,6 +20,9 @@ from fewvote.text import folded, preview
 MAX_CASED_LENGTH = 1
 MIN_CASED_SHARE = 0.02
 
+_NESTED_SCORES = re.compile(r"(^|\.)(scores|probs|probas?|probabilities|logits)\.", re.IGNORECASE)  # output.scores.cat
+_NESTED_SCORE = re.compile(r"\.(score|p|proba?|probability|logit)$", re.IGNORECASE)  # output.cat.score
+
 
 class ClassLabels:
     """The class labels, and the position of each however it is spelled."""
@@ -134,6 +137,10 @@ def without_affixes(headings: Sequence[str], known: Iterable[str]) -> list[str]:
     cuts = [cut(start, end) for start in range(len(prefix) + 1) for end in range(len(suffix) + 1)]
     starts = [mark.end() for mark in re.finditer(r"[_ .:(=]", prefix) if is_class_prefix(prefix[: mark.end()])]
     usual = cut(max(starts, default=0), suffix.endswith(")") and "(" in prefix)
+    if field := _NESTED_SCORES.search(prefix):
+        usual = cut(field.end(), 0)
+    elif "." in prefix and (field := _NESTED_SCORE.search(suffix)):
+        usual = cut(prefix.rindex(".") + 1, len(field[0]))
     numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+", name) for name in names)]
     known = {folded(word) for word in known}
     options = [*([] if starts or not is_class_prefix(prefix) else numbered[:1]), usual, *cuts]

@@ -12,6 +12,7 @@ from fewvote.io.predictions.headings import is_index, names_an_id
 from fewvote.text import preview
 
 _OR_BY_POSITION = "or pass --by-position if the rows are in one order."
+_IF_LONG = " If there is a line for each vote, name the columns of members and of votes with --voter and --vote."
 
 
 def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, np.ndarray]]:
@@ -21,9 +22,10 @@ def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, 
         truth.key = {name: column for name, column in truth.key.items() if is_index(name)}
     _agree_on_key([file for file in everything if file.key])
     keyed = [file for file in everything if file.key]
+    long_advice = _IF_LONG if len(files) == 1 and files[0].layout != "long" else ""
     if len(keyed) < len(everything) and not any(file.layout == "long" for file in files):
         bare = next(file for file in everything if not file.key)
-        _number_rows(everything, f"as {bare.path} has no ids", " If it has ids, name them with --key.")
+        _number_rows(everything, f"as {bare.path} has no ids", f" If it has ids, name them with --key.{long_advice}")
         _check_one_order(keyed, bare)
         return bare.n_lines, _first_ids(files)
     for file in everything:
@@ -49,7 +51,7 @@ def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, 
     if truth is not None and (truth.rows < 0).all():
         raise InputError(
             f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}. "
-            f"Name the id columns with --key, {_OR_BY_POSITION}"
+            f"Name the id columns with --key, {_OR_BY_POSITION}{long_advice}"
         )
     return n_rows, dict(zip(files[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
 
@@ -110,7 +112,7 @@ def _agree_on_key(files: list[Contents]) -> None:
     elif odd is not None:
         raise InputError(
             f"The ids of {files[0].path} are in {preview(list(files[0].key))}, but those of {odd.path} in "
-            f"{preview(list(odd.key))}. Name the id columns with --key, {_OR_BY_POSITION}"
+            f"{preview(list(odd.key))}. Name the id columns with --key, {_OR_BY_POSITION}{_IF_LONG}"
         )
 
 
@@ -153,6 +155,7 @@ def _check_complete(files: list[Contents], n_rows: int) -> None:
             raise InputError(
                 f"{file.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
                 f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, leave a file out with --ignore, "
+                + ("name only the ids that the files share with --key, " if key else "")
                 + (_OR_BY_POSITION if is_as_long else f"or pass --layout long{key} if members may skip rows.")
             )
 

@@ -7,6 +7,7 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.predictions.class_labels import ClassLabels
 from fewvote.io.predictions.contents import Contents, all_scores, all_votes
+from fewvote.io.predictions.ignored import MAX_LISTED
 from fewvote.measures.auc import mean_auc
 from fewvote.profile.labels import find_codes
 from fewvote.profile.profile import DecisionProfile
@@ -55,3 +56,13 @@ def check_shared_labels(files: list[Contents]) -> None:
                 f"{path}: {name!r} holds {preview(sorted(words))}, which no other member says. If it is no member, "
                 "leave it out with --ignore. If it is one, list the --classes."
             )
+
+
+def check_shared_items(files: list[Contents], n_rows: int) -> None:
+    """With no truth to join, ids of the votes themselves would pass for items, and leave nothing to combine."""
+    voters = {name for file in files for output in file.outputs if output.voters for name in output.voters.categories}
+    if len(voters) > 1 and n_rows == sum(file.n_lines for file in files):
+        raise InputError(
+            f"{files[0].path}: no two votes have the same {preview(list(files[0].key))}, so there is nothing to "
+            f"combine. Name the item's column with --key. The columns are {preview(files[0].columns, MAX_LISTED)}."
+        )

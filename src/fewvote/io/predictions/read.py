@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
@@ -20,7 +21,7 @@ from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
 from fewvote.io.predictions.join import join, join_by_position
 from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
-from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_labels
+from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
 from fewvote.io.predictions.strays import first_header, without_strays
 from fewvote.io.tables import read_table
@@ -96,6 +97,8 @@ def read_predictions(
         class_labels = ClassLabels(np.asarray(classes), is_given=True)
     profile = assemble_profile(files, names, n_rows, class_labels, format.values, notes)
     y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
+    if y is None and members is None:
+        check_shared_items(files, n_rows)
     if y is None and not class_labels.is_given:
         check_shared_labels(files)
     if y is not None and not class_labels.is_given:
@@ -113,7 +116,7 @@ def _read_truth(path: Path, predictions: list[Path], hints: Hints) -> Contents:
     if is_array(path):
         return read_array_truth(path)
     columns = ParsedColumns(read_table(path, hints.format.table))
-    header = first_header([other for other in predictions if not other.samefile(path)], hints.format.table)
+    header = partial(first_header, [other for other in predictions if not other.samefile(path)], hints.format.table)
     return read_by_schema(columns, infer_truth_schema(columns, replace(hints, ignored=Ignored()), header))
 
 

@@ -55,6 +55,8 @@ def without_strays(
     leave_out(
         _by_products(members, given, format), "Files beside the models' predictions, which are read only if named"
     )
+    if not hints.is_new:
+        leave_out(_ensembles(members, given), "Blends of the other models, which are read only if named")
     is_test = hints.is_new or (truth is not None and stages([truth.path.name]) == ["test"])
     other_rows = _for_other_rows(members, given, "test" if is_test else "held-out")
     leave_out(other_rows, f"Files named like {'held-out' if is_test else 'test'} predictions, which were left out")
@@ -99,6 +101,13 @@ def _by_products(files: Sequence[Path], given: Sequence[Path], format: TableForm
     if not usual:
         return [file for file in others if not is_array(file)]
     return [file for file in others if not usual <= _folded(_header(file, format))]
+
+
+def _ensembles(files: Sequence[Path], given: Sequence[Path]) -> list[Path]:
+    """mljar's own, whose weights were fitted on these very rows, so that its predictions are not held out."""
+    found = [file for file in files if file not in given and file.with_name("ensemble.json").exists()]
+    found = [file for file in found if stem(file) == "predictions_ensemble"]
+    return found if len(found) < len(files) else []
 
 
 def _holds_predictions(truth: Contents, others: list[Path], format: TableFormat) -> bool:

@@ -1,6 +1,6 @@
 """Infer a table's schema, one role at a time. A role that the user has given is not inferred."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fewvote.errors import InputError
@@ -31,7 +31,7 @@ def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
     columns.take([voter])
     wanted = list(match_names(hints.members or (), columns.free).values()) if voter is None else []
     wanted = [] if columns.vote else wanted
-    key = take_key(columns, spared=[*wanted, target], is_long=voter is not None)
+    key = take_key(columns, spared=[*wanted, target], voter=voter)
     _take_asides(columns, spared={*wanted, target, columns.vote})
     if not columns.free or columns.vote not in (None, *columns.free):
         raise InputError(
@@ -63,13 +63,16 @@ def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
     return Schema(layout, key, voter, truth, members, possible_vote, columns.extra, unused, columns.named)
 
 
-def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: Sequence[str]) -> Schema:
-    """The schema of a file of truth."""
-    columns = Candidates(parsed, replace(hints, format=replace(hints.format, vote=None, voter=None)))
+def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: Callable[[], Sequence[str]]) -> Schema:
+    """The schema of a file of truth. The predictions' header takes a second reading, so it is asked for late."""
+    given = hints.format.key
+    if given and all("." in name and not parsed.table.has(name) for name in given):
+        given = None  # an id that is nested in a log, such as vars.id, has a plainer name here
+    columns = Candidates(parsed, replace(hints, format=replace(hints.format, key=given, vote=None, voter=None)))
     table = columns.table
     target = hints.format.target
     named = [table.find(target)] if target else _named_like_truth(columns)
-    named = named or _named_like_predictions(columns, prediction_header)
+    named = named or _named_like_predictions(columns, prediction_header())
     if len(named) == 1:  # the key is told from the labels by comparing it with the last column
         columns.take(named)
         columns.free += named

@@ -9,8 +9,10 @@ from fewvote.io.predictions.infer.candidates import Candidates
 from fewvote.io.roles import is_id
 from fewvote.text import preview
 
+MIN_DISTINCT_VOTES = 0.9  # as a share of the lines; voters seldom meet an item twice
 
-def take_key(columns: Candidates, spared: Iterable[str | None], is_long: bool = False) -> list[str]:
+
+def take_key(columns: Candidates, spared: Iterable[str | None], voter: str | None = None) -> list[str]:
     """The key is never among `spared`. Ids that it does not need are set aside with it."""
     spared = set(spared)
     format = columns.hints.format
@@ -23,10 +25,29 @@ def take_key(columns: Candidates, spared: Iterable[str | None], is_long: bool = 
         )
     if format.key is None or (format.key and not key):
         index = list(filter(headings.is_index, ids))
-        key = _infer_key(columns, [name for name in ids if name not in index], spared.union(index), is_long)
+        is_long = voter is not None
+        key = [] if voter is None else items_beside_line_ids(columns, voter, spared)
+        key = key or _infer_key(columns, [name for name in ids if name not in index], spared.union(index), is_long)
         key += [] if is_long else index
     columns.take([*key, *ids, *columns.extra.values()])
     return key
+
+
+def items_beside_line_ids(columns: Candidates, voter: str, spared: Iterable[str | None] = ()) -> list[str]:
+    """Exports give each vote an id of its own. The item is then in other columns, such as task_id or vars.id."""
+    n_rows = columns.table.n_rows
+    taken = {voter, columns.vote, *spared}
+    others = columns.where(lambda name: name not in taken and not headings.is_index(name))
+    ids = list(filter(headings.names_an_id, others))
+    if columns.count([voter]) == 1 or all(columns.count([name]) < n_rows for name in ids):
+        return []
+    shared = [name for name in others if name in columns.hints.truth_key]
+    nested = [name for name in others if is_id(name.rpartition(".")[2])]
+    for names in ids, shared, nested:
+        items = [name for name in names if 1 < columns.count([name]) < n_rows]
+        if items and columns.count([*items, voter]) >= MIN_DISTINCT_VOTES * n_rows:
+            return items
+    return []
 
 
 def _infer_key(columns: Candidates, ids: list[str], spared: set[str | None], is_long: bool) -> list[str]:
@@ -34,7 +55,8 @@ def _infer_key(columns: Candidates, ids: list[str], spared: set[str | None], is_
     plain_ids = list(filter(is_id, ids))
     shared = columns.where(lambda name: name in columns.hints.truth_key and columns.table.has_header)
     custom_ids = [name for name in ids if name == "custom_id"]  # in a batch API's output, `id` names the request
-    for key in custom_ids, plain_ids, ids, shared if len(shared) < len(columns.free) else []:
+    whole_ids = [name for name in ids if not columns.categorical(name).has_gaps]  # unlike a source's own, if it had one
+    for key in custom_ids, plain_ids, whole_ids, ids, shared if len(shared) < len(columns.free) else []:
         if key and columns.count(key) == n_rows:
             return key
     others = columns.where(lambda name: name not in spared)

@@ -3,6 +3,7 @@
 from fewvote.errors import InputError
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.infer.candidates import Candidates
+from fewvote.io.predictions.infer.key import items_beside_line_ids
 from fewvote.io.spelling import canonical
 
 
@@ -45,7 +46,10 @@ def _names_members(columns: Candidates, name: str) -> bool:
     hints = columns.hints
     if hints.members is not None and voters & set(map(canonical, hints.members)):
         return True
-    ids = columns.where(headings.names_an_id)
+    ids = [own for own in map(columns.find, hints.format.key or ()) if own]
+    if not ids and hints.is_alone and not hints.is_new and "model" not in name.casefold():  # it may be the one judged
+        ids = items_beside_line_ids(columns, name)
+    ids = ids or columns.where(headings.names_an_id)
     return len(voters) > 1 and not (ids and columns.count(ids) == columns.count([*ids, name]))
 
 
