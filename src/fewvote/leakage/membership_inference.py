@@ -7,6 +7,7 @@ from scipy.special import chdtr
 
 from fewvote.pool.member import Member
 from fewvote.pool.pool import Pool
+from fewvote.runtime.jit import kernel
 
 SCREENED_TREES = 6
 VETOING_TREES = 16
@@ -65,12 +66,12 @@ def _share_rows_with_training(members: list[Member], X: Any) -> bool:
     many duplicates the population holds. Rows in both samples shrink it.
     """
     X = X[:: -(-X.shape[0] // MAX_ROWS)]
-    everyone = np.ones((X.shape[0], 1))
+    everyone = np.ones((X.shape[0], 1), np.int8)
     screen = np.concatenate([_split_gaps(member, X, everyone) for member in members[:SCREENED_TREES]])
     if len(screen) > 200 and np.mean(screen**2) > 0.9:
         return False
     # Flipping rows' signs at random shows how the mean square varies, given that the splits are correlated.
-    signs = np.c_[everyone, np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[0], 64))]
+    signs = np.c_[everyone, np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (X.shape[0], 64))]
     squares = np.sum([(_split_gaps(member, X, signs) ** 2).sum(axis=0) for member in members[:TESTED_TREES]], 0)
     observed = squares[0]
     flipped = squares[1:]
@@ -84,20 +85,43 @@ def _share_rows_with_training(members: list[Member], X: Any) -> bool:
 def _split_gaps(member: Member, X: Any, signs: np.ndarray) -> np.ndarray:
     """Standard scores of how unevenly the rows divide, a row for each split and a column for each set of signs."""
     tree = member.model.tree_
-    sizes = tree.n_node_samples
-    splits = np.flatnonzero(tree.children_left >= 0)
-    splits = splits[np.minimum(sizes[tree.children_left[splits]], sizes[tree.children_right[splits]]) >= 2]
-    left = tree.children_left[splits]
-    share = sizes[left] / sizes[splits]
-    variance = sizes[splits] * share * (1 - share)
-    # A split that mostly parts whole classes divides any stratified sample just as it did the training rows.
-    shift = (tree.value[left, 0] - tree.value[splits, 0]) * sizes[left, None]
-    usable = shift**2 @ (1 / np.maximum(tree.value[0, 0] * sizes[0], 1e-9)) < 0.15 * variance
-    arrivals = tree.decision_path(member.columns(X)).T @ signs
-    scale = X.shape[0] / sizes[0]
-    gaps = (arrivals[left] - share[:, None] * arrivals[splits]) / np.sqrt(scale * variance)[:, None]
-    gaps[:, 0] /= np.sqrt(1 + scale)  # the training sample's own noise, which sign flips cancel
-    return gaps[usable]
+    leaves = member.leaves(X)
+    return _gaps_of(tree.children_left, tree.children_right, tree.n_node_samples, tree.value, leaves, signs)
+
+
+@kernel
+def _gaps_of(
+    lefts: np.ndarray, rights: np.ndarray, sizes: np.ndarray, values: np.ndarray, leaves: np.ndarray, signs: np.ndarray
+) -> np.ndarray:
+    n_rows, n_signs = signs.shape
+    arrivals = np.zeros((len(sizes), n_signs), np.int32)
+    for row in range(n_rows):
+        for column in range(n_signs):
+            arrivals[np.uint64(leaves[row]), column] += signs[row, column]
+    scale = n_rows / sizes[0]
+    gaps = np.empty((len(sizes) // 2, n_signs))
+    n_usable = 0
+    for node in range(len(sizes) - 1, -1, -1):  # children come after their parent
+        left = lefts[node]
+        right = rights[node]
+        if left < 0:
+            continue
+        for column in range(n_signs):
+            arrivals[node, column] = arrivals[left, column] + arrivals[right, column]
+        share = sizes[left] / sizes[node]
+        variance = sizes[node] * share * (1 - share)
+        # A split that mostly parts whole classes divides any stratified sample just as it did the training rows.
+        by_class = 0.0
+        for k in range(values.shape[2]):
+            shift = (values[left, 0, k] - values[node, 0, k]) * sizes[left]
+            by_class += shift**2 / max(values[0, 0, k] * sizes[0], 1e-9)
+        if min(sizes[left], sizes[right]) >= 2 and by_class < 0.15 * variance:
+            deviation = np.sqrt(scale * variance)
+            for column in range(n_signs):
+                gaps[n_usable, column] = (arrivals[left, column] - share * arrivals[node, column]) / deviation
+            gaps[n_usable, 0] /= np.sqrt(1 + scale)  # the training sample's own noise, which sign flips cancel
+            n_usable += 1
+    return gaps[:n_usable]
 
 
 def _fit_too_well(pool: Pool, X: Any, y: np.ndarray) -> bool:
@@ -132,7 +156,7 @@ def _fill_every_leaf(pool: Pool, X: Any, y: np.ndarray) -> bool:
         tree = member.model.tree_
         if not tree.n_node_samples[0] <= len(y) <= 2 * tree.n_node_samples[0]:
             return False
-        leaves = tree.apply(member.columns(X))
+        leaves = member.leaves(X)
         is_leaf = tree.children_left < 0
         at_home = np.bincount(leaves[~_vetoes([member], X, y)[0]], minlength=tree.node_count)
         if (at_home < tree.n_node_samples)[is_leaf].any():

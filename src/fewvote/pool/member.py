@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from fewvote.errors import InputError
 from fewvote.pool.encoded import LabelEncodedClassifier
+from fewvote.pool.leaves import are_worth_walking, walk
 from fewvote.pool.models import unwrap
 from fewvote.pool.names import check_names, unchecked_names
 from fewvote.pool.rows import count_rows, is_frame
@@ -54,11 +55,16 @@ class Member:
         nameless = self.is_tree and not hasattr(self.model, "feature_names_in_")
         return np.asarray(X) if nameless else X
 
+    def leaves(self, X: Any) -> np.ndarray:
+        """Where checked rows end in a plain tree."""
+        tree = self.model.tree_
+        return walk(tree, X, self.features) if are_worth_walking(X, tree) else tree.apply(self.columns(X))
+
     def outputs(self, X: Any, n_classes: int, first_row: int, is_checked: bool) -> tuple[np.ndarray, np.ndarray]:
         """A table of probabilities, and each row's place in it. Checked rows are float32, as trees read them."""
         if is_checked:
             table = self.model.tree_.value[:, 0]
-            places = self.model.tree_.apply(self.columns(X))
+            places = self.leaves(X)
         else:
             table = self._own_proba(self.columns(X), first_row)
             places = np.arange(len(table))
