@@ -14,7 +14,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from fewvote.errors import InputError, InputTypeError
-from fewvote.pool.estimator_list import pool_of_models
+from fewvote.pool.estimator_list import is_model_list, pool_of_models
 from fewvote.pool.member import Member
 from fewvote.pool.models import check_fitted_classifier, is_sampler, library_of, resamples, unfreeze, unwrap
 from fewvote.pool.pool import Pool
@@ -240,7 +240,7 @@ def _check_predicts_as_usual(model: Any) -> None:
 
 def as_pool(models: Any, classes: Any = None, y: np.ndarray | None = None) -> Pool:
     """The members of a fitted ensemble, of a Pipeline that ends in one, or of a list of fitted models."""
-    if isinstance(models, list | tuple | dict | np.ndarray):
+    if is_model_list(models):
         return pool_of_models(models, classes, y)
     steps, parent = unwrap(models)
     title = type(parent).__name__

@@ -17,6 +17,10 @@ from fewvote.profile.labels import distinct, encode
 from fewvote.text import preview
 
 
+def is_model_list(models: Any) -> bool:
+    return isinstance(models, list | tuple | dict | np.ndarray)
+
+
 def name_models(models: Any) -> dict[str, Any]:
     """From a dict, a list of (name, model) pairs, or a list of models, which are named after their classes."""
     items = list(models.items() if isinstance(models, dict) else models)

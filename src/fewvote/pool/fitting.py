@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,7 +15,7 @@ from fewvote.pool.encoded import LabelEncodedClassifier
 from fewvote.pool.ensembles import ForestPool, as_pool, kind_of
 from fewvote.pool.lazy import sampled
 from fewvote.pool.models import is_fitted, is_sampler, resamples, unwrap, uses_library
-from fewvote.pool.rows import count_rows, take_rows
+from fewvote.pool.rows import as_rows, count_rows, take_rows
 from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
@@ -35,7 +34,9 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
     y = as_target(y if y is None else column_or_1d(y, warn=True))
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
-    X = X.tocsr() if issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
+    X = as_rows(X)
+    if getattr(X, "shape", ())[1:] == (0,):
+        raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     if estimator is not None:
         validate_data(estimator, X, skip_check_array=True)
     if count_rows(X) != len(y):

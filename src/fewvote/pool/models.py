@@ -1,13 +1,15 @@
 """What can be asked of one model, whichever library made it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from fewvote.errors import InputError, InputTypeError
 
@@ -64,6 +66,27 @@ def is_fitted(model: Any) -> bool:
 def holds_fitted(model: Any) -> bool:
     """Whether a classifier in it, at any depth, is frozen, and so keeps what it learned from other rows."""
     return any(isinstance(part, FrozenEstimator) and is_fitted(part) for part in parts_of(model))
+
+
+def awaits_preprocessing(model: Any) -> bool:
+    """Whether it is a Pipeline of a frozen classifier and of steps that are yet to be fitted, as after `clone`."""
+    if not (isinstance(model, Pipeline) and is_fitted(model) and holds_fitted(model)):
+        return False
+    try:
+        for _, step in unwrap(model)[0]:
+            if hasattr(step, "transform"):
+                check_is_fitted(step)
+    except NotFittedError:
+        return True
+    return False
+
+
+def with_inputs_of(tags: Any, models: Iterable[Any]) -> Any:
+    """An estimator's tags, set to take gaps and sparse rows if all these models do."""
+    inputs = [get_tags(model).input_tags for model in models if hasattr(model, "__sklearn_tags__")]
+    tags.input_tags.allow_nan = all(own.allow_nan for own in inputs)
+    tags.input_tags.sparse = all(own.sparse for own in inputs)
+    return tags
 
 
 def check_classifier(model: Any, title: str) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -18,6 +17,7 @@ from fewvote.pool.lazy import is_lazy, prepared_lazily
 from fewvote.pool.member import Member
 from fewvote.pool.models import is_sampler
 from fewvote.pool.names import in_order
+from fewvote.pool.rows import as_rows
 from fewvote.pool.source import ModelSource
 from fewvote.profile import DecisionProfile
 from fewvote.profile.sources import Source
@@ -68,10 +68,7 @@ class Pool:
         return prepared_lazily(X, self._prepare) if is_lazy(X) else self._prepare(X)
 
     def _prepare(self, X: Any) -> Any:
-        X = self.transform(X)
-        if issparse(X):
-            return X.tocsr()
-        return X if hasattr(X, "__getitem__") else np.asarray(X)
+        return as_rows(self.transform(X))
 
     def profile(self, prepared: Any, in_bag: np.ndarray | None = None) -> DecisionProfile:
         remote = isinstance(prepared, Chunks)

@@ -8,9 +8,23 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from scipy.sparse import issparse, vstack
 
+from fewvote.errors import InputError
+
 
 def is_frame(X: Any) -> bool:
     return not isinstance(X, np.ndarray) and is_into_dataframe(X)  # narwhals is slow to say no
+
+
+def as_rows(X: Any) -> Any:
+    """X in a form whose rows can be taken."""
+    if issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "__getitem__") else np.asarray(X)
+
+
+def check_not_flat(X: Any) -> None:
+    if getattr(X, "ndim", 2) == 1:
+        raise InputError(f"X must be rows by columns, but has shape {X.shape}. Reshape your data.")
 
 
 def count_rows(X: Any) -> int:

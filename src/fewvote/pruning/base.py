@@ -13,22 +13,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewvote.errors import InputError
 from fewvote.leakage.detection import detect_leakage, require_no_leakage
-from fewvote.leakage.replay import bag_matrix
+from fewvote.leakage.honest_rows import fit_for_judging
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.classifier import PoolClassifier
-from fewvote.pool.fitting import draws_bags, fit_model, training_data
-from fewvote.pool.models import holds_fitted, is_fitted
-from fewvote.pool.rows import take_rows
+from fewvote.pool.fitting import fit_model, training_data
+from fewvote.pool.models import is_fitted
 from fewvote.profile import Labelled
 from fewvote.profile.labels import as_target
 from fewvote.pruning.hooks import opted_in
 from fewvote.pruning.keep import keep
 from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, names_argument
-from fewvote.runtime.distributed import on_workers
 from fewvote.runtime.threads import use_threads
-from fewvote.validation.folds import hold_out
-from fewvote.validation.groups import duplicate_groups
 
 Choice = tuple[np.ndarray, np.ndarray]
 
@@ -105,27 +101,23 @@ class PruningClassifier(PoolClassifier):
         X, y, sample_weight = training_data(self, X, y, sample_weight)
         model = RandomForestClassifier(random_state=self.random_state) if self.estimator is None else self.estimator
         model = clone(model)
-        train = np.arange(len(y))
         if is_fitted(model):  # a Pipeline that ends in a frozen ensemble
-            model = fit_model(model, X, y, sample_weight, train, self.random_state)
+            model = fit_model(model, X, y, sample_weight, np.arange(len(y)), self.random_state)
             return self.prune(X, y, model, sample_weight=sample_weight)
         takes_mask = self._takes_mask() and (self.rule is None or as_rule(self.rule).takes_out_of_bag)
-        partly_frozen = holds_fitted(model)
-        test = train
-        out_of_bag = takes_mask and draws_bags(model) and not partly_frozen
-        if not out_of_bag:
-            train, test = hold_out(y, self.validation_fraction, self.random_state, duplicate_groups(X, y))
-        with use_threads(self.n_jobs), on_workers():
-            pool = as_pool(fit_model(model, X, y, sample_weight, train, self.random_state))
-        prepared = pool.prepare(take_rows(X, test))
-        profile = pool.profile(prepared, bag_matrix(pool.parent.estimators_samples_, len(y)) if out_of_bag else None)
-        data = Labelled.of(profile, y[test], None if sample_weight is None else sample_weight[test])
-        self.rows_checked_ = True
-        if partly_frozen:
-            leakage = detect_leakage(pool, prepared, data.y, "auto")
-            require_no_leakage(leakage)
-            self.rows_checked_ = leakage.checked
-        return self._prune(pool, prepared, data)
+        with use_threads(self.n_jobs):
+            judging = fit_for_judging(
+                model,
+                X,
+                y,
+                self.validation_fraction,
+                self.random_state,
+                sample_weight=sample_weight,
+                takes_mask=takes_mask,
+            )
+        weights = None if sample_weight is None else sample_weight[judging.rows]
+        self.rows_checked_ = judging.checked
+        return self._prune(judging.pool, judging.prepared, Labelled.of(judging.profile, y[judging.rows], weights))
 
     def to_sklearn(self) -> Any:
         """A plain scikit-learn model of the kept members."""

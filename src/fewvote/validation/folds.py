@@ -1,5 +1,6 @@
 """Stratified folds and hold-outs, which keep groups of rows together. Groups are integer codes."""
 
+from math import ceil
 from numbers import Real
 from typing import Any
 
@@ -15,8 +16,10 @@ def stratified_folds(y: np.ndarray, n_folds: int, random_state: Any, groups: np.
     return _places(y, groups, random_state) % n_folds
 
 
-def hold_out(y: np.ndarray, fraction: float, random_state: Any, groups: np.ndarray | None = None) -> Split:
-    """Unlike scikit-learn's split it takes a class of one row, for training."""
+def hold_out(
+    y: np.ndarray, fraction: float, random_state: Any, groups: np.ndarray | None = None, min_rows: int = 0
+) -> Split:
+    """Unlike scikit-learn's split it takes a class of one row, for training. It holds out `min_rows` if it can."""
     if not (isinstance(fraction, Real) and 0 < fraction < 1):
         raise InputError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
     places = _places(y, groups, random_state)
@@ -24,9 +27,9 @@ def hold_out(y: np.ndarray, fraction: float, random_state: Any, groups: np.ndarr
     held = np.diff(np.floor(np.arange(n_places + 1) * fraction + 0.5)) > 0
     in_order = places.argsort()
     first_of_each_class = in_order[np.unique(y[in_order], return_index=True)[1]]
-    n_wanted = held.sum()
+    n_wanted = max(held.sum(), ceil(min_rows * n_places / len(y)))
     held[places[first_of_each_class]] = False
-    if groups is not None:  # they may be few, so others stand in
+    if groups is not None or min_rows:  # groups may be few, so others stand in
         spare = np.setdiff1d(np.flatnonzero(~held), places[first_of_each_class])
         held[spare[::-1][: n_wanted - held.sum()]] = True
     if not held.any():
