@@ -1,6 +1,6 @@
 """Speed and memory of the fusion rules beside NumPy and other libraries, on generated data.
 
-    python benchmarks/fusion.py [rules] [classifier] [--jobs N] [--full]
+    python benchmarks/fusion.py [rules] [classifier] [early_stop] [--jobs N] [--full]
 
 Every figure is a ratio of two measurements made side by side. Each library runs with its default threads, as its
 users get it: fewvote on every core and the others on one. `--jobs 1` holds fewvote to one as well.
@@ -15,10 +15,13 @@ from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
-from timing import best_time, peak_memory, print_table
+from timing import best_time, peak_memory, print_table, time_ratio
 
 import fewvote as fv
 from fewvote.runtime.threads import thread_count, use_threads
@@ -133,6 +136,25 @@ def classifier_rows() -> Iterator[list[object]]:
                 ]
 
 
+def early_stop_rows() -> Iterator[list[object]]:
+    X, y = make_classification(7_000, 20, n_informative=10, random_state=0)
+    pools = {
+        "9 nearest-neighbour models": [KNeighborsClassifier()] * 9,
+        "9 logistic regressions": [LogisticRegression()] * 9,
+        "64 full trees": [DecisionTreeClassifier(max_features=4, random_state=0)] * 64,
+        "64 trees of depth 3": [DecisionTreeClassifier(max_depth=3, max_features=4, random_state=0)] * 64,
+    }
+    for name, models in pools.items():
+        bags = np.random.default_rng(0).integers(2_000, size=(len(models), 2_000))
+        members = [clone(model).fit(X[bag], y[bag]) for model, bag in zip(models, bags, strict=True)]
+        for rule in ("mean", "majority"):
+            plain = fv.FusionClassifier(members, rule).fit()
+            early = fv.FusionClassifier(members, rule, early_stop=True).fit()
+            batches = (X[-n_rows:] for n_rows in (1, 100, 5_000))
+            gains = (time_ratio(partial(plain.predict, rows), partial(early.predict, rows)) for rows in batches)
+            yield [name, rule, *(f"{gain:.2f}" for gain in gains)]
+
+
 def main() -> None:
     size = "members x rows x classes"
     sections = {
@@ -146,6 +168,7 @@ def main() -> None:
             [size, "voting", "ms", "speed-up over scikit-learn", "over mlxtend"],
             classifier_rows,
         ),
+        "early_stop": ("Speed-up from early_stop", ["members", "rule", "1 row", "100", "5,000"], early_stop_rows),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; default: all")

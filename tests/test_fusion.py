@@ -175,7 +175,7 @@ def test_what_needs_data_says_so(fitted, split):
     [
         (fv.FusionClassifier([]), "no members"),
         (fv.FusionClassifier([LinearRegression()]), "regressor"),
-        (fv.FusionClassifier(MEMBERS, "vote"), "Unknown rule"),
+        (fv.FusionClassifier(MEMBERS, "poll"), "Unknown rule"),
         (fv.FusionClassifier(MEMBERS, "stacking", cv=1), "cv"),
         (fv.FusionClassifier(MEMBERS, fv.rules.Mean([1, 2])), "3 members"),
         (fv.FusionClassifier(MEMBERS, fv.rules.TrimmedMean(0.5)), "trim everything"),

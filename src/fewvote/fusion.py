@@ -4,15 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import get_tags
 
-from fewvote.errors import InputError
 from fewvote.leakage.detection import detect_leakage, require_no_leakage
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.classifier import PoolClassifier
+from fewvote.pool.early_stop import check_can_stop, predict_early
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import fit_members, out_of_fold, training_data
-from fewvote.pool.models import is_fitted
+from fewvote.pool.models import is_fitted, with_inputs_of
+from fewvote.pool.rows import check_not_flat
 from fewvote.pool.trees import share_checks
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import encode
@@ -27,16 +27,28 @@ class FusionClassifier(PoolClassifier):
     Fitted members are used as they are, and under a fixed rule need no call to `fit`. Unfitted ones are fitted
     in parallel, and a trained rule learns from their out-of-fold outputs over `cv`. `clone`, and so any
     cross-validation, forgets a member's fit unless it is wrapped in FrozenEstimator.
+
+    With `early_stop`, under the mean or the majority, `predict` asks no more members about a row once they cannot
+    change its label.
     """
 
+    early_stop = False  # for pickles from before it existed
+
     def __init__(
-        self, estimators: Any, rule: Any = "mean", cv: Any = 5, n_jobs: int | None = None, random_state: Any = None
+        self,
+        estimators: Any,
+        rule: Any = "mean",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        early_stop: bool = False,
     ) -> None:
         self.estimators = estimators
         self.rule = rule
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.early_stop = early_stop
 
     def fit(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, rows: str = "auto", groups: Any = None
@@ -47,6 +59,8 @@ class FusionClassifier(PoolClassifier):
         """
         members = name_models(self.estimators)
         rule = as_rule(self.rule)
+        if self.early_stop:
+            check_can_stop(rule)
         check_members(members)
         fitted = {name: model for name, model in members.items() if is_fitted(model)}
         with use_threads(self.n_jobs):
@@ -102,8 +116,7 @@ class FusionClassifier(PoolClassifier):
     def _profile(self, X: Any) -> DecisionProfile:
         if not hasattr(self, "n_features_in_"):  # it saw no columns, so the members check them
             return self._pool.profile(self._pool.prepare(X))
-        if getattr(X, "ndim", 2) == 1:
-            raise InputError(f"X must be rows by columns, but has shape {X.shape}. Reshape your data.")
+        check_not_flat(X)
         return super()._profile(X)
 
     def _named(self) -> dict[str, Any]:
@@ -128,7 +141,11 @@ class FusionClassifier(PoolClassifier):
         return PoolClassifier.predict_proba(self._ready(), X)
 
     def predict(self, X: Any) -> np.ndarray:
-        return PoolClassifier.predict(self._ready(), X)
+        ready = self._ready()
+        if not self.early_stop:
+            return PoolClassifier.predict(ready, X)
+        with use_threads(self.n_jobs):
+            return predict_early(ready.rule_, ready._profile(X))
 
     def __getattr__(self, name: str) -> Any:
         if name == "classes_" and self.__sklearn_is_fitted__():
@@ -142,8 +159,4 @@ class FusionClassifier(PoolClassifier):
         )
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        inputs = [get_tags(model).input_tags for model in self._named().values() if hasattr(model, "__sklearn_tags__")]
-        tags.input_tags.allow_nan = all(member.allow_nan for member in inputs)
-        tags.input_tags.sparse = all(member.sparse for member in inputs)
-        return tags
+        return with_inputs_of(super().__sklearn_tags__(), self._named().values())
