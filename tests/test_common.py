@@ -39,9 +39,24 @@ MEMBERS = [
 
 
 @parametrize_with_checks(
-    [fv.FusionClassifier(MEMBERS), fv.FusionClassifier(MEMBERS, "naive_bayes", cv=2)],
+    [
+        fv.FusionClassifier(MEMBERS),
+        fv.FusionClassifier(MEMBERS, "naive_bayes", cv=2),
+        fv.FusionClassifier(MEMBERS, early_stop=True),
+    ],
 )
 def test_scikit_learn_checks_of_fusion(estimator, check):
+    check(estimator)
+
+
+@parametrize_with_checks(
+    [
+        fv.DynamicSelectionClassifier(MEMBERS),
+        fv.DynamicSelectionClassifier(MEMBERS, "lca", scale=True),
+        fv.DynamicSelectionClassifier(RandomForestClassifier(4, random_state=0), "meta_des"),
+    ]
+)
+def test_scikit_learn_checks_of_dynamic_selection(estimator, check):
     check(estimator)
 
 

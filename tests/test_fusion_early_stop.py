@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -133,6 +134,7 @@ def test_other_rules_are_refused():
         fv.FusionClassifier(members, "median").fit().set_params(early_stop=True).predict(np.array([[0]]))
 
 
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="its members were pickled by scikit-learn 1.9")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_pickle_from_before_the_option_clones_and_prints():
     fusion = fv.load(FIXTURES / "pickles" / "fusion.pkl", trust_pickle=True)

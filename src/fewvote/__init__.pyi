@@ -2,6 +2,7 @@ from . import measures as measures
 from . import owa as owa
 from . import plot as plot
 from . import rules as rules
+from .dynamic.classifier import DynamicSelectionClassifier as DynamicSelectionClassifier
 from .errors import InputError as InputError
 from .fusion import FusionClassifier as FusionClassifier
 from .io.predictions.keywords import read_predictions as read_predictions

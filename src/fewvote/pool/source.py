@@ -76,6 +76,14 @@ class ModelBlock(Block):
             _add_rows(*output, present, weight, total)
         return total
 
+    def total_by_row(self, weights: np.ndarray) -> np.ndarray:
+        if self.hard:
+            return super().total_by_row(weights)
+        total = np.zeros((self.n_rows, self.n_classes))
+        for output, own in zip(self._outputs, weights * self.present, strict=True):
+            _add_rows(*output, own, 1.0, total)
+        return total
+
     def total_on(self, rows: np.ndarray) -> np.ndarray:
         return self.total()[rows]
 
@@ -111,11 +119,12 @@ def _likeliest_classes(table: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _add_rows(table: np.ndarray, places: np.ndarray, present: np.ndarray, weight: float, total: np.ndarray) -> None:
+def _add_rows(table: np.ndarray, places: np.ndarray, shares: np.ndarray, weight: float, total: np.ndarray) -> None:
+    """`shares` is the member's mask, or its weight on each row."""
     for row in range(len(places)):
-        if present[row]:
+        if shares[row]:
             for k in range(table.shape[1]):
-                total[row, k] += weight * table[np.uint64(places[row]), k]
+                total[row, k] += weight * shares[row] * table[np.uint64(places[row]), k]
 
 
 @summing_kernel

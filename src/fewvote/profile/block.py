@@ -72,6 +72,14 @@ class Block:
         """The sum of the members' probabilities on each row."""
         return self.counts(weights) if self.hard else kernels.weighted_total(self.proba, self._or_ones(weights))
 
+    def counts_by_row(self, weights: np.ndarray) -> np.ndarray:
+        """`counts` with a weight for each member on each row, which is the general form of a mask."""
+        return kernels.count_votes_by_row(self.votes, weights, self.n_classes)
+
+    def total_by_row(self, weights: np.ndarray) -> np.ndarray:
+        """`total` with a weight for each member on each row."""
+        return self.counts_by_row(weights) if self.hard else np.einsum("mn,mnc->nc", weights, self.proba)
+
     def total_on(self, rows: np.ndarray) -> np.ndarray:
         """`total` on a few of the rows."""
         if self.hard or len(rows) > self.n_rows // 8:

@@ -34,6 +34,17 @@ def count_votes(votes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.nd
     return counts
 
 
+@kernel
+def count_votes_by_row(votes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
+    """`weights` has the shape of `votes`, and the counts have shape (n_rows, n_classes)."""
+    counts = np.zeros((votes.shape[1], n_classes))
+    for i in range(len(votes)):
+        for row in range(votes.shape[1]):
+            if votes[i, row] >= 0:
+                counts[row, np.uint64(votes[i, row])] += weights[i, row]
+    return counts
+
+
 @summing_kernel
 def sum_by_vote(votes: np.ndarray, table: np.ndarray) -> np.ndarray:
     """`table` has shape (n_classes + 1, n_rows); its first row is for absent votes, and is zero."""

@@ -18,7 +18,8 @@ def is_missing(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind != "O":
         return labels != labels
     # pandas' NA is neither equal nor unequal to itself, and has no truth value.
-    return np.frompyfunc(lambda label: label is None or str(label == label) != "True", 1, 1)(labels).astype(bool)
+    with np.errstate(invalid="ignore"):  # comparing NaN may set the flag
+        return np.frompyfunc(lambda label: label is None or str(label == label) != "True", 1, 1)(labels).astype(bool)
 
 
 def distinct(labels: np.ndarray) -> np.ndarray:
