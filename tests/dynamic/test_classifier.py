@@ -27,11 +27,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fewvote as fv
 from fewvote import DynamicSelectionClassifier as Dynamic
 from fewvote.dynamic.classifier import METHODS
+from fewvote.dynamic.region import Regions
 from fewvote.profile.block import ProbaBlock, VoteBlock
+from fewvote.runtime.threads import one_blas_thread
 from tests.helpers import naive_dynamic
 
 X, y = make_classification(700, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
@@ -74,6 +77,26 @@ def test_each_side_goes_to_the_members_that_know_it(method):
     members = [LogisticRegression().fit(X[side], y[side]) for side in sides]
     score = Dynamic(members, method, k=15).fit(X[200:800], y[200:800]).score(X[800:], y[800:])
     assert score > (0.6 if method == "lca" else 0.88)
+
+
+def test_searches_use_one_blas_thread_and_callers_that_overlap_give_the_others_back(monkeypatch):
+    def blas_threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    model = Dynamic([TREE, GaussianNB()], random_state=0).fit(*TRAIN)
+    seen = set()
+    around = Regions.around
+    monkeypatch.setattr(Regions, "around", lambda *arguments: seen.update(blas_threads()) or around(*arguments))
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        model.predict(X)
+        callers = [one_blas_thread(), one_blas_thread()]
+        for caller in callers:
+            caller.__enter__()
+        for caller in callers:
+            caller.__exit__(None, None, None)
+        assert seen == {1}
+        assert blas_threads() == before
 
 
 def test_weights_by_row_generalise_the_mask():

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.dynamic.region import Region, Regions, padded
 from fewvote.profile import Block
-from fewvote.runtime.threads import thread_map
+from fewvote.runtime.threads import one_blas_thread, thread_map
 
 MAX_BATCH_ROWS = 512
 MAX_BATCH_CELLS = 2**20  # neighbours by rows by members
@@ -36,7 +36,8 @@ class Method:
 
     def _in_batches(self, function: Callable[[slice], Any], n_rows: int) -> list[Any]:
         size = min(MAX_BATCH_ROWS, MAX_BATCH_CELLS // (self.regions.k * self.right.shape[1]) + 1)
-        return list(thread_map(function, [slice(start, start + size) for start in range(0, n_rows, size)]))
+        with one_blas_thread():  # the batches have the threads, and their products are too small to share
+            return list(thread_map(function, [slice(start, start + size) for start in range(0, n_rows, size)]))
 
     def _weights(self, region: Region, block: Block, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -3,11 +3,12 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from numbers import Integral
+from threading import Lock
 from typing import Any, TypeVar
 
 from fewvote.errors import Argument, InputError
@@ -16,6 +17,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_blas_lock = Lock()
+_blas_limits: list[Any] = []
 
 
 @contextmanager
@@ -30,8 +33,16 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
         _n_jobs.reset(token)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _blas_libraries().limit(limits=1)
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is global, so of callers that overlap, the last to leave restores what the first found."""
+    with _blas_lock:
+        _blas_limits.append(_blas_libraries().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 @cache
