@@ -2,7 +2,8 @@
 
     python benchmarks/flash.py FOLDER [--tables letter flights ...] [--seeds 0 1 2] [--keep RUNS]
 
-FOLDER holds the tables as .csv or .csv.gz, with the target in `label`. A stratified quarter is kept for testing.
+FOLDER holds the tables as .csv or .csv.gz, with the target in `label`. A quarter is kept for testing, stratified
+if it holds classes.
 A rival gets 1 kB less than our limit, which also holds our code, and its best setting is picked on the test rows.
 Times are CPU seconds on one thread. With --keep, finished runs are stored in that folder and not repeated.
 """
@@ -18,7 +19,7 @@ import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
-from flash_rivals import RIVALS
+from flash_rivals import RIVALS, outputs_of
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
@@ -28,6 +29,7 @@ import fewvote as fv
 
 NUMERIC = ("letter", "magic", "optdigits", "phoneme", "satimage", "spambase")
 MIXED = ("flights", "churn", "lending", "default")
+NUMBERS = ("casp", "concrete", "diamonds", "hotels")
 LIMITS = (2000, 5000, 17_000)
 RIVAL_BYTES = {2000: 1024, 5000: 4096, 17_000: 16_384}
 
@@ -42,28 +44,30 @@ class Split:
 
 def read(folder: Path, table: str, seed: int) -> Split:
     X = pd.read_csv(next(folder.glob(f"{table}.csv*")), na_values="?")
-    y = pd.factorize(X.pop("label"), sort=True)[0]
+    y = X.pop("label").to_numpy(float) if table in NUMBERS else pd.factorize(X.pop("label"), sort=True)[0]
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    return Split(*train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed))
+    return Split(*train_test_split(X, y, test_size=0.25, stratify=None if table in NUMBERS else y, random_state=seed))
 
 
 def fit_teacher(split: Split, table: str, seed: int) -> Any:
     if table in NUMERIC:
         return RandomForestClassifier(256, random_state=seed).fit(split.X, split.y)
     sampling = {"colsample_bytree": 0.7, "subsample": 0.8, "subsample_freq": 1, "random_state": seed}
-    booster = lightgbm.LGBMClassifier(
-        n_estimators=3000, num_leaves=63, learning_rate=0.03, n_jobs=1, verbose=-1, **sampling
-    )
-    X, X_stop, y, y_stop = train_test_split(split.X, split.y, test_size=0.2, stratify=split.y, random_state=seed)
+    kind = lightgbm.LGBMRegressor if table in NUMBERS else lightgbm.LGBMClassifier
+    booster = kind(n_estimators=3000, num_leaves=63, learning_rate=0.03, n_jobs=1, verbose=-1, **sampling)
+    strata = None if table in NUMBERS else split.y
+    X, X_stop, y, y_stop = train_test_split(split.X, split.y, test_size=0.2, stratify=strata, random_state=seed)
     booster.fit(X, y, eval_X=X_stop, eval_y=y_stop, callbacks=[lightgbm.early_stopping(50, verbose=False)])
     return booster.set_params(n_estimators=booster.best_iteration_).fit(split.X, split.y)
 
 
-def row_losses(proba: np.ndarray, y: np.ndarray, table: str) -> np.ndarray:
-    """Errors on the numeric tables, and log losses on the others."""
+def row_losses(outputs: np.ndarray, y: np.ndarray, table: str) -> np.ndarray:
+    """Errors on the numeric tables, squared errors where the target is a number, and log losses on the others."""
+    if table in NUMBERS:
+        return (outputs - y) ** 2
     if table in NUMERIC:
-        return 1.0 * (proba.argmax(axis=1) != y)
-    return -np.log(proba[np.arange(len(y)), y].clip(min=1e-15))
+        return 1.0 * (outputs.argmax(axis=1) != y)
+    return -np.log(outputs[np.arange(len(y)), y].clip(min=1e-15))
 
 
 def run_rivals(folder: Path, table: str, seed: int) -> tuple[dict[tuple[str, int], np.ndarray], float]:
@@ -73,8 +77,8 @@ def run_rivals(folder: Path, table: str, seed: int) -> tuple[dict[tuple[str, int
     best: dict[tuple[str, int], np.ndarray] = {}
     start = process_time()
     for name, grid in RIVALS.items():
-        for budget, proba in grid(split.X, split.y, split.X_test, list(limit_of), seed):
-            losses = row_losses(proba, split.y_test, table)
+        for budget, outputs in grid(split.X, split.y, split.X_test, list(limit_of), seed):
+            losses = row_losses(outputs, split.y_test, table)
             key = name, limit_of[budget]
             best[key] = min(best.get(key, losses), losses, key=np.mean)
     return best, process_time() - start
@@ -90,15 +94,18 @@ def run_fewvote(folder: Path, table: str, seed: int) -> tuple[np.ndarray, dict[i
         small = fv.shrink(teacher, split.X, split.y, max_flash=limit, n_jobs=1)
         seconds = process_time() - start
         assert small.n_flash_ <= limit
-        runs[limit] = row_losses(small.predict_proba(split.X_test), split.y_test, table), seconds, small.report_.method
-    return row_losses(teacher.predict_proba(split.X_test), split.y_test, table), runs
+        runs[limit] = row_losses(outputs_of(small, split.X_test), split.y_test, table), seconds, small.report_.method
+    return row_losses(outputs_of(teacher, split.X_test), split.y_test, table), runs
 
 
 def compare(folder: Path, table: str, seed: int, memory: joblib.Memory) -> list[dict[str, Any]]:
     rivals, grid_seconds = memory.cache(run_rivals)(folder, table, seed)
     teacher, ours = memory.cache(run_fewvote)(folder, table, seed)
     split = read(folder, table, seed)
-    constant = -np.log(np.bincount(split.y) / len(split.y))[split.y_test].mean()
+    if table in NUMBERS:
+        constant = ((split.y.mean() - split.y_test) ** 2).mean()
+    else:
+        constant = -np.log(np.bincount(split.y) / len(split.y))[split.y_test].mean()
 
     def figure(losses: np.ndarray) -> float:
         if table in NUMERIC:
@@ -121,7 +128,7 @@ def compare(folder: Path, table: str, seed: int, memory: joblib.Memory) -> list[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--tables", nargs="+", default=[*NUMERIC, *MIXED])
+    parser.add_argument("--tables", nargs="+", default=[*NUMERIC, *MIXED, *NUMBERS])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
@@ -131,9 +138,9 @@ def main() -> None:
         fv.shrink(RandomForestClassifier().fit(X, y), X, y, max_flash=2000)  # compiles the kernels
         jobs = product(options.seeds, options.tables)
         runs = pd.DataFrame(row for seed, table in jobs for row in compare(options.folder, table, seed, memory))
-    is_numeric = runs.table.isin(NUMERIC)
-    for title, part in ("Points of accuracy lost", runs[is_numeric]), ("Percent of the gain kept", runs[~is_numeric]):
-        if len(part):
+    titles = {"Points of accuracy lost": NUMERIC, "Percent of the gain kept": MIXED, "The same for numbers": NUMBERS}
+    for title, tables in titles.items():
+        if len(part := runs[runs.table.isin(tables)]):
             print_frame(title, part.groupby("limit")[["fewvote", "best rival", *RIVALS]].mean().T)
             print_frame(f"{title}, by table", part.pivot_table(["fewvote", "best rival"], "table", "limit").T)
     by_cell = runs.groupby(["table", "limit"])

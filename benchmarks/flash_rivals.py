@@ -1,4 +1,6 @@
-"""Small models trained from scratch, for flash.py. Each yields `(budget, test probabilities)` for every setting.
+"""Small models trained from scratch, for flash.py. Each yields `(budget, test outputs)` for every setting.
+
+A target of floats is numbers, and one of integers is class codes.
 
 Rivals are favoured: they are scored unrounded, and charged as if well packed. That is 2.25 bytes a split, 1 a leaf
 value, 4 a distinct threshold and a bit a category in a set; for oblivious trees 2 bytes a level; for a net 1 byte a
@@ -11,16 +13,30 @@ import warnings
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
 Outputs = Iterator[tuple[int, np.ndarray]]
+
+
+def outputs_of(model: Any, X: Any, **options: Any) -> np.ndarray:
+    return model.predict_proba(X, **options) if hasattr(model, "predict_proba") else model.predict(X, **options)
+
+
+def are_numbers(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f"
+
+
+def count_outputs(y: np.ndarray) -> int:
+    return 1 if are_numbers(y) or y.max() == 1 else y.max() + 1
 
 
 def rounds_within(running_bytes: Sequence[float], budget: int) -> set[int]:
@@ -30,11 +46,11 @@ def rounds_within(running_bytes: Sequence[float], budget: int) -> set[int]:
 
 
 def lightgbm_grid(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, budgets: Sequence[int], seed: int) -> Outputs:
-    trees_a_round = 1 if y.max() == 1 else y.max() + 1
+    trees_a_round = count_outputs(y)
     levels = [len(X[name].cat.categories) if X[name].dtype == "category" else 0 for name in X]
     for n_leaves, rate, n_bins in product((4, 8, 24), (0.1, 0.3, 0.6), (31, 63)):
         n_rounds = int(max(budgets) / (trees_a_round * (3.25 * n_leaves - 2.25))) + 1
-        model = lightgbm.LGBMClassifier(
+        model = (lightgbm.LGBMRegressor if are_numbers(y) else lightgbm.LGBMClassifier)(
             n_estimators=n_rounds,
             num_leaves=n_leaves,
             learning_rate=rate,
@@ -49,7 +65,7 @@ def lightgbm_grid(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, budgets:
         running = np.cumsum([_tree_bytes(tree["tree_structure"], tests, levels) for tree in trees])
         for budget in budgets:
             for rounds in rounds_within(running[trees_a_round - 1 :: trees_a_round], budget):
-                yield budget, model.predict_proba(X_test, num_iteration=rounds)
+                yield budget, outputs_of(model, X_test, num_iteration=rounds)
 
 
 def _tree_bytes(node: dict, tests: set[tuple[int, float]], levels: list[int]) -> float:
@@ -62,11 +78,11 @@ def _tree_bytes(node: dict, tests: set[tuple[int, float]], levels: list[int]) ->
 
 
 def catboost_grid(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, budgets: Sequence[int], seed: int) -> Outputs:
-    values_a_leaf = 1 if y.max() == 1 else y.max() + 1
+    values_a_leaf = count_outputs(y)
     X, X_test = map(one_hot, (X, X_test))
     for depth, rate in product((3, 5), (0.3, 0.8)):
         tree_bytes = 2 * depth + 2**depth * values_a_leaf
-        model = catboost.CatBoostClassifier(
+        model = (catboost.CatBoostRegressor if are_numbers(y) else catboost.CatBoostClassifier)(
             iterations=max(budgets) // tree_bytes + 1,
             depth=depth,
             learning_rate=rate,
@@ -86,21 +102,24 @@ def catboost_grid(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, budgets:
             running.append(count * tree_bytes + 4 * len(tests))
         for budget in budgets:
             for rounds in rounds_within(running, budget):
-                yield budget, model.predict_proba(X_test, ntree_end=rounds, thread_count=1)
+                yield budget, outputs_of(model, X_test, ntree_end=rounds, thread_count=1)
 
 
 def net_grid(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, budgets: Sequence[int], seed: int) -> Outputs:
     """One hidden layer, as wide as fits, on the labels alone."""
     scaler = StandardScaler().fit(one_hot(X))
     X, X_test = (np.nan_to_num(scaler.transform(one_hot(rows))) for rows in (X, X_test))
-    n_outputs = 1 if y.max() == 1 else y.max() + 1
+    n_outputs = count_outputs(y)
     for budget in budgets:
         width = (budget - 4 * X.shape[1] - 2 * n_outputs) // (X.shape[1] + n_outputs + 2)
         if width > 0:
-            model = MLPClassifier([width], learning_rate_init=0.003, max_iter=150, random_state=seed)
+            kind = MLPRegressor if are_numbers(y) else MLPClassifier
+            model = kind(hidden_layer_sizes=[width], learning_rate_init=0.003, max_iter=150, random_state=seed)
+            if are_numbers(y):
+                model = TransformedTargetRegressor(model, transformer=StandardScaler())
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                yield budget, model.fit(X, y).predict_proba(X_test)
+                yield budget, outputs_of(model.fit(X, y), X_test)
 
 
 def one_hot(X: pd.DataFrame) -> np.ndarray:

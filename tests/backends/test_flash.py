@@ -24,7 +24,7 @@ needs_arm = needs("arm-none-eabi-gcc")
 
 def object_size(small):
     small.to_c("m.h")
-    must_build(CORTEX_M0, "int f(const void *row) { return m_predict(row); }", "-c")
+    must_build(CORTEX_M0, "__typeof__(m_predict(0)) f(const void *row) { return m_predict(row); }", "-c")
     text, data, bss = section_sizes(CORTEX_M0)
     assert data == bss == 0
     return text

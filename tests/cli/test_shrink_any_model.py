@@ -59,7 +59,7 @@ def save_native(name, X, y):
 
 def probabilities_from_file(model, target="late"):
     arguments = for_model(model, Path("train.csv"), target, None, TableFormat(), Roles())[0]
-    return original_of(**arguments).predict_proba(arguments["X"])
+    return original_of(**arguments).predictor.outputs(arguments["X"])
 
 
 @pytest.mark.parametrize("name", NATIVE_FILES)

@@ -17,14 +17,18 @@ def plain_loss(parameters, widths, inputs, targets):
         block = parameters[at : at + (n_in + 1) * n_out].reshape(n_in + 1, n_out)
         at += block.size
         values = (np.maximum(values, 0) if layer else values) @ block[:-1] + block[-1]
+    if targets.shape[1] == 1:
+        return ((values - targets) ** 2).mean() / 2
     logits = np.c_[np.zeros(len(values)), values] if widths[-1] == 1 else values
     return -(targets * log_softmax(logits, axis=1)).sum(axis=1).mean()
 
 
-@pytest.mark.parametrize("widths", [(3, 5, 1), (4, 6, 5, 3), (1, 9, 9, 11)], ids=str)
-def test_the_gradient_is_the_slope_of_the_loss(widths, rng):
+@pytest.mark.parametrize(
+    ("widths", "n_scores"), [((3, 5, 1), 2), ((4, 6, 5, 3), 3), ((1, 9, 9, 11), 11), ((3, 5, 1), 1)], ids=str
+)
+def test_the_gradient_is_the_slope_of_the_loss(widths, n_scores, rng):
     inputs = rng.normal(size=(40, widths[0])).astype(np.float32)
-    targets = rng.dirichlet(np.ones(max(widths[-1], 2)), 40).astype(np.float32)
+    targets = rng.dirichlet(np.ones(n_scores), 40).astype(np.float32)
     parameters = rng.normal(0, 0.4, sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths))).astype(np.float32)
     rows = rng.integers(40, size=16)
     room = np.zeros((2, len(widths), 16 * max(widths)), np.float32)

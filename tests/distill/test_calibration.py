@@ -22,20 +22,20 @@ def rare():
 
 def test_an_inflated_rare_class_is_deflated(rare):
     student = calibrated(linear_student(rare, slope=0, intercept=-2.2), None)
-    inflation = proba_of(student)[:, 1].mean() / rare.proba[: rare.n_real, 1].mean()
+    inflation = proba_of(student)[:, 1].mean() / rare.outputs[: rare.n_real, 1].mean()
     assert inflation == pytest.approx(MAX_INFLATION, rel=0.1)
 
 
 @pytest.mark.parametrize(("slope", "intercept"), [(0, -2.2), (3, -6)], ids=["constant", "faithful"])
 def test_a_high_temperature_does_not_inflate_a_rare_class(rare, slope, intercept):
     student = calibrated(linear_student(rare, slope, intercept), held_out_confidence=0.9)
-    assert proba_of(student)[:, 1].mean() < 1.1 * MAX_INFLATION * rare.proba[: rare.n_real, 1].mean()
+    assert proba_of(student)[:, 1].mean() < 1.1 * MAX_INFLATION * rare.outputs[: rare.n_real, 1].mean()
 
 
 def test_a_neglected_rare_class_is_named_where_the_teacher_names_it(rare):
     student = calibrated(linear_student(rare, slope=3, intercept=-9), None)
     named = proba_of(student)[:, 1] > 0.5
-    assert named.mean() == pytest.approx((rare.proba[EVERY_ROW, 1] > 0.5).mean(), rel=0.1)
+    assert named.mean() == pytest.approx((rare.outputs[EVERY_ROW, 1] > 0.5).mean(), rel=0.1)
 
 
 def test_a_student_keeps_its_own_boundary_between_common_classes():

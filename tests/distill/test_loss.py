@@ -29,3 +29,11 @@ def test_draw_takes_rows_in_line_with_their_influence():
     influences = np.array([0, 1, 9, 0.5, 2, 1.5], np.float32)
     drawn = np.concatenate([loss.draw(influences, 2.0, offset) for offset in np.arange(8) / 8])
     assert_array_equal(np.bincount(drawn) / 8, np.minimum(influences / 2, 1))
+
+
+def test_the_squared_loss_sums_each_leafs_weighted_residuals():
+    squared = loss.SquaredLoss(np.float32([[1], [2], [6]]), np.float32([2, 1, 1]), None)
+    assert squared.intercepts.tolist() == [2.5]
+    leaves = np.array([0, 0, 1], np.uint16)
+    sums = squared.add(leaves, np.float32([[-1], [2]]))
+    assert sums[:, [0, squared.width]].tolist() == [[2 * -0.5 + 0.5, 3], [1.5, 1]]

@@ -37,6 +37,6 @@ def test_a_net_heeds_sample_weights(rng):
     y = np.arange(500) % 2
     teacher = teacher_of(lambda X: np.full(len(X), np.log(3)), rng.normal(size=(500, 1)))
     transfer = make_transfer_set(teacher, y, np.where(y, 3.0, 1), rng)
-    transfer.proba[transfer.n_real :] = np.eye(2)[y[transfer.parents[transfer.n_real :, 0]]]
+    transfer.outputs[transfer.n_real :] = np.eye(2)[y[transfer.parents[transfer.n_real :, 0]]]
     student = make_student(transfer, Plan(NET, EVEN), SMALL_NET, seed=0)
     assert expit(np.diff(student.logits(np.arange(500)))).mean() == pytest.approx(0.75, abs=0.04)

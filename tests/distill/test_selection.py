@@ -93,7 +93,7 @@ def test_a_teacher_is_followed_only_where_its_tilt_is_real(n_rows, n_positives, 
 )
 def test_without_a_trial_a_forests_noisy_labels_are_left_out(counts, accuracy, mixture):
     transfer = linear_transfer(slope=2, prior=np.divide(counts, 2000), accuracy=accuracy)
-    teacher = replace(transfer.teacher, n_classes=len(counts))
+    teacher = replace(transfer.teacher, n_scores=len(counts))
     assert usual_mixture(replace(transfer, teacher=teacher, y=np.arange(len(counts)).repeat(counts))) == mixture
 
 

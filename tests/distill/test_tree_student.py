@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -219,8 +219,6 @@ def test_bad_input(forest, split):
     y = split.y
     with pytest.raises(ValueError, match="max_nodes"):
         fv.shrink(forest, X, y, max_nodes=0)
-    with pytest.raises((TypeError, ValueError), match=r"(?i)regress"):
-        fv.shrink(RandomForestRegressor(2).fit(X, y), X, y)
     with pytest.raises(ValueError, match="output"):
         fv.shrink(RandomForestClassifier(2).fit(X, np.c_[y, y]), X, y)
     with pytest.raises(ValueError, match=r"features|columns"):

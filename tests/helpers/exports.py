@@ -25,6 +25,13 @@ while (fread(row, sizeof row, 1, stdin)) {
     fwrite(proba, sizeof proba, 1, stdout);
 }
 """
+PREDICT_NUMBER = """
+float row[m_n_features];
+while (fread(row, sizeof row, 1, stdin)) {
+    double number = m_predict(row);
+    fwrite(&number, sizeof number, 1, stdout);
+}
+"""
 
 
 def compile_c(body, headers=("m.h",), language="c", flags=()):
@@ -50,12 +57,22 @@ def onnx_session(small, inputs="matrix"):
     return onnxruntime.InferenceSession("m.onnx")
 
 
+def assert_same_numbers(found, model, features):
+    link = model.link
+    tolerance = {"rtol": 1e-8} if link.kind == "log" else {"rtol": 0, "atol": 1e-13 * link.magnitude}
+    assert_allclose(found, model.predict(features), **tolerance)
+
+
 def assert_c_agrees(small, X, **options):
     X = X.astype(input_type(small.model.columns.derived))
     small.to_c("m.h")
-    program = PREDICT if X.dtype == np.float32 else PREDICT.replace("float", "double")
+    program = PREDICT_NUMBER if small.task == "regression" else PREDICT
+    program = program if X.dtype == np.float32 else program.replace("float", "double")
     from_c = np.frombuffer(run_c(program, X.tobytes(), **options)).reshape(len(X), -1)
     features = small.model.columns.encode(X)
+    if small.task == "regression":
+        assert_same_numbers(from_c[:, 0], small.model, features)
+        return
     assert_allclose(from_c[:, 1:], small.model.predict_proba(features), rtol=1e-11, atol=1e-300)
     assert_array_equal(from_c[:, 0], small.model.predict(features))
 
@@ -75,6 +92,11 @@ def assert_c_codes_agree(small, raw, X):
 def assert_onnx_gives(small, inputs, feed, features):
     """Both runtimes turn `feed` into what the plain predictor makes of `features`."""
     session = onnx_session(small, inputs)
+    no_rows = {name: rows[:0] for name, rows in feed.items()}
+    if small.task == "regression":
+        assert_same_numbers(session.run(["prediction"], feed)[0], small.model, features)
+        assert session.run(None, no_rows)[0].shape == (0,)
+        return
     labels = small.classes_[small.model.predict(features)]
     proba = small.model.predict_proba(features)
     for runtime, n_rows in [(session, len(features)), (session, 1), (ReferenceEvaluator("m.onnx"), MAX_REFERENCE_ROWS)]:
@@ -82,7 +104,6 @@ def assert_onnx_gives(small, inputs, feed, features):
             outputs = runtime.run(["label", "probabilities"], {name: rows[:n_rows] for name, rows in feed.items()})
         assert_array_equal(outputs[0], labels[:n_rows])
         assert_allclose(outputs[1], proba[:n_rows], atol=1e-7, rtol=0)
-    no_rows = {name: rows[:0] for name, rows in feed.items()}
     assert [len(output) for output in session.run(None, no_rows)] == [0, 0]
 
 
@@ -101,6 +122,6 @@ def assert_onnx_columns_agree(small, raw, features):
 
 def assert_exports_agree(small):
     X = random_rows(small.model, 1500)
-    assert_array_equal(small.predict_proba(X), small.model.predict_proba(small.model.columns.encode(X)))
+    assert_array_equal(small.outputs(X), small.model.predict_proba(small.model.columns.encode(X)))
     assert_c_agrees(small, X)
     assert_onnx_agrees(small, X)

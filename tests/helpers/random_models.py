@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived
-from fewvote.model.link import NORMALIZE, SOFTMAX, Link
+from fewvote.model.link import IDENTITY, LOG, NORMALIZE, SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
 from fewvote.model.net import MAX_EXPONENT, Net, NetInputs
@@ -198,6 +198,21 @@ def with_text(model, X):
         raw[name][:] = np.where(is_known, codes, np.nan)
         raw[name] = words
     return X, raw
+
+
+def as_regressor(model, seed):
+    """The model's last score under a link for numbers, whose bounds a tenth of its random rows pass."""
+    rng = np.random.default_rng(seed)
+    trees = model.trees and replace(model.trees, values=np.rint(model.trees.values[:, -1:].clip(-999, 999)).astype(int))
+    net = model.net and replace(model.net, weights=[*model.net.weights[:-1], model.net.weights[-1][:, -1:]])
+    model = Model(model.columns, trees, Link(IDENTITY), None, net, model.lookups)
+    low, high = np.quantile(model.scores(model.columns.encode(random_rows(model, 200))), [0.05, 0.95]).astype(int)
+    span = min(int(high - low) + 1, 2**22)
+    if seed % 2:
+        link = Link(LOG, rng.uniform(1, 20) / span, rng.uniform(-12, 12), span)
+    else:
+        link = Link(IDENTITY, rng.uniform(1, 900) / span, float(rng.choice([0, -0.7, -300.1, 41.3, 1e9, -1e12])), span)
+    return replace(model, link=link, intercepts=np.array([-low]).clip(-(2**22), 2**22))
 
 
 def typical_student(seed):

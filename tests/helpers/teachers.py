@@ -37,8 +37,8 @@ def encoded(model, encoder=None):
     )
 
 
-def original_of(model, X, y=None, rows="auto"):
-    return Original(model, X, y, None, rows, None)
+def original_of(model, X, y=None, rows="auto", task=None):
+    return Original(model, X, y, None, rows, None, task=task)
 
 
 def ask(original, X, n_rows=200):
@@ -53,4 +53,4 @@ def ask(original, X, n_rows=200):
         rows = X.iloc[:n_rows].reset_index(drop=True)
         for name, own in zip(columns.names or X.columns, picks.T, strict=True):
             rows[name] = X[name].iloc[own].reset_index(drop=True)
-    return rows, teacher.predict_proba(features, picks)
+    return rows, teacher.predict(features, picks)

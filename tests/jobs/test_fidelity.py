@@ -17,7 +17,7 @@ import fewvote as fv
 from fewvote.distill import tree_student
 from fewvote.distill.calibration import class_offsets
 from fewvote.jobs.shrinking.candidate import Candidate
-from fewvote.jobs.shrinking.fidelity import Comparison, Standard
+from fewvote.jobs.shrinking.fidelity import ClassComparison, Standard
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.size_search import smallest_within
@@ -218,7 +218,7 @@ def standard_for(p, y, **changes):
 
 
 def failure(before, after, y, is_ample=True, **changes):
-    return Comparison(standard_for(before, y, **changes), binary(after), is_ample).failure(np.ones(len(y), bool))
+    return ClassComparison(standard_for(before, y, **changes), binary(after), is_ample).failure(np.ones(len(y), bool))
 
 
 @pytest.fixture
@@ -312,6 +312,8 @@ def test_cross_fitting_removes_the_luck_of_the_choice():
         before, *guesses = np.where(random.random((41, 200)) < np.r_[0.57, [0.5] * 40][:, None], y, 1 - y)
         models = [binary(p * 1.0) for p in guesses]
         evaluator = SimpleNamespace(outputs=lambda model: model, original=SimpleNamespace(pool=[], whole=lambda: None))
+        evaluator.comparison = ClassComparison
+        evaluator.goal = lambda standard: ("", "")
         standard = standard_for(before * 1.0, y, has_probabilities=False)
         choice = smallest_within(standard, [Candidate(model, "", True) for model in models], Limits(), evaluator)
         if choice.cross_fitted is not None:

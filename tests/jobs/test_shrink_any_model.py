@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from xgboost import XGBClassifier
 
 import fewvote as fv
-from fewvote.jobs.shrinking.evaluator import Evaluator
-from fewvote.jobs.shrinking.fidelity import Comparison
+from fewvote.jobs.shrinking.evaluator import ClassEvaluator
+from fewvote.jobs.shrinking.fidelity import ClassComparison
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.measures.scoring import Scorer
 from tests.helpers.teachers import TREES, encoded, original_of, trips
@@ -81,10 +81,10 @@ def test_each_model_is_scored_by_its_own_labels(scoring, thresholded, split):
 def test_a_size_that_loses_the_threshold_fails(thresholded, split):
     original = original_of(thresholded, split.X, split.y % 2)
     rows = original.validation_rows((split.X_new, split.y_new % 2), known_new=True)
-    standard = Evaluator(original, rows, Scorer.of("recall:1", original.classes), 0).standard(0.01, False)
+    standard = ClassEvaluator(original, rows, Scorer.of("recall:1", original.classes), 0).standard(0.01, False)
     everything = np.ones(len(rows), bool)
-    assert Comparison(standard, standard.outputs, True).failure(everything) is None
-    assert Comparison(standard, Outputs.likeliest(standard.outputs.proba), True).failure(everything) == "recall:1"
+    assert ClassComparison(standard, standard.outputs, True).failure(everything) is None
+    assert ClassComparison(standard, Outputs.likeliest(standard.outputs.values), True).failure(everything) == "recall:1"
 
 
 @pytest.mark.parametrize("wrap", [lambda X: X, lambda X: (X, None), np.ndarray.tolist], ids=["X", "pair", "list"])

@@ -19,7 +19,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -173,7 +173,7 @@ def test_cells_absent_from_sparse_rows_stay_missing_for_xgboost(split):
     X = sparse.csr_matrix(split.X * (np.abs(split.X) > 1))
     model = xgboost.XGBClassifier(**TREES).fit(X, split.y)
     teacher = original_of(model, X).teacher
-    assert_allclose(teacher.predict_proba(teacher.features, None), model.predict_proba(X))
+    assert_allclose(teacher.predict(teacher.features, None), model.predict_proba(X))
     assert not np.allclose(model.predict_proba(X.toarray()), model.predict_proba(X))
 
 
@@ -189,7 +189,7 @@ def test_a_model_of_the_users_own_is_never_asked_by_two_threads(split):
             return (X[:, 0] > 0).astype(int)
 
     original = original_of(Fragile(), split.X, split.y)
-    assert original.teacher.n_classes == 3
+    assert original.teacher.n_scores == 3
     with ThreadPoolExecutor(4) as pool:
         for rows, proba in pool.map(lambda _: ask(original, split.X), range(4)):
             assert_array_equal(proba.argmax(axis=1), rows[:, 0] > 0)
@@ -264,14 +264,6 @@ def test_monotonic_constraints_are_never_dropped(make, split):
         fv.shrink(model, X, split.y % 2)
 
 
-def regression(library, X, y):
-    if library is xgboost:
-        return xgboost.train({}, xgboost.DMatrix(X, y), 1)
-    if library is lightgbm:
-        return lightgbm.train({"verbose": -1}, lightgbm.Dataset(X, y), 1)
-    return catboost.CatBoost(CATBOOST).fit(X, y)
-
-
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -285,12 +277,13 @@ def regression(library, X, y):
         (lambda X, y: GaussianNB, "a class, not a fitted model"),
         (lambda X, y: "model.pkl", "str is not a classifier"),
         (lambda X, y: StandardScaler().fit(X), "not a classifier"),
-        (lambda X, y: LinearRegression().fit(X, y), "is a regressor"),
-        (lambda X, y: xgboost.XGBRegressor(**TREES).fit(X, y), "is a regressor"),
-        (lambda X, y: catboost.CatBoostRegressor(**CATBOOST).fit(X, y), "trained for RMSE"),
-        (lambda X, y: regression(xgboost, X, y), "trained for reg:squarederror"),
-        (lambda X, y: regression(lightgbm, X, y), "trained for regression"),
-        (lambda X, y: regression(catboost, X, y), "trained for RMSE"),
+        (lambda X, y: catboost.CatBoostRegressor(), "not fitted"),
+        (lambda X, y: xgboost.XGBRegressor(), "not fitted"),
+        (lambda X, y: xgboost.train({}, xgboost.DMatrix(X, np.c_[y, y]), 1), "one number a row"),
+        (
+            lambda X, y: catboost.CatBoost(CATBOOST | {"loss_function": "MultiLogloss"}).fit(X, np.eye(3)[y]),
+            "one number a row",
+        ),
         (lambda X, y: OneVsRestClassifier(GaussianNB()).fit(X, np.eye(3)[y]), "multi-output"),
         (lambda X, y: GaussianNB().fit(X[:, :3], y), "GaussianNB failed on these rows.*expecting 3 features"),
     ],

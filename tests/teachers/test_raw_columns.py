@@ -96,7 +96,7 @@ def test_a_frame_with_numbered_columns_goes_by_position():
     model = make_pipeline(make_column_transformer((OneHotEncoder(), [0, 1])), LogisticRegression()).fit(X, y)
     original = original_of(model, X, y)
     picks = np.repeat(np.arange(len(X))[:, None], 4, axis=1)
-    assert_allclose(original.teacher.predict_proba(original.teacher.features, picks), model.predict_proba(X))
+    assert_allclose(original.teacher.predict(original.teacher.features, picks), model.predict_proba(X))
 
 
 def test_dates_booleans_and_gaps_of_every_type_are_read():
@@ -130,7 +130,7 @@ def test_a_front_end_for_free_text_is_kept(final, as_frame):
     model = make_pipeline(front, final).fit(X, y)
     original = original_of(model, X, y)
     assert original.handover.front_end == [front]
-    assert_allclose(original.teacher.predict_proba(original.teacher.features, None), model.predict_proba(X), atol=1e-6)
+    assert_allclose(original.teacher.predict(original.teacher.features, None), model.predict_proba(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(), RandomForestClassifier(3)], ids=["linear", "forest"])

@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from fewvote.backends.bit_table import WORD_BITS, Records
+from fewvote.backends.c_numbers import FixedPointLink
 from fewvote.backends.c_tables import CTables
 from fewvote.backends.plain_labels import plain_labels
 from fewvote.backends.stack import avr_stack_bytes, stack_bytes
@@ -40,7 +41,9 @@ def to_c(model: Model, prefix: str) -> bytes:
         raise InputError(
             f"A C header holds 512 MiB of tables at most, not {packed.n_bytes:,} bytes. Shrink it further."
         )
-    tables = {**packed.doubles, "labels": plain_labels(model.classes)}
+    tables = dict(packed.doubles)
+    if model.classes is not None:
+        tables["labels"] = plain_labels(model.classes)
     if packed.decision_offsets.any():
         tables["decision_offsets"] = narrowed(packed.decision_offsets)
     if names is not None:
@@ -59,7 +62,8 @@ def to_c(model: Model, prefix: str) -> bytes:
         avr_stack_bytes=avr_stack_bytes(packed),
         parts=parts,
         columns=model.columns,
-        n_classes=len(model.classes),
+        n_classes=model.n_scores,
+        number=FixedPointLink.of(model.link) if model.link.gives_numbers else None,
         is_softmax=model.link.kind == SOFTMAX,
         scale=float(model.link.scale),
         value_type="double" if packed.takes_doubles else "float",

@@ -12,7 +12,6 @@ from fewvote.model.net import FRACTION_BITS, Net
 from fewvote.model.trees import LEAF, Trees, distinct_rows
 
 MAX_SCANNED_NODES = 127  # in the average tree; larger trees get an index, so that a row reads only its own path
-MAX_TREE_SCORE = 2**29  # in size; this leaves room in 32 bits for a net, offsets and the difference of two classes
 INDIRECTION_BITS = 128  # the code that follows an index into a shared table takes about so many
 
 
@@ -50,11 +49,12 @@ class CTables:
 
     def __init__(self, model: Model) -> None:
         self.bits = BitTable()
-        self.has_whole_scores = model.trees is None or _has_whole_scores(model.trees)
+        self.link = model.link
+        self.has_whole_scores = model.trees is None or model.trees.has_whole_scores
         # Only the second class's lead over the first is then summed.
-        self.is_margin = self.has_whole_scores and len(model.classes) == 2 and model.link.kind == SOFTMAX
+        self.is_margin = self.has_whole_scores and model.n_scores == 2 and model.link.kind == SOFTMAX
         self.takes_doubles = input_type(model.columns.derived) == np.float64
-        zeros = np.zeros(len(model.classes), np.int64)
+        zeros = np.zeros(model.n_scores, np.int64)
         intercepts = zeros if model.intercepts is None else zeros + model.intercepts
         self.decision_offsets = self._summed(zeros if model.decision_offsets is None else model.decision_offsets)
         self.starts = self.bits.add(Records(score=self._summed(intercepts) + self.decision_offsets))
@@ -173,11 +173,6 @@ class CTables:
             values = places.reshape(values.shape)
         rows, values = distinct_rows(values)
         return values, rows[(is_used.cumsum() - 1)[trees.leaf_rows]], fractions
-
-
-def _has_whole_scores(trees: Trees) -> bool:
-    values = trees.values.astype(np.float64)
-    return bool((values == values.round()).all() and np.abs(values).max() * trees.n_trees * trees.step < MAX_TREE_SCORE)
 
 
 def _stored_magnitudes(thresholds: np.ndarray) -> tuple[np.ndarray, int, int]:

@@ -85,7 +85,7 @@ class FastPredictor:
 
     def _in_tasks(self, fill: Fill, task_rows: int, features: np.ndarray, as_proba: bool) -> np.ndarray:
         n_rows = len(features)
-        result = np.zeros((n_rows, len(self.model.classes)))
+        result = np.zeros((n_rows, self.model.n_scores))
         if n_rows <= task_rows:
             is_finite = fill(features, result, as_proba)
         else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fewvote.backends.bit_table import WORD_BITS
 from fewvote.backends.c_tables import CTables
 from fewvote.model.derived import CALENDAR_KINDS
+from fewvote.model.link import IDENTITY, LOG
 from fewvote.model.model import Model
 
 MAX_IMMEDIATE = 255  # a larger constant does not fit in an instruction
@@ -60,6 +61,9 @@ def _part_bytes(tables: CTables) -> int:
         (48, "weekday" in tables.derived_kinds),
         (184, not tables.derived_kinds.isdisjoint(CALENDAR_KINDS)),
         (53, "offset" in tables.derived_kinds),
+        (105, tables.link.kind == IDENTITY),
+        (24, tables.link.kind == IDENTITY and tables.link.offset < 0),
+        (232, tables.link.kind == LOG),
     ]
     return family.base + sum(n_bytes for n_bytes, is_needed in costs if is_needed)
 

@@ -7,42 +7,42 @@ from typing import Any
 import numpy as np
 
 from fewvote.backends.onnx_columns import column_inputs, input_names
-from fewvote.backends.onnx_graph import Graph
+from fewvote.backends.onnx_graph import Graph, int64s
 from fewvote.backends.onnx_trees import sum_of_leaves
 from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.model.derived import CALENDAR_KINDS, DAYS_AN_ERA, EPOCH_WEEKDAY, input_type
-from fewvote.model.link import SOFTMAX, Link
+from fewvote.model.link import LOG, SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
 from fewvote.model.net import BIAS_STEP, FRACTION_BITS, KNEE, MAX_ACTIVATION, MAX_FIXED, MAX_INPUT, Net, NetInputs
+from fewvote.text import preview
 
 INPUTS = ("matrix", "columns")
-OUTPUTS = ("label", "probabilities")
+CLASS_OUTPUTS = ("label", "probabilities")
+NUMBER_OUTPUT = "prediction"
 EPOCH_FROM_JANUARY = 719_162  # days from 1 January of the year 1 to 1970
 EPOCH_FROM_MARCH = 719_468  # days from 1 March of the year 0 to 1970
 f32 = np.float32
 
 
 def to_onnx(model: Model, inputs: str = "matrix") -> bytes:
-    """The matrix `X`, or each raw column, goes in; `label` and `probabilities` come out."""
+    """The matrix `X`, or each raw column, goes in; `label` and `probabilities` come out, or `prediction`."""
     columns = model.columns
     derived = columns.derived
-    labels = plain_labels(model.classes)
-    graph, sources, rows = _start(columns, inputs)
+    labels = None if model.classes is None else plain_labels(model.classes)
+    graph, sources, rows = _start(columns, inputs, (NUMBER_OUTPUT,) if labels is None else CLASS_OUTPUTS)
     features = _with_derived(graph, rows, columns) if derived else rows
     if model.lookups:
         features = graph("Concat", features, *(_look_up(graph, features, one) for one in model.lookups), axis=1)
     scores = _scores(graph, features, model)
-    graph.cast(_link(graph, scores, model.link, len(labels)), np.float32, name="probabilities")
-    if model.decision_offsets is not None:
-        scores = graph("Add", scores, model.decision_offsets.tolist())
-    graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), name="label")
-    outputs = [graph.tensor("label", labels.dtype), graph.tensor("probabilities", np.float32, len(labels))]
+    outputs = (
+        _number_outputs(graph, scores, model.link) if labels is None else _class_outputs(graph, scores, model, labels)
+    )
     proto = graph.to_model(sources, outputs)
     metadata = {
-        "classes": labels.tolist(),
+        **({} if labels is None else {"classes": labels.tolist()}),
         "columns": columns.names,
         "categories": columns.categories,
         "dates": list(columns.dates),
@@ -53,7 +53,22 @@ def to_onnx(model: Model, inputs: str = "matrix") -> bytes:
     return proto.SerializeToString()
 
 
-def _start(columns: Columns, inputs: str) -> tuple[Graph, list[Any], str]:
+def _class_outputs(graph: Graph, scores: str, model: Model, labels: np.ndarray) -> list[Any]:
+    graph.cast(_link(graph, scores, model.link, len(labels)), np.float32, name="probabilities")
+    if model.decision_offsets is not None:
+        scores = graph("Add", scores, model.decision_offsets.tolist())
+    graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), name="label")
+    return [graph.tensor("label", labels.dtype), graph.tensor("probabilities", np.float32, len(labels))]
+
+
+def _number_outputs(graph: Graph, scores: str, link: Link) -> list[Any]:
+    """In float64, since float32 would blur numbers that are far from zero."""
+    numbers = graph("Add", graph("Mul", graph("Clip", scores, 0, link.max_score), link.scale), link.offset)
+    graph("Squeeze", graph("Exp", numbers) if link.kind == LOG else numbers, int64s(1), name=NUMBER_OUTPUT)
+    return [graph.tensor(NUMBER_OUTPUT, np.float64)]
+
+
+def _start(columns: Columns, inputs: str, outputs: tuple[str, ...]) -> tuple[Graph, list[Any], str]:
     """A new graph, its inputs, and the name of the matrix of rows."""
     if inputs not in INPUTS:
         raise InputError(f"inputs must be 'matrix' or 'columns', not {inputs!r}.")
@@ -61,11 +76,11 @@ def _start(columns: Columns, inputs: str) -> tuple[Graph, list[Any], str]:
         graph = Graph()
         return graph, [graph.tensor("X", input_type(columns.derived), columns.count)], "X"
     names = input_names(columns)
-    for name in (*OUTPUTS, ""):
+    for name in (*outputs, ""):
         if name in names:
             raise InputError(
                 f"Column {name!r} cannot name an ONNX input: that needs a name, other than those of the outputs "
-                "'label' and 'probabilities'. Rename the column and shrink again, or export with the matrix as input."
+                f"({preview(outputs)}). Rename the column and shrink again, or export with the matrix as input."
             )
     graph = Graph(reserved_names=names)
     return graph, *column_inputs(graph, columns)
@@ -126,7 +141,7 @@ def _scores(graph: Graph, features: str, model: Model) -> str:
         terms.append(model.intercepts.tolist())
     if (net := model.net) is not None:
         outputs = graph.cast(_net_scores(graph, features, net), np.float64)
-        terms.append(outputs if net.n_outputs == len(model.classes) else graph("Mul", outputs, [0, 1]))
+        terms.append(outputs if net.n_outputs == model.n_scores else graph("Mul", outputs, [0, 1]))
     return str(reduce(partial(graph, "Add"), terms))
 
 

@@ -53,6 +53,8 @@ def predict(
 
     small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
+    if proba and isinstance(small, SmallModel) and small.task == "regression":
+        raise InputError(f"{model} holds a regressor, which has no probabilities. Leave out --proba.")
     if isinstance(small, SmallModel) and like is None:
         write_table(predict_tables(small, data, table_format, target, proba), out)
         return
@@ -71,7 +73,8 @@ def predict(
     )
     submission = None
     if like is not None:
-        submission = Submission.plan(like, small.classes_, file_format, write, metric_wants_labels(small), verbatim)
+        known = getattr(small, "classes_", None)
+        submission = Submission.plan(like, known, file_format, write, metric_wants_labels(small), verbatim)
     if isinstance(small, Blend):
         found = read_members(small, data, file_format)
         say(" ".join([*found.notes, *write_blend(small, found, out, submission)]))

@@ -17,8 +17,10 @@ UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "g
 
 def shrink(
     data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
-    target: Annotated[str | None, Option(help="The column of labels. Optional with --model.")] = None,
-    example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
+    target: Annotated[str | None, Option(help="The column of labels or numbers. Optional with --model.")] = None,
+    example: Annotated[
+        str | None, Option(help="Bundled data instead: digits, wine, iris, breast_cancer or diabetes.")
+    ] = None,
     model: Annotated[
         Path | None, Option(help="Your pickled model, or a booster's file. Default: a new forest.")
     ] = None,
@@ -29,7 +31,10 @@ def shrink(
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
     max_flash: Annotated[str | None, Option(help="The most flash for the C export, such as 30kB.")] = None,
     max_drop: Annotated[float | None, Option(help="The score to give up at most. Default: 0.005.")] = None,
-    scoring: Annotated[str, Option(help="The scikit-learn scorer that --max-drop watches.")] = "accuracy",
+    scoring: Annotated[
+        str | None, Option(help="What --max-drop watches, such as roc_auc or mae. Default: accuracy or r2.")
+    ] = None,
+    task: shared.Task = None,
     trees: Annotated[int | None, Option(min=1, help=f"Trees to train without --model. Default: {TREES}.")] = None,
     rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
     validation_rows: Annotated[str, Option(help="held_out skips the test that --validation is new.")] = "auto",
@@ -51,7 +56,7 @@ def shrink(
     header: shared.Header = None,
     sheet: shared.Sheet = None,
 ) -> None:
-    """Make a classifier small, and show what that costs."""
+    """Make a classifier or regressor small, and show what that costs."""
     shared.check_outputs([out, page], [data, model, validation])
     if out is not None and not is_pickle(out):
         check_model_name(out)
@@ -84,12 +89,13 @@ def shrink(
     roles = Roles(groups, time, ignore or (), keep or ())
     with use_threads(jobs), on_scheduler(scheduler):
         if model is None:
-            dataset = read_dataset(data, target, example, table_format, roles)
+            dataset = read_dataset(data, target, example, table_format, roles, task)
             arguments, notes = for_new_forest(dataset, validation, table_format, roles, trees or TREES, seed)
         elif data is None:
             raise InputError("With --model, give its DATA: rows like those that it was trained on.")
         else:
-            arguments, notes = for_model(read_model(model, trust_pickle), data, target, validation, table_format, roles)
+            fitted = read_model(model, trust_pickle)
+            arguments, notes = for_model(fitted, data, target, validation, table_format, roles, task)
             arguments["rows"] = rows
         if validation is not None:
             arguments["validation_rows"] = validation_rows

@@ -28,6 +28,7 @@ def study(
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
     max_combinations: Annotated[int, Option(min=1, help="Beyond this many, a sample of them is tried.")] = 250,
+    task: shared.Task = None,
     groups: shared.Groups = None,
     time: shared.Time = None,
     ignore: shared.Ignore = None,
@@ -56,7 +57,8 @@ def study(
     from fewvote.runtime.distributed import on_scheduler
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
-    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()))
+    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()), task)
+    job.check_classes(dataset.task, f"Column {dataset.target!r}")
     X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):
         result = job.study(
@@ -69,6 +71,7 @@ def study(
             n_folds=folds,
             n_repeats=repeats,
             max_combinations=max_combinations,
+            task=dataset.task,
             groups=dataset.structure,
             columns=columns,
             n_jobs=jobs,

@@ -1,4 +1,4 @@
-"""AdamW on a small ReLU net under the softmax cross-entropy, with weights rounded in the forward pass.
+"""AdamW on a small ReLU net under the cross-entropy or the squared error, with weights rounded in the forward pass.
 
 All parameters lie in one vector. A layer's are its weights, inputs by outputs, and then its biases.
 """
@@ -13,11 +13,14 @@ f32 = np.float32
 
 
 @summing_kernel
-def _softmax_gradient(logits: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> None:
-    """In place. A lone logit is the second class's, against zero."""
+def _loss_gradient(logits: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> None:
+    """In place. A lone target is a number. Otherwise a lone logit is the second class's, against zero."""
     n_outputs = logits.shape[1]
     share = f32(1 / len(rows))
     for i in range(len(rows)):
+        if targets.shape[1] == 1:
+            logits[i, 0] = (logits[i, 0] - targets[rows[i], 0]) * share
+            continue
         if n_outputs == 1:
             logits[i, 0] = (f32(1) / (f32(1) + np.exp(-logits[i, 0])) - targets[rows[i], 1]) * share
             continue
@@ -72,7 +75,7 @@ def gradient(
         _add_biases(above, parameters[at - n_out : at], 0.0 if layer < n_layers - 1 else -1e30)
         below = above
     error = below
-    _softmax_gradient(error, targets, rows)
+    _loss_gradient(error, targets, rows)
     for layer in range(n_layers - 1, -1, -1):
         n_in = widths[layer]
         n_out = widths[layer + 1]

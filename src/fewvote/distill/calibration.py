@@ -19,6 +19,16 @@ SHARPNESS_SPREAD = 0.15  # of the prior on the log of an inverse temperature
 SHARPNESS_STEPS = 0.97 ** np.arange(-35, 70)  # the inverse temperatures to try, sharpest first
 
 
+def centred(student: Student) -> Student:
+    """A student of numbers, moved so that its mean on the real rows is the teacher's."""
+    transfer = student.transfer
+    assert transfer.scale is not None
+    rows = np.arange(0, transfer.n_real, transfer.n_real // RATE_ROWS + 1)
+    pair = np.array([transfer.outputs[rows, 0], student.numbers(rows)])
+    wanted, own = transfer.scale.encode(np.average(pair, axis=1, weights=transfer.weights[rows]))
+    return replace(student, intercepts=student.intercepts + round((wanted - own) / student.unit))
+
+
 def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     """It is as sure as held-out rows advise, or else as it was; but no surer than the teacher is right."""
     transfer = student.transfer
@@ -36,7 +46,7 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     # Held-out rows that the teacher knows by heart advise too much confidence, so they alone cannot raise it.
     max_confidence = min(held_out_confidence or own_confidence, teacher.accuracy or own_confidence)
 
-    rates = _rates(transfer.proba[rows], weights)
+    rates = _rates(transfer.outputs[rows], weights)
     raises = np.ceil(class_offsets(logits, weights, rates * guarded) / student.unit)  # rounding down could leave a tie
     student = replace(student, intercepts=student.intercepts + whole_offsets(raises, 1))
     logits += raises * student.unit
@@ -45,7 +55,7 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
         sharpness = max(sharpness, _Inflation(student, guarded).least_sharpness())
     decision_offsets = None
     if teacher.decision_offsets is not None:
-        decided = np.log(np.maximum(transfer.proba[rows], 1e-30)) + teacher.decision_offsets
+        decided = np.log(np.maximum(transfer.outputs[rows], 1e-30)) + teacher.decision_offsets
         shift = teacher.decision_offsets / sharpness
         shift = shift + class_offsets(logits + shift, weights, _rates(decided, weights))
         decision_offsets = whole_offsets(shift, student.unit)
@@ -61,7 +71,7 @@ class _Inflation:
         self.guarded = guarded
         self.logits = student.logits(rows)
         self.weights = transfer.weights[rows]
-        self.allowed = MAX_INFLATION * self.weights @ transfer.proba[rows]
+        self.allowed = MAX_INFLATION * self.weights @ transfer.outputs[rows]
 
     def excess(self, sharpness: float) -> np.ndarray:
         """By how much each guarded class's mean probability on the real rows is too high, as a logarithm."""

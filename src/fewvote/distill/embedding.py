@@ -15,21 +15,25 @@ PRIOR_ROWS = 10  # with no effect, that each level starts with
 
 
 def embed_categories(
-    codes: dict[int, np.ndarray], binned: np.ndarray, proba: np.ndarray, random: np.random.Generator
+    codes: dict[int, np.ndarray], binned: np.ndarray, outputs: np.ndarray, random: np.random.Generator
 ) -> list[Lookup]:
     """From an additive model of the teacher's logits, in which the other, `binned` columns take their own part.
 
-    `codes` holds each category feature's values, with NaN where one is missing.
+    `codes` holds each category feature's values, with NaN where one is missing. `outputs` are probabilities, or
+    one column of standardised numbers.
     """
     if not codes:
         return []
-    rows = random.permutation(len(proba))[: min(MAX_ROWS, MAX_CELLS // proba.shape[1])]
-    residuals = np.log(proba[rows] + MIN_PROBABILITY, dtype=np.float64)
-    residuals -= residuals.mean(axis=1, keepdims=True)
+    n_scores = outputs.shape[1]
+    rows = random.permutation(len(outputs))[: min(MAX_ROWS, MAX_CELLS // n_scores)]
+    residuals = outputs[rows]
+    if n_scores > 1:
+        residuals = np.log(residuals + MIN_PROBABILITY, dtype=np.float64)
+        residuals -= residuals.mean(axis=1, keepdims=True)
     residuals -= residuals.mean(axis=0)
     levels = [np.nan_to_num(values[rows] + 1).astype(np.intp) for values in codes.values()]  # 0 is for missing
     groupings = [*binned[rows, :MAX_OTHER_COLUMNS].T, *levels]
-    effects = [np.zeros((int(groups.max()) + 1, proba.shape[1])) for groups in groupings]
+    effects = [np.zeros((int(groups.max()) + 1, n_scores)) for groups in groupings]
     for _ in range(SWEEPS):
         for groups, effect in zip(groupings, effects, strict=True):
             residuals += effect[groups]
@@ -38,7 +42,7 @@ def embed_categories(
             residuals -= effect[groups]
     lookups = []
     for feature, groups, effect in zip(codes, levels, effects[-len(codes) :], strict=True):
-        n_dimensions = min(MAX_DIMENSIONS, proba.shape[1] - 1, len(effect) - 2)
+        n_dimensions = min(MAX_DIMENSIONS, max(n_scores - 1, 1), len(effect) - 2)
         directions = np.linalg.svd(effect * np.sqrt(np.bincount(groups))[:, None], full_matrices=False)[2]
         for values in (effect[1:] @ directions[: max(n_dimensions, 0)].T).T:
             scale = MAX_VALUE / max(np.abs(values).max(), 1e-12)

@@ -38,14 +38,14 @@ def _permutation_importances(teacher: Teacher, rows: np.ndarray, random: np.rand
     return (changes + 1e-4 * changes.sum())[teacher.sources]
 
 
-def _squared_correlations(features: Any, proba: np.ndarray) -> np.ndarray:
-    """Between each feature and the probabilities, summed over the classes."""
+def _squared_correlations(features: Any, outputs: np.ndarray) -> np.ndarray:
+    """Between each feature and the outputs, summed over the classes."""
     if isinstance(features, np.ndarray):
         features = np.nan_to_num(features.astype(np.float64))
         squares = features**2
     else:
         squares = features.power(2, np.float64)
-    even = np.full(len(proba), 1 / len(proba))
+    even = np.full(len(outputs), 1 / len(outputs))
     variances = even @ squares - (even @ features) ** 2
-    covariances = features.T @ (proba - proba.mean(axis=0))
+    covariances = features.T @ (outputs - outputs.mean(axis=0))
     return np.nan_to_num((covariances**2).sum(axis=1) * (variances > 0) / np.maximum(variances, 1e-300))

@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from fewvote.distill import backprop
+from fewvote.distill.loss import start_of
+from fewvote.distill.number_scale import SCORE_UNIT
 from fewvote.distill.quantization import MAX_LEVEL, quantize_net, to_levels, weight_step
 from fewvote.distill.student import Student
 from fewvote.distill.targets import Targets
@@ -41,7 +43,7 @@ def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow:
     A narrow net spends its bytes on reading many inputs, which suits columns that say a little each, such as words.
     """
     every_input = _net_inputs(transfer)
-    n_outputs = 1 if transfer.n_classes == 2 else transfer.n_classes
+    n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
     max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_A_ROW * transfer.n_real * transfer.shortage)
     inputs_a_unit = max(INPUTS_A_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
 
@@ -69,8 +71,9 @@ def _untrained(transfer: TransferSet, inputs: NetInputs, widths: list[int]) -> S
         layer.flat[0] = -MAX_LEVEL - 1
     for layer in biases:
         layer[0] = -128
-    intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_classes - 1)]
-    student = Student(transfer, intercepts, 1 / 3, net=Net(inputs, weights, biases, [9] * len(weights)))
+    intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_scores - 1)]
+    unit = SCORE_UNIT / 3 if transfer.teacher.is_regressor else 1 / 3
+    student = Student(transfer, intercepts, unit, net=Net(inputs, weights, biases, [9] * len(weights)))
     student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
     return student
 
@@ -93,7 +96,7 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     weights /= spread
     steps[0] /= spread
     biases -= means @ weights
-    net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes)
+    net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes, transfer.n_scores)
     return Student(transfer, intercepts, unit, net=net)
 
 
@@ -106,9 +109,8 @@ def _train(
     for (weights, _), (decay, _) in zip(_layers(latent, widths), _layers(decays, widths), strict=True):
         weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
         decay[:] = WEIGHT_DECAY
-    # Starting from the classes' shares spares the net from learning that a class is rare.
-    log_shares = np.log(targets.weights @ targets.proba + 0.5)
-    latent[-widths[-1] :] = (log_shares - log_shares[0])[-widths[-1] :]
+    start = start_of(targets.outputs, targets.weights)
+    latent[-widths[-1] :] = (start - start[0] if len(start) > 1 else start)[-widths[-1] :]
 
     progress = (np.arange(n_steps) + 1) / (n_steps + 1)
     rates = LEARNING_RATE * np.minimum(progress / WARM_UP, 1) * (1 - progress)
@@ -124,7 +126,7 @@ def _train(
         for part in np.array_split(stage, len(stage) // STEPS_A_CALL + 1):
             batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
             state = latent, parameters, moments, widths
-            backprop.train(*state, inputs, targets.proba, batches, part, decays, steps, MAX_LEVEL, room, gradients)
+            backprop.train(*state, inputs, targets.outputs, batches, part, decays, steps, MAX_LEVEL, room, gradients)
     return _layers(parameters, widths), [float(step.flat[0]) for step, _ in _layers(steps, widths)]
 
 

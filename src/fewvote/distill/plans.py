@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewvote.distill.calibration import calibrated
+from fewvote.distill.calibration import calibrated, centred
 from fewvote.distill.net_student import fit_net, shape_net
 from fewvote.distill.student import ByteLimit, Student
-from fewvote.distill.targets import Mixture, make_targets
+from fewvote.distill.targets import Mixture, make_targets, usual_mixture
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.distill.tree_student import TreeBudget, fit_trees
 
@@ -26,6 +26,7 @@ class Plan:
     family: str
     mixture: Mixture
     is_narrow: bool = False  # of a net
+    takes_logs: bool = False  # of a regressor's numbers
     share: float = 1.0  # of the limit that is used
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
     trails_teacher: bool = False  # in accuracy, on held-out rows
@@ -33,6 +34,11 @@ class Plan:
     def for_another_size(self) -> "Plan":
         """The share and the confidence hold only at the size that was tried."""
         return replace(self, share=1, confidence=None)
+
+
+def usual_plan(transfer: TransferSet, family: str) -> Plan:
+    """The best guess without a trial."""
+    return Plan(family, usual_mixture(transfer), takes_logs=transfer.log_scale is not None)
 
 
 def make_student(transfer: TransferSet, plan: Plan, budget: TreeBudget, seed: int) -> Student | None:
@@ -46,7 +52,7 @@ def make_student(transfer: TransferSet, plan: Plan, budget: TreeBudget, seed: in
             student = fit_plan(transfer, plan, replace(budget, bytes=tighter), rows, 1.0, seed)
         if student is None:
             return None
-        student = calibrated(student, plan.confidence)
+        student = centred(student) if transfer.teacher.is_regressor else calibrated(student, plan.confidence)
         if limit is None or limit.allows(student):
             return student
         spare = 2 * spare + limit.measure(student) - limit.max_bytes
@@ -57,6 +63,8 @@ def fit_plan(
 ) -> Student | None:
     """On these rows of the transfer set. `effort` is the share of the usual training."""
     random = np.random.default_rng(seed)
+    if plan.takes_logs:
+        transfer = replace(transfer, scale=transfer.log_scale)
     targets = make_targets(transfer, plan.mixture, rows)
     limit = budget.bytes and _part(budget.bytes, plan.share)
     net = None

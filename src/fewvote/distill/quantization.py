@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from fewvote.distill.student import MAX_SCORE_UNIT, whole_offsets
+from fewvote.distill.student import score_unit, whole_offsets
 from fewvote.model.net import BIAS_STEP, MAX_ACTIVATION, Net, NetInputs
 
 MAX_LEVEL = 7  # of a net's weights, which have 4 bits
-ROUNDING_NOISE = 0.1  # the standard deviation that rounding all the leaves adds to a logit
-NOISE_A_GAP = 0.03  # less where the classes' logits lie close, or rounding would move the operating point
 
 
 def weight_step(weights: np.ndarray) -> float:
@@ -17,7 +15,11 @@ def weight_step(weights: np.ndarray) -> float:
 
 
 def quantize_net(
-    inputs: NetInputs, layers: list[tuple[np.ndarray, np.ndarray]], steps: list[float], probes: np.ndarray
+    inputs: NetInputs,
+    layers: list[tuple[np.ndarray, np.ndarray]],
+    steps: list[float],
+    probes: np.ndarray,
+    n_scores: int,
 ) -> tuple[Net, np.ndarray, float]:
     """The integer net, its intercepts and the logit of one point. `probes` are some rows' inputs."""
     unit = 1.0
@@ -29,19 +31,18 @@ def quantize_net(
         shifts.append(_shift(least_unit, unit * step))
         unit *= step * 2.0 ** shifts[-1]
         all_biases.append(to_levels(biases + unit / 2, unit * BIAS_STEP, 127).astype(np.int8))
-    shifts.append(_shift(MAX_SCORE_UNIT / 2, unit * steps[-1]))
+    shifts.append(_shift(score_unit(n_scores) / 2, unit * steps[-1]))
     unit *= steps[-1] * 2.0 ** shifts[-1]
     all_weights = [
         to_levels(layer[0], step, MAX_LEVEL).astype(np.int8) for layer, step in zip(layers, steps, strict=True)
     ]
     logits = layers[-1][1]
-    intercepts = whole_offsets(np.r_[0, logits] if len(logits) == 1 else logits, unit)
+    intercepts = whole_offsets(np.r_[0, logits] if n_scores == 2 else logits, unit)
     return Net(inputs, all_weights, all_biases, shifts), intercepts, unit
 
 
-def leaf_step(leaves: np.ndarray, n_trees: int, mean_gap: float, n_bits: int | None) -> float:
-    """With `n_bits`, a step that leaves few values out of their range; else one whose rounding does not matter."""
-    noise = np.clip(NOISE_A_GAP * mean_gap, ROUNDING_NOISE / 10, ROUNDING_NOISE)
+def leaf_step(leaves: np.ndarray, n_trees: int, noise: float, n_bits: int | None) -> float:
+    """With `n_bits`, a step that leaves few values out of their range; else one whose rounding adds only `noise`."""
     fine = noise * (12 / n_trees) ** 0.5 / 2
     if n_bits is None:
         return float(max(np.abs(leaves).max() / 127, fine))
@@ -51,6 +52,8 @@ def leaf_step(leaves: np.ndarray, n_trees: int, mean_gap: float, n_bits: int | N
 def shifted_leaves(leaves: np.ndarray) -> np.ndarray:
     """Softmax ignores a shift, and one that makes values zero makes the model small."""
     n_classes = leaves.shape[1]
+    if n_classes == 1:  # a number
+        return leaves.copy()
     return leaves - (leaves[:, :1] if n_classes == 2 else np.sort(leaves, axis=1)[:, [(n_classes - 1) // 2]])
 
 

@@ -9,14 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from fewvote.distill.calibration import CONFIDENCE_ROWS, best_sharpness, confidence, synthetic_rows
 from fewvote.distill.net_student import shape_net
-from fewvote.distill.plans import NET, SUM, TREES, Plan, fit_plan
-from fewvote.distill.targets import EVEN, SHARPENED, must_follow_teacher, usual_mixture
+from fewvote.distill.plans import NET, SUM, TREES, Plan, fit_plan, usual_plan
+from fewvote.distill.student import Student
+from fewvote.distill.targets import EVEN, SHARPENED, must_follow_teacher
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.distill.tree_student import TreeBudget
 from fewvote.errors import InputError
 from fewvote.runtime.threads import thread_map
 from fewvote.validation.folds import hold_out
 from fewvote.validation.groups import duplicate_groups
+from fewvote.validation.task import strata_of
 
 HELD_OUT = 0.2
 MAX_HELD_OUT_ROWS = 4000
@@ -37,14 +39,14 @@ MIN_GAP = 0.01  # in accuracy, that counts as trailing the teacher
 
 def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
     """Short trials settle the family first, and then the rest. With no trial that fits, the last family is taken."""
-    fallback = Plan(families[-1], usual_mixture(transfer))
+    fallback = usual_plan(transfer, families[-1])
     held = _held_out_rows(transfer, seed)
     if held is None:  # trees imitate a forest, and a net almost anything
         return fallback if transfer.teacher.splits else replace(fallback, family=families[0])
     trials = _Trials(transfer, held, budget, seed)
     n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
-    n_leaves = 2 * n_bytes / transfer.n_classes
-    if NET in families and transfer.n_classes > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_classes:
+    n_leaves = 2 * n_bytes / transfer.n_scores
+    if NET in families and transfer.n_scores > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_scores:
         families = [NET]
     plans = [replace(fallback, family=family) for family in families]
     if NET in families and _is_wide(transfer, budget):
@@ -54,6 +56,8 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
         return fallback
     close = {plan.family for plan, loss in trials.losses.items() if loss < CLOSE * trials.losses[trials.best]}
     may_sum = TREES in close and any(plan.family == NET for plan in trials.losses)
+    if fallback.takes_logs:
+        trials.run([replace(trials.best, takes_logs=False)])
     if not must_follow_teacher(transfer):
         trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
     variants = [replace(trials.best, family=SUM)] if may_sum else []
@@ -68,7 +72,10 @@ def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
     if transfer.n_real < MIN_ROWS:
         return None
     real = slice(transfer.n_real)
-    y = transfer.proba[real].argmax(axis=1) if transfer.y is None else transfer.y
+    if transfer.teacher.is_regressor:
+        y = strata_of(transfer.outputs[real, 0])
+    else:
+        y = transfer.outputs[real].argmax(axis=1) if transfer.y is None else transfer.y
     share = min(HELD_OUT, MAX_HELD_OUT_ROWS / transfer.n_real)
     try:
         return hold_out(y, share, seed, duplicate_groups(transfer.values[real], y))[1]
@@ -95,10 +102,9 @@ class _Trials:
         self.held = held
         self.learned = np.flatnonzero(~np.isin(transfer.parents, self.held).any(axis=1))
         if transfer.y is None or must_follow_teacher(transfer):
-            self.truth = transfer.proba[self.held]
+            self.truth = transfer.outputs[self.held]
         else:
-            self.truth = transfer.y[self.held, None] == np.arange(transfer.n_classes)
-        self.constant_loss = float(entr(np.average(self.truth, axis=0, weights=transfer.weights[self.held])).sum())
+            self.truth = transfer.y[self.held, None] == np.arange(transfer.n_scores)
 
     @property
     def best(self) -> Plan:
@@ -112,16 +118,29 @@ class _Trials:
                     self.losses[plan], self.tried[plan] = result
 
     def _try(self, plan: Plan) -> tuple[float, Plan] | None:
-        """The held-out log loss at the best temperature, and the plan with the confidence that this gives."""
         transfer = self.transfer
         rows = self.learned if plan.family == NET else self.learned[: transfer.n_real + TRIAL_SYNTHETIC_ROWS]
         student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
         if student is None:
             return None
+        return (self._squared_error(student), plan) if transfer.teacher.is_regressor else self._log_loss(student, plan)
+
+    def _squared_error(self, student: Student) -> float:
+        """Where the numbers are skewed, the errors of their logarithms count too, or the small ones would not."""
+        transfer = self.transfer
+        numbers = student.numbers(self.held)
+        scales = filter(None, [transfer.scale, transfer.log_scale])
+        squares = sum((scale.encode(numbers) - scale.encode(self.truth[:, 0])) ** 2 for scale in scales)
+        return float(np.average(squares, weights=transfer.weights[self.held]))
+
+    def _log_loss(self, student: Student, plan: Plan) -> tuple[float, Plan]:
+        """At the best temperature, and the plan with the confidence that this gives."""
+        transfer = self.transfer
+        constant_loss = float(entr(np.average(self.truth, axis=0, weights=transfer.weights[self.held])).sum())
         logits = student.logits(self.held)
         sharpness, loss = best_sharpness(logits, self.truth, transfer.weights[self.held])
         if not plan.mixture.uses_labels and not must_follow_teacher(transfer):
-            loss += max(min(LEAKED_LOSS * loss, LEAKED_GAIN * (self.constant_loss - loss)), 0)
+            loss += max(min(LEAKED_LOSS * loss, LEAKED_GAIN * (constant_loss - loss)), 0)
         if plan.family == TREES:
             loss *= 1 + NET_PRIOR_ROWS / len(self.held)
         synthetic = synthetic_rows(transfer, CONFIDENCE_ROWS)

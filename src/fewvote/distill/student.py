@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.distill.loss import start_of
+from fewvote.distill.number_scale import SCORE_UNIT
 from fewvote.distill.transfer_set import TransferSet
 from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.net import Net
@@ -20,14 +22,14 @@ class Student:
 
     transfer: TransferSet
     intercepts: np.ndarray
-    unit: float  # the logit that one point of score stands for
+    unit: float  # the logits, or for numbers the standard deviations, that one point of score stands for
     trees: Trees | None = None
     net: Net | None = None
     decision_offsets: np.ndarray | None = None
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         values = self.transfer.values[rows]
-        scores = np.zeros((len(rows), self.transfer.n_classes)) + self.intercepts
+        scores = np.zeros((len(rows), self.transfer.n_scores)) + self.intercepts
         if self.trees is not None:
             scores += self.trees.scores(values)
         if self.net is not None:
@@ -36,6 +38,15 @@ class Student:
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         return self.unit * self.scores(rows)
+
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        link, start = self._link()
+        return link(start + self.scores(rows)[:, 0])
+
+    def _link(self) -> tuple[Link, int]:
+        """With what it needs added to the scores."""
+        scale = self.transfer.scale
+        return (Link(SOFTMAX, float(self.unit)), 0) if scale is None else scale.link(float(self.unit))
 
     def parts(self) -> dict[str, Any]:
         """A model's fields, but for its columns and classes. It keeps only the lookups that are read."""
@@ -57,13 +68,14 @@ class Student:
             trees = replace(trees, features=features, n_features=n_features + len(kept))
         if net is not None:
             net = replace(net, inputs=replace(net.inputs, features=feature_of[net.inputs.features]))
+        link, start = self._link()
         return {
             "trees": trees,
             "net": net,
             "lookups": tuple(transfer.lookups[place] for place in kept),
-            "intercepts": self.intercepts,
+            "intercepts": self.intercepts + start,
             "decision_offsets": self.decision_offsets,
-            "link": Link(SOFTMAX, float(self.unit)),
+            "link": link,
         }
 
 
@@ -77,20 +89,25 @@ class ByteLimit:
 
 
 def whole_offsets(logits: np.ndarray, unit: float) -> np.ndarray:
-    """In points of score, with the first class's at zero, which changes no probability."""
-    return np.rint((logits - logits[0]) / unit).astype(np.int64)
+    """In points of score. Of several classes the first is at zero, which changes no probability."""
+    return np.rint((logits - logits[0] if len(logits) > 1 else logits) / unit).astype(np.int64)
+
+
+def score_unit(n_scores: int) -> float:
+    return SCORE_UNIT if n_scores == 1 else MAX_SCORE_UNIT
 
 
 def constant_student(transfer: TransferSet) -> Student:
-    """One leaf, with the shares that the teacher gives the classes."""
+    """One leaf, with the shares that the teacher gives the classes, or with its mean."""
     leaf = Trees(
         tree_sizes=np.ones(1, np.int64),
         features=np.full(1, LEAF),
         thresholds=np.zeros(0, np.float32),
         missing_left=np.zeros(0, bool),
         leaf_rows=np.zeros(1, np.int64),
-        values=np.zeros((1, transfer.n_classes), np.int8),
+        values=np.zeros((1, transfer.n_scores), np.int8),
         n_features=transfer.values.shape[1],
     )
-    log_shares = np.log(transfer.weights @ transfer.proba + 0.5)
-    return Student(transfer, whole_offsets(log_shares, MAX_SCORE_UNIT), MAX_SCORE_UNIT, trees=leaf)
+    outputs = transfer.outputs if transfer.scale is None else transfer.scale.encode(transfer.outputs)
+    unit = score_unit(transfer.n_scores)
+    return Student(transfer, whole_offsets(start_of(outputs, transfer.weights), unit), unit, trees=leaf)

@@ -28,21 +28,26 @@ SHARPENED = Mixture(uses_labels=True, parent_weight=0.5, sharpness=2)  # a fores
 @dataclass
 class Targets:
     rows: np.ndarray  # of the transfer set
-    proba: np.ndarray
+    outputs: np.ndarray  # probabilities, or one column of standardised numbers
     weights: np.ndarray
 
 
 def make_targets(transfer: TransferSet, mixture: Mixture, rows: np.ndarray) -> Targets:
-    proba = transfer.proba[rows]
+    proba = transfer.outputs[rows]
     is_real = rows < transfer.n_real
+    synthetic_weight = SYNTHETIC_WEIGHT * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
+    weights = transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)
+    if (scale := transfer.scale) is not None:
+        numbers = transfer.outputs[rows]
+        weights *= scale.row_weights(numbers[:, 0])
+        return Targets(rows, scale.encode(numbers).astype(np.float32), weights.astype(np.float32))
     if mixture.uses_labels and transfer.y is not None:
         for parents in transfer.parents[rows].T:
             proba[np.arange(len(rows)), transfer.y[parents]] += mixture.parent_weight / 2 / transfer.shortage
         proba **= mixture.sharpness
-        proba[is_real] = transfer.y[rows[is_real], None] == np.arange(transfer.n_classes)
+        proba[is_real] = transfer.y[rows[is_real], None] == np.arange(transfer.n_scores)
         proba /= proba.sum(axis=1, keepdims=True)
-    synthetic_weight = SYNTHETIC_WEIGHT * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
-    return Targets(rows, proba, (transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)).astype(np.float32))
+    return Targets(rows, proba, weights.astype(np.float32))
 
 
 def usual_mixture(transfer: TransferSet) -> Mixture:
@@ -73,7 +78,7 @@ def _favoured_classes(transfer: TransferSet) -> np.ndarray:
     counts = _class_counts(transfer)
     prior = transfer.teacher.prior
     if prior is None:
-        prior = transfer.weights @ transfer.proba / transfer.weights.sum()
+        prior = transfer.weights @ transfer.outputs / transfer.weights.sum()
     expected = prior * counts.sum()
     return (expected > MIN_TILT * counts) & (expected - counts > 3 * np.sqrt(expected))
 
@@ -81,5 +86,5 @@ def _favoured_classes(transfer: TransferSet) -> np.ndarray:
 def _class_counts(transfer: TransferSet) -> np.ndarray:
     weights = transfer.weights[: transfer.n_real]
     if transfer.y is None:
-        return weights @ transfer.proba[: transfer.n_real]
-    return np.bincount(transfer.y, weights, transfer.n_classes)
+        return weights @ transfer.outputs[: transfer.n_real]
+    return np.bincount(transfer.y, weights, transfer.n_scores)

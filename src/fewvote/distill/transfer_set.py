@@ -9,6 +9,7 @@ import numpy as np
 from fewvote.distill.bins import Bins
 from fewvote.distill.embedding import embed_categories
 from fewvote.distill.importances import find_importances
+from fewvote.distill.number_scale import NumberScale
 from fewvote.distill.synthetic import Mixer, mix_sparse, nearest_neighbours
 from fewvote.distill.teacher import Teacher
 from fewvote.model.lookup import Lookup
@@ -18,7 +19,7 @@ MAX_FEATURES = 512  # that a student may read, the teacher's most important firs
 MAX_REAL_ROWS = 400_000
 SYNTHETIC_ROWS_A_ROW = 16
 MAX_SYNTHETIC_ROWS = 120_000
-MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their probabilities
+MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their outputs
 MAX_ASKED_CELLS = 2**27  # that the teacher reads
 PART_CELLS = 2**20
 NEIGHBOURS = 5
@@ -35,12 +36,14 @@ class TransferSet:
     importances: np.ndarray
     is_code: np.ndarray  # columns that the lookups stand in for
     lookups: list[Lookup]
-    proba: np.ndarray  # the teacher's
+    outputs: np.ndarray  # the teacher's
     rows: np.ndarray  # the real rows' positions among the teacher's
     y: np.ndarray | None  # their class codes
     parents: np.ndarray  # each row's two real ones, which for a real row are itself
     weights: np.ndarray  # each row's first parent's
     shortage: float  # how many times more rows the teacher learned from, if more
+    scale: NumberScale | None = None  # on which a regressor's numbers are learned
+    log_scale: NumberScale | None = None  # another, if they are skewed
 
     @property
     def n_real(self) -> int:
@@ -51,8 +54,8 @@ class TransferSet:
         return np.isnan(self.values[: self.n_real]).any(axis=0)
 
     @property
-    def n_classes(self) -> int:
-        return self.teacher.n_classes
+    def n_scores(self) -> int:
+        return self.teacher.n_scores
 
 
 def make_transfer_set(
@@ -71,19 +74,22 @@ def make_transfer_set(
     n_synthetic = min(
         int(SYNTHETIC_ROWS_A_ROW * len(rows) * shortage),
         MAX_SYNTHETIC_ROWS,
-        MAX_HELD_CELLS // max(len(features), 2 * teacher.n_classes),
+        MAX_HELD_CELLS // max(len(features), 2 * teacher.n_scores),
         MAX_ASKED_CELLS // teacher.n_columns,
     )
     first = np.resize(random.permutation(len(rows)), n_synthetic)
     n_neighbours = round(NEIGHBOURS * min(shortage, 10))
     neighbours = nearest_neighbours(bins.place(real), importances[features], n_neighbours, random)
     second = neighbours[first, random.integers(neighbours.shape[1], size=n_synthetic)]
-    values, proba = _ask(teacher, rows, features, first, second, random)
+    values, outputs = _ask(teacher, rows, features, first, second, random)
     binned = bins.place(values)
 
     is_code = teacher.is_code[features] & np.array([len(edges) > 1 for edges in bins.edges])
     codes = {int(features[j]): values[:, j] for j in np.flatnonzero(is_code)}
-    lookups = embed_categories(codes, binned[:, ~is_code], proba, random)
+    scale = NumberScale.linear(outputs[:, 0]) if teacher.is_regressor else None
+    log_scale = NumberScale.logarithmic(outputs[:, 0]) if teacher.is_regressor else None
+    effects = outputs if scale is None else (log_scale or scale).encode(outputs)
+    lookups = embed_categories(codes, binned[:, ~is_code], effects, random)
     importances = np.r_[importances[features], [importances[lookup.feature] for lookup in lookups]]
     if lookups:
         looked_up = np.column_stack([lookup.of(codes[lookup.feature]) for lookup in lookups])
@@ -100,12 +106,14 @@ def make_transfer_set(
         importances=importances,
         is_code=np.r_[is_code, np.zeros(len(lookups), bool)],
         lookups=lookups,
-        proba=proba,
+        outputs=outputs,
         rows=rows,
         y=None if y is None else y[rows],
         parents=parents,
         weights=(weights[rows] / weights[rows].mean())[parents[:, 0]],
         shortage=shortage,
+        scale=scale,
+        log_scale=log_scale,
     )
 
 
@@ -117,9 +125,9 @@ def _ask(
     second: np.ndarray,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """These features of the real rows and of the children of these parents, and the teacher's probabilities."""
+    """These features of the real rows and of the children of these parents, and the teacher's outputs."""
     values = np.empty((len(rows) + len(first), len(features)), np.float32)
-    proba = np.empty((len(values), teacher.n_classes), np.float32)
+    outputs = np.empty((len(values), teacher.n_scores), np.float64 if teacher.is_regressor else np.float32)
     step = int(np.clip(PART_CELLS // teacher.n_columns, 256, 2**14))
     if not teacher.is_sparse:
         columns = np.unique(teacher.sources[features])
@@ -128,7 +136,7 @@ def _ask(
     def ask_real(start: int) -> None:
         part = slice(start, min(start + step, len(rows)))
         values[part] = _dense(teacher.features[rows[part]][:, features])
-        proba[part] = teacher.on_real_rows(rows[part])
+        outputs[part] = teacher.on_real_rows(rows[part])
 
     def ask_synthetic(task: tuple[int, np.random.Generator]) -> None:
         start, own_random = task
@@ -136,15 +144,15 @@ def _ask(
         part = slice(len(rows) + start, len(rows) + start + step)
         if teacher.is_sparse:
             mixed = mix_sparse(teacher.features[rows[parents[0]]], teacher.features[rows[parents[1]]], own_random)
-            proba[part] = teacher.predict_proba(mixed, None)
+            outputs[part] = teacher.predict(mixed, None)
         else:
-            mixed, proba[part] = teacher.on_picks(mixer.picks(*parents, own_random))
+            mixed, outputs[part] = teacher.on_picks(mixer.picks(*parents, own_random))
         values[part] = _dense(mixed[:, features])
 
     list(thread_map(ask_real, range(0, len(rows), step)))
     starts = range(0, len(first), step)
     list(thread_map(ask_synthetic, list(zip(starts, random.spawn(len(starts)), strict=True))))
-    return values, proba
+    return values, outputs
 
 
 def _dense(X: Any) -> np.ndarray:

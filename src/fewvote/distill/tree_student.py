@@ -1,16 +1,16 @@
-"""Fit a softmax over a sum of small trees to a transfer set, by backfitting."""
+"""Fit a sum of small trees to a transfer set, by backfitting."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewvote.distill.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
-from fewvote.distill.loss import SoftmaxLoss
+from fewvote.distill.loss import SoftmaxLoss, SquaredLoss
 from fewvote.distill.quantization import leaf_step, round_leaves, shifted_leaves
-from fewvote.distill.student import MAX_SCORE_UNIT, ByteLimit, Student, whole_offsets
+from fewvote.distill.student import ByteLimit, Student, score_unit, whole_offsets
 from fewvote.distill.targets import Targets
 from fewvote.distill.transfer_set import TransferSet
-from fewvote.model.trees import LEAF, Trees, breadth_first, distinct_rows
+from fewvote.model.trees import LEAF, MAX_STEP, Trees, breadth_first, distinct_rows
 from fewvote.runtime._simd.lanes import aligned_zeros
 from fewvote.runtime.progress import track
 
@@ -95,10 +95,12 @@ class TreeStudent:
         self.random = random
         self.binned = transfer.binned[targets.rows]
         self.starts = transfer.bins.starts
-        self.loss = SoftmaxLoss(targets.proba, targets.weights, None if base is None else base.logits(targets.rows))
-        self.base = base or Student(transfer, whole_offsets(self.loss.intercepts, MAX_SCORE_UNIT), MAX_SCORE_UNIT)
+        loss = SquaredLoss if transfer.teacher.is_regressor else SoftmaxLoss
+        unit = score_unit(transfer.n_scores)
+        self.loss = loss(targets.outputs, targets.weights, None if base is None else base.logits(targets.rows))
+        self.base = base or Student(transfer, whole_offsets(self.loss.intercepts, unit), unit)
         if transfer.teacher.decision_offsets is not None:  # room for them, until they are fitted
-            self.base = replace(self.base, decision_offsets=2**12 * np.arange(transfer.n_classes).clip(max=1))
+            self.base = replace(self.base, decision_offsets=2**12 * np.arange(transfer.n_scores).clip(max=1))
         self.width = self.loss.width
         self.leaf_bits = None if budget.bytes is None else LEAF_BITS
         self.max_leaves = int(np.clip(HISTOGRAM_BYTES // (8 * self.width * self.starts[-1]), 2, MAX_LEAVES))
@@ -108,7 +110,7 @@ class TreeStudent:
         n_nodes = budget.max_nodes
         if budget.bytes is not None:
             self.fixed_bytes = budget.bytes.measure(self.rounded(refit=False))
-            bits_a_split = SPLIT_BITS + LEAF_BITS * (1 if transfer.n_classes == 2 else transfer.n_classes)
+            bits_a_split = SPLIT_BITS + LEAF_BITS * (1 if transfer.n_scores == 2 else transfer.n_scores)
             n_nodes = int(np.clip(16 * (budget.bytes.max_bytes - self.fixed_bytes) / bits_a_split, 1, n_nodes))
         trees_a_root_node = TREES_A_ROOT_NODE if budget.bytes is None else TREES_A_ROOT_NODE_IN_BYTES
         n_trees = max(int(trees_a_root_node * n_nodes**0.5), -(-n_nodes // (2 * self.max_leaves)))
@@ -122,8 +124,7 @@ class TreeStudent:
         rate = LEARNING_RATE
         if budget.bytes is not None:
             rate = float(np.clip(TOTAL_RATE / n_trees, MIN_LEARNING_RATE, LEARNING_RATE))
-        # Newton's step overshoots when all classes take it at once.
-        self.rate = np.float32(max(rate, 1 / n_trees) * (1 - 1 / transfer.n_classes))
+        self.rate = np.float32(max(rate, 1 / n_trees) * self.loss.damping)
 
     def backfit(self, tree: GrowingTree) -> None:
         """Take the tree out, grow a rival for what is then missing, and put back the better of the two."""
@@ -145,7 +146,7 @@ class TreeStudent:
             tree.nodes = nodes
             tree.leaves = leaves
             sums = rival_sums
-        tree.values = (self.rate * self._newton_step(sums)).clip(-3, 3)
+        tree.values = (self.rate * self._newton_step(sums)).clip(-self.loss.max_leaf, self.loss.max_leaf)
         self.loss.add_later(tree.leaves, tree.values)
 
     def refit_leaves(self, tree: GrowingTree, step: float | None = None) -> None:
@@ -154,7 +155,7 @@ class TreeStudent:
         sums[:, : self.width] -= L2 * tree.values
         values = tree.values + (self.rate * self._newton_step(sums)).clip(-1, 1)
         if step is not None:
-            logits = values[:, : self.transfer.n_classes]
+            logits = values[:, : self.transfer.n_scores]
             logits += step * round_leaves(logits, step, self.leaf_bits) - shifted_leaves(logits)
         self.loss.add_later(tree.leaves, values - tree.values)
         tree.values = values
@@ -181,16 +182,15 @@ class TreeStudent:
 
     def rounded(self, refit: bool) -> Student:
         """With `refit`, the trees are rounded in turn, so that each makes up for the errors of those before it."""
-        n_classes = self.transfer.n_classes
-        leaves = np.concatenate([tree.values[~tree.is_split, :n_classes] for tree in self.trees])
-        probed = np.log(self.loss.proba[:: len(self.binned) // PROBED_ROWS + 1, :n_classes])
-        exact_step = leaf_step(shifted_leaves(leaves), len(self.trees), np.ptp(probed, axis=1).mean(), self.leaf_bits)
-        step = int(np.ceil(exact_step / self.base.unit))
+        n_scores = self.transfer.n_scores
+        leaves = np.concatenate([tree.values[~tree.is_split, :n_scores] for tree in self.trees])
+        exact_step = leaf_step(shifted_leaves(leaves), len(self.trees), self.loss.harmless_noise(), self.leaf_bits)
+        step = int(np.clip(np.ceil(exact_step / self.base.unit), 1, MAX_STEP))
         for tree in self.trees if refit else ():
             self.refit_leaves(tree, step * self.base.unit)
         kept = [tree for tree in self.trees if len(tree.nodes) > 1 or tree.values.any()] or self.trees[:1]
         nodes, split_masks, values = zip(*map(_in_breadth_first_order, kept), strict=True)
-        integers = round_leaves(np.concatenate(values)[:, :n_classes], step * self.base.unit, self.leaf_bits)
+        integers = round_leaves(np.concatenate(values)[:, :n_scores], step * self.base.unit, self.leaf_bits)
         leaf_rows, table = distinct_rows(integers)
         all_nodes = np.concatenate(nodes)
         is_split = np.concatenate(split_masks)

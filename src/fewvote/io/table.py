@@ -92,6 +92,16 @@ class Table:
             return self.read_as(name, lambda word: BOOLEANS.get(word.casefold(), math.nan)).astype(np.float64)
         raise self._not_a_number(name, strays)
 
+    def finite_numbers(self, name: str) -> np.ndarray:
+        """The column as float64, where no row may lack a number."""
+        values = self.numbers(name)
+        if (is_bad := ~np.isfinite(values)).any():
+            raise InputError(
+                f"{self.place(int(is_bad.argmax()))}: the number in column {name!r} is missing or infinite "
+                f"({is_bad.sum()} of {self.n_rows} rows). Fill it in or remove the row."
+            )
+        return values
+
     def text(self, name: str) -> np.ndarray:
         """The column as an object array of strings, with None where it is missing."""
         return self.read_as(name, lambda word: None if word in MISSING_TEXT else word)

@@ -68,8 +68,10 @@ def holds_text(table: Table, name: str) -> bool:
     return table.features(name).dtype == object and not table.is_boolean(name)
 
 
-def labels_for(classes: np.ndarray, table: Table, name: str) -> np.ndarray:
-    """The labels as a model spells them: a file cannot tell 1 from "1", or True from "true"."""
+def labels_for(classes: np.ndarray | None, table: Table, name: str) -> np.ndarray:
+    """The labels as a model spells them: a file cannot tell 1 from "1", or True from "true". Or else numbers."""
+    if classes is None:
+        return table.finite_numbers(name)
     from fewvote.profile.labels import find_codes  # its package imports Numba, which predicting does without
 
     labels = table.labels(name)

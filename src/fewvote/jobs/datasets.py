@@ -19,12 +19,15 @@ from fewvote.model.columns import Columns
 from fewvote.runtime.checks import look_up
 from fewvote.text import folded, preview
 from fewvote.validation.structure import Structure
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, strata_for, task_of
 
+MAX_STRAY_SHARE = 0.1
 EXAMPLES = {
     "digits": datasets.load_digits,
     "wine": datasets.load_wine,
     "iris": datasets.load_iris,
     "breast_cancer": datasets.load_breast_cancer,
+    "diabetes": datasets.load_diabetes,
 }
 
 
@@ -65,10 +68,20 @@ class Dataset:
     structure: Structure
     encode: Callable[[np.ndarray | None], tuple[np.ndarray, Columns, list[str]]]
     table: Table | None = None
+    task: Task = CLASSIFICATION
+
+    @property
+    def strata(self) -> np.ndarray:
+        return strata_for(self.y, self.task)
 
 
 def read_dataset(
-    path: Path | None, target: str | None, example: str | None, table_format: TableFormat, roles: Roles
+    path: Path | None,
+    target: str | None,
+    example: str | None,
+    table_format: TableFormat,
+    roles: Roles,
+    task: str | None = None,
 ) -> Dataset:
     if (path is None) == (example is None):
         raise InputError("Give either a DATA file with --target COLUMN, or --example digits.")
@@ -80,16 +93,22 @@ def read_dataset(
         bundle = look_up(example, EXAMPLES, "example")()
         names = [str(name) for name in bundle.feature_names]
         encoded = bundle.data.astype(np.float32), Columns(len(names), names), list[str]()
-        return Dataset(bundle.target, "target", Structure(), lambda rows: encoded)
+        return Dataset(bundle.target, "target", Structure(), lambda rows: encoded, task=task_of(bundle.target, task))
     table = read_table(path, table_format)
     if target is None:
         raise InputError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
     target = table.find(target)
-    y = table.labels(target)
-    _check_classes(y, f"Column {target!r} of {path}")
-    _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
+    task = task_of(target_values(table, target), task)
+    if task == REGRESSION:
+        y = table.finite_numbers(target)
+        if not np.ptp(y):
+            raise InputError(f"Column {target!r} of {path} holds only one number, {y[0]:g}.")
+    else:
+        y = table.labels(target)
+        _check_classes(y, f"Column {target!r} of {path}")
+        _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
     roles = roles.find_in(table, target)
-    structure = structure_of_table(table, target, y, roles.groups, roles.time, roles.ignore)
+    structure = structure_of_table(table, target, strata_for(y, task), roles.groups, roles.time, roles.ignore)
     keep = [*roles.keep, *filter(None, [roles.time])]
     structure = structure.keeping(roles.keep)
 
@@ -98,7 +117,13 @@ def read_dataset(
         columns, notes = infer_from_table(without(table, structure.left_out), target, rows, ignore, keep)
         return features_for(columns, False, table, warn=False), columns, notes
 
-    return Dataset(y, target, structure, encode, table)
+    return Dataset(y, target, structure, encode, table, task)
+
+
+def target_values(table: Table, name: str) -> np.ndarray:
+    """What shows the task: its numbers, if most cells hold one, so that a slip among them does not make classes."""
+    values, strays = table.parse(name)
+    return values if strays.mean() < MAX_STRAY_SHARE else table.text(name).astype(str)
 
 
 def without(table: Table, names: Sequence[str]) -> Table:
@@ -113,7 +138,8 @@ def _check_classes(y: np.ndarray, title: str) -> None:
         raise InputError(f"{title} holds only one class, {preview(classes)}.")
     if len(classes) > max(20, len(y) / 2) or len(classes) > MAX_CLASSES:
         raise InputError(
-            f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target."
+            f"{title} holds {len(classes):,} values in {len(y):,} rows, too many for classes. Check --target, "
+            "or for numbers pass --task regression."
         )
 
 

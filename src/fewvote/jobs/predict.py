@@ -32,8 +32,8 @@ def predict_tables(
                 if (is_id(name) or may_be_id(name)) and name not in (model.input_columns.names or ())
             ]
         X = features_for(model.input_columns, model.encodes_itself, table, target and table.find(target))
-        labels, proba = model.predict_with_proba(X) if with_proba else (model.predict(X), None)
-        yield {name: table.text(name) for name in ids} | prediction_columns(labels, proba, model.classes_)
+        columns = prediction_columns(*model.predict_with_proba(X), model.classes_) if with_proba else None
+        yield {name: table.text(name) for name in ids} | (columns or {"prediction": model.predict(X)})
 
 
 def prediction_columns(labels: np.ndarray, proba: np.ndarray | None, classes: np.ndarray) -> Batch:

@@ -7,13 +7,12 @@ from fewvote.distill.plans import NET, TREES
 from fewvote.errors import Argument, InputError
 from fewvote.jobs.shrinking.candidate import FIRST
 from fewvote.jobs.shrinking.either import StudentsOrTrees
-from fewvote.jobs.shrinking.evaluator import Evaluator
+from fewvote.jobs.shrinking.evaluator import ClassEvaluator, NumberEvaluator
 from fewvote.jobs.shrinking.families import find_candidates
 from fewvote.jobs.shrinking.limits import Limits
 from fewvote.jobs.shrinking.original import Original, is_known_new
 from fewvote.jobs.shrinking.reporting import make_report
 from fewvote.jobs.shrinking.size_search import Choice, smallest_within
-from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pruning.hooks import Metric
 from fewvote.pruning.methods import methods
@@ -21,8 +20,7 @@ from fewvote.results.small import SmallModel
 from fewvote.runtime.checks import look_up
 from fewvote.runtime.threads import use_threads
 
-DEFAULT_DROP = 0.005
-DEFAULT_DISAGREEMENT = 0.02  # without labels; where two good models differ, each is right about as often
+SHARES = (None, "accuracy", "r2")  # scores in which a drop of 1 or more must be meant as a percentage
 
 
 def shrink(
@@ -37,7 +35,8 @@ def shrink(
     max_bytes: int | None = None,
     max_flash: int | None = None,
     max_drop: float | None = None,
-    scoring: Any = "accuracy",
+    scoring: Any = None,
+    task: str | None = None,
     sample_weight: Any = None,
     rows: str = "auto",
     validation_rows: str = "auto",
@@ -46,7 +45,7 @@ def shrink(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> SmallModel:
-    """Make any fitted classifier, or a list of them, small.
+    """Make any fitted classifier or regressor, or a list of them, small.
 
     X and y are its training rows, or rows held out from it; `rows` says which, and "auto" finds out. y may be left out.
     `validation` is `(X, y)` or `(X, y, sample_weight)` of rows that it never saw: the only source of the
@@ -62,6 +61,9 @@ def shrink(
     much of the original's, and which keeps its AUC, its rare classes and sane probabilities. With no limit it is
     0.005, or without validation rows the size follows the number of rows.
 
+    `scoring` is accuracy by default, and for a regressor R², or "rmse", "mae", "rmsle" or a function. A regressor is
+    always distilled. `task`, "classification" or "regression", is needed only if neither the model nor y shows it.
+
     `columns` gives the names and category codes to keep with the model, if X was encoded with them.
     `exportable=True` considers only results that can be saved as a model file and exported, as `max_flash` does.
     """
@@ -69,7 +71,7 @@ def shrink(
     check_method(method)
     known_new = is_known_new(validation_rows)
     limits = Limits(max_members, max_nodes, max_bytes, max_flash)
-    drop_bound = 1 if scoring == "accuracy" else float("inf")
+    drop_bound = 1 if scoring in SHARES else float("inf")
     if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop < drop_bound):
         raise InputError(
             Argument("max_drop"), f" must be a fraction, such as 0.005 for half a point, not {max_drop!r}."
@@ -82,14 +84,15 @@ def shrink(
             ".",
         )
     with use_threads(n_jobs):
-        original = Original(model, X, y, sample_weight, rows, columns, exportable or max_flash is not None)
-        scorer = Scorer.of(scoring, original.classes)
+        original = Original(model, X, y, sample_weight, rows, columns, exportable or max_flash is not None, task)
+        kind = NumberEvaluator if original.is_regressor else ClassEvaluator
+        scorer = kind.scorer_of(scoring, original.classes)
         evaluator = None
         if validation is not None:
-            evaluator = Evaluator(original, original.validation_rows(validation, known_new), scorer, random_state)
+            evaluator = kind(original, original.validation_rows(validation, known_new), scorer, random_state)
         is_default = not limits.given and max_drop is None
         if is_default and evaluator is not None:
-            max_drop = DEFAULT_DROP if evaluator.has_labels else DEFAULT_DISAGREEMENT
+            max_drop = evaluator.default_drop
         candidates = find_candidates(original, method, scorer, random_state, limits)
         if evaluator is None or max_drop is None:
             choice = Choice(candidates.largest(limits) if limits.given else candidates.default())

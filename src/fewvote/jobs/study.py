@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.jobs.structure import structure_of_rows
 from fewvote.jobs.studying.classifiers import classifier_names, named_classifiers
 from fewvote.jobs.studying.fold_scorer import FoldScorer, takes_every_combination
@@ -20,8 +20,9 @@ from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import out_of_fold, training_data
-from fewvote.pool.models import holds_fitted
+from fewvote.pool.models import ONLY_CLASSIFIERS, holds_fitted
 from fewvote.profile import DecisionProfile
+from fewvote.profile.labels import as_target
 from fewvote.report.study import Entry, StudyReport
 from fewvote.rules import OWA
 from fewvote.rules.base import RULES, Rule, as_rule
@@ -29,6 +30,7 @@ from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
 from fewvote.validation.structure import Structure
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, task_of
 
 DEFAULT_RULES = ("mean", "weighted_sum", "median", "minimum", "maximum", "product", "trimmed_mean", "majority", "borda")
 SCORES = ("accuracy", "f1_macro", "neg_log_loss")
@@ -57,6 +59,7 @@ def study(
     n_folds: int = 5,
     n_repeats: int = 3,
     max_combinations: int = 250,
+    task: str | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -70,7 +73,8 @@ def study(
     `models` holds your own classifiers, or names such as "knn" and "svm", or is None for five mixed ones.
     Fixed rules and the weighted sum are tried on every subset of them, or on a seeded sample of `max_combinations`.
     Other rules that learn or have weights are tried on all members together; `trained=True` adds all that learn.
-    `scoring` is one scorer or several, of which the first decides.
+    `scoring` is one scorer or several, of which the first decides. Numbers are refused; `task="classification"`
+    says that y's many whole numbers are classes.
 
     Rows of one of the `groups` stay in one fold, and with `time` each fold is trained on earlier rows only. Both have
     a value for each row, or name a column of X. Copies of a row, repeated ids and date order are found without them.
@@ -80,6 +84,7 @@ def study(
         raise InputError("The classifiers come first, as in study(models, X, y). For the default ones, pass None.")
     n_folds = check_count(n_folds, "n_folds", minimum=2)
     n_repeats = check_count(n_repeats, "n_repeats")
+    check_classes(task_of(as_target(y), task), "y")
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(y) < 2 * n_folds:
@@ -153,6 +158,15 @@ def study(
 
 def _fold_scores(entries: list[tuple[Entry, np.ndarray]]) -> np.ndarray:
     return np.array([scores for _, scores in entries])
+
+
+def check_classes(task: Task, title: str) -> None:
+    if task == REGRESSION:
+        raise InputError(
+            f"{title} holds numbers. {ONLY_CLASSIFIERS} If they stand for classes, pass ",
+            Argument("task", CLASSIFICATION),
+            ".",
+        )
 
 
 def _name_rules(rules: Sequence[Any], trained: bool) -> dict[str, Rule]:

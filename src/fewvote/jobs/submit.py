@@ -54,8 +54,11 @@ def submit_tables(
 ) -> str:
     """Returns a note on what was written."""
     key = list(submission.sample.ids)
-    batches = list(predict_tables(model, paths, file_format.table, file_format.target, with_proba=True, key=key))
+    with_proba = submission.sample.classes is not None
+    batches = list(predict_tables(model, paths, file_format.table, file_format.target, with_proba, key))
     columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     labels = columns.pop("prediction")
-    proba = np.column_stack([columns.pop(f"proba_{label}") for label in model.classes_])
+    proba = (
+        np.column_stack([columns.pop(f"proba_{label}") for label in model.classes_]) if with_proba else labels[:, None]
+    )
     return submission.write(columns, labels, proba, path)

@@ -23,12 +23,15 @@ def model_to_fields(model: Model) -> tuple[Fields, Arrays]:
     """Format 2. A part that the model lacks has no fields."""
     manifest: Fields = {
         "kind": "model",
-        "classes": classes_to_json(model.classes),
+        **({} if model.classes is None else {"classes": classes_to_json(model.classes)}),
         "columns": columns_to_json(model.columns),
         "link": model.link.kind,
         "scale": float(model.link.scale),
     }
     arrays: Arrays = {}
+    if model.link.gives_numbers:
+        manifest["offset"] = float(model.link.offset)
+        manifest["max_score"] = model.link.max_score
     if model.intercepts is not None:
         manifest["intercepts"] = model.intercepts.tolist()
     if model.decision_offsets is not None:
@@ -56,13 +59,15 @@ def model_from_fields(manifest: Fields, arrays: Arrays) -> Model:
     if manifest["kind"] == "forest":
         return _from_format_1(manifest, arrays)
     columns = columns_from_json(manifest["columns"])
-    classes = classes_from_json(manifest["classes"])
+    classes = classes_from_json(manifest["classes"]) if "classes" in manifest else None
+    n_scores = 1 if classes is None else len(classes)
+    bounds = (manifest["offset"], manifest["max_score"]) if classes is None else ()
     lookups = _lookups(manifest["lookups"], arrays) if "lookup_values" in arrays else ()
     n_features = columns.n_features + len(lookups)
     return Model(
         columns=columns,
-        trees=_trees(arrays, manifest["step"], n_features, len(classes)) if "is_split" in arrays else None,
-        link=Link(manifest["link"], manifest["scale"]),
+        trees=_trees(arrays, manifest["step"], n_features, n_scores) if "is_split" in arrays else None,
+        link=Link(manifest["link"], manifest["scale"], *bounds),
         classes=classes,
         net=_net(manifest["widths"], manifest["shifts"], arrays) if "weights" in arrays else None,
         lookups=lookups,

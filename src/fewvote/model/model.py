@@ -1,4 +1,4 @@
-"""A classifier that stands alone."""
+"""A classifier or regressor that stands alone."""
 
 from dataclasses import dataclass
 
@@ -21,12 +21,13 @@ class Model:
     """Columns and lookups make features, trees and a net add up scores, and the link turns those into probabilities.
 
     The lookups' values are further features, after the columns' own. A student's scores are whole numbers.
+    A regressor has no classes and one score, which the link turns into its number.
     """
 
     columns: Columns
     trees: Trees | None
     link: Link
-    classes: np.ndarray
+    classes: np.ndarray | None
     net: Net | None = None
     lookups: tuple[Lookup, ...] = ()
     intercepts: np.ndarray | None = None  # a whole number that each class's score starts from
@@ -34,6 +35,10 @@ class Model:
 
     def __post_init__(self) -> None:
         self._check()
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
 
     @property
     def used_features(self) -> np.ndarray:
@@ -47,7 +52,7 @@ class Model:
         if np.isinf(features).any():
             check_finite(features, self.used_features)
         features = with_lookups(features, self.lookups)
-        scores = np.zeros((len(features), len(self.classes)))
+        scores = np.zeros((len(features), self.n_scores))
         if self.intercepts is not None:
             scores += self.intercepts
         if self.trees is not None:
@@ -65,11 +70,13 @@ class Model:
         return self.decide(self.scores(features))
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        """Positions in `classes`. The first of equal classes wins."""
+        """A regressor's numbers, or else positions in `classes`. The first of equal classes wins."""
+        if self.classes is None:
+            return self.link(scores[:, 0])
         return (scores if self.decision_offsets is None else scores + self.decision_offsets).argmax(axis=1)
 
     def _check(self) -> None:
-        n_classes = len(check_classes(self.classes))
+        n_classes = 1 if self.classes is None else len(check_classes(self.classes))
         n_features = self.columns.n_features + len(self.lookups)
         trees = self.trees
         net = self.net
@@ -84,6 +91,10 @@ class Model:
         for values in offsets:
             if values.shape != (n_classes,) or values.dtype.kind != "i" or np.abs(values * 1.0).max() > MAX_OFFSET:
                 raise InputError("the model has impossible offsets")
+        if self.link.gives_numbers != (self.classes is None):
+            raise InputError("the link does not match the model's classes")
+        if self.classes is None and (self.decision_offsets is not None or (trees and not trees.has_whole_scores)):
+            raise InputError("the regressor has impossible scores")
         if trees is None and net is None:
             raise InputError("the model has neither trees nor a net")
         if self.link.kind == NORMALIZE and (net or offsets or trees is None or trees.values.min() < 0):

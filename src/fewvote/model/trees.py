@@ -9,6 +9,8 @@ import numpy as np
 from fewvote.errors import InputError
 
 LEAF = -1
+MAX_STEP = 2**15 - 1
+MAX_WHOLE_SCORE = 2**29  # in size; this leaves room in 32 bits for a net, offsets and the difference of two classes
 BLOCK_CELLS = 2**17  # rows x trees x classes at a time, which stay in the cache
 
 
@@ -42,6 +44,13 @@ class Trees:
     @property
     def n_classes(self) -> int:
         return int(self.values.shape[1])
+
+    @property
+    def has_whole_scores(self) -> bool:
+        values = self.values.astype(np.float64)
+        return bool(
+            (values == values.round()).all() and np.abs(values).max() * self.n_trees * self.step < MAX_WHOLE_SCORE
+        )
 
     @cached_property
     def roots(self) -> np.ndarray:
@@ -108,7 +117,7 @@ class Trees:
             isinstance(self.n_features, int)
             and self.n_features < 2**30
             and type(self.step) is int
-            and 0 < self.step < 2**15,
+            and 0 < self.step <= MAX_STEP,
             "setting",
         )
         _require(self.thresholds.dtype == np.float32 and self.missing_left.dtype == bool, "split type")

@@ -10,6 +10,8 @@ from fewvote.errors import InputError
 from fewvote.measures import VoteVariance
 from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
 
+MAX_LINEAR_RATIO = 10  # of the greatest number to the median, beyond which most points would crowd in a corner
+
 
 def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     """Score against size from a report of `shrink`, with its 95% band, the original and any random members."""
@@ -17,10 +19,11 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
         raise InputError("This report has no scores to draw: shrink was given no validation rows.")
     has_bytes = all(model.bytes for model in [report.after, *report.curve])  # what cannot be pickled has none
     unit = "bytes" if has_bytes else "members"
-    ax = axes(ax, unit, report.scoring)
+    ax = axes(ax, unit, report.score_title)
+    sign = report.score_sign
     sizes = [getattr(point, unit) for point in report.curve]
-    scores = [point.score for point in report.curve]
-    low, high = np.array([point.interval for point in report.curve]).T
+    scores = [sign * point.score for point in report.curve]
+    low, high = sign * np.array([point.interval for point in report.curve]).T
     if len(sizes) > 1:
         ax.fill_between(sizes, low, high, color=BLUE, alpha=0.15, linewidth=0)
     else:
@@ -29,7 +32,7 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     random_scores = [point.random_score for point in report.curve]
     if None not in random_scores:
         ax.plot(sizes, random_scores, "s--", color=GREY, markersize=3, label="random members")
-    whole = report.before.quality.score
+    whole = sign * report.before.quality.score
     ax.axhline(whole, color=INK, linewidth=0.8, linestyle=":")
     whole_size = getattr(report.before, unit) or max(sizes)
     if getattr(report.before, unit):
@@ -41,6 +44,21 @@ def size_curve(report: Any, ax: Axes | None = None) -> Axes:
     formatter = EngFormatter("B") if has_bytes else StrMethodFormatter("{x:,.0f}")
     ax.xaxis.set(major_formatter=formatter, minor_formatter=NullFormatter())
     ax.legend(fontsize=9, framealpha=0.8, edgecolor="none")
+    return ax
+
+
+def agreement(report: Any, ax: Axes | None = None) -> Axes:
+    """The small model's predictions against the original's, from a report of `shrink` for a regressor."""
+    if report.sample is None:
+        raise InputError("This report has no predicted numbers to draw: it is of a classifier.")
+    ax = axes(ax, "original", "small model")
+    ends = [report.sample.min(), report.sample.max()]
+    ax.plot(ends, ends, color=INK, linewidth=0.8, linestyle=":")
+    ax.scatter(report.sample[:, 0], report.sample[:, 1], s=9, color=BLUE, alpha=0.4, linewidths=0)
+    if ends[0] > 0 and ends[1] > MAX_LINEAR_RATIO * np.median(report.sample):
+        ax.set(xscale="log", yscale="log")
+    else:
+        ax.locator_params(nbins=5)
     return ax
 
 

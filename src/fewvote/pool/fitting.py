@@ -14,7 +14,7 @@ from fewvote.errors import InputError
 from fewvote.pool.encoded import LabelEncodedClassifier
 from fewvote.pool.ensembles import ForestPool, as_pool, kind_of
 from fewvote.pool.lazy import sampled
-from fewvote.pool.models import is_fitted, is_sampler, resamples, unwrap, uses_library
+from fewvote.pool.models import ONLY_CLASSIFIERS, is_fitted, is_sampler, resamples, unwrap, uses_library
 from fewvote.pool.rows import as_rows, count_rows, take_rows
 from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
@@ -33,6 +33,8 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[A
         X, y, sample_weight = sampled(X, y, sample_weight)
     y = as_target(y if y is None else column_or_1d(y, warn=True))
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    if y.dtype.kind == "f" and (y % 1).any():  # scikit-learn's checks look for the word "continuous"
+        raise InputError(f"y holds continuous numbers, not classes. {ONLY_CLASSIFIERS}")
     check_classification_targets(y)
     X = as_rows(X)
     if getattr(X, "shape", ())[1:] == (0,):

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewvote.errors import InputError, InputTypeError
 
+ONLY_CLASSIFIERS = "Pruning, fusion and study are only for classifiers; for regression, use shrink or blend."
+
 
 def unfreeze(model: Any) -> Any:
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
@@ -93,8 +95,9 @@ def check_classifier(model: Any, title: str) -> None:
     """Refuse what is no classifier, and would not become one by being fitted."""
     kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
     if kind not in (None, "classifier"):
+        advice = ONLY_CLASSIFIERS if kind == "regressor" else "It predicts neither classes nor numbers."
         article = "an" if kind[0] in "aeiou" else "a"
-        raise InputError(f"{title} is {article} {kind.replace('_', ' ')}; only classifiers are supported.")
+        raise InputError(f"{title} is {article} {kind.replace('_', ' ')}. {advice}")
     if kind == "classifier" and not is_fitted(model):
         return  # a stack has no predict until it is fitted
     if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):

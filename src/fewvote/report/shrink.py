@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.report.base import Picture, Report, Section
-from fewvote.report.formats import BLANK, number, percent, plural, size, span
+from fewvote.report.formats import BLANK, figure, number, percent, plural, score_sign, score_title, size
 from fewvote.validation.class_shift import ClassShift
 
 MIN_RATIO = 1.05  # below it, "1.0x smaller" would be printed
@@ -34,12 +34,24 @@ class Quality:
 
 
 @dataclass
+class NumberQuality:
+    """The same for a regressor."""
+
+    score: float
+    score_interval: tuple[float, float]
+    rmse: float
+    mae: float
+    r2: float
+    agreement: float  # the R² with the original's predictions as the truth
+
+
+@dataclass
 class Summary:
     members: int | None
     nodes: int | None
     bytes: int | None
     microseconds_per_row: float
-    quality: Quality | None = None
+    quality: Any = None  # `Quality` or `NumberQuality`, if there were validation rows
     flash: int | None = None  # bytes of the C export's tables and code, at most
     weights: int | None = None  # of its net
     stack: int | None = None  # bytes that the C export needs to predict, at most
@@ -84,7 +96,7 @@ class ShrinkReport(Report):
     job = "shrink"
     method: str
     scoring: str
-    classes: np.ndarray
+    classes: Any  # None for a regressor
     before: Summary
     after: Summary
     validation_rows: int = 0
@@ -94,12 +106,15 @@ class ShrinkReport(Report):
     class_shift: ClassShift | None = None
     losses: tuple[ClassLoss, ...] = ()
     curve: list[CurvePoint] = field(default_factory=list)
+    task: str = "classification"
+    sample: np.ndarray | None = None  # for some rows, a regressor's predictions before and after
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "ShrinkReport":
         """The reverse of `dataclasses.asdict`."""
+        quality = NumberQuality if fields["classes"] is None else Quality
         parts: dict[str, Any] = {
-            side: Summary(**fields[side] | {"quality": fields[side]["quality"] and Quality(**fields[side]["quality"])})
+            side: Summary(**fields[side] | {"quality": fields[side]["quality"] and quality(**fields[side]["quality"])})
             for side in ("before", "after")
         }
         parts["class_shift"] = fields["class_shift"] and ClassShift(**fields["class_shift"])
@@ -119,6 +134,9 @@ class ShrinkReport(Report):
 
         if self.curve:
             yield "Score against size, with its 95% band", partial(plot.size_curve, self)
+        if self._has_numbers:
+            yield "The small model against the original", partial(plot.agreement, self)
+            return
         sides = {"before": self.before, "after": self.after} if self._has_labels else {AS_TRUTH: self.after}
         for title, side in sides.items():
             if side.quality is not None:
@@ -138,10 +156,12 @@ class ShrinkReport(Report):
         measured = [side.quality for side in pair if side.quality is not None]
         if measured:
             rows += self._quality_rows(measured)
-        yield Section(f"Method: {self.method}", ["", "before", "after"], [row for row in rows if _says(row[1:])])
+        yield Section(
+            f"Method: {self.method}, for {self.task}", ["", "before", "after"], [row for row in rows if _says(row[1:])]
+        )
         if len(self.curve) > 1 or any(point.failure for point in self.curve):
             yield self._sizes_tried()
-        if measured:
+        if measured and not self._has_numbers:
             yield self._by_class(*measured)
 
     @property
@@ -149,8 +169,25 @@ class ShrinkReport(Report):
         return self.scoring != AGREEMENT
 
     @property
-    def _score_format(self) -> str:
-        return ".1%" if self.scoring in ("accuracy", "balanced_accuracy", AGREEMENT) else ".4f"
+    def _has_numbers(self) -> bool:
+        return self.classes is None
+
+    @property
+    def score_title(self) -> str:
+        return score_title(self.scoring) if self._has_numbers else self.scoring
+
+    @property
+    def score_sign(self) -> int:
+        """A regressor's errors are shown as such, not negated."""
+        return score_sign(self.scoring) if self._has_numbers else 1
+
+    def _shown(self, score: float | None) -> str:
+        if not self._has_numbers:
+            return number(score, ".1%" if self.scoring in ("accuracy", "balanced_accuracy", AGREEMENT) else ".4f")
+        return number(score) if score is None or self.scoring in ("r2", AGREEMENT) else figure(self.score_sign * score)
+
+    def _span(self, interval: tuple[float, float] | None) -> str:
+        return BLANK if interval is None else " to ".join(map(self._shown, interval[:: self.score_sign]))
 
     def _sizes(self) -> str:
         before = self.before
@@ -170,13 +207,19 @@ class ShrinkReport(Report):
     def _scores(self) -> str:
         before = self.before.quality
         after = self.after.quality
-        spec = self._score_format
         if before is None or after is None:
-            return f"{self.scoring} was not measured"
+            return f"{self.score_title} was not measured"
         rows = plural(self.validation_rows, "unseen row" if self.unseen else "validation row")
         if not self._has_labels:
-            return f"it agrees with the original on {after.score:{spec}} of {rows}, which have no labels"
-        scores = f"{self.scoring} on {rows} is {before.score:{spec}} before and {after.score:{spec}} after"
+            extent = "to an R² of {} on" if self._has_numbers else "on {} of"
+            return f"it agrees with the original {extent.format(self._shown(after.score))} {rows}, which have no labels"
+        scores = (
+            f"{self.score_title} on {rows} is {self._shown(before.score)} before and {self._shown(after.score)} after"
+        )
+        if self._has_numbers and self.scoring == "r2":
+            return f"{scores}, and RMSE {figure(before.rmse)} and {figure(after.rmse)}"
+        if self._has_numbers:
+            return f"{scores}, and R² {number(before.r2)} and {number(after.r2)}"
         if before.auc is None or after.auc is None or self.scoring in ("roc_auc", "roc_auc_ovr"):
             return scores
         return f"{scores}, and AUC {before.auc:.3f} and {after.auc:.3f}"
@@ -186,15 +229,14 @@ class ShrinkReport(Report):
             return self.class_shift.caveat
         after = self.after.quality
         expected = self.cross_fitted_score
-        spec = self._score_format
         if (
             after is None
             or expected is None
             or expected > after.score
-            or f"{expected:{spec}}" == f"{after.score:{spec}}"
+            or self._shown(expected) == self._shown(after.score)
         ):
             return None
-        return f"Those rows chose the size, so expect {expected:{spec}} on new ones."
+        return f"Those rows chose the size, so expect {self._shown(expected)} on new ones."
 
     def _losses(self) -> str | None:
         if not self.losses:
@@ -206,16 +248,19 @@ class ShrinkReport(Report):
         others = f" It costs {plural(n_others, 'other rare class')} too." if n_others else ""
         return f"This size costs the rare class {worst.label!r}: {change}.{others}"
 
-    def _quality_rows(self, measured: list[Quality]) -> list[list[str]]:
-        spec = self._score_format
+    def _quality_rows(self, measured: list[Any]) -> list[list[str]]:
         rows = [
-            [self.scoring, *(number(side.score, spec) for side in measured)],
-            ["95% interval", *(span(side.score_interval, spec) for side in measured)],
+            [self.score_title, *(self._shown(side.score) for side in measured)],
+            ["95% interval", *(self._span(side.score_interval) for side in measured)],
         ]
         if self.cross_fitted_score is not None:
-            rows.append(["cross-fitted", "", number(self.cross_fitted_score, spec)])
+            rows.append(["cross-fitted", "", self._shown(self.cross_fitted_score)])
+        if self._has_numbers:
+            rows += [row for row in self._number_rows(measured) if row[0] != self.score_title]
         if not self._has_labels:
             return [[title, BLANK, after] for title, _, after in rows]
+        if self._has_numbers:
+            return rows
         if self.scoring != "accuracy":
             rows.append(["accuracy", *(percent(side.accuracy) for side in measured)])
         return [
@@ -226,9 +271,19 @@ class ShrinkReport(Report):
             ["agreement with the original", *(percent(side.agreement) for side in measured)],
         ]
 
+    def _number_rows(self, measured: list[NumberQuality]) -> list[list[str]]:
+        errors = [
+            ["RMSE", *(figure(side.rmse) for side in measured)],
+            ["MAE", *(figure(side.mae) for side in measured)],
+        ]
+        shares = [
+            ["R²", *(number(side.r2) for side in measured)],
+            ["R² against the original", *(number(side.agreement) for side in measured)],
+        ]
+        return errors + shares if self._has_labels else errors
+
     def _sizes_tried(self) -> Section:
         has_other_methods = any(point.method != self.method for point in self.curve)
-        spec = self._score_format
         rows = [
             [
                 size(point.bytes),
@@ -236,14 +291,14 @@ class ShrinkReport(Report):
                 (point.method or BLANK) if has_other_methods else BLANK,
                 number(point.members or None, ","),
                 number(point.nodes or None, ","),
-                number(point.score, spec),
+                self._shown(point.score),
                 number(point.auc, ".3f"),
-                number(point.random_score, spec),
-                point.verdict,
+                self._shown(point.random_score),
+                point.verdict.replace(self.scoring, self.score_title),
             ]
             for point in self.curve
         ]
-        header = ["bytes", "flash", "method", "members", "nodes", self.scoring, "AUC", "random members", "verdict"]
+        header = ["bytes", "flash", "method", "members", "nodes", self.score_title, "AUC", "random members", "verdict"]
         return _without_blank_columns(Section("Sizes tried", header, rows))
 
     def _by_class(self, before: Quality, after: Quality) -> Section:

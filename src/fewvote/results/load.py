@@ -7,7 +7,7 @@ from fewvote.errors import InputError
 from fewvote.io.suffixes import is_pickle
 from fewvote.model.archive import is_model_file, unpack
 from fewvote.model.file_format import model_from_fields
-from fewvote.results.small import StandaloneModel
+from fewvote.results.small import standalone_model
 
 
 def load(path: Any, trust_pickle: bool = False) -> Any:
@@ -24,7 +24,7 @@ def load(path: Any, trust_pickle: bool = False) -> Any:
             return read_estimator(path, trust_pickle)
     with unpack(path) as (manifest, arrays):
         if manifest["kind"] in ("model", "forest"):
-            return StandaloneModel(model_from_fields(manifest, arrays))
+            return standalone_model(model_from_fields(manifest, arrays))
         if manifest["kind"] == "blend":
             from fewvote.results.blend import Blend  # its rules need Numba, which is slow to import
 

@@ -27,11 +27,12 @@ STATE_VERSION = 2
 
 
 class SmallModel(ABC):
-    """A shrunk classifier. `report_` says how it compares with the original; model files do not keep it."""
+    """A shrunk classifier or regressor. `report_` compares it with the original; model files do not keep that."""
 
     __module__ = "fewvote"  # pickles name this class, and its public name is the one that stays
 
-    classes_: np.ndarray
+    task = "classification"
+    classes_: np.ndarray  # a regressor has none
     n_members_: int
     n_nodes_: int | None
     n_weights_ = 0
@@ -59,6 +60,10 @@ class SmallModel(ABC):
         """The labels and the probabilities, in one pass."""
         proba = self.predict_proba(X)
         return self.classes_[proba.argmax(axis=1)], proba
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """The probabilities, or a regressor's numbers as one column."""
+        return self.predict_proba(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import accuracy_score
@@ -132,7 +137,7 @@ class SmallModel(ABC):
         columns = columns_from_json(state["input_columns"])
         small: SmallModel
         if "model" in state:
-            small = StandaloneModel(model_from_fields(*state["model"]), state["transformers"], columns)
+            small = standalone_model(model_from_fields(*state["model"]), state["transformers"], columns)
         else:
             from fewvote.pool.state import pool_from_state
             from fewvote.rules.base import rule_from_state
@@ -149,7 +154,8 @@ class SmallModel(ABC):
 
     def __repr__(self) -> str:
         weights = f"{self.n_weights_} weights, " if self.n_weights_ else ""
-        return f"SmallModel({self.n_members_} members, {self.n_nodes_} nodes, {weights}{len(self.classes_)} classes)"
+        target = f"{len(self.classes_)} classes" if hasattr(self, "classes_") else self.task
+        return f"SmallModel({self.n_members_} members, {self.n_nodes_} nodes, {weights}{target})"
 
 
 class StandaloneModel(SmallModel):
@@ -160,7 +166,8 @@ class StandaloneModel(SmallModel):
         self.transformers = transformers
         self.input_columns = input_columns or model.columns
         self.encodes_itself = bool(transformers)
-        self.classes_ = model.classes
+        if model.classes is not None:
+            self.classes_ = model.classes
         self.n_members_ = (0 if model.trees is None else model.trees.n_trees) + (model.net is not None)
         self.n_nodes_ = 0 if model.trees is None else model.trees.n_nodes
         self.n_weights_ = 0 if model.net is None else model.net.n_weights
@@ -224,6 +231,44 @@ class StandaloneModel(SmallModel):
 
     def _state(self) -> dict[str, Any]:
         return {"model": model_to_fields(self.model), "transformers": list(self.transformers)}
+
+
+class NoProbabilitiesError(InputError, AttributeError):
+    """As an AttributeError, it lets scikit-learn's tools see that there is no such method."""
+
+
+class StandaloneRegressor(StandaloneModel):
+    task = "regression"
+
+    def predict(self, X: Any) -> np.ndarray:
+        if is_dask(X):
+            return Chunks.of(X).map(self.predict).as_array((), np.float64)
+        return self._in_blocks(self._predictor.predict, X)
+
+    def outputs(self, X: Any) -> np.ndarray:
+        return self.predict(X)[:, None]
+
+    def _no_probabilities(self) -> Any:
+        raise NoProbabilitiesError("This model is a regressor, so it has no classes or probabilities. Call predict.")
+
+    predict_proba = predict_with_proba = predict_positions = property(_no_probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+
+def standalone_model(
+    model: Model, transformers: Sequence[Any] = (), input_columns: Columns | None = None
+) -> StandaloneModel:
+    kind = StandaloneRegressor if model.classes is None else StandaloneModel
+    return kind(model, transformers, input_columns)
 
 
 class SmallEnsemble(SmallModel):

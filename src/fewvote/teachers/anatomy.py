@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble, multiclass
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from fewvote.fusion import FusionClassifier
@@ -13,16 +14,21 @@ from fewvote.pool.encoded import LabelEncodedClassifier
 from fewvote.pool.estimator_list import name_models
 from fewvote.pool.models import unwrap
 from fewvote.teachers.boosters import booster_of
-from fewvote.teachers.classifier import is_list
+from fewvote.teachers.predictor import is_list
 
 WITH_MEMBERS = (
     ensemble.VotingClassifier,
     ensemble.StackingClassifier,
     ensemble.AdaBoostClassifier,
-    ensemble.GradientBoostingClassifier,
     ensemble.RandomForestClassifier,
     ensemble.ExtraTreesClassifier,
     ensemble.BaggingClassifier,
+    ensemble.VotingRegressor,
+    ensemble.StackingRegressor,
+    ensemble.AdaBoostRegressor,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesRegressor,
+    ensemble.BaggingRegressor,
     multiclass.OneVsRestClassifier,
     multiclass.OneVsOneClassifier,
     multiclass.OutputCodeClassifier,
@@ -37,9 +43,11 @@ def inner_models(model: Any) -> list[Any]:
         return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
     if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV | LabelEncodedClassifier):
         return [getattr(model, "estimator_", model.estimator)]
+    if isinstance(model, TransformedTargetRegressor):
+        return [model.regressor_]
     if isinstance(model, FusionClassifier):
         return getattr(model, "estimators_", None) or inner_models(model.estimators)
-    if isinstance(model, ensemble.GradientBoostingClassifier):
+    if isinstance(model, ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor):
         return list(model.estimators_.ravel())
     return list(model.estimators_) if isinstance(model, WITH_MEMBERS) else []
 
@@ -50,7 +58,7 @@ def tree_sizes(model: Any) -> list[int] | None:
     for part in innermost_models(model):
         if booster := booster_of(part):
             own = booster.tree_sizes()
-        elif isinstance(part, ensemble.HistGradientBoostingClassifier):
+        elif isinstance(part, ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor):
             own = [len(tree.nodes) for trees in part._predictors for tree in trees]  # nothing public counts them
         else:
             own = [part.tree_.node_count] if hasattr(part, "tree_") else []

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import diags_array, issparse
 
 from fewvote.distill.teacher import Teacher
-from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.inputs import Inputs
+from fewvote.teachers.predictor import Predictor
 from fewvote.teachers.threshold import decision_offsets
 
 PROBED_ROWS = 4000
@@ -15,20 +15,21 @@ MAX_PROBED_CELLS = 2**22
 SYNTHETIC = "synthetic rows (mixtures of real ones)"
 
 
-def model_teacher(classifier: Classifier, inputs: Inputs) -> Teacher:
-    def predict_proba(features: Any, picks: np.ndarray | None) -> np.ndarray:
-        return classifier.predict_proba(inputs.for_teacher(features, picks), SYNTHETIC)
+def model_teacher(predictor: Predictor, inputs: Inputs) -> Teacher:
+    def predict(features: Any, picks: np.ndarray | None) -> np.ndarray:
+        return predictor.outputs(inputs.for_teacher(features, picks), SYNTHETIC)
 
     # Training rows may all lie far from the threshold, and mixed rows do not.
     probe = inputs.for_teacher(*_mixed_rows(inputs))
-    proba = classifier.predict_proba(probe, SYNTHETIC)
+    outputs = predictor.outputs(probe, SYNTHETIC)
+    labels = predictor.labels(probe, outputs, SYNTHETIC)
     return Teacher(
-        predict_proba=predict_proba,
+        predict=predict,
         features=inputs.features,
         sources=inputs.sources,
         is_code=inputs.is_code,
-        n_classes=len(classifier.classes),
-        decision_offsets=decision_offsets(proba, classifier.labels(probe, proba, SYNTHETIC)),
+        n_scores=outputs.shape[1],
+        decision_offsets=None if predictor.classes is None else decision_offsets(outputs, labels),
         is_read=inputs.is_read,
     )
 

@@ -29,6 +29,11 @@ class Booster(ABC):
     def is_classifier(self) -> bool: ...
 
     @property
+    def takes_shares(self) -> bool:
+        """Whether its objective serves both two classes and numbers between 0 and 1."""
+        return self.objective in ("reg:logistic", "cross_entropy")
+
+    @property
     @abstractmethod
     def n_classes(self) -> int: ...
 
@@ -56,6 +61,10 @@ class Booster(ABC):
 
     @abstractmethod
     def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def predict_numbers(self, X: Any) -> np.ndarray:
+        """On the target's scale, whatever the objective's link."""
 
     def stored_categories(self) -> dict[int, list[Any]]:
         """For each column that was a pandas category in training, its values in the order of their codes."""
@@ -117,13 +126,18 @@ class XGBoost(Booster):
         return [tree.count("\n") for tree in trees[:n_used]]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        return to_probabilities(self._predict(X, output_margin=True)[None], "softmax")[0]
+
+    def predict_numbers(self, X: Any) -> np.ndarray:
+        return self._predict(X, output_margin=False)
+
+    def _predict(self, X: Any, output_margin: bool) -> np.ndarray:
         from xgboost import DMatrix
 
         # An array has no names to check, and its columns are taken by position.
         names = None if hasattr(X, "columns") else self.names
         rows = DMatrix(X, enable_categorical=True, feature_names=names, feature_types=self._booster.feature_types)
-        margins = self._booster.predict(rows, output_margin=True, iteration_range=(0, self._n_rounds))
-        return to_probabilities(margins[None], "softmax")[0]
+        return self._booster.predict(rows, output_margin=output_margin, iteration_range=(0, self._n_rounds))
 
     def stored_categories(self) -> dict[int, list[Any]]:
         trees = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
@@ -190,6 +204,9 @@ class LightGBM(Booster):
         proba = self._booster.predict(X)
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba / proba.sum(axis=1, keepdims=True)
 
+    def predict_numbers(self, X: Any) -> np.ndarray:
+        return self._booster.predict(X)
+
     def stored_categories(self) -> dict[int, list[Any]]:
         stored = self._booster.pandas_categorical or []
         return dict(zip(self.categorical, stored, strict=True)) if len(stored) == len(self.categorical) else {}
@@ -233,6 +250,10 @@ class CatBoost(Booster):
         proba = self.model.predict(X, prediction_type="Probability")
         return proba / proba.sum(axis=1, keepdims=True)
 
+    def predict_numbers(self, X: Any) -> np.ndarray:
+        gives_logs = str(self.objective).startswith(("Poisson", "Tweedie"))
+        return self.model.predict(X, prediction_type="Exponent" if gives_logs else "RawFormulaVal")
+
 
 BOOSTERS: dict[tuple[str, str], type[Booster]] = {
     ("xgboost", "Booster"): XGBoost,
@@ -250,15 +271,10 @@ def booster_of(model: Any) -> Booster | None:
 
 
 def native_booster(model: Any) -> Booster | None:
-    """For one that has no scikit-learn interface. It must be a fitted classifier."""
+    """For one that has no scikit-learn interface. It must be fitted."""
     booster = booster_of(model)
     if booster is None or hasattr(model, "predict_proba") or isinstance(model, BaseEstimator):
         return None
-    title = f"This {type(booster).__name__} model"
     if booster.objective is None:
-        raise InputError(f"{title} is not fitted: it has no trees.")
-    if not booster.is_classifier:
-        raise InputError(
-            f"{title} was trained for {booster.objective}; only classifiers with one label a row are supported."
-        )
+        raise InputError(f"This {type(booster).__name__} model is not fitted: it has no trees.")
     return booster

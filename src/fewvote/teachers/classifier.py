@@ -1,37 +1,32 @@
 """Asking a model for probabilities and labels, whatever its interface."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from threading import Lock
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.preprocessing import FunctionTransformer
 
-from fewvote.errors import InputError, InputTypeError
+from fewvote.errors import Argument, InputError, InputTypeError
 from fewvote.model.classes import check_classes
 from fewvote.pool import Pool, as_pool
 from fewvote.pool.estimator_list import name_models
-from fewvote.pool.models import check_fitted_classifier, library_of, parts_of, unfreeze, unwrap
-from fewvote.pool.names import check_names, in_order, unchecked_names
+from fewvote.pool.models import check_fitted_classifier, unwrap
+from fewvote.pool.names import unchecked_names
 from fewvote.pool.rows import count_rows
 from fewvote.profile.labels import distinct, encode
 from fewvote.profile.scales import to_probabilities
 from fewvote.teachers.boosters import Booster, native_booster
+from fewvote.teachers.predictor import Predictor, by_names, is_list
 from fewvote.text import preview
 
-THREAD_SAFE_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "fewvote")
 ROUNDING = 1e-6
-PROBED_ROWS = 64  # that show whether a model takes some columns
 
 
-class Classifier:
-    """A fitted model, or a list of them. Its labels and the columns of its probabilities follow `classes`."""
+class Classifier(Predictor):
+    """Its labels and the columns of its probabilities follow `classes`."""
 
     def __init__(self, model: Any, y: np.ndarray | None = None, pool: Pool | None = None) -> None:
         """`pool` holds its members, if it has any. `y` gives labels to a model that keeps none."""
-        self.title = "The list of models" if is_list(model) else type(unfreeze(model)).__name__
+        super().__init__(model)
         if is_list(model):
             members = {name: _with_interface(member, y) for name, member in name_models(model).items()}
             self._pool: Pool | None = pool or as_pool(members, y=y)
@@ -45,11 +40,9 @@ class Classifier:
         # Members that are averaged or counted have no threshold, so one call gives the labels too.
         self._names_likeliest = self._pool is not None and not self._pool.default_rule().learns
         self._unchecked_names = unchecked_names(self._model)
-        self._lock: AbstractContextManager[Any] = nullcontext() if _is_thread_safe(model) else Lock()
 
-    def predict_proba(self, X: Any, rows: str = "these rows") -> np.ndarray:
-        """`rows` says what X is, for an error's message."""
-        X = self._in_order(X)
+    def outputs(self, X: Any, rows: str = "these rows") -> np.ndarray:
+        X = by_names(X, self._unchecked_names, self.title)
         with self._asking(rows):
             proba = np.asarray(self._probabilities(X), np.float64)
         if proba.shape != (count_rows(X), len(self.classes)):
@@ -63,11 +56,10 @@ class Classifier:
             raise InputError(f"{self.title} returns probabilities that are negative or do not sum to 1 on {rows}.")
         return proba.clip(min=0)
 
-    def labels(self, X: Any, proba: np.ndarray, rows: str = "these rows") -> np.ndarray:
-        """Positions in `classes` of what it predicts. `proba` is what `predict_proba` gave for X."""
+    def labels(self, X: Any, outputs: np.ndarray, rows: str = "these rows") -> np.ndarray:
         if self._names_likeliest or not hasattr(self._model, "predict"):
-            return proba.argmax(axis=1)
-        X = self._in_order(X)
+            return super().labels(X, outputs)
+        X = by_names(X, self._unchecked_names, self.title)
         with self._asking(rows):
             return self._codes(X)
 
@@ -90,28 +82,6 @@ class Classifier:
     def _codes(self, X: Any) -> np.ndarray:
         return encode(np.ravel(self._model.predict(X)), self.classes, f"The output of {self.title}")
 
-    def _in_order(self, X: Any) -> Any:
-        """LightGBM reads a frame by position, whatever its names."""
-        if self._unchecked_names is None:
-            return X
-        X = in_order(X, self._unchecked_names)
-        check_names(X, self._unchecked_names, self.title)
-        return X
-
-    @contextmanager
-    def _asking(self, rows: str) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # a user's model can raise anything
-            raise InputError(f"{self.title} failed on {rows} with {type(error).__name__}: {error}") from error
-
-
-def is_list(model: Any) -> bool:
-    return isinstance(model, list | tuple | dict | np.ndarray)
-
 
 class _NativeClassifier:
     """A native booster with scikit-learn's interface."""
@@ -122,10 +92,7 @@ class _NativeClassifier:
         self._booster = booster
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        if (names := self._booster.names) is not None:
-            X = in_order(X, names)
-            check_names(X, names, type(self._booster).__name__)
-        return self._booster.predict_proba(X)
+        return self._booster.predict_proba(by_names(X, self._booster.names, type(self._booster).__name__))
 
 
 class _WithClasses:
@@ -150,7 +117,11 @@ def _with_interface(model: Any, y: np.ndarray | None) -> Any:
         hasattr(final, "classes_") or hasattr(final, "get_params") or isinstance(final, BaseEstimator)
     ):
         if y is None:
-            raise InputError(f"{title} has no classes_, so its outputs cannot be matched to labels. Pass y.")
+            raise InputError(
+                f"{title} has no classes_, so its outputs cannot be matched to labels. Pass y, or for numbers, ",
+                Argument("task", "regression"),
+                ".",
+            )
         return _WithClasses(model, y)
     check_fitted_classifier(final, title)
     if getattr(final, "multilabel_", False) or np.ndim(final.classes_[0]):
@@ -169,15 +140,4 @@ def _labels_for(n_classes: int, y: np.ndarray | None) -> np.ndarray:
     raise InputError(
         f"The booster has {n_classes} classes, but y holds {len(labels)} ({preview(labels)}), so there is no telling "
         f"which is which. Pass y as the codes 0 to {n_classes - 1}."
-    )
-
-
-def _is_thread_safe(model: Any) -> bool:
-    """Only the users' own code is in doubt."""
-    models = name_models(model).values() if is_list(model) else [model]
-    parts = (part for member in models for part in parts_of(member))
-    return all(
-        library_of(type(part)) in THREAD_SAFE_LIBRARIES and not isinstance(part, FunctionTransformer)
-        for part in parts
-        if any(hasattr(part, method) for method in ("predict", "predict_proba", "transform"))
     )

@@ -14,8 +14,8 @@ from fewvote.io.infer_columns import repeated_cycles
 from fewvote.model.categories import word_of
 from fewvote.model.dates import shift_word
 from fewvote.model.derived import CALENDAR_KINDS, WHOLE_DAY_KINDS, Derived
-from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.inputs import Inputs
+from fewvote.teachers.predictor import Predictor
 
 PROBED_ROWS = 2000
 DATE = "date"  # the days since 1970 themselves
@@ -27,9 +27,9 @@ LEAP_CYCLE = 1461  # 4 years, which keep the calendar and change the weekday
 SOLAR_CYCLE = 7 * LEAP_CYCLE  # 28 years, which keep both
 
 
-def drop_ignored_date_parts(inputs: Inputs, classifier: Classifier) -> None:
+def drop_ignored_date_parts(inputs: Inputs, predictor: Predictor) -> None:
     for name in inputs.columns.dates:
-        probe = _Probe(inputs, classifier, name)
+        probe = _Probe(inputs, predictor, name)
         try:
             read = probe.parts_read()
         except (ValueError, OverflowError):  # the teacher refuses other dates, or the column's type cannot hold them
@@ -40,9 +40,9 @@ def drop_ignored_date_parts(inputs: Inputs, classifier: Classifier) -> None:
 
 
 class _Probe:
-    def __init__(self, inputs: Inputs, classifier: Classifier, name: str) -> None:
+    def __init__(self, inputs: Inputs, predictor: Predictor, name: str) -> None:
         self.inputs = inputs
-        self.classifier = classifier
+        self.predictor = predictor
         self.format = inputs.columns.dates[name]
         self.place = inputs.columns.place_of(name)
         self.random = np.random.default_rng(0)
@@ -90,7 +90,7 @@ class _Probe:
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about dates that the user never gave
-            return self.classifier.predict_proba(self.inputs.edited(self.rows, self.place, shift_all))
+            return self.predictor.outputs(self.inputs.edited(self.rows, self.place, shift_all))
 
     def _shift(self, cell: Any, shift: timedelta) -> Any:
         if isinstance(cell, str):
@@ -100,5 +100,7 @@ class _Probe:
         return cell + (np.timedelta64(shift.days, "D") if isinstance(cell, np.datetime64) else shift)
 
 
-def _differ(proba: np.ndarray, other: np.ndarray) -> bool:
-    return not np.allclose(proba, other, rtol=1e-4, atol=1e-12)
+def _differ(outputs: np.ndarray, other: np.ndarray) -> bool:
+    if outputs.shape[1] == 1:  # numbers, which may be far from zero
+        return bool(np.abs(outputs - other).max() > 1e-4 * other.std())
+    return not np.allclose(outputs, other, rtol=1e-4, atol=1e-12)

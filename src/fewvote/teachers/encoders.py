@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals as nw
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
@@ -14,7 +15,7 @@ from fewvote.pool.names import fitted_names, frame_names
 from fewvote.pool.rows import is_frame
 from fewvote.teachers.anatomy import inner_models
 from fewvote.teachers.boosters import booster_of
-from fewvote.teachers.classifier import is_list
+from fewvote.teachers.predictor import is_list
 
 
 def columns_of(model: Any, X: Any = None) -> Columns:
@@ -38,7 +39,8 @@ def _layout(model: Any) -> tuple[int, list[str] | None]:
     reader = next((step for _, step in steps[:-1] if hasattr(step, "transform")), final)
     if booster := booster_of(reader):
         return booster.n_columns, booster.names
-    if not hasattr(reader, "n_features_in_") and (inner := inner_models(reader)):
+    is_wrapper = isinstance(reader, TransformedTargetRegressor) or not hasattr(reader, "n_features_in_")
+    if is_wrapper and (inner := inner_models(reader)):
         return _layout(inner[0])
     names = fitted_names(reader)
     return len(names) if names else int(getattr(reader, "n_features_in_", 0)), names

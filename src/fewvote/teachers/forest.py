@@ -27,11 +27,11 @@ def forest_teacher(pool: Pool, inputs: Inputs) -> Teacher:
         return predictor.predict_proba(columns.encode(features))
 
     return Teacher(
-        predict_proba=predict_proba,
+        predict=predict_proba,
         features=inputs.features,
         sources=inputs.sources,
         is_code=inputs.is_code,
-        n_classes=len(pool.classes),
+        n_scores=len(pool.classes),
         importances=_importances(pool, trees.n_features),
         splits=(trees.features[trees.features != LEAF], trees.thresholds),
     )

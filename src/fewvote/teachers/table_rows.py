@@ -14,11 +14,11 @@ from fewvote.model.dates import SECONDS_A_DAY
 from fewvote.pool.rows import take_rows
 from fewvote.teachers.anatomy import innermost_models
 from fewvote.teachers.boosters import Booster, CatBoost, XGBoost, booster_of
-from fewvote.teachers.classifier import PROBED_ROWS, Classifier
+from fewvote.teachers.predictor import PROBED_ROWS, Predictor
 from fewvote.text import preview
 
 
-def rows_for(model: Any, classifier: Classifier, columns: Columns, table: Table, target: str | None) -> Any:
+def rows_for(model: Any, predictor: Predictor, columns: Columns, table: Table, target: str | None) -> Any:
     """`columns` are the model's own."""
     if columns.names is None:
         return _array_for(model, columns, table, target)
@@ -36,7 +36,7 @@ def rows_for(model: Any, classifier: Classifier, columns: Columns, table: Table,
             X[name] = _as_written(table, table.find(name))
         else:
             X[name] = _as_category(X[name], levels, booster, table)
-    return _with_dates_if_needed(classifier, X, table)
+    return _with_dates_if_needed(predictor, X, table)
 
 
 def _array_for(model: Any, columns: Columns, table: Table, target: str | None) -> np.ndarray:
@@ -88,12 +88,12 @@ def _as_category(values: Any, levels: list[Any] | None, booster: Booster, table:
     return values
 
 
-def _with_dates_if_needed(classifier: Classifier, X: Any, table: Table) -> Any:
+def _with_dates_if_needed(predictor: Predictor, X: Any, table: Table) -> Any:
     """A Pipeline may take dates as text or as timestamps, and only asking it tells which."""
     import pandas as pd
 
     try:
-        classifier.predict_proba(take_rows(X, slice(0, PROBED_ROWS)))
+        predictor.outputs(take_rows(X, slice(0, PROBED_ROWS)))
     except InputError:
         for name in X.columns:
             if (days := read_times(table.features(table.find(name)), f"Column {name!r}")) is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import BaggingClassifier, StackingClassifier
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor, StackingClassifier, StackingRegressor
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.feature_selection import SelectorMixin
@@ -40,9 +40,10 @@ class Usage:
         steps, final = unwrap(model)
         for _, step in steps[:-1]:
             origins = self._follow_step(step, origins, raw)
-        inner = [] if isinstance(final, BaggingClassifier) else inner_models(final)  # its members see other columns
+        is_bagged = isinstance(final, BaggingClassifier | BaggingRegressor)  # its members see other columns
+        inner = [] if is_bagged else inner_models(final)
         are_trees = all(hasattr(member, "tree_") for member in inner)
-        if are_trees or (isinstance(final, StackingClassifier) and final.passthrough):
+        if are_trees or (isinstance(final, StackingClassifier | StackingRegressor) and final.passthrough):
             self._consume(final, origins, raw)
         for member in () if are_trees else inner:
             self._follow_model(member, origins, raw)

@@ -70,6 +70,10 @@ def _number(value: Any) -> float:
         return np.nan
 
 
+def strata_for(y: np.ndarray, task: Task) -> np.ndarray:
+    return strata_of(y) if task == REGRESSION else y
+
+
 def strata_of(numbers: np.ndarray) -> np.ndarray:
     """Codes for ranges with about as many rows each, which splits take in place of classes."""
     n_strata = int(np.clip(len(numbers) // MIN_ROWS_A_STRATUM, 2, N_STRATA))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,19 +24,22 @@ MAX_AFFIX_LENGTH = 64
 @dataclass(frozen=True)
 class Sample:
     table: Table
-    classes: ClassLabels
+    classes: Any  # `ClassLabels`, or None if it takes numbers
     ids: dict[str, Categorical]  # every column that is copied
     outputs: list[str]  # one column, or one for each class in the classes' order
 
 
-def read_sample(path: Path, classes: np.ndarray, table_format: TableFormat, key: Sequence[str] | None) -> Sample:
+def read_sample(path: Path, classes: np.ndarray | None, table_format: TableFormat, key: Sequence[str] | None) -> Sample:
     try:
         table = read_table(path)
     except InputError:  # the options for reading tables are mostly meant for other files than this
         table = read_table(path, table_format)
-    labels = ClassLabels(classes, is_given=True)
     named_key = [table.find(name) for name in key or () if table.has(name)]
     columns = {name: Categorical.of_words(*table.words(name), table.decimal) for name in table.names}
+    if classes is None:
+        output = _number_output(table, columns, named_key)
+        return Sample(table, None, {name: column for name, column in columns.items() if name != output}, [output])
+    labels = ClassLabels(classes, is_given=True)
     fillers = [name for name in table.names if name not in named_key and _is_filler(table, name, columns[name], labels)]
     non_ids = [name for name in fillers if not names_an_id(name)]
     outputs = _class_columns(fillers, labels) or [_lone_output(table, columns, non_ids, labels)]
@@ -46,6 +50,19 @@ def read_sample(path: Path, classes: np.ndarray, table_format: TableFormat, key:
             "Remove them, or name the id columns with --key."
         )
     return Sample(table, labels, ids, outputs)
+
+
+def _number_output(table: Table, columns: dict[str, Categorical], key: list[str]) -> str:
+    """Of the columns of numbers, those with one value or with fractions are no ids."""
+    numeric = [name for name in table.names if name not in key and not names_an_id(name) and table.is_numeric(name)]
+    fillers = [name for name in numeric if len(columns[name].categories) <= 1 or (table.numbers(name) % 1 > 0).any()]
+    found = fillers or numeric[-1:]
+    if len(found) != 1:
+        held = f"several, {preview(found, 12)}" if found else "none"
+        raise InputError(
+            f"{table.path} needs one column of numbers to fill, but has {held}. Name any id columns with --key."
+        )
+    return found[0]
 
 
 def _is_filler(table: Table, name: str, column: Categorical, classes: ClassLabels) -> bool:

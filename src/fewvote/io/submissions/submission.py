@@ -1,4 +1,4 @@
-"""Fill a sample submission with labels or probabilities."""
+"""Fill a sample submission with labels, probabilities or numbers."""
 
 import re
 from collections.abc import Sequence
@@ -35,14 +35,21 @@ class Submission:
     def plan(
         cls,
         path: Path,
-        classes: np.ndarray,
+        classes: np.ndarray | None,
         file_format: PredictionFormat,
         write: str | None,
         wants_labels: bool | None,
         verbatim: bool,
     ) -> "Submission":
-        """`write` is the user's word, and `wants_labels` the metric's, which counts where the sample is unclear."""
+        """`write` is the user's word, and `wants_labels` the metric's, which counts where the sample is unclear.
+
+        Numbers have no `classes`, and are written as labels are.
+        """
         sample = read_sample(path, classes, file_format.table, file_format.key)
+        if classes is None:
+            if write is not None:
+                raise InputError("--write chooses between labels and probabilities, but these are numbers.")
+            return cls(sample, True, 0, file_format.by_position, verbatim)
         takes_labels = _takes_labels(sample, wants_labels) if write is None else write == "labels"
         if not takes_labels and len(sample.outputs) == 1 and len(sample.classes) > 2:
             raise InputError(
@@ -57,7 +64,7 @@ class Submission:
         match_rows(self.sample, ids, n_rows, self.by_position)
 
     def write(self, ids: Batch, labels: np.ndarray, proba: np.ndarray, path: Path | None) -> str:
-        """Returns a note on what was written."""
+        """Returns a note on what was written. For numbers, `proba` is not read, but has a row for each."""
         table = self.sample.table
         rows, how = match_rows(self.sample, ids, len(labels), self.by_position)
         columns = {name: np.array(ids.spellings, object)[ids.codes] for name, ids in self.sample.ids.items()}
@@ -81,6 +88,8 @@ class Submission:
     def _outputs(self, labels: np.ndarray, proba: np.ndarray) -> tuple[Batch, str]:
         """The columns of predictions, and what they hold. Under a squared error, `labels` lie between the grades."""
         sample = self.sample
+        if sample.classes is None:
+            return {sample.outputs[0]: labels}, f"numbers in {sample.outputs[0]!r}"
         classes = sample.classes.labels
         code_of = {label: code for code, label in enumerate(classes.tolist())}
         codes = np.array([code_of.get(label, -1) for label in labels.tolist()])

@@ -1,22 +1,28 @@
 """Whether a small model keeps what the original was for: its score, ranking, operating point and probabilities."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from fewvote.distill.number_scale import NumberScale
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import rare_class_losses, skewed_classes
 from fewvote.measures.auc import expected_auc, mean_auc
+from fewvote.measures.numbers import NumberScorer, r2
 from fewvote.measures.scoring import BRIER, Scorer
-from fewvote.report.shrink import UNSURE
+from fewvote.report.shrink import AGREEMENT, UNSURE
 
 CAUTION = 0.5  # standard errors added to a drop, since the smallest model to pass is often just lucky
 CLEAR = 1.5  # standard errors beyond which a drop is not taken for noise
 PRIOR_ROWS = 25  # with this many rows outside the commonest class, labels and agreement count alike
 MIN_AUC_DROP = 0.01  # that is always allowed
 MAX_BRIER_RISE = 0.15  # as a share of the original's
+MIN_LOG_DROP = 0.01  # in the R² of skewed numbers' logarithms, that is always allowed
+MAX_STRAYING = 0.1  # the squared distance from a regressor, as a share of its predictions' variance
 ROUNDING = 1e-12
 
 AUC = Scorer("AUC", mean_auc)
@@ -30,7 +36,7 @@ class Standard:
     y: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
-    classes: np.ndarray
+    classes: Any  # None for numbers
     scorer: Scorer
     max_drop: float
     forgives_noise: bool  # a limit that the user did not set is not worth a much larger model
@@ -38,7 +44,7 @@ class Standard:
     has_labels: bool = True  # otherwise `y` holds the original's
 
 
-class Comparison:
+class Comparison(ABC):
     """One small model's outputs beside the standard. Any part of the rows can be asked for a verdict."""
 
     def __init__(self, standard: Standard, outputs: Outputs, is_ample: bool) -> None:
@@ -53,14 +59,44 @@ class Comparison:
 
     def _failures(self, rows: np.ndarray) -> Iterator[str]:
         standard = self.standard
+        doubt = self._standard_error(standard.scorer, rows) if self.is_ample and standard.forgives_noise else 0
+        if self._drop(standard.scorer, rows) > standard.max_drop + doubt + ROUNDING:
+            yield standard.scorer.name
+        yield from self._other_failures(rows)
+
+    @abstractmethod
+    def _other_failures(self, rows: np.ndarray) -> Iterator[str]:
+        """What the score alone does not show."""
+
+    def _drop(self, scorer: Scorer, rows: np.ndarray) -> float:
+        truth = self.standard.y, self.standard.weights, rows
+        before = self.standard.outputs
+        return scorer(before.values, *truth, before.labels) - scorer(self.outputs.values, *truth, self.outputs.labels)
+
+    def _standard_error(self, scorer: Scorer, rows: np.ndarray) -> float:
+        if scorer.name not in self._errors:
+            truth = self.standard.y, self.standard.weights, self.standard.groups
+            before = self.standard.outputs
+            after = self.outputs
+            terms = scorer.errors(before.values, *truth, before.labels) - scorer.errors(
+                after.values, *truth, after.labels
+            )
+            self._errors[scorer.name] = float(np.linalg.norm(terms))
+        return self._errors[scorer.name] / np.sqrt(rows.mean())
+
+    def _clearly_drops(self, scorer: Scorer, rows: np.ndarray, max_drop: float) -> bool:
+        drop = self._drop(scorer, rows)
+        return drop > max_drop + ROUNDING and drop > CLEAR * self._standard_error(scorer, rows)
+
+
+class ClassComparison(Comparison):
+    def _other_failures(self, rows: np.ndarray) -> Iterator[str]:
+        standard = self.standard
         scorer = standard.scorer
         before = standard.outputs[rows]
         after = self.outputs[rows]
         y = standard.y[rows]
         weights = None if standard.weights is None else standard.weights[rows]
-        doubt = self._standard_error(scorer, rows) if self.is_ample and standard.forgives_noise else 0
-        if self._drop(scorer, rows) > standard.max_drop + doubt + ROUNDING:
-            yield scorer.name
         for loss in rare_class_losses(before, after, y, weights, 5 * standard.max_drop):
             yield f"{loss.measure} of {standard.classes[loss.code]}"
         is_ranked = standard.has_probabilities and len(np.unique(y if weights is None else y[weights > 0])) > 1
@@ -72,8 +108,8 @@ class Comparison:
         if is_ranked and self._clearly_drops(AUC, rows, max_auc_drop):
             yield "AUC"
         if standard.has_probabilities:
-            max_rise = -MAX_BRIER_RISE * BRIER(before.proba, y, weights) + 2 * standard.max_drop
-            is_skewed = skewed_classes(before.proba, after.proba, y, weights).any()
+            max_rise = -MAX_BRIER_RISE * BRIER(before.values, y, weights) + 2 * standard.max_drop
+            is_skewed = skewed_classes(before.values, after.values, y, weights).any()
             if is_skewed or self._clearly_drops(BRIER, rows, max_rise):
                 yield "probabilities"
         if self.is_ample:
@@ -84,26 +120,6 @@ class Comparison:
             not is_ranked or self._likely_drop(AUC, rows, self._ranking_gap) > max_auc_drop
         ):
             yield f"AUC{UNSURE}"
-
-    def _drop(self, scorer: Scorer, rows: np.ndarray) -> float:
-        truth = self.standard.y, self.standard.weights, rows
-        before = self.standard.outputs
-        return scorer(before.proba, *truth, before.labels) - scorer(self.outputs.proba, *truth, self.outputs.labels)
-
-    def _standard_error(self, scorer: Scorer, rows: np.ndarray) -> float:
-        if scorer.name not in self._errors:
-            truth = self.standard.y, self.standard.weights, self.standard.groups
-            before = self.standard.outputs
-            after = self.outputs
-            terms = scorer.errors(before.proba, *truth, before.labels) - scorer.errors(
-                after.proba, *truth, after.labels
-            )
-            self._errors[scorer.name] = float(np.linalg.norm(terms))
-        return self._errors[scorer.name] / np.sqrt(rows.mean())
-
-    def _clearly_drops(self, scorer: Scorer, rows: np.ndarray, max_drop: float) -> bool:
-        drop = self._drop(scorer, rows)
-        return drop > max_drop + ROUNDING and drop > CLEAR * self._standard_error(scorer, rows)
 
     def _likely_drop(self, scorer: Scorer, rows: np.ndarray, without_labels: float) -> float:
         """The fewer the labels, the more this leans on how far the model strays from the original."""
@@ -121,6 +137,39 @@ class Comparison:
     @cached_property
     def _ranking_gap(self) -> float:
         """The drop in AUC, were the labels drawn from the original's probabilities."""
-        original = self.standard.outputs.proba
+        original = self.standard.outputs.values
         weights = self.standard.weights
-        return expected_auc(original, original, weights) - expected_auc(self.outputs.proba, original, weights)
+        return expected_auc(original, original, weights) - expected_auc(self.outputs.values, original, weights)
+
+
+class NumberComparison(Comparison):
+    def _other_failures(self, rows: np.ndarray) -> Iterator[str]:
+        standard = self.standard
+        scorer = standard.scorer
+        is_r2 = scorer.name in ("r2", AGREEMENT)  # any other score is the user's own word on what matters
+        if is_r2 and self._log_r2 and self._clearly_drops(self._log_r2, rows, max(MIN_LOG_DROP, 2 * standard.max_drop)):
+            yield "relative errors"
+        if self.is_ample or not standard.has_labels:
+            return
+        if is_r2 and self._strays:
+            yield AGREEMENT
+        if self._drop(scorer, rows) + CAUTION * self._standard_error(scorer, rows) > standard.max_drop + ROUNDING:
+            yield f"{scorer.name}{UNSURE}"
+
+    @cached_property
+    def _log_r2(self) -> Scorer | None:
+        """If the numbers are skewed, so that R² would hear only of the largest."""
+        scale = NumberScale.logarithmic(self.standard.outputs.values[:, 0])
+        if scale is None:
+            return None
+        return NumberScorer(
+            "log R²", lambda values, y, weights: r2(scale.encode(values[:, 0]), scale.encode(y), weights)
+        )
+
+    @cached_property
+    def _strays(self) -> bool:
+        """A model of a quantile is not after the truth, so a student can beat its R² and be nothing like it."""
+        standard = self.standard
+        before = standard.outputs.values
+        distance = np.average((self.outputs.values - before)[:, 0] ** 2, weights=standard.weights)
+        return bool(distance > max(MAX_STRAYING * before.var(), 2 * standard.max_drop * standard.y.var()))

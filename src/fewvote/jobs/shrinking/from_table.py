@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
-from fewvote.jobs.datasets import Dataset, Roles, without
+from fewvote.jobs.datasets import Dataset, Roles, target_values, without
 from fewvote.jobs.shrinking.original import fits_model_file, pool_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
@@ -19,12 +19,17 @@ from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
 from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.encoders import columns_of
+from fewvote.teachers.model_task import task_of_model
+from fewvote.teachers.predictor import Predictor
+from fewvote.teachers.regressor import Regressor
 from fewvote.teachers.table_rows import rows_for
 from fewvote.validation.groups import duplicate_groups
+from fewvote.validation.task import REGRESSION, Task, strata_for
 
 HELD_OUT = 0.25
 MAX_CLASS_SHIFT = 1.1
 TREES_A_STEP = 32
+FEATURE_SHARE = 0.5  # that a split of a regression tree chooses from; all of them would be slower and no better
 
 
 Arguments = tuple[dict[str, Any], list[str]]  # with notes for the report
@@ -36,8 +41,9 @@ def for_new_forest(
     """Train a forest, holding rows out first unless there is a validation file."""
     y = dataset.y
     structure = dataset.structure
+    is_regression = dataset.task == REGRESSION
     if validation is None:
-        train, test = structure.hold_out(y, HELD_OUT, seed)
+        train, test = structure.hold_out(dataset.strata, HELD_OUT, seed)
         X, columns, notes = dataset.encode(train)
         held_out: Any = X[test], y[test], None, structure.dependent_groups(test)
         how = "rows at random" if structure.times is None else f"of the latest rows by {structure.time_name}"
@@ -48,14 +54,18 @@ def for_new_forest(
         X, columns, notes = dataset.encode(None)
         table = read_table(validation, table_format)
         X_new = features_for(columns, False, table, table.find(dataset.target))
-        held_out = _with_groups(X_new, labels_for(np.unique(y), table, dataset.target), table, dataset.target, roles)
+        y_new = labels_for(None if is_regression else np.unique(y), table, dataset.target)
+        held_out = _with_groups(X_new, y_new, table, dataset.target, roles, dataset.task)
         notes += _shared_ids(dataset.table, table, structure.ids, roles)
-    kept = _without_copies(X, y)
+    if is_regression:
+        notes.insert(0, f"{dataset.target!r} was taken as numbers. For classes, pass --task classification.")
+    kept = _without_copies(X, y, dataset.task)
     if len(kept) < len(y):
         notes.append(f"The forest was trained without {len(y) - len(kept):,} copies of other rows.")
         X = X[kept]
         y = y[kept]
-    forest = RandomForestClassifier(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
+    forest = RandomForestRegressor(max_features=FEATURE_SHARE) if is_regression else RandomForestClassifier()
+    forest.set_params(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
     for size in track(sizes, len(sizes), "Training the forest"):
         forest.set_params(n_estimators=size).fit(X, y)
@@ -63,42 +73,55 @@ def for_new_forest(
     return arguments | ({"validation_rows": "held_out"} if validation is None else {}), notes + structure.notes
 
 
-def _without_copies(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _without_copies(X: np.ndarray, y: np.ndarray, task: Task) -> np.ndarray:
     """A row whose copy is in a tree's bag is not out of it. But copies that weigh a class are meant, and stay."""
     rows = np.arange(len(y))
     if (copies := duplicate_groups(X, y)) is None:
         return rows
     codes = np.unique(y, return_inverse=True)[1]
     kept = np.sort(np.unique(codes * len(y) + copies, return_index=True)[1])
+    if task == REGRESSION:
+        return kept
     kept_shares = np.bincount(codes[kept]) / np.bincount(codes)
     return kept if kept_shares.max() <= MAX_CLASS_SHIFT * kept_shares.min() else rows
 
 
 def for_model(
-    model: Any, data: Path, target: str | None, validation: Path | None, table_format: TableFormat, roles: Roles
+    model: Any,
+    data: Path,
+    target: str | None,
+    validation: Path | None,
+    table_format: TableFormat,
+    roles: Roles,
+    task: str | None = None,
 ) -> Arguments:
     whole = read_table(data, table_format)
     target = target and whole.find(target)
     roles = roles.find_in(whole, target)
-    classifier = Classifier(model, whole.labels(target) if target and not is_fitted(model) else None)
+    task = task_of_model(model, task, lambda: target_values(whole, target) if target else None)
+    predictor: Predictor
+    if task == REGRESSION:
+        predictor = Regressor(model)
+    else:
+        predictor = Classifier(model, whole.labels(target) if target and not is_fitted(model) else None)
     columns = columns_of(model)
     if used := [name for name in roles.ignore if name in (columns.names or ())]:
         raise InputError(f"The model was fitted on {used[0]!r}, so --ignore cannot leave it out.")
-    pool = pool_of(model, None)[0]
+    pool = None if task == REGRESSION else pool_of(model, None)[0]
     is_bare = pool is not None and pool.parent is not None and fits_model_file(pool)
 
     def read(table: Table) -> tuple[Any, np.ndarray | None]:
         label_column = table.find(target) if target and table.has(target) else None
-        y = None if label_column is None else labels_for(classifier.classes, table, label_column)
+        y = None if label_column is None else labels_for(predictor.classes, table, label_column)
         if not columns.names:  # a model that takes its columns by position must not be given the others
             table = without(table, [*roles.ignore, *filter(None, [roles.groups])])
         if not is_bare:
-            return rows_for(model, classifier, columns, table, label_column), y
+            return rows_for(model, predictor, columns, table, label_column), y
         _refuse_text(table, columns, label_column)
         return features_for(columns, False, table, label_column), y
 
     X, y = read(whole)
-    arguments = {"model": model, "X": X, "y": y}
+    arguments = {"model": model, "X": X, "y": y, "task": task}
     if pool is not None and is_bare:
         arguments["model"] = copy(pool.parent)  # `columns` matches the names, so the forest can take a plain array
         vars(arguments["model"]).pop("feature_names_in_", None)
@@ -109,7 +132,7 @@ def for_model(
     notes = _shared_ids(whole, new, [] if roles.groups is None else [roles.groups], roles)
     if target is None:
         notes.append(f"If a column of {validation} holds the labels, name it with --target.")
-    return arguments | {"validation": _with_groups(*read(new), new, target, roles)}, notes
+    return arguments | {"validation": _with_groups(*read(new), new, target, roles, task)}, notes
 
 
 def _refuse_text(table: Table, columns: Columns, target: str | None) -> None:
@@ -121,12 +144,19 @@ def _refuse_text(table: Table, columns: Columns, target: str | None) -> None:
             )
 
 
-def _with_groups(X: Any, y: np.ndarray | None, table: Table, target: str | None, roles: Roles) -> tuple[Any, ...]:
+def _with_groups(
+    X: Any, y: np.ndarray | None, table: Table, target: str | None, roles: Roles, task: Task
+) -> tuple[Any, ...]:
     """The `validation` of `shrink`."""
     groups = None if roles.groups is None else table.find(roles.groups)
     if y is None or target is None:
         return X, None, None, None if groups is None else table.text(groups)
-    return X, y, None, structure_of_table(table, table.find(target), y, groups, None, roles.ignore).groups
+    return (
+        X,
+        y,
+        None,
+        structure_of_table(table, table.find(target), strata_for(y, task), groups, None, roles.ignore).groups,
+    )
 
 
 def _shared_ids(table: Table | None, validation: Table, ids: list[str], roles: Roles) -> list[str]:

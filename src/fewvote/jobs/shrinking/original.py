@@ -15,6 +15,7 @@ from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rows import Rows, split_validation
 from fewvote.leakage.detection import Leakage, LeakageError, detect_leakage, require_no_leakage
 from fewvote.leakage.duplicates import are_duplicates
+from fewvote.leakage.leaf_values import is_whole_training_set, leaves_hold_rows
 from fewvote.model.columns import Columns
 from fewvote.model.model import Model
 from fewvote.pool import Pool, as_pool
@@ -25,20 +26,25 @@ from fewvote.pool.rows import take_rows
 from fewvote.pool.trees import share_checks
 from fewvote.profile.labels import as_target
 from fewvote.pruning.keep import keep
-from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size
+from fewvote.results.small import SmallEnsemble, SmallModel, StandaloneModel, pickled_size, standalone_model
 from fewvote.rules import Mean
 from fewvote.runtime.checks import look_up
 from fewvote.teachers.anatomy import tree_sizes
-from fewvote.teachers.classifier import PROBED_ROWS, Classifier
+from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.encoders import columns_of
 from fewvote.teachers.handover import Handover, find_handover
+from fewvote.teachers.model_task import task_of_model
+from fewvote.teachers.predictor import PROBED_ROWS
+from fewvote.teachers.regressor import Regressor
+from fewvote.validation.task import REGRESSION
 
 SCORED_ROWS = 5000  # of X, on which the original is judged out of bag
+ONLY_STUDENTS = "Pruners are only for classifiers, and this is a regressor. Shrink it by the method auto, net or refit."
 PICKLE_INSTEAD = "pickle the result instead (on the command line, end --out in .joblib or .pkl)"
 
 
 class Original:
-    """`pool` is None unless members can be kept whole. `y` holds class codes, if there are labels.
+    """`pool` is None unless members can be kept whole. `y` holds class codes or numbers, if it was given.
 
     `exportable` rules out whatever a model file cannot hold.
     """
@@ -52,11 +58,15 @@ class Original:
         rows: str,
         columns: Columns | None,
         exportable: bool = False,
+        task: str | None = None,
     ) -> None:
         look_up(rows, dict.fromkeys(["auto", "train", "held_out"]), "value of rows")
-        labels = None if y is None else as_target(y)
         self.model = model
-        self._pool, self._no_pool = pool_of(model, labels)  # its members are tested for leakage even if none is kept
+        self.task = task_of_model(model, task, lambda: None if y is None else as_target(y))
+        self.is_regressor = self.task == REGRESSION
+        labels = y if y is None or self.is_regressor else as_target(y)
+        # Its members are tested for leakage even if none is kept.
+        self._pool, self._no_pool = (None, ONLY_STUDENTS) if self.is_regressor else pool_of(model, labels)
         if self._pool is not None and self._pool.parent is None and self._pool.columns is None:
             self._pool.columns = frame_names(layout_of(X))
         self.pool = self._pool
@@ -66,8 +76,8 @@ class Original:
                 "Model files and exports cannot hold a Pipeline's preprocessing, or members other than trees. "
                 f"Leave the method at auto, or {PICKLE_INSTEAD}."
             )
-        self.classifier = Classifier(model, labels, self._pool)
-        self.classes = self.classifier.classes
+        self.predictor = Regressor(model) if self.is_regressor else Classifier(model, labels, self._pool)
+        self.classes = self.predictor.classes
         self.rows = self._rows(X, labels, sample_weight)
         self.y = self.rows.y
         self.weights = self.rows.weights
@@ -94,29 +104,27 @@ class Original:
     def n_bytes_(self) -> int:
         return pickled_size(self.model)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.classifier.predict_proba(X)
-
     def outputs(self, X: Any) -> Outputs:
-        proba = self.predict_proba(X)
-        return Outputs(proba, self.classifier.labels(X, proba))
+        values = self.predictor.outputs(X)
+        return Outputs(values, self.predictor.labels(X, values))
 
     def outputs_of(self, model: SmallModel, X: Any) -> Outputs:
         """A small model's. Rows that judge it are expected to hold new categories, so they give no warning."""
         if isinstance(model, StandaloneModel) and not model.transformers and model.model.columns.categories:
             X = encode_rows(model.model.columns, X, warn=False)
-        proba = model.predict_proba(X)
+        values = model.outputs(X)
         has_threshold = isinstance(model, StandaloneModel) and model.model.decision_offsets is not None
-        return Outputs(proba, model.predict_positions(X)) if has_threshold else Outputs.likeliest(proba)
+        return Outputs(values, model.predict_positions(X)) if has_threshold else Outputs.likeliest(values)
 
     def validation_rows(self, validation: Any, known_new: bool) -> Rows:
-        rows = self._rows(*split_validation(validation, self.rows.X))
+        rows = self._rows(*split_validation(validation, self.rows.X), y_name="The validation rows' y")
         if known_new:
             return replace(rows, unseen=True)
         is_testable = self._pool is not None and rows.y is not None
         leakage = self._leakage(rows, "auto" if is_testable else "held_out")
         repeated = self._repeat_x(rows)
-        if leakage.has_training_rows or repeated:
+        is_memorized = self.is_regressor and rows.y is not None and leaves_hold_rows(self.model, rows.X, rows.y)
+        if leakage.has_training_rows or repeated or is_memorized:
             raise LeakageError(
                 "The validation rows seem to include rows that the model was trained on, or rows of X, so they "
                 "cannot measure accuracy. Pass held-out rows; if these are new, say ",
@@ -147,7 +155,7 @@ class Original:
         """`parts` are the fields of a `Model`, other than its columns and classes."""
         handover = self.handover
         model = Model(columns=handover.inputs.columns, classes=self.classes, **parts)
-        return StandaloneModel(model, handover.front_end, self.input_columns if handover.front_end else None)
+        return standalone_model(model, handover.front_end, self.input_columns if handover.front_end else None)
 
     # Whole members
 
@@ -184,15 +192,15 @@ class Original:
     def _handover(self) -> Handover | InputError:
         try:
             return find_handover(
-                self.model, self.classifier, self._pool, self.rows.X, self.input_columns, self._given_columns
+                self.model, self.predictor, self._pool, self.rows.X, self.input_columns, self._given_columns
             )
         except InputError as error:
             return error
 
-    def _rows(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Rows:
-        rows = Rows.of(self.classes, X, y, sample_weight, groups)
+    def _rows(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, y_name: str = "y") -> Rows:
+        rows = Rows.of(self.classes, X, y, sample_weight, groups, y_name=y_name)
         if self._pool is None:
-            self.predict_proba(take_rows(rows.X, slice(0, PROBED_ROWS)))  # columns that it rejects show at once
+            self.predictor.outputs(take_rows(rows.X, slice(0, PROBED_ROWS)))  # columns that it rejects show at once
         else:
             rows.profile_with(self._pool, self.outputs(rows.X).labels if rows.y is None else rows.y)
         return rows
@@ -200,12 +208,16 @@ class Original:
     def _leakage(self, rows: Rows, declared: str) -> Leakage:
         """The tests need members and labels. Without them, rows may be training rows unless declared otherwise."""
         if self._pool is None or rows.y is None:
-            return Leakage(has_training_rows=declared != "held_out")
+            may_be_seen = declared != "held_out"
+            is_proved = (
+                may_be_seen and self.is_regressor and rows.y is not None and is_whole_training_set(self.model, rows.y)
+            )
+            return Leakage(has_training_rows=may_be_seen, checked=is_proved)
         return detect_leakage(self._pool, rows.prepared, rows.y, declared)
 
     def _accuracy(self) -> float | None:
         """On rows of X that the model, or in a bare forest each tree, never saw."""
-        if self.y is None:
+        if self.y is None or self.is_regressor:
             return None
         rows = self.scored_rows
         if self.handover.forest is not None:

@@ -8,8 +8,8 @@ import numpy as np
 
 @dataclass
 class Outputs:
-    proba: np.ndarray
-    labels: np.ndarray  # class codes; under a decision threshold they are not the likeliest classes
+    values: np.ndarray  # probabilities, or numbers as one column
+    labels: np.ndarray  # class codes, which under a threshold are not the likeliest; for numbers, zeros
 
     @classmethod
     def likeliest(cls, proba: np.ndarray) -> "Outputs":
@@ -20,7 +20,7 @@ class Outputs:
         return cls(table[:, :-1], table[:, -1].astype(np.intp))
 
     def as_table(self) -> np.ndarray:
-        return np.column_stack([self.proba, self.labels])
+        return np.column_stack([self.values, self.labels])
 
     def __getitem__(self, rows: Any) -> "Outputs":
-        return Outputs(self.proba[rows], self.labels[rows])
+        return Outputs(self.values[rows], self.labels[rows])

@@ -27,7 +27,7 @@ def rare_class_losses(
     """The falls in a rare class's recall or precision that are beyond both `allowed` and sampling error."""
     weights = np.ones(len(y)) if weights is None else weights
     losses = []
-    for k in np.flatnonzero(rare_classes(np.bincount(y, weights, before.proba.shape[1]))).tolist():
+    for k in np.flatnonzero(rare_classes(np.bincount(y, weights, before.values.shape[1]))).tolist():
         is_k = y == k
         named_before = before.labels == k
         named_after = after.labels == k

@@ -10,7 +10,9 @@ from fewvote.jobs.shrinking.evaluator import Evaluator
 from fewvote.jobs.shrinking.original import Original, bytes_of
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.jobs.shrinking.rare_classes import Loss, rare_class_losses
+from fewvote.jobs.shrinking.rows import Rows
 from fewvote.jobs.shrinking.size_search import Choice, Trial
+from fewvote.measures.numbers import r2
 from fewvote.measures.scoring import Scorer
 from fewvote.pool.rows import take_rows
 from fewvote.pruning.methods import methods
@@ -19,6 +21,7 @@ from fewvote.results.small import SmallModel, StandaloneModel
 from fewvote.validation.class_shift import find_class_shift
 
 TIMED_ROWS = 2000
+DRAWN_ROWS = 500
 CHECKED_ROWS = 20_000  # of X, where there are no validation rows
 
 
@@ -29,6 +32,7 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
         method=choice.candidate.method,
         scoring=(scorer if evaluator is None else evaluator.scorer).name,
         classes=original.classes,
+        task=original.task,
         before=_summary(original, original.rows.X),
         after=_summary(model, original.rows.X),
     )
@@ -40,12 +44,18 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
             f"The Pipeline's first steps are kept, because {original.handover.obstacle}. "
             "This model can be pickled, but not saved as a model file or exported."
         )
+    outputs = None
     if evaluator is None:
         report.notes.append("To measure accuracy, give validation rows that the model never saw.")
-        losses = _losses_on_x(report, original, model)
     else:
         outputs = evaluator.outputs(model)
         _measure(report, choice, outputs, evaluator)
+    if original.is_regressor:
+        _compare_numbers(report, original, model, original.rows if evaluator is None else evaluator.rows)
+        return report
+    if evaluator is None or outputs is None:
+        losses = _losses_on_x(report, original, model)
+    else:
         if original.y is not None and evaluator.has_labels:
             _compare_class_mixes(report, original.y, evaluator.y, outputs.labels)
         losses = rare_class_losses(evaluator.original_outputs, outputs, evaluator.y, evaluator.weights)
@@ -57,10 +67,11 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
 
 def _summary(model: Original | SmallModel, X: Any) -> Summary:
     X = take_rows(X, slice(0, TIMED_ROWS))
+    predict = model.predictor.outputs if isinstance(model, Original) else model.outputs
     seconds = []
     for _ in range(2):  # the first call may load a kernel
         start = perf_counter()
-        n_rows = len(model.predict_proba(X))
+        n_rows = len(predict(X))
         seconds.append(perf_counter() - start)
     return Summary(model.n_members_, model.n_nodes_, bytes_of(model), 1e6 * min(seconds) / n_rows)
 
@@ -73,7 +84,7 @@ def _measure(report: ShrinkReport, choice: Choice, outputs: Outputs, evaluator: 
     trials = choice.trials or [Trial(choice.candidate, outputs)]
     by_nodes = any(trial.candidate.method not in (FIRST, ALL, *methods()) for trial in trials)
     if evaluator.has_labels:
-        report.random_accuracy = evaluator.random_score(choice.candidate.model, evaluator.accuracy, by_nodes)
+        report.random_accuracy = evaluator.random_score(choice.candidate.model, evaluator.usual_scorer, by_nodes)
     report.curve = [
         CurvePoint(
             members=trial.candidate.model.n_members_,
@@ -105,6 +116,19 @@ def _measure(report: ShrinkReport, choice: Choice, outputs: Outputs, evaluator: 
         report.notes.append(
             "There is no way to check that the original never trained on the validation rows. "
             "If it did, every figure is too good."
+        )
+
+
+def _compare_numbers(report: ShrinkReport, original: Original, model: SmallModel, rows: Rows) -> None:
+    chosen = slice(None, None, -(-len(rows) // TIMED_ROWS))
+    X = take_rows(rows.X, chosen)
+    pairs = np.c_[original.outputs(X).values, original.outputs_of(model, X).values]
+    report.sample = pairs[:: -(-len(pairs) // DRAWN_ROWS)]
+    agreement = r2(pairs[:, 1], pairs[:, 0], None)
+    if not report.validation_rows and not np.isnan(agreement):
+        report.notes.append(
+            f"On the rows that it learned from, it agrees with the original to an R² of {agreement:.4f}; on new rows "
+            "that may be lower."
         )
 
 

@@ -13,12 +13,13 @@ from fewvote.profile.labels import as_target, encode
 from fewvote.runtime.checks import check_weights
 from fewvote.runtime.distributed import Chunks, is_dask
 from fewvote.validation.groups import group_codes
+from fewvote.validation.task import as_numbers
 
 
 @dataclass
 class Rows:
     X: Any
-    y: np.ndarray | None  # class codes
+    y: np.ndarray | None  # class codes, or numbers
     sample_weight: np.ndarray | None = None
     groups: np.ndarray | None = None  # an integer code for each row
     unseen: bool = False  # verified to be new to every member, or declared so by the caller
@@ -28,12 +29,22 @@ class Rows:
     data: Any = None  # `Labelled`; rows without labels get the original's
 
     @classmethod
-    def of(cls, classes: np.ndarray, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> "Rows":
+    def of(
+        cls,
+        classes: np.ndarray | None,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        y_name: str = "y",
+    ) -> "Rows":
         if not (hasattr(X, "__len__") or hasattr(X, "__array__")) or isinstance(X, str):
             raise InputError(f"X must hold rows, but is a {type(X).__name__}.")
         X = X if hasattr(X, "__len__") or is_lazy(X) else np.asarray(X)
         n_rows = count_rows(Chunks.of(X) if is_dask(X) else X)
-        y = None if y is None else encode(as_target(y), classes)
+        if y is not None:
+            y = as_numbers(y, y_name) if classes is None else encode(as_target(y), classes)
         if y is not None and len(y) != n_rows:
             raise InputError(f"The lengths differ: X has {n_rows} rows and y has {len(y)}.")
         if n_rows == 0:

@@ -13,6 +13,7 @@ from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.runtime.progress import track
 from fewvote.validation.cross_fitting import cross_fitted
 from fewvote.validation.folds import stratified_folds
+from fewvote.validation.task import strata_of
 
 FOLDS = 5
 
@@ -36,15 +37,15 @@ def smallest_within(
     standard: Standard, candidates: Iterable[Candidate], limits: Limits, evaluator: Evaluator
 ) -> Choice:
     """`candidates` grow ever larger."""
-    folds = stratified_folds(standard.y, FOLDS, 0, standard.groups)
+    strata = strata_of(standard.y) if standard.classes is None else standard.y
+    folds = stratified_folds(strata, FOLDS, 0, standard.groups)
     search = _Search(candidates, standard, evaluator)
     trials = search.trials
     chosen = search.first_to_pass(folds >= 0)
 
-    goal = f"within {standard.max_drop:g} of the original's {standard.scorer.name}"
-    goal = goal if standard.has_labels else f"in agreement with the original on {1 - standard.max_drop:.1%} of rows"
-    goal += ", noise aside," if standard.forgives_noise and chosen and chosen.candidate.is_ample else ""
-    goal += " with its ranking and rare classes kept"
+    near, kept = evaluator.goal(standard)
+    is_forgiven = standard.forgives_noise and chosen and chosen.candidate.is_ample
+    goal = f"{near}{', noise aside,' if is_forgiven else ''}{kept}".rstrip(",")
     has_pool = evaluator.original.pool is not None
     is_capped = not has_pool or (bool(limits.given and trials) and not limits.allow(evaluator.original.whole()))
     if chosen is None and not is_capped:
@@ -89,7 +90,7 @@ class _Search:
         if candidate is None:
             return False
         outputs = self.evaluator.outputs(candidate.model)
-        comparison = Comparison(self.standard, outputs, candidate.is_ample)
+        comparison = self.evaluator.comparison(self.standard, outputs, candidate.is_ample)
         self.comparisons.append(comparison)
         self.trials.append(Trial(candidate, outputs, comparison.failure(np.ones(len(outputs.labels), bool))))
         return True

@@ -10,10 +10,9 @@ from sklearn.utils import check_random_state
 
 from fewvote.backends.flash import flash_bytes
 from fewvote.distill.net_student import shape_net
-from fewvote.distill.plans import TREES, Plan, make_student
+from fewvote.distill.plans import TREES, Plan, make_student, usual_plan
 from fewvote.distill.selection import choose_plan
 from fewvote.distill.student import ByteLimit, Student, constant_student
-from fewvote.distill.targets import usual_mixture
 from fewvote.distill.transfer_set import TransferSet, make_transfer_set
 from fewvote.distill.tree_student import TreeBudget
 from fewvote.errors import InputError
@@ -69,7 +68,7 @@ class Students:
         most = self._max_nodes(limits)
         n_nodes = self.original.n_nodes_
         ample = min(n_nodes // DEFAULT_FACTOR if n_nodes else self.n_rows, self._max_nodes(Limits()))
-        sizes = [size for size in _doublings(ample) if 2 * self.teacher.n_classes <= size < 0.8 * most]
+        sizes = [size for size in _doublings(ample) if 2 * self.teacher.n_scores <= size < 0.8 * most]
         for size in [*sizes, most]:
             yield replace(self._of_nodes(size, limits), is_ample=size >= ample)
 
@@ -100,7 +99,7 @@ class Students:
         if (original_bytes := bytes_of(self.original)) is not None:
             ample = min(ample, original_bytes // 10)
         constant_bytes = flash_bytes(self._model(self._least).model)
-        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_classes)
+        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_scores)
 
     def _max_nodes(self, limits: Limits) -> int:
         useful = MAX_NODES_A_ROW * self.n_rows
@@ -111,7 +110,7 @@ class Students:
 
     def _of_nodes(self, n_nodes: int, limits: Limits) -> Candidate:
         budget = TreeBudget(n_nodes, limits.members, self._byte_limit(limits))
-        student = make_student(self._transfer, Plan(TREES, usual_mixture(self._transfer)), budget, self.seed)
+        student = make_student(self._transfer, usual_plan(self._transfer, TREES), budget, self.seed)
         return Candidate(self._model(student or self._least), TREES)
 
     def _of_flash(self, n_bytes: int, plan: Plan) -> Candidate:
@@ -169,7 +168,9 @@ class Students:
     @cached_property
     def _transfer(self) -> TransferSet:
         original = self.original
-        return make_transfer_set(self.teacher, original.y, original.weights, np.random.default_rng(self.seed))
+        # Labels would pull a regressor's student toward their mean, whatever its teacher was trained to predict.
+        y = None if self.teacher.is_regressor else original.y
+        return make_transfer_set(self.teacher, y, original.weights, np.random.default_rng(self.seed))
 
 
 def _doublings(ample: int) -> list[int]:

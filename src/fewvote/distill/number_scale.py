@@ -1,0 +1,74 @@
+"""A regressor's numbers as a student learns them: standardised, and if they are skewed, as logarithms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import skew
+
+from fewvote.model.link import IDENTITY, LOG, MAX_SCORE, MIN_SCALE, Link
+
+SCORE_UNIT = 1 / 1024  # in standard deviations, at most
+MIN_SKEW = 1.0
+MAX_ZERO_SHARE = 0.01  # of the numbers that a logarithm cannot take
+MIN_MEAN_SHARE = 1e-6  # smaller numbers count as zero
+MAX_LOG_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class NumberScale:
+    """All but `kind` are logarithms if the link is. `low` and `high` bound what the student may say."""
+
+    kind: str
+    centre: float
+    spread: float
+    low: float
+    high: float
+
+    @classmethod
+    def linear(cls, numbers: np.ndarray) -> "NumberScale":
+        """New rows may lie beyond the known ones, but not beyond 0 or 1 if the teacher never goes there."""
+        least = float(numbers.min())
+        most = float(numbers.max())
+        low = least - (most - least)
+        high = most + (most - least)
+        if least >= 0:
+            low = max(low, 0.0)
+            high = min(high, 1.0) if most <= 1 else high
+        elif most <= 0:
+            high = min(high, 0.0)
+        return cls(IDENTITY, float(numbers.mean()), _spread(numbers), low, high)
+
+    @classmethod
+    def logarithmic(cls, numbers: np.ndarray) -> "NumberScale | None":
+        """None unless the numbers are positive with a long tail, as prices and counts are."""
+        is_positive = numbers > MIN_MEAN_SHARE * abs(numbers.mean())
+        if is_positive.mean() < 1 - MAX_ZERO_SHARE or numbers.max() < 2 * np.median(numbers):
+            return None
+        if skew(numbers / numbers.max()) < MIN_SKEW:
+            return None
+        logs = np.log(numbers[is_positive])
+        high = min(float(logs.max()) + MAX_LOG_MARGIN, np.log(cls.linear(numbers).high))
+        return cls(LOG, float(logs.mean()), _spread(logs), float(logs.min()) - MAX_LOG_MARGIN, high)
+
+    def encode(self, numbers: np.ndarray) -> np.ndarray:
+        values = np.log(numbers.clip(min=np.exp(self.low))) if self.kind == LOG else numbers
+        return (values - self.centre) / self.spread
+
+    def row_weights(self, numbers: np.ndarray) -> np.ndarray:
+        """On logarithms, weights in line with the numbers give a Poisson loss, between relative and absolute errors."""
+        if self.kind == IDENTITY:
+            return np.ones(len(numbers))
+        weights = numbers.clip(min=np.median(numbers))
+        return weights / weights.mean()
+
+    def link(self, unit: float) -> tuple[Link, int]:
+        """For points of score that are `unit` deviations each, and the score that stands for the centre."""
+        scale = max(unit * self.spread, MIN_SCALE)
+        n_below = min(round((self.centre - self.low) / scale), MAX_SCORE // 4)
+        low = max(self.low, self.centre - (n_below + 1) * scale)
+        max_score = min(int((self.high - low) / scale), MAX_SCORE)
+        return Link(self.kind, scale, low, max_score), round((self.centre - low) / scale)
+
+
+def _spread(values: np.ndarray) -> float:
+    return float(values.std()) if np.ptp(values) else 1.0

@@ -1,0 +1,327 @@
+"""Shrinking regressors."""
+
+import json
+import pickle
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from numpy.testing import assert_array_equal
+from sklearn import ensemble, metrics
+from sklearn.base import is_regressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
+
+import fewvote as fv
+from fewvote.errors import InputError
+from fewvote.jobs.shrinking.fidelity import NumberComparison, Standard
+from fewvote.jobs.shrinking.outputs import Outputs
+from fewvote.leakage.detection import LeakageError
+from fewvote.measures.numbers import number_scorer
+
+RANDOM = np.random.default_rng(0)
+X, X_NEW = RANDOM.uniform(-1, 1, (2, 500, 4))
+LIGHTGBM = {"verbose": -1, "n_jobs": 1}
+CATBOOST = {"iterations": 40, "learning_rate": 0.2, "verbose": False, "allow_writing_files": False, "thread_count": 1}
+
+
+def signal(X):
+    return 2 * X[:, 0] + np.abs(X[:, 1]) + X[:, 0] * X[:, 2]
+
+
+Y, Y_NEW = (5 + signal(rows) + RANDOM.normal(0, 0.2, 500) for rows in (X, X_NEW))
+
+
+class Formula:
+    """A model of the user's own making."""
+
+    def __init__(self, predict):
+        self.predict = predict
+
+
+def shrink_formula(predict, rows=X, **options):
+    return fv.shrink(Formula(predict), rows, task="regression", **options)
+
+
+@pytest.fixture(scope="module")
+def regressor():
+    return ensemble.RandomForestRegressor(20, random_state=0).fit(X, Y)
+
+
+@pytest.fixture(scope="module")
+def small(regressor):
+    return fv.shrink(regressor, X, Y, validation=(X_NEW, Y_NEW))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.GradientBoostingRegressor(n_estimators=40),
+        ensemble.HistGradientBoostingRegressor(loss="gamma", max_iter=30),
+        ensemble.BaggingRegressor(max_features=0.8, random_state=0),
+        ensemble.StackingRegressor([("line", Ridge()), ("tree", DecisionTreeRegressor(max_depth=3))], passthrough=True),
+        TransformedTargetRegressor(lightgbm.LGBMRegressor(**LIGHTGBM), func=np.log, inverse_func=np.exp),
+        xgboost.XGBRegressor(n_estimators=20, max_depth=3, objective="count:poisson", n_jobs=1),
+        catboost.CatBoostRegressor(**CATBOOST),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_any_regressor_is_copied(model):
+    model.fit(X, Y)
+    small = fv.shrink(model, X, Y, max_flash=2000)
+    assert small.score(X_NEW, model.predict(X_NEW)) > 0.92
+    assert small.n_flash_ <= 2000
+
+
+@pytest.mark.parametrize(
+    "train",
+    [
+        lambda: xgboost.train({"objective": "reg:gamma", "nthread": 1}, xgboost.DMatrix(X, Y), 40),
+        lambda: lightgbm.train({"objective": "poisson"} | LIGHTGBM, lightgbm.Dataset(X, Y)),
+        lambda: catboost.CatBoost({"loss_function": "Poisson"} | CATBOOST).fit(X, Y),
+    ],
+    ids=["xgboost", "lightgbm", "catboost"],
+)
+def test_native_boosters_predict_on_the_targets_scale(train):
+    assert fv.shrink(train(), X, max_nodes=400).score(X_NEW, Y_NEW) > 0.85
+
+
+def test_the_target_settles_a_logistic_objective():
+    booster = xgboost.train({"objective": "reg:logistic", "nthread": 1}, xgboost.DMatrix(X, Y / 10), 10)
+    assert fv.shrink(booster, X, Y / 10, max_nodes=50).task == "regression"
+    assert fv.shrink(booster, X, Y > 5, max_nodes=50).task == "classification"
+
+
+def test_a_list_is_its_mean():
+    models = [LinearRegression().fit(X, Y), LinearRegression().fit(X, Y + 10)]
+    assert fv.shrink(models, X, max_flash=1500).score(X_NEW, models[0].predict(X_NEW) + 5) > 0.99
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_bytes": 700},
+        {"max_nodes": 300},
+        {"max_flash": 1500, "method": "net"},
+        {"max_flash": 1500, "method": "refit"},
+    ],
+    ids=str,
+)
+def test_every_limit_and_student(regressor, options):
+    small = fv.shrink(regressor, X, Y, **options)
+    name, limit = next(iter(options.items()))
+    assert 0.6 * limit < getattr(small, f"{name.replace('max', 'n')}_") <= limit
+    assert small.score(X_NEW, Y_NEW) > 0.9
+
+
+@pytest.mark.parametrize("method", ["net", "refit"])
+@pytest.mark.parametrize(("offset", "scale"), [(1e9, 0.01), (0, 1e-9), (-1e12, 1e6)])
+def test_numbers_far_from_zero_keep_their_precision(method, offset, scale):
+    small = shrink_formula(lambda X: offset + scale * signal(X), method=method, max_flash=2000)
+    assert metrics.r2_score(signal(X_NEW), (small.predict(X_NEW) - offset) / scale) > 0.98
+
+
+@pytest.mark.parametrize("options", [{"max_flash": 2000}, {"max_nodes": 1500}], ids=str)
+def test_skewed_numbers_keep_their_precision_at_both_ends(options):
+    def price(X):
+        return 1e4 * np.exp(3 * X[:, 0] + np.abs(X[:, 1]))
+
+    small = shrink_formula(price, **options)
+    errors = np.abs(small.predict(X_NEW) / price(X_NEW) - 1)
+    assert np.median(errors[X_NEW[:, 0] < -0.5]) < 0.07
+    assert small.score(X_NEW, price(X_NEW)) > 0.98
+    assert small.predict(X).mean() == pytest.approx(price(X).mean(), rel=0.001)
+
+
+def test_a_skewed_sum_is_not_forced_through_logarithms():
+    rows = np.exp(3 * X)
+    small = shrink_formula(lambda X: X[:, 0] + 20 * (X[:, 1] > 15) + 3, rows, max_flash=1200, method="refit")
+    assert small.score(rows, rows[:, 0] + 20 * (rows[:, 1] > 15) + 3) > 0.99
+
+
+@pytest.mark.parametrize("method", ["net", "refit"])
+def test_a_teacher_that_stays_between_zero_and_one_gets_a_student_that_does(method):
+    predicted = shrink_formula(lambda X: signal(X).clip(0, 1), method=method, max_flash=1000).predict(3 * X_NEW)
+    assert predicted.min() == 0
+    assert 0.99 < predicted.max() <= 1
+
+
+def test_a_constant_teacher_is_copied_exactly():
+    assert_array_equal(shrink_formula(lambda X: np.full(len(X), 2.5), max_flash=1000).predict(X_NEW), 2.5)
+
+
+def test_labels_do_not_pull_a_quantile_toward_the_mean():
+    y, y_new = (RANDOM.normal(0, 1.1 + rows[:, 0]) for rows in (X, X_NEW))
+    model = Formula(lambda X: 1.28 * (1.1 + X[:, 0]))
+    small = fv.shrink(model, X, y, validation=(X_NEW, y_new))
+    assert small.score(X_NEW, model.predict(X_NEW)) > 0.95
+
+
+def failure(before, after, y):
+    before, after = (Outputs.likeliest(numbers[:, None]) for numbers in (before, after))
+    standard = Standard(before, y, None, None, None, number_scorer("r2"), 0.005, False, False)
+    return NumberComparison(standard, after, False).failure(np.ones(len(y), bool))
+
+
+def test_a_better_r2_does_not_excuse_straying_from_a_quantile():
+    quantile = 1.28 * (1.1 + X[:, 0])
+    assert failure(quantile, np.full(500, quantile.mean()), RANDOM.normal(0, 1.1 + X[:, 0])) == "agreement"
+
+
+def test_r2_does_not_hide_what_small_numbers_lose():
+    y = np.exp(4 * X[:, 0])
+    assert failure(y, y, y) is None
+    assert failure(y, y.clip(min=0.5), y) == "relative errors"
+
+
+def test_it_acts_as_a_regressor(small):
+    assert is_regressor(small)
+    assert small.score(X_NEW, Y_NEW) == metrics.get_scorer("r2")(small, X_NEW, Y_NEW)
+    assert not hasattr(small, "predict_proba")
+    assert not hasattr(small, "classes_")
+    with pytest.raises(InputError, match="is a regressor"):
+        small.predict_proba(X)
+
+
+def test_the_report_measures_both_models(regressor, small):
+    report = pickle.loads(pickle.dumps(small)).report_
+    for side, model in (report.before, regressor), (report.after, small):
+        predicted = model.predict(X_NEW)
+        assert side.quality.rmse == pytest.approx(metrics.root_mean_squared_error(Y_NEW, predicted))
+        assert side.quality.mae == pytest.approx(metrics.mean_absolute_error(Y_NEW, predicted))
+        assert side.quality.r2 == side.quality.score == pytest.approx(metrics.r2_score(Y_NEW, predicted))
+    assert report.after.quality.r2 > report.before.quality.r2 - 0.005
+    assert_array_equal(report.sample.T, [regressor.predict(X_NEW), small.predict(X_NEW)])
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["task"] == "regression"
+    assert all(word in str(report) for word in ("for regression", "RMSE", "MAE", "R²"))
+    assert "The small model against the original" in report.to_html()
+
+
+@pytest.mark.parametrize("scoring", ["mae", metrics.mean_absolute_error])
+def test_a_drop_in_an_error_is_in_the_targets_units(regressor, scoring):
+    weights = 1 + X_NEW[:, 0]
+    small = fv.shrink(regressor, X, Y, validation=(X_NEW, Y_NEW, weights), scoring=scoring, max_drop=0.1)
+    before, after = (
+        metrics.mean_absolute_error(Y_NEW, model.predict(X_NEW), sample_weight=weights) for model in (regressor, small)
+    )
+    assert after <= before + 0.1
+    assert f"MAE on 500 unseen rows is {before:.4f} before and {after:.4f} after" in small.report_.headline
+
+
+def test_the_default_drop_in_an_error_follows_its_size():
+    model = LinearRegression().fit(X, Y / 1e6)
+    small = fv.shrink(model, X, validation=(X_NEW, Y_NEW / 1e6), scoring="rmse")
+    assert small.report_.after.quality.rmse < 1.05 * small.report_.before.quality.rmse
+    assert f"within {0.02 * small.report_.before.quality.rmse:.2g} of" in small.report_.notes[0]
+
+
+def test_without_labels_the_score_is_agreement(regressor):
+    small = fv.shrink(regressor, X, validation=X_NEW, max_flash=1500)
+    assert f"to an R² of {small.score(X_NEW, regressor.predict(X_NEW)):.4f}" in small.report_.headline
+    assert "RMSE" in str(small.report_)
+
+
+def test_weights_say_where_to_be_precise():
+    def wave(X):
+        return np.sin(9 * X[:, 0])
+
+    right = X_NEW[X_NEW[:, 0] > 0]
+    weighted, even = (
+        shrink_formula(wave, max_nodes=21, sample_weight=weights).score(right, wave(right))
+        for weights in (np.where(X[:, 0] > 0, 1, 1e-3), None)
+    )
+    assert 1 - weighted < 0.6 * (1 - even)
+
+
+def test_groups_widen_the_interval(regressor):
+    copies = np.arange(50).repeat(10)
+    rows = X_NEW[copies] + RANDOM.normal(0, 1e-3, (500, 4))
+    grouped, plain = (
+        np.ptp(fv.shrink(regressor, X, validation=given, max_nodes=9).report_.before.quality.score_interval)
+        for given in ((rows, Y_NEW[copies], None, copies), (rows, Y_NEW[copies]))
+    )
+    assert grouped > 2 * plain
+
+
+def test_training_rows_cannot_validate(regressor):
+    with pytest.raises(LeakageError):
+        fv.shrink(LinearRegression().fit(X, Y), X, Y, validation=(X[:100], Y[:100]))
+    with pytest.raises(LeakageError):  # only the trees can tell
+        fv.shrink(regressor, X_NEW, Y_NEW, validation=(X[:100], Y[:100]))
+
+
+def test_rows_are_called_unseen_only_beside_the_whole_training_set(regressor, small):
+    assert small.report_.unseen
+    assert not fv.shrink(regressor, X[:400], Y[:400], validation=(X_NEW, Y_NEW), max_nodes=9).report_.unseen
+
+
+def test_a_pipeline_is_replaced_from_its_raw_columns_far_from_zero():
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600), "D")
+    frame = pd.DataFrame({"shop": RANDOM.choice(list("abcde"), 600), "day": days, "x": RANDOM.random(600)})
+
+    def sales(frame):
+        return (
+            1e9 + frame.shop.map(dict(zip("abcde", [3, 0, 4, 1, 2], strict=True))) + 3 * (frame.day.dt.day_of_week > 4)
+        )
+
+    small = shrink_formula(sales, frame[:500], max_flash=2000)
+    assert np.abs(small.predict(frame[500:]) - sales(frame[500:])).max() < 0.2
+    encoder = make_column_transformer((OneHotEncoder(), ["shop"]), (("passthrough"), ["x"]))
+    model = TransformedTargetRegressor(make_pipeline(encoder, Ridge())).fit(frame, sales(frame))
+    assert fv.shrink(model, frame, max_flash=2000).score(frame[["x", "shop"]], model.predict(frame)) > 0.99
+
+
+def test_a_text_front_end_is_kept():
+    texts = [" ".join(words) for words in RANDOM.choice(["good", "bad", "the", "film", "was"], (300, 4))]
+    model = make_pipeline(CountVectorizer(), Ridge()).fit(texts, [text.count("good") + 0.5 for text in texts])
+    small = pickle.loads(pickle.dumps(fv.shrink(model, texts, max_nodes=100)))
+    assert small.score(texts, model.predict(texts)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_members": 3}, "max_members is for classifiers"),
+        ({"method": "first"}, "only for classifiers"),
+        ({"task": "classification"}, "made for regression"),
+        ({"scoring": "accuracy"}, "scores classes"),
+        ({"y": np.where(np.arange(500) == 7, np.nan, Y)}, "y must hold finite numbers, but has nan in row 7"),
+        ({"validation": (X_NEW, [*Y_NEW[:-1], "n/a"])}, "validation rows' y .* 'n/a' in row 499"),
+        ({"model": LinearRegression().fit(X, np.c_[Y, Y])}, r"LinearRegression .* shape \(64, 2\)"),
+        ({"model": Formula(lambda X: np.where(X[:, 0] > 0.9, np.inf, 0))}, "output of Formula .* inf in row"),
+        ({"model": Formula(lambda X: X[:3, 0])}, "returns 3 numbers for 64 rows"),
+        ({"model": Ridge()}, "Ridge is not fitted"),
+        ({"model": [Ridge().fit(X, Y), GaussianNB().fit(X, Y > 5)]}, "mixes classifiers and regressors"),
+        ({"model": DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0]).fit(X, Y)}, "monotonic"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_named(regressor, options, message):
+    with pytest.raises(InputError, match=message):
+        fv.shrink(**{"model": regressor, "X": X, "y": Y} | options)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: fv.study(None, X, Y),
+        lambda model: fv.study(None, X, np.rint(100 * Y)),
+        lambda model: fv.study([model, Ridge()], X, Y > 5),
+        lambda model: fv.FusionClassifier([GaussianNB(), GaussianNB()]).fit(X, Y),
+        lambda model: fv.RankPruningClassifier(3).fit(X, Y),
+        lambda model: fv.RankPruningClassifier(3).prune(X, Y, model),
+        lambda model: fv.RankPruningClassifier(3).prune(X, Y, model.estimators_),
+        lambda model: fv.compare_pruners(model, X, Y),
+    ],
+)
+def test_the_rest_says_that_it_is_for_classifiers(regressor, call):
+    with pytest.raises(InputError, match="only for classifiers"):
+        call(regressor)
