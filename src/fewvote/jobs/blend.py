@@ -1,7 +1,8 @@
 """From many members' outputs to the best small combination, honestly scored."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from fewvote.jobs.blending.member_figures import first_duplicates
 from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.blending.recipes import Recipe, recipes
 from fewvote.jobs.blending.search import Search
+from fewvote.jobs.stopping.choice import Stopping
+from fewvote.jobs.stopping.costs import checked_costs
+from fewvote.jobs.stopping.fitting import Goal, Keeps
+from fewvote.jobs.stopping.stop_early import stop_early
 from fewvote.leakage.target import find_target_leakage
+from fewvote.measures.scoring import Scorer
 from fewvote.profile import DecisionProfile, Labelled
 from fewvote.profile.labels import as_target, is_missing
 from fewvote.profile.outputs import profile_of_outputs
@@ -37,6 +43,9 @@ def blend(
     scoring: Any = None,
     rule: Any = None,
     max_members: int | None = None,
+    early_stop: bool = False,
+    costs: Any = None,
+    max_drop: float | None = None,
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
@@ -50,41 +59,127 @@ def blend(
     `scoring` is a scorer's name, or a function of the true labels and the probabilities or labels; greater is better.
     The default is "neg_log_loss", or for votes "accuracy". A score of labels gets a threshold or cut points of its own.
     `rule`, a name or an object, leaves only the members to be chosen.
+    With `early_stop`, each row is asked only the members that it needs, at the least `costs` within `max_drop` of the
+    whole blend's score. That score is then accuracy by default, or with no y, agreement with the whole blend.
     `cv` is a number of folds, a fold for each row, or a splitter. Rows of one of the `groups` stay in one fold.
     """
     with use_threads(n_jobs):
         profile = profile_of_outputs(profile, y).check()
-        max_size = profile.n_members if max_members is None else check_count(max_members, "max_members")
-        rule = None if rule is None else _checked_rule(rule)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
             # Penalties and smoothing count in rows, so the weights' unit must not matter.
             sample_weight = sample_weight / sample_weight[sample_weight > 0].mean()
-        if y is None:
-            return _without_truth(profile, rule, max_size, sample_weight)
-        data, scored = _rows_with_truth(profile, y, sample_weight)
-        objective = Objective.of(scoring, data)
-        groups = None if groups is None else group_codes(groups, len(scored), used=scored)
-        folds = make_folds(5 if cv is None else cv, data.y, groups, scored, random_state)
-        originals = first_duplicates(profile)
-        leaks = find_target_leakage(data)
-        distinct = np.unique(originals[~leaks])
-        max_size = min(max_size, len(distinct))
-        candidates = partial(recipes, objective=objective, rule=rule, max_members=max_size, n_rows=len(folds))
-        outcome = Search(data.select(distinct).cached(), objective, candidates, folds, groups).run()
-        recipe = replace(outcome.recipe, members=distinct[outcome.recipe.members])
-        model = Blend.of(
-            profile,
-            recipe.members,
-            recipe.rule,
-            decision_=outcome.decision,
-            scoring_=objective.scorer.name,
-            wants_labels=objective.wants_labels,
+        _check_stopping(early_stop, costs, max_drop)
+        request = _Request(
+            profile=profile,
+            scoring=scoring,
+            rule=None if rule is None else _checked_rule(rule),
+            max_members=profile.n_members if max_members is None else check_count(max_members, "max_members"),
+            costs=checked_costs(costs, profile.names) if early_stop else None,
+            max_drop=max_drop,
+            cv=5 if cv is None else cv,
+            groups=groups,
+            sample_weight=sample_weight,
+            random_state=random_state,
         )
-        model.report_ = reporting.describe(profile, recipe, originals, reporting.notes(profile, scored, outcome, folds))
-        reporting.name_leaks(model.report_, leaks)
-        reporting.measure(model.report_, data, objective, outcome, recipe.predict_proba(data.profile), folds, groups)
+        return _without_truth(request) if y is None else _with_truth(request, y)
+
+
+@dataclass
+class _Request:
+    profile: DecisionProfile
+    scoring: Any
+    rule: Rule | None
+    max_members: int
+    costs: np.ndarray | None  # None, unless it stops early
+    max_drop: float | None
+    cv: Any
+    groups: Any
+    sample_weight: np.ndarray | None
+    random_state: Any
+
+    def split(self, data: Labelled, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The folds and the groups of the scored rows."""
+        groups = None if self.groups is None else group_codes(self.groups, len(scored), used=scored)
+        return make_folds(self.cv, data.y, groups, scored, self.random_state), groups
+
+
+def _with_truth(request: _Request, y: Any) -> Blend:
+    profile = request.profile
+    data, scored = _rows_with_truth(profile, y, request.sample_weight)
+    objective = Objective.of(request.scoring, data)
+    folds, groups = request.split(data, scored)
+    originals = first_duplicates(profile, request.costs)
+    leaks = find_target_leakage(data)
+    distinct = np.unique(originals[~leaks])
+    max_members = min(request.max_members, len(distinct))
+    candidates = data.select(distinct).cached()
+    recipes_of = partial(recipes, objective=objective, rule=request.rule, max_members=max_members, n_rows=len(folds))
+    outcome = Search(candidates, objective, recipes_of, folds, groups).run()
+    notes = reporting.notes(profile, scored, outcome, folds)
+    members = outcome.recipe.members
+    early = None
+    if request.costs is not None:
+        if request.scoring is None and not profile.source.hard:
+            objective = Objective.of("accuracy", data)
+            notes.append("The whole blend was chosen by log loss, and when to stop by accuracy.")
+        keeps: Keeps = "labels" if objective.reads in ("labels", "steps") else "probabilities"
+        goal = Goal(keeps, request.costs[distinct], max_members)
+        stopping = Stopping(candidates, objective.scorer, goal, outcome.by_fold, folds, groups)
+        subsets = [(recipe.members, stopping.score(outputs)) for recipe, outputs in outcome.tried]
+        early = stop_early(stopping, (outcome.recipe, outcome.decision), request.max_drop, subsets)
+        members = early.members
+        outcome = replace(outcome, outputs=early.outputs)
+    model = Blend.of(
+        profile,
+        distinct[members],
+        outcome.recipe.rule,
+        decision_=outcome.decision,
+        cascade_=early and early.cascade,
+        scoring_=objective.scorer.name,
+        wants_labels=objective.wants_labels,
+    )
+    model.report_ = reporting.describe(profile, model, originals, notes)
+    model.report_.stopping = early and early.figures
+    reporting.name_leaks(model.report_, leaks)
+    reporting.measure(model.report_, data, objective, outcome, model.combine(data.profile), folds, groups)
     return model
+
+
+def _without_truth(request: _Request) -> Blend:
+    profile = request.profile
+    rule = request.rule or (DawidSkene() if profile.source.hard else Mean())
+    if rule.learns and not isinstance(rule, DawidSkene):
+        raise InputError(f"The {rule.name} rule learns from the truth. Give that, or leave out ", Argument("rule"), ".")
+    members = np.arange(profile.n_members)
+    rule.fit(profile, None, request.sample_weight)
+    if request.max_members < profile.n_members:
+        pruner = GreedyPruningClassifier(request.max_members, "brier")
+        members = np.sort(pruner.prune_(profile, rule.predict(profile), sample_weight=request.sample_weight)[0])
+        rule.fit(profile.select(members.tolist()), None, request.sample_weight)
+    early = None
+    if request.costs is not None:
+        whole = (Recipe(rule.name, members, rule, len(members)), None)
+        data, scored = _rows_with_truth(profile, rule.predict(profile.select(members.tolist())), request.sample_weight)
+        folds, groups = request.split(data, scored)
+        goal = Goal("agreement", request.costs, request.max_members)
+        agreement = Scorer.of("accuracy", profile.classes)
+        stopping = Stopping(data.cached(), agreement, goal, [whole] * (folds.max() + 1), folds, groups)
+        early = stop_early(stopping, whole, request.max_drop, subsets=[])
+        members = early.members
+    model = Blend.of(profile, members, rule, cascade_=early and early.cascade)
+    notes = [f"With no truth to compare with, nothing was measured{' but agreement' if early else ''}."]
+    model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
+    model.report_.stopping = early and early.figures
+    return model
+
+
+def _check_stopping(early_stop: bool, costs: Any, max_drop: Any) -> None:
+    for name, value in (("costs", costs), ("max_drop", max_drop)):
+        if value is not None and not early_stop:
+            raise InputError(Argument(name), " is for stopping early. Also pass ", Argument("early_stop", True), ".")
+    if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= float(max_drop) < np.inf):
+        raise InputError(Argument("max_drop"), f" must be a number, and not negative, but is {max_drop!r}.")
 
 
 def _checked_rule(given: Any) -> Rule:
@@ -95,22 +190,6 @@ def _checked_rule(given: Any) -> Rule:
             "Leave those out, or call the rule's own predict."
         )
     return rule
-
-
-def _without_truth(profile: DecisionProfile, rule: Rule | None, max_size: int, sample_weight: Any) -> Blend:
-    rule = rule or (DawidSkene() if profile.source.hard else Mean())
-    if rule.learns and not isinstance(rule, DawidSkene):
-        raise InputError(f"The {rule.name} rule learns from the truth. Give that, or leave out ", Argument("rule"), ".")
-    members = np.arange(profile.n_members)
-    rule.fit(profile, None, sample_weight)
-    if max_size < profile.n_members:
-        pruner = GreedyPruningClassifier(max_size, "brier")
-        members = np.sort(pruner.prune_(profile, rule.predict(profile), sample_weight=sample_weight)[0])
-        rule.fit(profile.select(members.tolist()), None, sample_weight)
-    model = Blend.of(profile, members, rule)
-    notes = ["With no truth to compare with, nothing was measured."]
-    model.report_ = reporting.describe(profile, Recipe("", members, rule, max_size), first_duplicates(profile), notes)
-    return model
 
 
 def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tuple[Labelled, np.ndarray]:

@@ -1,12 +1,13 @@
 """The reports' pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
-from fewvote.plot.curves import agreement, rule_scores, size_curve, vote_variance
+from fewvote.plot.curves import agreement, cost_curve, rule_scores, size_curve, vote_variance
 from fewvote.plot.grids import confusion, decision_profile, diversity_matrix
 from fewvote.plot.member_charts import kappa_error, member_ranks, member_weights, owa_weights
 
 __all__ = [
     "agreement",
     "confusion",
+    "cost_curve",
     "decision_profile",
     "diversity_matrix",
     "kappa_error",

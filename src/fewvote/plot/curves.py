@@ -62,6 +62,24 @@ def agreement(report: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def cost_curve(report: Any, ax: Axes | None = None) -> Axes:
+    """Score against cost from a report of `blend` that stops early, beside the best fixed subset at each cost."""
+    stopping = report.stopping
+    if stopping is None:
+        raise InputError("This report has no costs to draw: blend was not asked to stop early.")
+    ax = axes(ax, f"{stopping.unit} a row", stopping.scoring)
+    costs, scores = np.array([(point.cost, point.score) for point in stopping.curve]).T
+    ax.plot(costs, scores, color=BLUE, label="stopping early")
+    costs, scores = np.array([(point.cost, point.score) for point in stopping.fixed]).T
+    ax.plot(costs, scores, "s--", color=GREY, markersize=3, drawstyle="steps-post", label="best fixed subset")
+    ax.axhline(stopping.whole.score, color=INK, linewidth=0.8, linestyle=":")
+    ax.plot(stopping.whole.cost, stopping.whole.score, "D", color=INK, label="whole blend")
+    ax.errorbar(stopping.cost, stopping.score, stopping.noise, fmt="o", color=ORANGE, linewidth=1, label="chosen")
+    ax.set_xlim(left=0)
+    ax.legend(fontsize=9, framealpha=0.8, edgecolor="none", loc="lower right")
+    return ax
+
+
 def rule_scores(report: Any, ax: Axes | None = None) -> Axes:
     """Each rule over all members, from a report of `study`: the mean score and one standard deviation."""
     score = report.scoring[0]

@@ -67,6 +67,13 @@ def profile_of_outputs(
     return profile
 
 
+def names_given(outputs: Any, names: list[str] | None) -> list[str] | None:
+    """Those of the names that a dict or frame has. All of them, if it has none or is something else."""
+    keys = outputs if isinstance(outputs, Mapping) else getattr(outputs, "columns", ())
+    given = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return [name for name in names or () if name in given] or names
+
+
 def _is_stacked(outputs: Any) -> bool:
     """Whether the outputs have a profile's form already, which may be on disk or on Dask's workers."""
     if isinstance(outputs, list | tuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
-from fewvote.profile.block import lazy
+from fewvote.profile.block import Block, lazy
 from fewvote.profile.driver import Driver
 from fewvote.profile.labels import as_labels, distinct, encode, find_codes, is_missing
 from fewvote.profile.member_axis import members_of_frame
@@ -177,6 +177,23 @@ class DecisionProfile:
         if set(self.names) != set(names):
             raise InputError(f"The profile has the members {preview(self.names)}, not {preview(names)}.")
         return self.select_named(names, needed_by="the rule")
+
+    def with_absent(self, names: list[str]) -> "DecisionProfile":
+        """The profile, in memory, with further members that have no output on any row."""
+        if not names:
+            return self
+        block = self.as_block()
+        values = values_of(block)
+        blank = np.zeros((len(names), *values.shape[1:]), values.dtype)
+        mask = np.vstack([block.present, np.zeros(blank.shape[:2], bool)])
+        other = self._with(holding(np.concatenate([values, blank]), self.n_classes), mask)
+        other.names = [*self.names, *names]
+        return other
+
+    def as_block(self) -> Block:
+        """All the rows at once."""
+        profile = self.take(np.arange(self.n_samples)) if self.source.is_remote else self
+        return profile.source.read(slice(0, self.n_samples), profile.mask)
 
     def as_votes(self) -> "DecisionProfile":
         """The members' labels alone, for work that passes over them many times."""

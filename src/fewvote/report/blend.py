@@ -9,6 +9,7 @@ import numpy as np
 
 from fewvote.report.base import Picture, Report, Section
 from fewvote.report.formats import number, plural, span
+from fewvote.report.stopping import StoppingFigures
 
 
 @dataclass
@@ -65,6 +66,7 @@ class BlendReport(Report):
     errors: np.ndarray | None = None  # each member's, on its own rows
     disagreement: np.ndarray | None = None
     kappa: np.ndarray | None = None
+    stopping: StoppingFigures | None = None
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "BlendReport":
@@ -74,6 +76,7 @@ class BlendReport(Report):
         }
         parts["members"] = [MemberEntry(**member) for member in fields["members"]]
         parts["tried"] = [Tried(**tried) for tried in fields["tried"]]
+        parts["stopping"] = fields["stopping"] and StoppingFigures.from_fields(fields["stopping"])
         return cls(**fields | parts)
 
     @property
@@ -82,18 +85,20 @@ class BlendReport(Report):
         choice = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
         choice += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
         if self.estimate is None or self.best_member is None:
-            return f"{choice}; nothing was measured."
+            return f"{choice}. {self.stopping.summary}" if self.stopping else f"{choice}; nothing was measured."
         score = self.estimate.score
         single = self.best_member
         expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
         headline = f"{choice}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
-        return f"{headline} {self.decision}" if self.decision else headline
+        return " ".join(filter(None, [headline, self.decision, self.stopping.summary if self.stopping else None]))
 
     def pictures(self) -> Iterator[Picture]:
         from fewvote import plot  # Matplotlib is slow to import
 
         names = [member.name for member in self.members]
         kept = np.flatnonzero([member.kept for member in self.members]).tolist()
+        if self.stopping:
+            yield "Score against cost", partial(plot.cost_curve, self)
         yield (
             "The kept members' weights",
             partial(plot.member_weights, [member.weight for member in self.members], names),
@@ -120,6 +125,8 @@ class BlendReport(Report):
                 ["", str(self.scoring), "95% interval", "the blend is"],
                 rows,
             )
+        if self.stopping:
+            yield self.stopping.section()
         ranked = sorted(self.members, key=_table_order)
         rows = [
             [m.name, number(m.weight if m.kept else None, ".3f"), number(m.score), number(m.rows, ","), m.remark]

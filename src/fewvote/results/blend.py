@@ -1,24 +1,30 @@
 """What `blend` returns."""
 
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fewvote.errors import InputError
+from fewvote.errors import Argument, InputError
 from fewvote.io.suffixes import check_model_name
 from fewvote.model.arrays import Arrays
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
 from fewvote.model.zipped import pack
-from fewvote.profile import DecisionProfile
-from fewvote.profile.outputs import profile_of_outputs
+from fewvote.profile import Block, DecisionProfile
+from fewvote.profile.outputs import names_given, profile_of_outputs
 from fewvote.report.blend import BlendReport
+from fewvote.results.asking import Answers, collect, next_members
 from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
-from fewvote.rules.decisions import Decision, decision_from
+from fewvote.rules.cascade import Cascade, Walk
+from fewvote.rules.decisions import LIKELIEST, Decision, decision_from
 from fewvote.runtime.atomic import write_bytes
+from fewvote.runtime.checks import check_count
 from fewvote.text import preview
 
 STATE_VERSION = 1
+CASCADE = "cascade."  # starts the names of its arrays in a model file
 
 
 @dataclass(eq=False, repr=False)
@@ -38,10 +44,12 @@ class Blend:
     scoring_: str | None = None  # the name of the score that it was chosen for
     wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
     left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
+    cascade_: Cascade | None = None  # None, unless it stops early
 
     @classmethod
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **fields: Any) -> "Blend":
         """`members` ascend, so that an array of just those is unambiguous."""
+        cascade = fields.get("cascade_")
         return cls(
             names_=[profile.names[i] for i in members] if profile.named else None,
             left_out_=tuple(np.delete(np.array(profile.names, object), members)) if profile.named else (),
@@ -49,7 +57,7 @@ class Blend:
             n_members_in_=profile.n_members,
             classes_=profile.classes,
             takes_votes=profile.source.hard,
-            rule_=rule.by_position(profile.classes, len(members)),
+            rule_=rule.by_position(profile.classes, len(cascade.whole_members if cascade else members)),
             **fields,
         )
 
@@ -58,15 +66,74 @@ class Blend:
         """The kept members' names, or their positions if they had none."""
         return self.indices_.tolist() if self.names_ is None else self.names_
 
+    @property
+    def cascade(self) -> Cascade:
+        return self.cascade_ or Cascade.without_stops(len(self.indices_), len(self.classes_))
+
+    @property
+    def order_(self) -> list[Any]:
+        """The members in the order of asking."""
+        members = self.members_
+        return [members[place] for place in self.cascade.order]
+
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Members and classes are matched by name. With no names, give all the members or just the kept ones."""
-        proba = self.rule_.predict_proba(self._aligned(profile))
+        proba = self.combine(profile)
         return proba if self.decision_ is None else self.decision_.reported(proba)
 
     def predict(self, profile: Any) -> np.ndarray:
-        if self.decision_ is None:
+        if self.decision_ is None and self.cascade_ is None:
             return self.rule_.predict(self._aligned(profile))
         return self.decide(np.asarray(self.predict_proba(profile)))
+
+    def combine(self, profile: Any) -> np.ndarray:
+        """The rule's probabilities, before any decision; on a row that stops early, their estimate at that point."""
+        aligned = self._aligned(profile)
+        if self.cascade_ is None:
+            return self.rule_.predict_proba(aligned)
+
+        def walked(block: Block) -> np.ndarray:
+            walk = Walk.through(self.cascade, self.decision_ or LIKELIEST, block)
+            return np.where(walk.is_open[:, None], np.nan, walk.proba)
+
+        early = aligned.blocks.stack(walked)
+        still_open = np.flatnonzero(np.isnan(early[:, 0]))
+        whole = aligned.select(self.cascade_.whole_members.tolist())
+        early[still_open] = self.rule_.predict_proba(whole.take(still_open))
+        return early
+
+    def ask(self, get: Callable[[Any, np.ndarray], Any], n_rows: int, answers: Answers | None = None) -> np.ndarray:
+        """Predict `n_rows` rows by calling `get(member, rows)`, at most once for each member, on the rows still open.
+
+        If anything is raised, its `answers` attribute holds those so far. Pass them back to go on from there.
+        """
+        answers = {} if answers is None else answers
+        if check_count(n_rows, "n_rows", minimum=0) == 0:
+            return self.decide(np.zeros((0, len(self.classes_))))
+        walk = Walk(self.cascade, self.decision_ or LIKELIEST, n_rows)
+        try:
+            heard = collect(get, walk, self.members_, self._read_member, answers)
+        except BaseException as error:
+            vars(error)["answers"] = answers
+            error.add_note("The answers so far are in this error's `answers`. To go on, pass them as ask(answers=...).")
+            raise
+        heard.classes = self.classes_
+        return self.predict(heard)
+
+    def needs(self, profile: Any, asked: Collection[Any] = ()) -> np.ndarray:
+        """For each row, the member to ask next, or None. The profile may lack members, or mask them on some rows.
+
+        The members in `asked` have had their turn, so a row that lacks their output passes over them.
+        """
+        members = self.members_
+        asked = [asked] if isinstance(asked, str) else list(asked)
+        if unknown := [member for member in asked if member not in members]:
+            raise InputError(
+                Argument("asked"), f" names {preview(unknown)}, but the members are {preview(members, 12)}."
+            )
+        places = {place for place, member in enumerate(members) if member in asked}
+        next_of = partial(next_members, self.cascade, self.decision_ or LIKELIEST, asked=places)
+        return np.array([*members, None], object)[self._aligned(profile, is_partial=True).blocks.stack(next_of)]
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         """What `predict` gives for rows with these probabilities."""
@@ -90,8 +157,9 @@ class Blend:
             "scoring": self.scoring_,
             "wants_labels": self.wants_labels,
         }
-        arrays = self.rule_.get_arrays(len(self.indices_)) | {"indices": self.indices_}
+        arrays = self.rule_.get_arrays(len(self.cascade.whole_members)) | {"indices": self.indices_}
         arrays |= asdict(self.decision_) if self.decision_ else {}
+        arrays |= {CASCADE + name: array for name, array in asdict(self.cascade_).items()} if self.cascade_ else {}
         write_bytes(path, pack(manifest, arrays))
 
     @classmethod
@@ -99,7 +167,10 @@ class Blend:
         indices = arrays["indices"].astype(np.intp)
         n_members_in = int(manifest["of"])
         classes = check_classes(classes_from_json(manifest["classes"]))
-        rule = RULES[manifest["rule"]].from_arrays(arrays, len(indices), classes, **manifest.get("options", {}))
+        stages = {name.removeprefix(CASCADE): array for name, array in arrays.items() if name.startswith(CASCADE)}
+        cascade = Cascade.from_arrays(stages, len(indices), len(classes)) if stages else None
+        n_combined = len(cascade.whole_members if cascade else indices)
+        rule = RULES[manifest["rule"]].from_arrays(arrays, n_combined, classes, **manifest.get("options", {}))
         if not (_are_ascending_positions(indices, n_members_in) and _are_names(manifest["names"], len(indices))):
             raise InputError("its list of members is impossible")
         return cls(
@@ -113,6 +184,7 @@ class Blend:
             scoring_=manifest.get("scoring"),
             wants_labels=manifest.get("wants_labels"),
             left_out_=tuple(map(str, manifest.get("left_out", ()))),
+            cascade_=cascade,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,6 +200,7 @@ class Blend:
             "rule": rule_state(self.rule_),
             "report": None if self.report_ is None else asdict(self.report_),
             "decision": self.decision_ and self.decision_.name,
+            "cascade": asdict(self.cascade_) if self.cascade_ else None,
             "decision_arrays": asdict(self.decision_) if self.decision_ else {},
             "scoring": self.scoring_,
             "wants_labels": self.wants_labels,
@@ -150,16 +223,26 @@ class Blend:
             decision_=decision_from(state["decision"], state["decision_arrays"], len(state["classes"])),
             scoring_=state["scoring"],
             wants_labels=state["wants_labels"],
-            left_out_=state.get("left_out", ()),
+            left_out_=state["left_out"],
+            cascade_=state["cascade"] and Cascade(**state["cascade"]),
         )
 
     def __repr__(self) -> str:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
 
-    def _aligned(self, given: Any) -> DecisionProfile:
-        profile = profile_of_outputs(given, classes=self.classes_, takes_votes=self.takes_votes, members=self.names_)
+    def _read_member(self, member: Any, outputs: Any) -> Block:
+        profile = profile_of_outputs({member: outputs}, classes=self.classes_, takes_votes=self.takes_votes)
+        return self._as_fitted(profile).as_block()
+
+    def _aligned(self, given: Any, is_partial: bool = False) -> DecisionProfile:
+        may_lack = is_partial or self.cascade_ is not None
+        wanted = names_given(given, self.names_) if may_lack else self.names_
+        profile = profile_of_outputs(given, classes=self.classes_, takes_votes=self.takes_votes, members=wanted)
         if self.names_ is not None and profile.named:
-            profile = profile.select_named(self.names_, needed_by="the blend")
+            lacking = [name for name in self.names_ if name not in profile.names] if may_lack else []
+            profile = profile.with_absent(lacking).select_named(self.names_, needed_by="the blend")
+            if lacking and not is_partial:
+                self._check_not_needed(profile, lacking)
         elif profile.n_members == self.n_members_in_:
             profile = profile.select(self.indices_.tolist())
         elif profile.n_members != len(self.indices_):
@@ -167,6 +250,17 @@ class Blend:
                 f"The profile has {profile.n_members} members, but the blend takes all {self.n_members_in_} "
                 f"or the {len(self.indices_)} that it kept."
             )
+        return self._as_fitted(profile)
+
+    def _check_not_needed(self, profile: DecisionProfile, lacking: list[str]) -> None:
+        needed = self.needs(profile, asked=set(self.members_) - set(lacking))
+        if len(open_rows := np.flatnonzero(np.isin(needed, lacking))):
+            raise InputError(
+                f"{len(open_rows):,} rows still need members that the profile lacks, such as {needed[open_rows[0]]!r}. "
+                "`needs` says which for each row."
+            )
+
+    def _as_fitted(self, profile: DecisionProfile) -> DecisionProfile:
         if profile.source.hard and not self.takes_votes:
             raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.measures.scoring import MIN_PROBABILITY
+from fewvote.runtime.jit import kernel
 from fewvote.text import preview
 
 DECISIONS: dict[str, type["Decision"]] = {}
@@ -35,6 +36,14 @@ class Decision:
     def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return classes[self.codes(proba)]
 
+    def final_codes(self, proba: np.ndarray) -> np.ndarray:
+        """The class of each row, from the rule's probabilities."""
+        return self.codes(self.reported(proba))
+
+    def margins(self, proba: np.ndarray) -> np.ndarray:
+        """How far the rule's probabilities are from giving another class, between 0 and 1."""
+        return _lead(proba)
+
     def describe(self, classes: np.ndarray) -> str:
         raise NotImplementedError
 
@@ -59,6 +68,10 @@ class Offsets(Decision, name="offsets"):
 
     def codes(self, proba: np.ndarray) -> np.ndarray:
         return self.scaled(proba).argmax(axis=1)
+
+    def margins(self, proba: np.ndarray) -> np.ndarray:
+        scaled = self.scaled(proba)
+        return _lead(scaled) / scaled.sum(axis=1)
 
     def describe(self, classes: np.ndarray) -> str:
         if len(classes) == 2:
@@ -117,11 +130,31 @@ class CutPoints(Decision, name="cut_points"):
     def codes(self, proba: np.ndarray) -> np.ndarray:
         return np.argsort(self.grades)[np.searchsorted(self.cuts, proba @ self.grades)]
 
+    def margins(self, proba: np.ndarray) -> np.ndarray:
+        distances = np.abs(proba @ self.grades - self.cuts[:, None]).min(axis=0)
+        return np.tanh(distances * len(self.cuts) / np.ptp(self.grades))
+
     def describe(self, classes: np.ndarray) -> str:
         return f"Predict the expected grade, cut into grades at {', '.join(f'{cut:.3g}' for cut in self.cuts)}."
 
     def _lengths(self, n_classes: int) -> dict[str, int]:
         return {"grades": n_classes, "cuts": n_classes - 1}
+
+
+LIKELIEST = Decision()
+
+
+@kernel
+def _lead(proba: np.ndarray) -> np.ndarray:
+    """Of each row's greatest number over its second."""
+    leads = np.empty(len(proba))
+    for row in range(len(proba)):
+        top = second = 0.0
+        for value in proba[row]:
+            second = max(second, min(top, value))
+            top = max(top, value)
+        leads[row] = top - second
+    return leads
 
 
 def decision_from(name: str | None, arrays: Mapping[str, Any], n_classes: int) -> Decision | None:

@@ -36,8 +36,9 @@ class LogPool(TrainedRule):
             )
         data = data.sample()
         logs = data.profile.blocks.stack(lambda block: self._logs(block).astype(np.float32, copy=False), axis=1)
+        targets = data.y[:, None] == np.arange(data.profile.n_classes)
         with one_blas_thread():  # its idle threads would spin against ours
-            self.weights_, self.intercepts_ = fit_pool(logs, data.y, data.weights, self.penalty)
+            self.weights_, self.intercepts_ = fit_pool(logs, targets, data.weights, self.penalty)
 
     def _support(self, block: Block) -> np.ndarray:
         return _log_softmax(weighted_total(self._logs(block), self.weights_) + self.intercepts_)

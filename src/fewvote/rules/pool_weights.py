@@ -18,7 +18,7 @@ DAMPING = 1e-6  # of the Hessian's diagonal, which float32 leaves that unsure
 @dataclass
 class Part:
     logs: np.ndarray  # members by classes by rows: NumPy is slow along a short last axis
-    y: np.ndarray
+    targets: np.ndarray  # classes by rows, times the rows' shares
     shares: np.ndarray
 
     def loss(self, point: np.ndarray) -> float:
@@ -28,13 +28,13 @@ class Part:
         odds = np.exp(logits)
         totals = odds.sum(axis=0)
         self.proba = odds / totals
-        return self.shares @ (np.log(totals) - logits[self.y, np.arange(len(self.y))])
+        return self.shares @ np.log(totals) - np.vdot(self.targets, logits)
 
     def derivatives(self) -> np.ndarray:
         """The gradient, above the Hessian, at the last point whose loss was taken."""
-        n_members, n_classes, _ = self.logs.shape
+        n_members = len(self.logs)
         weighted = self.proba * self.shares
-        residuals = weighted - (self.y == np.arange(n_classes)[:, None]) * self.shares
+        residuals = weighted - self.targets
         roots = np.sqrt(weighted).astype(np.float32)
         centred = self.logs - np.einsum("mkn,kn->mn", self.logs, self.proba.astype(np.float32))[:, None]
         gradient = np.r_[np.tensordot(centred, residuals.astype(np.float32), 2), residuals.sum(axis=1)]
@@ -45,21 +45,29 @@ class Part:
         return np.vstack([gradient, np.c_[flat @ flat.T, mixed], np.c_[mixed.T, of_intercepts]])
 
 
-def fit_pool(logs: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise the log loss of `softmax(w @ logs + b)`, plus `penalty` rows' pull toward equal w and zero b."""
+def fit_pool(
+    logs: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float, start: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Minimise the log loss of `softmax(w @ logs + b)`, plus `penalty` rows' pull toward equal w and zero b.
+
+    `targets` are probabilities, rows by classes. `start` is w and b, end to end.
+    """
     n_members, n_rows, n_classes = logs.shape
     shares = weights / weights.sum()
     strength = penalty / weights.sum()
     part_rows = max(PART_CELLS // (n_members * n_classes), n_members + n_classes)
     cuts = [slice(first, first + part_rows) for first in range(0, n_rows, part_rows)]
-    parts = [Part(logs[:, rows].transpose(0, 2, 1).copy(), y[rows], shares[rows]) for rows in cuts]
+    parts = [
+        Part(logs[:, rows].transpose(0, 2, 1).copy(), targets[rows].T.copy() * shares[rows], shares[rows])
+        for rows in cuts
+    ]
     each = thread_map if len(parts) >= MIN_THREADED_PARTS else map
     prior = np.r_[np.full(n_members, 1 / n_members), np.zeros(n_classes)]
 
     def loss(point: np.ndarray) -> float:
         return sum(each(lambda part: part.loss(point), parts)) + strength * np.sum((point - prior) ** 2) / 2
 
-    point = prior
+    point = prior if start is None else start
     value = loss(point)
     for _ in range(MAX_STEPS):
         derivatives = np.asarray(sum(each(Part.derivatives, parts)))

@@ -10,8 +10,8 @@ from fewvote.rules import Rule
 MIN_ROWS = 20  # on fewer, members agree or fail by luck
 
 
-def first_duplicates(profile: DecisionProfile) -> np.ndarray:
-    """For each member, the first one with the same outputs on the same rows: itself, unless it is a duplicate."""
+def first_duplicates(profile: DecisionProfile, costs: np.ndarray | None = None) -> np.ndarray:
+    """For each member, the first or cheapest with the same outputs on the same rows, which may be itself."""
     directions = np.random.default_rng(0).standard_normal((2, profile.n_classes))
     signs = np.random.default_rng(1).standard_normal(profile.n_samples)
 
@@ -20,8 +20,10 @@ def first_duplicates(profile: DecisionProfile) -> np.ndarray:
         return np.array([*map(block.sum_by_proba, tables), block.sum_own(np.ones(block.n_rows))]).T
 
     fingerprints = profile.blocks.sum(fingerprint, signs, lean=True)
-    _, first, groups = np.unique(fingerprints.round(8), axis=0, return_index=True, return_inverse=True)
-    return np.where(fingerprints[:, 2] >= MIN_ROWS, first[groups.ravel()], np.arange(profile.n_members))
+    members = np.arange(profile.n_members)
+    order = members if costs is None else np.argsort(costs, kind="stable")
+    _, first, groups = np.unique(fingerprints[order].round(8), axis=0, return_index=True, return_inverse=True)
+    return np.where(fingerprints[:, 2] >= MIN_ROWS, order[first][groups.ravel()][order.argsort()], members)
 
 
 def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]:

@@ -61,12 +61,12 @@ class Objective:
         """Whether it scores what `predict` gives, and not what `predict_proba` does."""
         return self.reads in ("labels", "expected grade")
 
-    def decision(self, proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Decision | None:
-        """None means the likeliest class."""
-        if self.reads == "expected grade" and self.grades is not None:
-            return ExpectedGrade(self.grades)
-        if not self.is_tuned:
-            return None
+    @property
+    def fixed_decision(self) -> Decision | None:
+        """For a score that is not tuned. None means the likeliest class."""
+        return ExpectedGrade(self.grades) if self.reads == "expected grade" and self.grades is not None else None
+
+    def decision(self, proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Decision:
         tuner = Tuner(self.scorer, proba, y, weights)
         if self.reads == "steps":
             return tuner.shift()

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.jobs.blending.member_figures import importance_shares, own_figures
 from fewvote.jobs.blending.objective import Objective
-from fewvote.jobs.blending.recipes import Recipe, plain
+from fewvote.jobs.blending.recipes import plain
 from fewvote.jobs.blending.search import Outcome
 from fewvote.jobs.blending.tuning import scored_outputs
 from fewvote.measures import pairwise
@@ -16,6 +16,7 @@ from fewvote.measures.scoring import Z95, Scorer
 from fewvote.profile import DecisionProfile, Labelled
 from fewvote.pruning.rank_metrics import individual_error
 from fewvote.report.blend import BlendReport, Estimate, MemberEntry, Tried
+from fewvote.results.blend import Blend
 from fewvote.text import preview
 from fewvote.validation.cross_fitting import cross_fitted
 
@@ -38,10 +39,11 @@ def notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds:
     return notes
 
 
-def describe(profile: DecisionProfile, recipe: Recipe, originals: np.ndarray, notes: list[str]) -> BlendReport:
+def describe(profile: DecisionProfile, model: Blend, originals: np.ndarray, notes: list[str]) -> BlendReport:
     weights = np.zeros(profile.n_members)
-    weights[recipe.members] = importance_shares(recipe.rule, len(recipe.members))
-    kept = np.isin(np.arange(profile.n_members), recipe.members)
+    in_whole = model.indices_[model.cascade.whole_members]
+    weights[in_whole] = importance_shares(model.rule_, len(in_whole))
+    kept = np.isin(np.arange(profile.n_members), model.indices_)
     members = [
         MemberEntry(
             name,
@@ -51,7 +53,7 @@ def describe(profile: DecisionProfile, recipe: Recipe, originals: np.ndarray, no
         )
         for i, name in enumerate(profile.names)
     ]
-    return BlendReport(notes, rule=recipe.rule.name, n_rows=profile.n_samples, classes=profile.classes, members=members)
+    return BlendReport(notes, rule=model.rule_.name, n_rows=profile.n_samples, classes=profile.classes, members=members)
 
 
 def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
@@ -105,7 +107,8 @@ def measure(
     report.best_member = estimate("best single member", outcome.best_member)
     report.plain = estimate(*_plain_outputs(without_leaks, objective, folds))
     report.tried = [
-        Tried(recipe.title, len(recipe.members), score, recipe is outcome.recipe) for recipe, score in outcome.tried
+        Tried(recipe.title, len(recipe.members), scorer(outputs, *truth), recipe is outcome.recipe)
+        for recipe, outputs in outcome.tried
     ]
     for entry, figures in zip(report.members, own_figures(data, scorer), strict=True):
         entry.rows, entry.score, entry.useless = figures

@@ -36,7 +36,8 @@ class Outcome:
     decision: Decision | None
     outputs: np.ndarray  # for each row, from a recipe chosen and fitted on the other folds
     best_member: np.ndarray  # likewise
-    tried: list[tuple[Recipe, float]]
+    tried: list[tuple[Recipe, np.ndarray]]  # with their out-of-fold outputs
+    by_fold: list[tuple[Recipe, Decision | None]]  # what was chosen and fitted without each fold
     nested: bool
 
 
@@ -80,14 +81,18 @@ class Search:
             finalists = self._finalists(everything, hidden=())
             chosen = self._choose(everything)
             tried = self.fits[()].recipes
-            truth = (self.data.y, self.data.sample_weight)
+            choices = [self._choose(self.folds != fold) for fold in range(self.n_folds)]
             shown = sorted({0, *finalists}) if self.objective.is_tuned else range(len(tried))
             return Outcome(
                 recipe=tried[chosen],
                 decision=self._decision(chosen, ()),
-                outputs=cross_fitted(self.folds, lambda rows: self._outputs(self._choose(rows))),
+                outputs=cross_fitted(self.folds, lambda rows: self._outputs(choices[self.folds[~rows][0]])),
                 best_member=self._outputs(0),
-                tried=[(tried[place], self.objective.scorer(self._outputs(place), *truth)) for place in shown],
+                tried=[(tried[place], self._outputs(place)) for place in shown],
+                by_fold=[
+                    (self.fits[fold,].recipes[place], self._decision(place, (fold,)))
+                    for fold, place in enumerate(choices)
+                ],
                 nested=self.nested,
             )
 
@@ -101,6 +106,8 @@ class Search:
 
     def _decision(self, place: int, left_out: Folds) -> Decision | None:
         fit = self.fits[left_out]
+        if not self.objective.is_tuned:
+            return self.objective.fixed_decision
         if place not in fit.decisions:
             rows = ~np.isin(self.folds, left_out)
             proba = fit.recipes[place].predict_proba(self.data.profile).compress(rows, axis=0)

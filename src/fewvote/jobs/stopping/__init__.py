@@ -1,0 +1,1 @@
+"""Stopping early: which member to ask next, and when a row has heard enough."""
