@@ -81,7 +81,12 @@ def main() -> None:
     def row(name: str) -> list[str]:
         equal_costs(*sets[name], seed=0)  # pays for imports and compiling
         figures = np.mean([equal_costs(*sets[name], seed) for seed in arguments.seeds], axis=0)
-        return [name, *(f"{cost:.2f}" for cost in figures[:4]), *(f"{score:.4f}" for score in figures[4:7]), f"{figures[7]:.1f}"]
+        return [
+            name,
+            *(f"{cost:.2f}" for cost in figures[:4]),
+            *(f"{score:.4f}" for score in figures[4:7]),
+            f"{figures[7]:.1f}",
+        ]
 
     header = ["Set", "Outputs a row", "Whole blend asks", "Stopping asks", "Its estimate"]
     header += ["Whole blend's accuracy", "Stopping's", "Its estimate", "Time / plain blend"]

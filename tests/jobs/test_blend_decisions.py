@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
@@ -177,3 +178,18 @@ def test_a_fixed_rule_with_no_truth():
 def test_a_fixed_rule_cannot_have_a_weight_for_each_member():
     with pytest.raises(ValueError, match="cannot have weights for each"):
         fv.blend(PROFILE, Y, rule=fv.rules.Mean([1, 2, 3, 4, 5]))
+
+
+@pytest.mark.parametrize("scoring", ["precision", "recall"])
+def test_a_score_that_is_best_at_an_extreme_gets_no_threshold(scoring):
+    assert quick(*rare(0, 600), scoring=scoring).decision_ is None
+
+
+def test_an_ordered_categorical_orders_the_grades():
+    profile, y = graded(0, 600)
+    words = np.array(["awful", "poor", "fair", "good", "best"])
+    truth = pd.Series(pd.Categorical(words[y - 1], words, ordered=True))
+    best = quick(profile.proba[:, :, words.argsort()], truth, scoring="qwk")
+    assert best.report_.estimate.score == pytest.approx(
+        quick(profile, y, scoring="qwk").report_.estimate.score, abs=0.05
+    )

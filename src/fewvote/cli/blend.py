@@ -34,10 +34,15 @@ def blend(
     truth: Annotated[Path | None, Option(help="The true labels. Default: a column of the predictions, if any.")] = None,
     target: Annotated[str | None, Option(help="The column that holds the truth.")] = None,
     scoring: Annotated[
-        str | None, Option(help="A scikit-learn scorer. Default: neg_log_loss, or accuracy for votes.")
+        str | None, Option(help="Such as auc, f1, mcc, qwk or rmse. Default: neg_log_loss, or accuracy for votes.")
     ] = None,
     rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: chosen too.")] = None,
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
+    early_stop: Annotated[bool, Option("--early-stop", help="Ask each row only the members that it needs.")] = False,
+    costs: Annotated[
+        Path | None, Option(help="A table of members and what each costs to ask. Default: 1 each.")
+    ] = None,
+    max_drop: Annotated[float | None, Option(help="The score that stopping early may lose. Default: 0.002.")] = None,
     folds: Annotated[str, Option(help="A number of folds, or the column that gives each row's.")] = "5",
     groups: Annotated[str | None, Option(help="A column of groups that each stay in one fold.")] = None,
     weights: Annotated[str | None, Option(help="A column of row weights.")] = None,
@@ -71,9 +76,10 @@ def blend(
     sheet: shared.Sheet = None,
 ) -> None:
     """Find the best small combination of some models' predictions or some judges' votes."""
-    shared.check_outputs([out, save, page], [*predictions, truth, like, *(apply or ())])
+    shared.check_outputs([out, save, page], [*predictions, truth, like, costs, *(apply or ())])
     shared.check_like(like, write, verbatim)
 
+    from fewvote.io.costs import read_costs
     from fewvote.io.predictions import PredictionFormat, read_predictions
     from fewvote.io.predictions.row_settings import text_column, weight_column
     from fewvote.io.submissions import Submission
@@ -103,7 +109,7 @@ def blend(
     say(found.notes[0])
     submission = None
     if like is not None:
-        wants_labels = scoring_wants_labels(scoring, found.profile)
+        wants_labels = scoring_wants_labels(scoring or ("accuracy" if early_stop else None), found.profile)
         submission = Submission.plan(like, found.profile.classes, file_format, write, wants_labels, verbatim)
         with use_threads(jobs):
             check_ids(submission, found, apply, file_format)
@@ -113,6 +119,9 @@ def blend(
         scoring=scoring,
         rule=rule,
         max_members=max_members,
+        early_stop=early_stop,
+        costs=costs and read_costs(costs, table_format),
+        max_drop=max_drop,
         cv=int(folds) if folds.isdecimal() else text_column(found, folds, "--folds"),
         groups=text_column(found, groups, "--groups") if groups else None,
         sample_weight=weight_column(found, weights, decimal) if weights else None,

@@ -22,6 +22,9 @@ def predict(
         str | None, Option(help="A column of labels to ignore, if the model has no column names.")
     ] = None,
     out: Annotated[Path | None, Option(help="A .csv, .tsv or .parquet file. Default: CSV on stdout.")] = None,
+    asked: Annotated[
+        list[str] | None, Option(help="A member that has had its turn, so that its gaps are abstentions; repeat it.")
+    ] = None,
     like: shared.Like = None,
     write: shared.Write = None,
     verbatim: shared.Verbatim = False,
@@ -77,6 +80,6 @@ def predict(
         submission = Submission.plan(like, known, file_format, write, metric_wants_labels(small), verbatim)
     if isinstance(small, Blend):
         found = read_members(small, data, file_format)
-        say(" ".join([*found.notes, *write_blend(small, found, out, submission)]))
+        say(" ".join([*found.notes, *write_blend(small, found, out, submission, asked or ())]))
     elif submission is not None:
         say(submit_tables(small, data, file_format, out, submission))

@@ -13,7 +13,7 @@ from fewvote.jobs.blending.member_figures import first_duplicates
 from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.blending.recipes import Recipe, recipes
 from fewvote.jobs.blending.search import Search
-from fewvote.jobs.stopping.choice import Stopping
+from fewvote.jobs.stopping.choice import DEFAULT_DROP, Stopping
 from fewvote.jobs.stopping.costs import checked_costs
 from fewvote.jobs.stopping.fitting import Goal, Keeps
 from fewvote.jobs.stopping.stop_early import stop_early
@@ -107,7 +107,7 @@ class _Request:
 def _with_truth(request: _Request, y: Any) -> Blend:
     profile = request.profile
     data, scored = _rows_with_truth(profile, y, request.sample_weight)
-    objective = Objective.of(request.scoring, data)
+    objective = Objective.of(request.scoring, data, _stated_order(y))
     folds, groups = request.split(data, scored)
     originals = first_duplicates(profile, request.costs)
     leaks = find_target_leakage(data)
@@ -128,6 +128,8 @@ def _with_truth(request: _Request, y: Any) -> Blend:
         stopping = Stopping(candidates, objective.scorer, goal, outcome.by_fold, folds, groups)
         subsets = [(recipe.members, stopping.score(outputs)) for recipe, outputs in outcome.tried]
         early = stop_early(stopping, (outcome.recipe, outcome.decision), request.max_drop, subsets)
+        if request.max_drop is None and early.figures.whole.score - early.figures.score > DEFAULT_DROP:
+            notes.append(f"A drop above {DEFAULT_DROP} was let pass as noise. To hold to that limit, state it.")
         members = early.members
         outcome = replace(outcome, outputs=early.outputs)
     model = Blend.of(
@@ -172,6 +174,12 @@ def _without_truth(request: _Request) -> Blend:
     model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
     model.report_.stopping = early and early.figures
     return model
+
+
+def _stated_order(y: Any) -> list[Any] | None:
+    """That of an ordered pandas Categorical or a Polars Enum."""
+    dtype: Any = getattr(y, "dtype", None)
+    return list(dtype.categories) if getattr(dtype, "ordered", type(dtype).__name__ == "Enum") else None
 
 
 def _check_stopping(early_stop: bool, costs: Any, max_drop: Any) -> None:

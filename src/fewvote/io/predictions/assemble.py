@@ -24,7 +24,7 @@ _STRAY = -2
 
 
 def choose_members(
-    files: list[Contents], wanted: Sequence[str] | None, left_out: Sequence[str], notes: list[str]
+    files: list[Contents], wanted: Sequence[str] | None, left_out: Sequence[str], notes: list[str], may_lack: bool
 ) -> list[str]:
     """The members' names. With `wanted`, outputs take the names of those members, and other outputs are left out."""
     outputs = [output for file in files for output in file.outputs]
@@ -41,7 +41,7 @@ def choose_members(
     present = {*renamed.values(), *voters}
     missing = [member for member in wanted if member not in present]
     is_long = files[0].layout == "long"
-    if missing and (not is_long or len(missing) == len(wanted)):
+    if missing and (not (is_long or may_lack) or len(missing) == len(wanted)):
         raise InputError(
             f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}. "
             "Name each member's file or column after it."
@@ -50,7 +50,7 @@ def choose_members(
         file.outputs = [output for output in file.outputs if output.voters or output.name in renamed]
         for output in file.outputs:
             output.name = renamed.get(output.name, output.name)
-    if missing:
+    if missing and not may_lack:
         notes.append(f"Members with no lines, who abstain: {len(missing):,} ({preview(missing)}).")
     if is_long and (unknown := sorted({*voters, *names} - {*wanted, *renamed})):
         notes.append(f"Voters who are not in the blend, and were left out: {len(unknown):,} ({preview(unknown)}).")

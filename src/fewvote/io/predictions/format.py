@@ -51,6 +51,7 @@ class Hints:
     left_out: Sequence[str] = ()  # the members that the saved blend did not keep
     is_alone: bool = True  # no other prediction file is read
     takes_votes: bool = False  # the saved blend was fitted on votes
+    may_lack: bool = False  # the saved blend stops early, so members and their rows may be missing
     truth_key: Sequence[str] = ()
     truth_column: str | None = None
     truth_labels: frozenset[str] = frozenset()

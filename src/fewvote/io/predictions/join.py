@@ -15,7 +15,7 @@ _OR_BY_POSITION = "or pass --by-position if the rows are in one order."
 _IF_LONG = " If there is a line for each vote, name the columns of members and of votes with --voter and --vote."
 
 
-def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, np.ndarray]]:
+def join(files: list[Contents], truth: Contents | None, may_lack: bool) -> tuple[int, dict[str, np.ndarray]]:
     """Set every file's `rows`. Returns the number of rows, and their ids as they were first written."""
     everything = files if truth is None else [*files, truth]
     if truth is not None and _has_features_for_key(truth, files[0]):
@@ -47,7 +47,8 @@ def join(files: list[Contents], truth: Contents | None) -> tuple[int, dict[str, 
             n_rows += len(lines)
     for file, own in zip(everything, codes, strict=True):
         file.rows = row_of[own]
-    _check_complete(files, n_rows)
+    if not may_lack:
+        _check_complete(files, n_rows)
     if truth is not None and (truth.rows < 0).all():
         raise InputError(
             f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}. "

@@ -51,18 +51,26 @@ def read_predictions(
     extra: Sequence[str] = (),
     takes_votes: bool = False,
     left_out: Sequence[str] = (),
+    may_lack: bool = False,
 ) -> Predictions:
     """Read files or folders of predictions, joined by id and by class name, in the first file's row order.
 
-    `members`, `classes`, `takes_votes` and `left_out` are those of a saved blend, whose order is kept. `extra` names
-    columns, such as groups or weights, to return as text.
+    `members`, `classes`, `takes_votes`, `left_out` and `may_lack` are those of a saved blend, whose order is kept.
+    `extra` names columns, such as groups or weights, to return as text.
     """
     notes: list[str] = []
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     ignored = Ignored(format.ignore or ())
     found = ignored.other_paths(find_files(given))
     hints = Hints(
-        format, extra, members, ignored, is_new=members is not None, takes_votes=takes_votes, left_out=left_out
+        format,
+        extra,
+        members,
+        ignored,
+        is_new=members is not None,
+        takes_votes=takes_votes,
+        left_out=left_out,
+        may_lack=may_lack,
     )
     truth_file = None if truth is None else _read_truth(Path(truth), found, hints)
     if truth_file and truth_file.truth:
@@ -76,7 +84,9 @@ def read_predictions(
     ignored.account(notes, hints.is_new)
     _check_named_columns([truth_file, *files] if truth_file else files, hints)
 
-    n_rows, ids = join_by_position(files, truth_file, notes) if format.by_position else join(files, truth_file)
+    n_rows, ids = (
+        join_by_position(files, truth_file, notes) if format.by_position else join(files, truth_file, may_lack)
+    )
     settle_possible_votes(files, n_rows)
     truths = _truth_sources(files, truth_file)
     if members is None:
@@ -84,7 +94,7 @@ def read_predictions(
             leave_out_derived(file, truth_file or file, n_rows)
         if not truths and format.layout is None:
             files = without_possible_truth(files, notes)
-    names = choose_members(files, members, left_out, notes)
+    names = choose_members(files, members, left_out, notes, may_lack)
     if format.target and members is None and not truths:
         raise InputError(
             f"{files[0].path} has no truth in a column {format.target!r} beside its predictions. "
@@ -171,14 +181,15 @@ def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hin
     members = hints.members or ()
     layout = hints.format.layout
     # A lone file may hold all the members, whatever its name or folder.
-    holds_all = len(paths) == 1 and (len(members) > 1 or layout == "wide")
+    is_first_round = hints.may_lack and len(match_files(members, paths)) == 1
+    holds_all = len(paths) == 1 and ((len(members) > 1 and not is_first_round) or layout == "wide")
     matches = {} if holds_all or layout == "long" or hints.format.voter else match_files(members, paths)
     # New predictions need not be laid out like those that the blend was fitted on.
     if (layout == "wide" and matches) or (layout == "files" and holds_all):
         hints = replace(hints, format=replace(hints.format, layout=None))
     if not matches:
         return dict(zip(paths, name_files(paths), strict=True)), replace(hints, is_alone=len(paths) == 1)
-    if missing := [member for member in members if member not in matches]:
+    if (missing := [member for member in members if member not in matches]) and not hints.may_lack:
         raise InputError(
             f"No file was found for {preview(missing)} among {preview(list(map(str, paths)))}. "
             "Name each member's file or folder after it."

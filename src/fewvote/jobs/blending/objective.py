@@ -13,9 +13,12 @@ from fewvote.measures.label_scores import GRADE_SCORES
 from fewvote.measures.numbers import SQUARED_ERROR_SCORES
 from fewvote.measures.scoring import ALIASES, Scorer
 from fewvote.profile import Labelled
+from fewvote.profile.labels import find_codes
 from fewvote.rules.decisions import Decision, ExpectedGrade
 
 RANK_SCORES = ("roc_auc", "average_precision")
+# The likeliest class is the best answer for accuracy. The other two are best at a useless extreme.
+UNTUNED_SCORES = ("accuracy", "precision", "recall")
 TRIAL_ROWS = 2000
 
 # What the score depends on. "steps" is a function that applies its own threshold to probabilities.
@@ -29,10 +32,13 @@ class Objective:
     grades: np.ndarray | None = None  # each class's number, if the score may care how far off an answer is
 
     @classmethod
-    def of(cls, scoring: Any, data: Labelled) -> "Objective":
+    def of(cls, scoring: Any, data: Labelled, order: list[Any] | None = None) -> "Objective":
+        """`order` lists the classes from the lowest grade up, if the user has said."""
         classes = data.profile.classes
         scoring = scoring or ("accuracy" if data.profile.source.hard else "neg_log_loss")
         name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+        if name in GRADE_SCORES and order is not None and numbers_of(classes) is None:
+            classes = find_codes(classes, np.array(order, object))
         numbers = numbers_of(classes)
         if name in SQUARED_ERROR_SCORES and numbers is not None:
             return cls(_expected_grade_scorer(name, numbers), "expected grade", numbers)
@@ -53,8 +59,7 @@ class Objective:
 
     @property
     def is_tuned(self) -> bool:
-        """Accuracy is not: the likeliest class is its best answer, and the trained rules fit their own intercepts."""
-        return self.reads in ("labels", "steps") and self.scorer.name != "accuracy"
+        return self.reads in ("labels", "steps") and self.scorer.name.partition(":")[0] not in UNTUNED_SCORES
 
     @property
     def wants_labels(self) -> bool:

@@ -1,5 +1,6 @@
 """A blend's predictions for its members' files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,20 @@ from fewvote.io.submissions import Submission
 from fewvote.jobs.predict import prediction_columns
 from fewvote.results.blend import Blend
 
+MAX_SHOWN = 5
+
 
 def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> Predictions:
     """The kept members' outputs on new rows."""
     found = read_predictions(
-        paths, None, file_format, model.names_, model.classes_, takes_votes=model.takes_votes, left_out=model.left_out_
+        paths,
+        None,
+        file_format,
+        model.names_,
+        model.classes_,
+        takes_votes=model.takes_votes,
+        left_out=model.left_out_,
+        may_lack=model.cascade_ is not None,
     )
     mask = found.profile.mask
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
@@ -24,11 +34,26 @@ def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFor
     return replace(found, notes=found.notes + guesses)
 
 
-def write_blend(model: Blend, found: Predictions, path: Path | None, submission: Submission | None) -> list[str]:
+def write_blend(
+    model: Blend, found: Predictions, path: Path | None, submission: Submission | None, asked: Sequence[str] = ()
+) -> list[str]:
     """Returns notes on what was written."""
     proba = model.predict_proba(found.profile)
     labels = model.decide(proba)
+    needs = {} if model.cascade_ is None else {"needs": model.needs(found.profile, asked)}
+    notes = [_open_rows(column) for column in needs.values()]
     if submission is not None:
-        return [submission.write(found.ids, labels, proba, path)]
-    write_table([found.ids | prediction_columns(labels, proba, model.classes_)], path)
-    return []
+        return [*notes, submission.write(found.ids, labels, proba, path)]
+    write_table([found.ids | prediction_columns(labels, proba, model.classes_) | needs], path)
+    return notes
+
+
+def _open_rows(needs: np.ndarray) -> str:
+    counts = Counter(member for member in needs.tolist() if member is not None)
+    if not counts:
+        return "No row needs another member."
+    shown = ", ".join(f"{member!r} for {count:,}" for member, count in counts.most_common(MAX_SHOWN))
+    return (
+        f"Open rows, whose predictions are provisional: {counts.total():,} of {len(needs):,}. Next ask {shown}"
+        f"{', ...' if len(counts) > MAX_SHOWN else '.'} If a member was asked and abstained, name it with --asked."
+    )

@@ -11,6 +11,7 @@ from fewvote.measures.auc import mean_auc
 from fewvote.profile import Block, DecisionProfile, Labelled
 from fewvote.profile.block import ProbaBlock
 from fewvote.pruning.greedy import GreedyPruningClassifier
+from fewvote.pruning.rank_metrics import individual_error
 from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, RankAverage, Rule, Stacking, WeightedMajority
 from fewvote.rules.ranks import quantiles_of, ranked
 from fewvote.rules.simplex import nonnegative_least_squares
@@ -25,7 +26,7 @@ VOTE_PENALTIES = (100, 10, 1)
 AUC_STEPS = 10
 MAX_CLIMBED_MEMBERS = 16
 MAX_RANKED_MEMBERS = 8
-MAX_GRADE_MEMBERS = 64
+MAX_GRADE_MEMBERS = 256
 
 
 @dataclass
@@ -144,8 +145,7 @@ def _for_grades(data: Labelled, grades: np.ndarray, max_members: int) -> Iterato
     def expected(block: Block) -> np.ndarray:
         return np.where(block.present, block.proba @ grades, block.mean() @ grades)
 
-    n_members = data.profile.n_members
-    shortlist = np.sort(_greedy_order(data, "brier", [min(n_members, MAX_GRADE_MEMBERS)])[:MAX_GRADE_MEMBERS])
+    shortlist = np.sort(np.argsort(individual_error.of(data), kind="stable")[:MAX_GRADE_MEMBERS])
     outputs = data.profile.select(shortlist.tolist()).blocks.stack(expected, axis=1)
     for size in _sizes(SIZES[:3], min(max_members, SIZES[3])):
         members, weights = _least_squares(outputs, grades[data.y], data.weights, size)

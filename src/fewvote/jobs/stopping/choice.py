@@ -22,6 +22,8 @@ WORTH_ONE_ERROR = 0.25  # a saving of this share of the cost may add one standar
 CLEAR = 1.5  # standard errors by which a measured drop overrules the fitted one
 MIN_COVERAGE = 0.5  # of the rows, by an average member; with less, all stages share one pool and one threshold
 MAX_FITTED_ROWS = 10_000
+SCORES_IN_REGRETS = ("accuracy", "neg_log_loss")  # their drops have the unit of the regret
+SLOPE_SPREAD = 0.25
 SLOPE_STRIDE = 4  # the slope is fitted to every fourth policy
 
 Decided = tuple[Recipe, Decision | None]
@@ -89,13 +91,9 @@ class Stopping:
     def score(self, outputs: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
         return self.scorer(outputs, self.data.y, self.data.sample_weight, rows)
 
-    def cross_fitted(self, max_drop: float | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's outputs and cost, under the policy that the other folds chose."""
-        policy_of_row = cross_fitted(self.folds, lambda rows: np.full(len(rows), self.choose(rows, max_drop)))
-        rows = np.arange(len(self.folds))
-        stops = self._joined(lambda rehearsal: rehearsal.stops.T)[rows, policy_of_row]
-        parts = [rehearsal.outputs(stops[self.folds == fold]) for fold, rehearsal in enumerate(self.rehearsals)]
-        return np.concatenate(parts)[self._places], self.costs[policy_of_row, rows]
+    def cross_fitted(self, max_drop: float | None) -> np.ndarray:
+        """Each row's outputs, under the policy that the other folds chose."""
+        return cross_fitted(self.folds, lambda rows: self.outputs(self.choose(rows, max_drop)))
 
     def choose(self, rows: np.ndarray, max_drop: float | None) -> int:
         """The cheapest policy within the limit.
@@ -121,8 +119,7 @@ class Stopping:
 
         hastiest = int(regrets.argmax())
         shown = np.unique(regrets, return_index=True)[1][::-SLOPE_STRIDE].tolist()
-        # A drop that is lost in the noise may still be there.
-        slope = max(sum(map(drop, shown)) / regrets[shown].sum(), error(hastiest) / regrets[hastiest])
+        slope = self._likely_slope(sum(map(drop, shown)) / regrets[shown].sum(), error(hastiest) / regrets[hastiest])
 
         def cheapest(forgiven: np.ndarray) -> int:
             for policy in np.argsort(costs, kind="stable").tolist():
@@ -137,6 +134,11 @@ class Stopping:
             return strict
         savings = 1 - costs / costs[strict]
         return cheapest(forgiven=np.clip(savings / WORTH_ONE_ERROR, 0, 1))
+
+    def _likely_slope(self, measured: float, error: float) -> float:
+        if self.scorer.name in SCORES_IN_REGRETS:  # 1, if the whole blend is calibrated
+            measured += (1 - measured) * error**2 / (error**2 + SLOPE_SPREAD**2)
+        return max(measured, error)  # a drop that is lost in the noise may still be there
 
     def prefixes(self) -> list[tuple[float, float]]:
         """The cost and score of always asking the first few members."""

@@ -25,7 +25,7 @@ def stop_early(
     """`subsets` are other fixed sets of members with their scores, for the report to compare with."""
     everything = stopping.folds >= 0
     cascade = stopping.final(whole, stopping.choose(everything, max_drop))
-    outputs, costs = stopping.cross_fitted(max_drop)
+    outputs = stopping.cross_fitted(max_drop)
     members = np.sort(cascade.order)
 
     data = stopping.data
@@ -33,10 +33,12 @@ def stop_early(
     row_costs = stopping.goal.costs * data.own_weights() / data.total_weight
     walk = Walk(cascade, whole[1] or LIKELIEST, block.n_rows)
     stages = []
+    cost = 0.0  # no label enters it, so it is counted for the very cascade that is returned
     for stage, member in enumerate(cascade.order):
         stages.append(
             Stage(data.profile.names[member], stopping.goal.costs[member], float(stopping.mean(walk.is_open)))
         )
+        cost += float(stopping.goal.costs[member] * stopping.mean(walk.is_open & block.present[member]))
         walk.hear_in(block, stage)
 
     whole_point = Point(float(row_costs[whole[0].members].sum()), stopping.score(stopping.outputs(stopping.never)))
@@ -51,7 +53,7 @@ def stop_early(
     figures = StoppingFigures(
         scoring="agreement" if stopping.goal.keeps == "agreement" else stopping.scorer.name,
         max_drop=DEFAULT_DROP if max_drop is None else max_drop,
-        cost=float(stopping.mean(costs)),
+        cost=cost,
         score=stopping.score(outputs),
         noise=Z95 * float(np.linalg.norm(gap_errors)),
         whole=whole_point,
