@@ -74,6 +74,7 @@ def readers_files(clean_slate):
         rows.to_csv(name)
     for name in ("new.csv", "huge.csv.gz"):
         test.drop(columns="label").to_csv(name)
+    Path("costs.csv").write_text("member,cost\nmodel_0,1\nmodel_1,2\nmodel_2,5\n")
     test[[]].assign(label=0).to_csv("sample_submission.csv")
 
     forest = RandomForestClassifier(8, random_state=0).fit(features[:120], train["label"])
