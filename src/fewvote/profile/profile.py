@@ -35,6 +35,8 @@ class DecisionProfile:
 
     out_of_bag = False  # True when the mask hides training rows, and so will be gone at prediction
 
+    holds_numbers = False  # True when each member predicts one number a row, in place of a class's probability
+
     # These need higher layers, so `profile_constructors` supplies them.
     from_models: ClassVar[Callable[..., "DecisionProfile"]]
     from_files: ClassVar[Callable[..., "DecisionProfile"]]
@@ -83,6 +85,23 @@ class DecisionProfile:
         Shape `(n_members, n_samples)` means margins for the second of two classes.
         """
         return cls(to_probabilities(scores, scale), classes, names, mask)
+
+    @classmethod
+    def from_numbers(cls, numbers: Any, names: Any = None, mask: Any = None) -> "DecisionProfile":
+        """From regressors' predictions, with shape `(n_members, n_samples)`. They must be finite, unless masked."""
+        numbers = np.asarray(numbers)
+        if numbers.ndim != 2 or numbers.dtype.kind not in "biuf" or len(numbers) == 0:
+            raise InputError(f"numbers must have shape (n_members, n_samples), not {numbers.dtype} of {numbers.shape}.")
+        profile = cls(ProbaSource(numbers.astype(np.float64, order="C")[:, :, None], checked=True), None, names, mask)
+        profile.holds_numbers = True
+        is_bad = ~np.isfinite(numbers) if profile.mask is None else ~np.isfinite(numbers) & profile.mask
+        if is_bad.any():
+            member, row = np.argwhere(is_bad)[0]
+            raise InputError(
+                f"Member {profile.names[member]!r} predicts {numbers[member, row]} on row {row} "
+                f"({is_bad.sum():,} such cells). Leave out those rows, or mask them with DecisionProfile.from_numbers."
+            )
+        return profile
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -208,6 +227,8 @@ class DecisionProfile:
         return self
 
     def __repr__(self) -> str:
+        if self.holds_numbers:
+            return "DecisionProfile({} members x {} rows of numbers)".format(*self.shape)
         return "DecisionProfile({} members x {} rows x {} classes)".format(*self.shape)
 
     def _with(self, source: Source, mask: np.ndarray | None) -> "DecisionProfile":

@@ -1,5 +1,6 @@
 """Whether a target holds classes or numbers, and numbers as the checks and the splits take them."""
 
+from collections.abc import Sequence
 from typing import Any, Final, Literal
 
 import numpy as np
@@ -80,3 +81,23 @@ def strata_of(numbers: np.ndarray) -> np.ndarray:
     lower_rows = np.searchsorted(np.sort(numbers), numbers)
     codes = lower_rows * n_strata // len(numbers)
     return np.unique(codes if codes.any() else lower_rows > 0, return_inverse=True)[1]
+
+
+def task_of_members(columns: Sequence[np.ndarray], y: np.ndarray | None, task: str | None = None) -> Task:
+    """The task of a blend, from each member's outputs. Fractions that cannot be probabilities are numbers."""
+    if task is not None:
+        return check_task(task)
+    if any(column.ndim != 1 for column in columns):
+        return CLASSIFICATION
+    if y is not None and task_of(y) == REGRESSION:
+        return REGRESSION
+    finite = [column[np.isfinite(column)] for column in columns if column.dtype.kind == "f"]
+    fractions = [column for column in finite if (column % 1 != 0).any()]
+    if not fractions or any(column.dtype.kind not in "biuf" for column in columns):
+        return CLASSIFICATION
+    if y is None:
+        are_numbers = all(column.min() < 0 or column.max() > 1 for column in fractions)
+    else:
+        labels = np.array(list(set(y[~is_missing(y)].tolist())))
+        are_numbers = labels.dtype.kind in "iuf" and len(labels) > 2
+    return REGRESSION if are_numbers else CLASSIFICATION
