@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, neural_network, tree
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
 
 import fewvote as fv
 
@@ -27,6 +28,23 @@ CLASSIFIERS = {
     "boosting": ensemble.HistGradientBoostingClassifier(learning_rate=0.05, max_iter=60, random_state=0),
     "stumps": ensemble.HistGradientBoostingClassifier(max_depth=2, random_state=0),
     "net": neural_network.MLPClassifier(32, max_iter=40, random_state=0),
+}
+REGRESSORS = {
+    "ridge": linear_model.Ridge(),
+    "huber": linear_model.HuberRegressor(max_iter=60),
+    "splines": make_pipeline(SplineTransformer(n_knots=4, extrapolation="constant"), linear_model.Ridge()),
+    "kernel": make_pipeline(Nystroem(n_components=300, random_state=0), linear_model.Ridge(0.1)),
+    "5 neighbours": neighbors.KNeighborsRegressor(5, weights="distance"),
+    "30 neighbours": neighbors.KNeighborsRegressor(30),
+    "tree": tree.DecisionTreeRegressor(min_samples_leaf=10, random_state=0),
+    "forest": ensemble.RandomForestRegressor(30, max_features=0.33, random_state=0),
+    "extra trees": ensemble.ExtraTreesRegressor(30, max_features=0.5, random_state=0),
+    "boosting": ensemble.HistGradientBoostingRegressor(max_iter=200, random_state=0),
+    "median boosting": ensemble.HistGradientBoostingRegressor("absolute_error", random_state=0),
+    "net": TransformedTargetRegressor(
+        neural_network.MLPRegressor(hidden_layer_sizes=32, max_iter=30, learning_rate_init=0.01, random_state=0),
+        transformer=StandardScaler(),
+    ),
 }
 
 
@@ -54,3 +72,13 @@ def class_probabilities(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray
 def classifier_outputs(folder: Path, name: str, cache: Path | None) -> tuple[fv.DecisionProfile, np.ndarray]:
     proba, y = Memory(cache, verbose=0).cache(class_probabilities)(folder, name)
     return fv.DecisionProfile(proba, np.unique(y), list(CLASSIFIERS)), y
+
+
+def predicted_numbers(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    X, y = read_table(folder, name)
+    with warnings.catch_warnings(action="ignore"):
+        return np.array([cross_val_predict(model, X, y, cv=KFold()) for model in REGRESSORS.values()]), y.astype(float)
+
+
+def regressor_outputs(folder: Path, name: str, cache: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    return Memory(cache, verbose=0).cache(predicted_numbers)(folder, name)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.leakage.numbers import leaking_numbers
 from fewvote.profile import Block, Labelled
 
 # A flawless member is believed unless the best of the others would make more errors on its rows. Flawless
@@ -35,8 +36,11 @@ class Tallies(NamedTuple):
 
 def find_target_leakage(data: Labelled) -> np.ndarray:
     """For each member, whether it knows the truth. Some member is always left."""
-    tallies = _tally(data)
-    leaks = _copies_truth(data, tallies) | _marks_errors(tallies)
+    if data.profile.holds_numbers:
+        leaks = leaking_numbers(data)
+    else:
+        tallies = _tally(data)
+        leaks = _copies_truth(data, tallies) | _marks_errors(tallies)
     if leaks.all():
         raise InputError("Every member is the truth or is made from it, so there is nothing to blend.")
     return leaks

@@ -26,12 +26,22 @@ MAX_PAIR_BLOCK_CELLS = 2**24
 @dataclass
 class Labelled:
     profile: DecisionProfile
-    y: np.ndarray  # class codes
+    y: np.ndarray  # class codes, or numbers
     sample_weight: np.ndarray | None = None
 
     @classmethod
     def of(cls, profile: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> "Labelled":
+        """For work on classes."""
         profile = as_profile(profile, mask)
+        if profile.holds_numbers:
+            raise InputError(
+                "This is for classifiers, but the profile holds numbers. Only blend and some rules take those."
+            )
+        return cls.of_any_task(profile, y, sample_weight)
+
+    @classmethod
+    def of_any_task(cls, profile: DecisionProfile, y: Any, sample_weight: Any = None) -> "Labelled":
+        """Numbers must have been checked."""
         y = as_target(y)
         if len(y) != profile.n_samples:
             advice = " Its axes look out of order: members come first." if len(y) in profile.shape else ""
@@ -43,11 +53,18 @@ class Labelled:
             raise InputError("There are no rows to learn from: y is empty.")
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, len(y), "sample_weight", "rows")
+        if profile.holds_numbers:
+            return cls(profile, y, sample_weight)
         try:
             return cls(profile, encode(y, profile.classes), sample_weight)
         except ValueError as error:
             advice = "" if profile.has_classes else " Label the columns with DecisionProfile(proba, classes=...)."
             raise InputError(f"{error}{advice}") from None
+
+    @property
+    def truth(self) -> np.ndarray:
+        """As the user gave it."""
+        return self.y if self.profile.holds_numbers else self.profile.classes[self.y]
 
     @property
     def weights(self) -> np.ndarray:

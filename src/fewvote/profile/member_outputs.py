@@ -76,9 +76,15 @@ def _read(name: str, member: Any) -> Output:
             values = np.array(cells).reshape(values.shape)
         elif not all(issubclass(kind, str) for kind in kinds):
             found = ", ".join(sorted(kind.__name__ for kind in kinds))
-            raise InputError(f"Member {name!r} must hold either numbers or text, but holds {found}.")
+            is_text = np.array([isinstance(cell, str) for cell in cells])
+            odd = int((is_text if is_text.mean() < 0.5 else ~is_text).argmax())
+            row = np.flatnonzero(present)[odd * len(values) // len(cells)]
+            raise InputError(
+                f"Member {name!r} must hold either numbers or text, but holds {found}: row {row} has {cells[odd]!r}."
+            )
     if values.dtype.kind == "f" and np.isinf(values).any():
-        raise InputError(f"Member {name!r} holds an infinite number.")
+        row = np.flatnonzero(present)[np.argwhere(np.isinf(values))[0, 0]]
+        raise InputError(f"Member {name!r} holds an infinite number on row {row}.")
     return Output(name, values, present, list(member.columns) if hasattr(member, "columns") else None)
 
 

@@ -28,6 +28,7 @@ def check_range(outputs: list[Output], is_fitted: bool) -> None:
             continue
         if not output.may_be_votes:
             cause = "a probability is a number from 0 to 1. For margins or logits, use DecisionProfile.from_scores"
+            cause += "" if is_fitted else '; for a regression, task="regression"'
         elif is_fitted:
             cause = "probabilities are needed. Give the blend the kind of outputs that it was chosen for"
         else:

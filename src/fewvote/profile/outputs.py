@@ -30,10 +30,7 @@ def profile_of_outputs(
 
     `classes`, `takes_votes` and `members` are those of a fitted blend, so that new rows are read as its own were.
     """
-    if hasattr(outputs, "collect_schema") and hasattr(outputs, "collect"):  # Polars' LazyFrame
-        outputs = outputs.collect()
-    if members is not None and getattr(outputs, "ndim", None) == 1 and hasattr(outputs, "to_dict"):  # a frame's row
-        outputs = outputs.to_dict()
+    outputs = eager(outputs, may_be_row=members is not None)
     truth = None if y is None else as_target(y)
     is_fitted = classes is not None
     if truth is not None:
@@ -65,6 +62,14 @@ def profile_of_outputs(
     if not is_fitted and len(classes) == 2:
         check_direction(split, proba[:, :, 1], truth, classes)
     return profile
+
+
+def eager(outputs: Any, may_be_row: bool) -> Any:
+    """A lazy frame's rows, and a frame's row as a dict."""
+    if hasattr(outputs, "collect_schema") and hasattr(outputs, "collect"):  # Polars' LazyFrame
+        return outputs.collect()
+    is_row = may_be_row and getattr(outputs, "ndim", None) == 1 and hasattr(outputs, "to_dict")
+    return outputs.to_dict() if is_row else outputs
 
 
 def names_given(outputs: Any, names: list[str] | None) -> list[str] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class BlendReport(Report):
     job = "blend"
     rule: str
     n_rows: int
-    classes: np.ndarray
+    classes: np.ndarray | None  # None, for numbers
     members: list[MemberEntry]
     decision: str | None = None  # in words, if it is not the likeliest class
     scoring: str | None = None
@@ -67,6 +68,8 @@ class BlendReport(Report):
     disagreement: np.ndarray | None = None
     kappa: np.ndarray | None = None
     stopping: StoppingFigures | None = None
+    task: str = "classification"
+    figures: dict[str, float] | None = None  # of numbers: the usual errors, out of fold as the estimate is
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "BlendReport":
@@ -84,12 +87,14 @@ class BlendReport(Report):
         kept = sum(member.kept for member in self.members)
         choice = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
         choice += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
+        choice += " for numbers" if self.task == "regression" else ""
         if self.estimate is None or self.best_member is None:
             return f"{choice}. {self.stopping.summary}" if self.stopping else f"{choice}; nothing was measured."
         score = self.estimate.score
         single = self.best_member
-        expected = f"expect {self.scoring} of {score:.4f} ({span(self.estimate.interval, '.4f')})"
-        headline = f"{choice}: {expected}, {self._against(single)} the best single member's {single.score:.4f}."
+        digits = self._digits
+        expected = f"expect {self.scoring} of {score:{digits}} ({span(self.estimate.interval, digits)})"
+        headline = f"{choice}: {expected}, {self._against(single)} the best single member's {single.score:{digits}}."
         return " ".join(filter(None, [headline, self.decision, self.stopping.summary if self.stopping else None]))
 
     def pictures(self) -> Iterator[Picture]:
@@ -104,7 +109,10 @@ class BlendReport(Report):
             partial(plot.member_weights, [member.weight for member in self.members], names),
         )
         if self.errors is not None:
-            yield "Members by their own error", partial(plot.member_ranks, self.errors, names, kept, "error")
+            yield (
+                "Members by their own error",
+                partial(plot.member_ranks, self.errors, names, kept, "RMSE" if self.figures else "error"),
+            )
         if self.kappa is not None and self.disagreement is not None:
             yield "Pairs: accurate and unlike is low and left", partial(plot.kappa_error, self.kappa, self.errors, kept)
             yield "How often only one of two members is right", partial(plot.diversity_matrix, self.disagreement, names)
@@ -114,8 +122,8 @@ class BlendReport(Report):
             rows = [
                 [
                     side.title,
-                    number(side.score),
-                    span(side.interval, ".4f"),
+                    number(side.score, self._digits),
+                    span(side.interval, self._digits),
                     "" if side is self.estimate else self._against(side) + " it",
                 ]
                 for side in (self.estimate, self.best_member, self.plain)
@@ -125,17 +133,25 @@ class BlendReport(Report):
                 ["", str(self.scoring), "95% interval", "the blend is"],
                 rows,
             )
+        if self.figures:
+            yield Section("Its errors", list(self.figures), [[f"{value:,.5g}" for value in self.figures.values()]])
         if self.stopping:
             yield self.stopping.section()
         ranked = sorted(self.members, key=_table_order)
         rows = [
-            [m.name, number(m.weight if m.kept else None, ".3f"), number(m.score), number(m.rows, ","), m.remark]
+            [
+                m.name,
+                number(m.weight if m.kept else None, ".3f"),
+                number(m.score, self._digits),
+                number(m.rows, ","),
+                m.remark,
+            ]
             for m in ranked
         ]
         yield Section("Members", ["member", "weight", "own score", "rows", "remark"], rows)
         if self.tried:
             rows = [
-                [tried.title, str(tried.members), number(tried.score), "chosen" if tried.chosen else ""]
+                [tried.title, str(tried.members), number(tried.score, self._digits), "chosen" if tried.chosen else ""]
                 for tried in self.tried
             ]
             yield Section(
@@ -147,6 +163,12 @@ class BlendReport(Report):
             yield Section(
                 "Diversity", ["measure", "value"], [[name, number(value)] for name, value in self.diversity.items()]
             )
+
+    @property
+    def _digits(self) -> str:
+        """Errors of numbers may be of any size, and show five significant digits."""
+        size = abs(self.estimate.score) if self.estimate and self.task == "regression" else 0
+        return f",.{max(4 - floor(log10(size)), 0)}f" if size and str(self.scoring).startswith("neg_") else ".4f"
 
     def _against(self, other: Estimate) -> str:
         gap = (self.estimate.score if self.estimate else other.score) - other.score

@@ -13,10 +13,11 @@ from fewvote.model.arrays import Arrays
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
 from fewvote.model.zipped import pack
 from fewvote.profile import Block, DecisionProfile
+from fewvote.profile.number_outputs import profile_of_numbers
 from fewvote.profile.outputs import names_given, profile_of_outputs
 from fewvote.report.blend import BlendReport
 from fewvote.results.asking import Answers, collect, next_members
-from fewvote.rules.base import RULES, Rule, rule_from_state, rule_state
+from fewvote.rules.base import NUMBER_RULES, RULES, Rule, rule_from_state, rule_state
 from fewvote.rules.cascade import Cascade, Walk
 from fewvote.rules.decisions import LIKELIEST, Decision, decision_from
 from fewvote.runtime.atomic import write_bytes
@@ -36,7 +37,7 @@ class Blend:
     names_: list[str] | None  # of the kept members, if they had any
     indices_: np.ndarray  # their places among all `n_members_in_`
     n_members_in_: int
-    classes_: np.ndarray
+    classes_: Any  # an array, or None for numbers
     takes_votes: bool
     rule_: Rule
     report_: Any = None
@@ -45,6 +46,7 @@ class Blend:
     wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
     left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
     cascade_: Cascade | None = None  # None, unless it stops early
+    members_axis: int = 0  # of the array of numbers that it was fitted on
 
     @classmethod
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **fields: Any) -> "Blend":
@@ -55,7 +57,7 @@ class Blend:
             left_out_=tuple(np.delete(np.array(profile.names, object), members)) if profile.named else (),
             indices_=members,
             n_members_in_=profile.n_members,
-            classes_=profile.classes,
+            classes_=None if profile.holds_numbers else profile.classes,
             takes_votes=profile.source.hard,
             rule_=rule.by_position(profile.classes, len(cascade.whole_members if cascade else members)),
             **fields,
@@ -67,8 +69,16 @@ class Blend:
         return self.indices_.tolist() if self.names_ is None else self.names_
 
     @property
+    def takes_numbers(self) -> bool:
+        return self.classes_ is None
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.takes_numbers else "classification"
+
+    @property
     def cascade(self) -> Cascade:
-        return self.cascade_ or Cascade.without_stops(len(self.indices_), len(self.classes_))
+        return self.cascade_ or Cascade.without_stops(len(self.indices_), len(_columns(self.classes_)))
 
     @property
     def order_(self) -> list[Any]:
@@ -78,19 +88,19 @@ class Blend:
 
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Members and classes are matched by name. With no names, give all the members or just the kept ones."""
-        proba = self.combine(profile)
-        return proba if self.decision_ is None else self.decision_.reported(proba)
+        self._check_has_classes("predict_proba")
+        return self._reported(profile)
 
     def predict(self, profile: Any) -> np.ndarray:
         if self.decision_ is None and self.cascade_ is None:
             return self.rule_.predict(self._aligned(profile))
-        return self.decide(np.asarray(self.predict_proba(profile)))
+        return self.decide(np.asarray(self._reported(profile)))
 
     def combine(self, profile: Any) -> np.ndarray:
         """The rule's probabilities, before any decision; on a row that stops early, their estimate at that point."""
         aligned = self._aligned(profile)
         if self.cascade_ is None:
-            return self.rule_.predict_proba(aligned)
+            return self.rule_.combine(aligned)
 
         def walked(block: Block) -> np.ndarray:
             walk = Walk.through(self.cascade, self.decision_ or LIKELIEST, block)
@@ -107,6 +117,7 @@ class Blend:
 
         If anything is raised, its `answers` attribute holds those so far. Pass them back to go on from there.
         """
+        self._check_has_classes("ask")
         answers = {} if answers is None else answers
         if check_count(n_rows, "n_rows", minimum=0) == 0:
             return self.decide(np.zeros((0, len(self.classes_))))
@@ -125,6 +136,7 @@ class Blend:
 
         The members in `asked` have had their turn, so a row that lacks their output passes over them.
         """
+        self._check_has_classes("needs")
         members = self.members_
         asked = [asked] if isinstance(asked, str) else list(asked)
         if unknown := [member for member in asked if member not in members]:
@@ -147,7 +159,8 @@ class Blend:
         manifest = {
             "kind": "blend",
             "rule": self.rule_.name,
-            "classes": classes_to_json(self.classes_),
+            "classes": None if self.takes_numbers else classes_to_json(self.classes_),
+            "members_axis": self.members_axis,
             "names": self.names_,
             "left_out": list(self.left_out_),
             "of": self.n_members_in_,
@@ -166,18 +179,22 @@ class Blend:
     def from_file(cls, manifest: dict[str, Any], arrays: Arrays) -> "Blend":
         indices = arrays["indices"].astype(np.intp)
         n_members_in = int(manifest["of"])
-        classes = check_classes(classes_from_json(manifest["classes"]))
+        own_classes = None if manifest["classes"] is None else check_classes(classes_from_json(manifest["classes"]))
+        classes = _columns(own_classes)
         stages = {name.removeprefix(CASCADE): array for name, array in arrays.items() if name.startswith(CASCADE)}
         cascade = Cascade.from_arrays(stages, len(indices), len(classes)) if stages else None
         n_combined = len(cascade.whole_members if cascade else indices)
-        rule = RULES[manifest["rule"]].from_arrays(arrays, n_combined, classes, **manifest.get("options", {}))
+        rule = (RULES | NUMBER_RULES)[manifest["rule"]].from_arrays(
+            arrays, n_combined, classes, **manifest.get("options", {})
+        )
         if not (_are_ascending_positions(indices, n_members_in) and _are_names(manifest["names"], len(indices))):
             raise InputError("its list of members is impossible")
         return cls(
             names_=manifest["names"],
             indices_=indices,
             n_members_in_=n_members_in,
-            classes_=classes,
+            classes_=own_classes,
+            members_axis=int(bool(manifest.get("members_axis"))),
             takes_votes=bool(manifest["votes"]),
             rule_=rule,
             decision_=decision_from(manifest.get("decision"), arrays, len(classes)),
@@ -197,6 +214,7 @@ class Blend:
             "n_members_in": self.n_members_in_,
             "classes": self.classes_,
             "takes_votes": self.takes_votes,
+            "members_axis": self.members_axis,
             "rule": rule_state(self.rule_),
             "report": None if self.report_ is None else asdict(self.report_),
             "decision": self.decision_ and self.decision_.name,
@@ -218,9 +236,10 @@ class Blend:
             n_members_in_=state["n_members_in"],
             classes_=state["classes"],
             takes_votes=state["takes_votes"],
+            members_axis=state["members_axis"],
             rule_=rule_from_state(state["rule"]),
             report_=state["report"] and BlendReport.from_fields(state["report"]),
-            decision_=decision_from(state["decision"], state["decision_arrays"], len(state["classes"])),
+            decision_=decision_from(state["decision"], state["decision_arrays"], len(_columns(state["classes"]))),
             scoring_=state["scoring"],
             wants_labels=state["wants_labels"],
             left_out_=state["left_out"],
@@ -230,6 +249,21 @@ class Blend:
     def __repr__(self) -> str:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
 
+    def _check_has_classes(self, method: str) -> None:
+        if self.takes_numbers:
+            raise InputError(f"{method} is for classes, but this blend predicts numbers. Call predict.")
+
+    def _reported(self, profile: Any) -> np.ndarray:
+        proba = self.combine(profile)
+        return proba if self.decision_ is None else self.decision_.reported(proba)
+
+    def _profile_of(self, given: Any, members: list[str] | None) -> DecisionProfile:
+        if not self.takes_numbers:
+            if getattr(given, "holds_numbers", False):
+                raise InputError("The blend was chosen for classes, but was given numbers.")
+            return profile_of_outputs(given, classes=self.classes_, takes_votes=self.takes_votes, members=members)
+        return profile_of_numbers(given, axis=self.members_axis, members=members or [])
+
     def _read_member(self, member: Any, outputs: Any) -> Block:
         profile = profile_of_outputs({member: outputs}, classes=self.classes_, takes_votes=self.takes_votes)
         return self._as_fitted(profile).as_block()
@@ -237,7 +271,7 @@ class Blend:
     def _aligned(self, given: Any, is_partial: bool = False) -> DecisionProfile:
         may_lack = is_partial or self.cascade_ is not None
         wanted = names_given(given, self.names_) if may_lack else self.names_
-        profile = profile_of_outputs(given, classes=self.classes_, takes_votes=self.takes_votes, members=wanted)
+        profile = self._profile_of(given, wanted)
         if self.names_ is not None and profile.named:
             lacking = [name for name in self.names_ if name not in profile.names] if may_lack else []
             profile = profile.with_absent(lacking).select_named(self.names_, needed_by="the blend")
@@ -250,7 +284,7 @@ class Blend:
                 f"The profile has {profile.n_members} members, but the blend takes all {self.n_members_in_} "
                 f"or the {len(self.indices_)} that it kept."
             )
-        return self._as_fitted(profile)
+        return profile if self.takes_numbers else self._as_fitted(profile)
 
     def _check_not_needed(self, profile: DecisionProfile, lacking: list[str]) -> None:
         needed = self.needs(profile, asked=set(self.members_) - set(lacking))
@@ -265,6 +299,11 @@ class Blend:
             raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)
         return profile.as_votes() if self.takes_votes else profile
+
+
+def _columns(classes: np.ndarray | None) -> np.ndarray:
+    """Numbers take one column of a profile."""
+    return np.arange(1) if classes is None else classes
 
 
 def _are_ascending_positions(indices: np.ndarray, n_members: int) -> bool:

@@ -8,6 +8,7 @@ from fewvote.rules.log_pool import LogPool
 from fewvote.rules.ordered import OWA, Median, TrimmedMean
 from fewvote.rules.power import Maximum, Minimum, PowerMean, Product
 from fewvote.rules.ranks import RankAverage
+from fewvote.rules.regression import NonNegativeLeastSquares, RidgeStacking
 from fewvote.rules.stacking import Stacking
 from fewvote.rules.templates import DecisionTemplates, DempsterShafer
 from fewvote.rules.weighted_sum import WeightedSum
@@ -27,9 +28,11 @@ __all__ = [
     "Median",
     "Minimum",
     "NaiveBayes",
+    "NonNegativeLeastSquares",
     "PowerMean",
     "Product",
     "RankAverage",
+    "RidgeStacking",
     "Rule",
     "Samme",
     "Stacking",

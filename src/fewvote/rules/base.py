@@ -11,13 +11,17 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
+from fewvote.profile.block import ProbaBlock
 from fewvote.rules.array_spec import MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.decide import decide
 from fewvote.runtime.checks import check_weights, look_up
 from fewvote.text import preview
+from fewvote.validation.task import as_numbers
 
 RULES: dict[str, type["Rule"]] = {}
+NUMBER_RULES: dict[str, type["Rule"]] = {}  # those that take nothing else
 RULE_ALIASES = {"sum": "mean", "min": "minimum", "max": "maximum", "vote": "majority"}
+NUMBER_ALIASES = {"nnls": "non_negative_least_squares", "ridge": "ridge_stacking"}
 
 
 @dataclass(eq=False)
@@ -27,13 +31,17 @@ class Rule:
     name: ClassVar[str]
     logarithmic: ClassVar[bool] = False  # `_support` returns logs
     reads_votes: ClassVar[bool] = False  # it looks only at each member's label
+    takes_classes: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = (
+        False  # a fixed rule may, if shifting and scaling its inputs does the same to its support
+    )
     takes_out_of_bag: ClassVar[bool] = True
     array_specs: ClassVar[Mapping[str, ArraySpec] | None] = None  # if these and its plain options decide it in full
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
         if not abstract:
-            RULES.setdefault(cls.name, cls)
+            (RULES if cls.takes_classes else NUMBER_RULES).setdefault(cls.name, cls)
 
     @property
     def learns(self) -> bool:
@@ -60,12 +68,28 @@ class Rule:
 
     def predict_proba(self, profile: Any) -> np.ndarray:
         """Supports scaled to sum to 1. The winner of a tie is ahead by a rounding error."""
-        return self._checked(profile).blocks.rows(self._proba)
+        return self._with_classes(profile).blocks.rows(self._proba)
+
+    def combine(self, profile: DecisionProfile) -> np.ndarray:
+        """`predict_proba`, or for numbers `predict` as one column."""
+        return self.predict(profile)[:, None] if profile.holds_numbers else self.predict_proba(profile)
 
     def predict(self, profile: Any) -> np.ndarray:
-        profile = self._checked(profile)
+        """Labels, or numbers if the profile holds those. A row of numbers with no member present gets NaN."""
+        profile = self._checked(self.check_takes(profile))
+        if profile.holds_numbers:
+            return profile.blocks.rows(self._numbers)
         classes = profile.classes
         return profile.blocks.rows(lambda block: classes[self._proba(block).argmax(axis=1)])
+
+    def check_takes(self, given: Any) -> Any:
+        holds_numbers = getattr(given, "holds_numbers", False)
+        if holds_numbers and not self.takes_numbers:
+            suited = [name for name, rule in (RULES | NUMBER_RULES).items() if rule.takes_numbers]
+            raise InputError(f"The {self.name} rule is for classes. For numbers, choose from {', '.join(suited)}.")
+        if not (holds_numbers or self.takes_classes):
+            raise InputError(f"The {self.name} rule is for numbers, as from DecisionProfile.from_numbers, not classes.")
+        return given
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -113,7 +137,7 @@ class Rule:
         return np.ones(n_members)
 
     def _required_specs(self) -> Mapping[str, ArraySpec]:
-        if self.array_specs is None or RULES.get(self.name) is not type(self):
+        if self.array_specs is None or (RULES | NUMBER_RULES).get(self.name) is not type(self):
             raise InputError(f"A model file cannot hold this {self.name} rule. Pickle the blend instead.")
         return self.array_specs
 
@@ -129,8 +153,25 @@ class Rule:
     def _checked(self, profile: Any) -> DecisionProfile:
         return as_profile(profile)
 
+    def _with_classes(self, profile: Any) -> DecisionProfile:
+        if getattr(profile, "holds_numbers", False):
+            raise InputError("Numbers have no classes, and so no probabilities or supports. Call predict.")
+        return self._checked(self.check_takes(profile))
+
+    def _numbers(self, block: Block) -> np.ndarray:
+        """The kernels expect numbers from 0 to 1, so each row is brought to that range and back."""
+        numbers = block.proba
+        present = block.present[:, :, None]
+        least = numbers.min(axis=0, where=present, initial=np.inf)
+        span = numbers.max(axis=0, where=present, initial=-np.inf) - least
+        least[span < 0] = np.nan
+        scaled = ProbaBlock((numbers - least) / np.where(span > 0, span, 1), block.mask)
+        return (least + self._support(scaled) * span.clip(min=0))[:, 0]
+
     def _supports(self, profile: Any) -> np.ndarray:
-        return self._checked(profile).blocks.rows(lambda block: self._support(block).astype(np.float64, copy=False))
+        return self._with_classes(profile).blocks.rows(
+            lambda block: self._support(block).astype(np.float64, copy=False)
+        )
 
     def _proba(self, block: Block) -> np.ndarray:
         return decide(self._support(block), block, self.logarithmic)
@@ -161,7 +202,8 @@ class TrainedRule(Rule, abstract=True):
     def fit(self, profile: Any, y: Any = None, sample_weight: Any = None) -> Self:
         if not self.learns:
             return self
-        data = Labelled.of(profile, y, sample_weight)
+        profile = as_profile(self.check_takes(profile))
+        data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, sample_weight)
         if data.profile.out_of_bag and not self.takes_out_of_bag:
             raise InputError(
                 f"The {self.name} rule cannot learn from out-of-bag outputs, since at prediction every member "
@@ -199,8 +241,9 @@ def as_rule(rule: Any) -> Rule:
     """A rule of our own to fit and keep, from a name or from the user's object."""
     if isinstance(rule, Rule):
         return deepcopy(rule)
-    aliases = {alias: RULES[name] for alias, name in RULE_ALIASES.items()}
-    return look_up(rule, aliases | RULES, "rule")()
+    rules = RULES | NUMBER_RULES
+    aliases = {alias: rules[name] for alias, name in (RULE_ALIASES | NUMBER_ALIASES).items()}
+    return look_up(rule, aliases | rules, "rule")()
 
 
 def rule_state(rule: Rule) -> dict[str, Any]:
@@ -213,6 +256,6 @@ def rule_state(rule: Rule) -> dict[str, Any]:
 def rule_from_state(state: dict[str, Any]) -> Rule:
     if "object" in state:
         return state["object"]
-    rule = RULES[state["name"]]()
+    rule = (RULES | NUMBER_RULES)[state["name"]]()
     vars(rule).update(state["attributes"])
     return rule

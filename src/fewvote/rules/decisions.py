@@ -11,6 +11,7 @@ from fewvote.measures.scoring import MIN_PROBABILITY
 from fewvote.runtime.jit import kernel
 from fewvote.text import preview
 
+MAX_LISTED = 12
 DECISIONS: dict[str, type["Decision"]] = {}
 
 
@@ -19,7 +20,6 @@ class Decision:
     """Its fields are arrays of numbers, which model files hold under their names."""
 
     name: ClassVar[str]
-    keeps_likeliest: ClassVar[bool] = True  # `codes` is the likeliest class of the reported probabilities
 
     def __init_subclass__(cls, name: str) -> None:
         cls.name = name
@@ -35,6 +35,10 @@ class Decision:
 
     def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return classes[self.codes(proba)]
+
+    def scored(self, proba: np.ndarray) -> np.ndarray:
+        """What a scorer must see to score this decision, from the rule's probabilities."""
+        return self.reported(proba)
 
     def final_codes(self, proba: np.ndarray) -> np.ndarray:
         """The class of each row, from the rule's probabilities."""
@@ -56,7 +60,6 @@ class Offsets(Decision, name="offsets"):
     """The class with the greatest `log(proba) + offsets`. Of two classes, that is a threshold."""
 
     offsets: np.ndarray
-    keeps_likeliest = False
 
     @property
     def threshold(self) -> float:
@@ -68,6 +71,9 @@ class Offsets(Decision, name="offsets"):
 
     def codes(self, proba: np.ndarray) -> np.ndarray:
         return self.scaled(proba).argmax(axis=1)
+
+    def scored(self, proba: np.ndarray) -> np.ndarray:
+        return np.eye(proba.shape[1]).take(self.codes(proba), axis=0)
 
     def margins(self, proba: np.ndarray) -> np.ndarray:
         scaled = self.scaled(proba)
@@ -90,14 +96,15 @@ class Offsets(Decision, name="offsets"):
 class Shift(Offsets, name="shift"):
     """Offsets that move the probabilities themselves, for a scoring function that applies its own threshold to them."""
 
-    keeps_likeliest = True
-
     def reported(self, proba: np.ndarray) -> np.ndarray:
         scaled = self.scaled(proba)
         return scaled / scaled.sum(axis=1, keepdims=True)
 
     def codes(self, proba: np.ndarray) -> np.ndarray:
         return proba.argmax(axis=1)
+
+    def scored(self, proba: np.ndarray) -> np.ndarray:
+        return self.reported(proba)
 
     def describe(self, classes: np.ndarray) -> str:
         return f"To suit the score's own threshold, the classes' odds are multiplied by {self._factors(classes)}."
@@ -125,20 +132,67 @@ class CutPoints(Decision, name="cut_points"):
 
     grades: np.ndarray
     cuts: np.ndarray
-    keeps_likeliest = False
 
     def codes(self, proba: np.ndarray) -> np.ndarray:
         return np.argsort(self.grades)[np.searchsorted(self.cuts, proba @ self.grades)]
+
+    def scored(self, proba: np.ndarray) -> np.ndarray:
+        return np.eye(proba.shape[1]).take(self.codes(proba), axis=0)
 
     def margins(self, proba: np.ndarray) -> np.ndarray:
         distances = np.abs(proba @ self.grades - self.cuts[:, None]).min(axis=0)
         return np.tanh(distances * len(self.cuts) / np.ptp(self.grades))
 
     def describe(self, classes: np.ndarray) -> str:
-        return f"Predict the expected grade, cut into grades at {', '.join(f'{cut:.3g}' for cut in self.cuts)}."
+        return f"Predict the expected grade, cut into grades at {_listed(self.cuts)}."
 
     def _lengths(self, n_classes: int) -> dict[str, int]:
         return {"grades": n_classes, "cuts": n_classes - 1}
+
+
+@dataclass(eq=False)
+class Numbers(Decision, name="numbers"):
+    """`limits` holds the guess for a row with no member, and then 1 if no number may be negative, or else 0."""
+
+    limits: np.ndarray
+
+    def reported(self, proba: np.ndarray) -> np.ndarray:
+        guess, is_never_negative = self.limits
+        return np.where(np.isnan(proba), guess, proba.clip(min=0) if is_never_negative else proba)
+
+    def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return proba[:, 0]
+
+    def describe(self, classes: np.ndarray) -> str:
+        return ""
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        return {"limits": 2}
+
+
+@dataclass(eq=False)
+class NumberCuts(Numbers, name="number_cuts"):
+    """The one of the ascending `grades` between the two `cuts` that enclose the number."""
+
+    grades: np.ndarray
+    cuts: np.ndarray
+
+    def answers(self, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        grades = self.grades.astype(np.int64) if (self.grades % 1 == 0).all() else self.grades
+        return grades[np.searchsorted(self.cuts, proba[:, 0])]
+
+    def scored(self, proba: np.ndarray) -> np.ndarray:
+        return self.answers(self.reported(proba), self.grades)[:, None]
+
+    def describe(self, classes: np.ndarray) -> str:
+        return f"Cut the numbers into grades at {_listed(self.cuts)}."
+
+    def _lengths(self, n_classes: int) -> dict[str, int]:
+        return {"limits": 2, "grades": self.cuts.size + 1, "cuts": self.cuts.size}
+
+
+def _listed(cuts: np.ndarray) -> str:
+    return ", ".join(f"{cut:.3g}" for cut in cuts[:MAX_LISTED]) + (", ..." if len(cuts) > MAX_LISTED else "")
 
 
 LIKELIEST = Decision()

@@ -19,8 +19,13 @@ from fewvote.runtime.jit import kernel
 class Mean(WeightedRule):
     """The weighted mean of the members' probabilities."""
 
+    takes_numbers = True
+
     def _support(self, block: Block) -> np.ndarray:
         return block.mean(self._weights(block))
+
+    def _numbers(self, block: Block) -> np.ndarray:
+        return np.where(block.voters(self._weights(block)) > 0, self._support(block)[:, 0], np.nan)
 
 
 @dataclass(eq=False)

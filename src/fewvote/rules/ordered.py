@@ -39,6 +39,8 @@ class OrderedRule(Rule, abstract=True):
 class Median(OrderedRule):
     """The median of the members' probabilities."""
 
+    takes_numbers = True
+
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         return _trimmed(n_present, (n_present - 1) // 2)
 
@@ -48,6 +50,7 @@ class TrimmedMean(OrderedRule):
     """The mean after dropping `floor(share * n_members)` values at each end."""
 
     share: float = 0.2
+    takes_numbers = True
 
     def _rank_weights(self, n_present: int, n_members: int) -> np.ndarray:
         if not 0 <= self.share < 0.5:

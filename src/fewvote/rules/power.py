@@ -18,6 +18,7 @@ RESCALE_FACTOR = 2.0**900
 class Minimum(Rule):
     """The least probability that any member gives."""
 
+    takes_numbers = True
     array_specs = NO_ARRAYS
 
     def _support(self, block: Block) -> np.ndarray:
@@ -28,6 +29,7 @@ class Minimum(Rule):
 class Maximum(Rule):
     """The greatest probability that any member gives."""
 
+    takes_numbers = True
     array_specs = NO_ARRAYS
 
     def _support(self, block: Block) -> np.ndarray:

@@ -20,9 +20,10 @@ def first_duplicates(profile: DecisionProfile, costs: np.ndarray | None = None) 
         return np.array([*map(block.sum_by_proba, tables), block.sum_own(np.ones(block.n_rows))]).T
 
     fingerprints = profile.blocks.sum(fingerprint, signs, lean=True)
+    fingerprints = fingerprints if profile.holds_numbers else fingerprints.round(8)  # numbers may be of any size
     members = np.arange(profile.n_members)
     order = members if costs is None else np.argsort(costs, kind="stable")
-    _, first, groups = np.unique(fingerprints[order].round(8), axis=0, return_index=True, return_inverse=True)
+    _, first, groups = np.unique(fingerprints[order], axis=0, return_index=True, return_inverse=True)
     return np.where(fingerprints[:, 2] >= MIN_ROWS, order[first][groups.ravel()][order.argsort()], members)
 
 
@@ -37,14 +38,20 @@ def own_figures(data: Labelled, scorer: Scorer) -> list[tuple[int, float, bool]]
         votes = block.votes[0, own] if block.has_own_votes else None
         y = y[own]
         weights = None if weights is None else weights[own]
+        if data.profile.holds_numbers:
+            useless = len(own) >= MIN_ROWS and not _correlates(proba[:, 0], y)
+            return len(own), scorer(proba, y, weights), useless
         useless = len(own) >= MIN_ROWS and mean_auc(proba, y, weights) < 0.5 + len(own) ** -0.5
         if useless and (proba == proba[0]).all():  # it speaks through the rows that it picks
             only_vote = proba[0].argmax()
-            useless = not _beats_base_rate(y == only_vote, weights, base_rates[only_vote])
+            useless = not _beats_base_rate(y == only_vote, weights, data.class_weights()[only_vote] / data.total_weight)
         return len(own), scorer(proba, y, weights, votes=votes), bool(useless)
 
-    base_rates = data.class_weights() / data.total_weight
     return data.profile.blocks.each_member(figures, data.y, data.sample_weight)
+
+
+def _correlates(numbers: np.ndarray, y: np.ndarray) -> bool:
+    return bool(np.ptp(numbers) > 0 and np.corrcoef(numbers, y)[0, 1] > Z95 / np.sqrt(len(y)))
 
 
 def _beats_base_rate(right: np.ndarray, weights: np.ndarray | None, base_rate: float) -> bool:

@@ -1,5 +1,6 @@
 """The metric that a blend is chosen for, and the kind of decision that suits it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.jobs.blending.tuning import Tuner
+from fewvote.measures.auc import mean_auc
 from fewvote.measures.forms import right_and_wrong
 from fewvote.measures.grades import numbers_of, places_of
 from fewvote.measures.label_scores import GRADE_SCORES
 from fewvote.measures.numbers import SQUARED_ERROR_SCORES
-from fewvote.measures.scoring import ALIASES, Scorer
+from fewvote.measures.scoring import ALIASES, BRIER, Scorer
 from fewvote.profile import Labelled
 from fewvote.profile.labels import find_codes
 from fewvote.rules.decisions import Decision, ExpectedGrade
@@ -22,7 +24,8 @@ UNTUNED_SCORES = ("accuracy", "precision", "recall")
 TRIAL_ROWS = 2000
 
 # What the score depends on. "steps" is a function that applies its own threshold to probabilities.
-Reads = Literal["labels", "steps", "expected grade", "ranks", "probabilities"]
+Reads = Literal["labels", "steps", "expected grade", "ranks", "probabilities", "numbers"]
+SmoothScore = Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
 
 
 @dataclass
@@ -64,7 +67,17 @@ class Objective:
     @property
     def wants_labels(self) -> bool:
         """Whether it scores what `predict` gives, and not what `predict_proba` does."""
-        return self.reads in ("labels", "expected grade")
+        return self.reads in ("labels", "expected grade", "numbers")
+
+    @property
+    def chooser(self) -> Scorer:
+        """A score that orders recipes as this one does, and whose errors may be quicker to find."""
+        return self.scorer
+
+    @property
+    def smooth_scores(self) -> tuple[SmoothScore, ...]:
+        """Stand-ins for a tuned score, before tuning. AUC forgives bad calibration."""
+        return BRIER.function, mean_auc
 
     @property
     def fixed_decision(self) -> Decision | None:

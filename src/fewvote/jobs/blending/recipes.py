@@ -1,14 +1,25 @@
-"""The ways to choose members and a rule that `blend` tries. Each sees only the rows that it is given."""
+"""The recipes for probabilities and votes. Each sees only the rows that it is given."""
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from fewvote.jobs.blending.objective import Objective
+from fewvote.jobs.blending.recipe import (
+    FIXED_RULE_SIZES,
+    GREEDY_STEPS,
+    SIZES,
+    Recipe,
+    fitted,
+    heaviest,
+    plain,
+    simplest_first,
+    sizes_up_to,
+)
 from fewvote.measures.auc import mean_auc
-from fewvote.profile import Block, DecisionProfile, Labelled
+from fewvote.profile import Block, Labelled
 from fewvote.profile.block import ProbaBlock
 from fewvote.pruning.greedy import GreedyPruningClassifier
 from fewvote.pruning.rank_metrics import individual_error
@@ -16,10 +27,7 @@ from fewvote.rules import LogPool, Majority, Mean, NaiveBayes, RankAverage, Rule
 from fewvote.rules.ranks import quantiles_of, ranked
 from fewvote.rules.simplex import nonnegative_least_squares
 
-SIZES = (2, 4, 8, 16, 32)
 VOTER_SIZES = (3, 7, 15, 31, 63)
-FIXED_RULE_SIZES = (1, 2, 3, 5, 7, 11, 15, 31, 63)
-GREEDY_STEPS = 25
 MAX_STACKING_WORK = 6e6  # multiplications in one pass over the rows; more members than that allows are not stacked
 MAX_BAYES_CELLS = 2**22  # in the confusion matrices of one fit
 VOTE_PENALTIES = (100, 10, 1)
@@ -27,19 +35,6 @@ AUC_STEPS = 10
 MAX_CLIMBED_MEMBERS = 16
 MAX_RANKED_MEMBERS = 8
 MAX_GRADE_MEMBERS = 256
-
-
-@dataclass
-class Recipe:
-    title: str
-    members: np.ndarray  # ascending, so that an array of just those is unambiguous
-    rule: Rule
-    size: int  # the most members that it may use, whichever rows it is given
-    is_eligible: bool = True  # or else it is only there to compare with
-    is_plain: bool = False  # it combines all the members and learns nothing
-
-    def predict_proba(self, profile: DecisionProfile) -> np.ndarray:
-        return self.rule.predict_proba(profile.select(self.members.tolist()))
 
 
 def best_member(data: Labelled, objective: Objective) -> Recipe:
@@ -57,11 +52,6 @@ def best_member(data: Labelled, objective: Objective) -> Recipe:
     return Recipe("best member", best, Mean(), 1)
 
 
-def plain(profile: DecisionProfile) -> Recipe:
-    rule = Majority() if profile.source.hard else Mean()
-    return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members, is_plain=True)
-
-
 def recipes(data: Labelled, objective: Objective, rule: Rule | None, max_members: int, n_rows: int) -> list[Recipe]:
     """The same titles for any part of the `n_rows` rows, simplest first: by size, then by how much the rule learns."""
     found = [best_member(data, objective), plain(data.profile)]
@@ -73,19 +63,12 @@ def recipes(data: Labelled, objective: Objective, rule: Rule | None, max_members
         found += _for_probabilities(data, objective, max_members, n_rows)
     if rule is None and objective.grades is not None and max_members > 1:
         found += _for_grades(data, objective.grades, max_members)
-    found = [recipe if recipe.size <= max_members else replace(recipe, is_eligible=False) for recipe in found]
-    return sorted(found, key=lambda recipe: recipe.size)
-
-
-def fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:
-    members = np.sort(members)
-    rule.fit(data.profile.select(members.tolist()), data.profile.classes[data.y], data.sample_weight)
-    return Recipe(title, members, rule, len(members))
+    return simplest_first(found, max_members)
 
 
 def _for_rule(data: Labelled, rule: Rule, max_members: int, best: np.ndarray) -> Iterator[Recipe]:
     takes_votes = data.profile.source.hard or rule.reads_votes
-    sizes = _sizes(FIXED_RULE_SIZES, max_members)
+    sizes = sizes_up_to(FIXED_RULE_SIZES, max_members)
     order = _greedy_order(data.as_votes() if takes_votes else data, "brier", sizes)
     for size in sizes:
         members = best if size == 1 else order[:size]
@@ -93,15 +76,15 @@ def _for_rule(data: Labelled, rule: Rule, max_members: int, best: np.ndarray) ->
 
 
 def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n_rows: int) -> Iterator[Recipe]:
-    sizes = _sizes(SIZES, min(max_members, SIZES[-1]))
+    sizes = sizes_up_to(SIZES, min(max_members, SIZES[-1]))
     yield from _climbed(data, "log_loss", GREEDY_STEPS, sizes if max_members > 1 else [])
     shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if max_members > 8 else 16))[0]
     log_pool = fitted("", shortlist, LogPool(), data)
     for size in reversed([size for size in sizes if size > 1]):
         # Each size drops the lightest members of the one above.
-        heaviest = _heaviest(log_pool.rule.importances(len(log_pool.members)), size)
-        if len(heaviest) < len(log_pool.members):
-            log_pool = fitted("", log_pool.members[heaviest], LogPool(), data)
+        kept = heaviest(log_pool.rule.importances(len(log_pool.members)), size)
+        if len(kept) < len(log_pool.members):
+            log_pool = fitted("", log_pool.members[kept], LogPool(), data)
         yield replace(log_pool, title=f"log pool of up to {size}", size=size)
     if not (objective.is_tuned or objective.reads == "ranks") or data.profile.n_classes > 2:
         yield fitted("log pool of 1", shortlist[:1], LogPool(), data)
@@ -147,7 +130,7 @@ def _for_grades(data: Labelled, grades: np.ndarray, max_members: int) -> Iterato
 
     shortlist = np.sort(np.argsort(individual_error.of(data), kind="stable")[:MAX_GRADE_MEMBERS])
     outputs = data.profile.select(shortlist.tolist()).blocks.stack(expected, axis=1)
-    for size in _sizes(SIZES[:3], min(max_members, SIZES[3])):
+    for size in sizes_up_to(SIZES[:3], min(max_members, SIZES[3])):
         members, weights = _least_squares(outputs, grades[data.y], data.weights, size)
         yield Recipe(f"mean grade of up to {size}", shortlist[members], Mean(weights), size)
 
@@ -158,14 +141,10 @@ def _least_squares(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray, size
     members = np.arange(len(outputs))
     while True:
         shares = nonnegative_least_squares(covariance[np.ix_(members, members)], covariance[members, -1])
-        heaviest = np.sort(_heaviest(shares, max(size, int(np.count_nonzero(shares)) // 2)))
-        if len(heaviest) == len(members):
+        kept = np.sort(heaviest(shares, max(size, int(np.count_nonzero(shares)) // 2)))
+        if len(kept) == len(members):
             return members, shares / shares.sum() if shares.any() else np.ones(1)
-        members = members[heaviest]
-
-
-def _heaviest(weights: np.ndarray, size: int) -> np.ndarray:
-    return np.argsort(-weights, kind="stable")[: np.clip(np.count_nonzero(weights), 1, size)]
+        members = members[kept]
 
 
 def _correlation(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
@@ -176,7 +155,7 @@ def _correlation(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
 
 def _for_votes(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe]:
     n_members = data.profile.n_members
-    sizes = _sizes(VOTER_SIZES, max_members)
+    sizes = sizes_up_to(VOTER_SIZES, max_members)
     order = _greedy_order(data, "brier", sizes)
     stacked = _stackable(data, max_members, n_rows)
     for size in sizes:
@@ -188,10 +167,6 @@ def _for_votes(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe
         if size in [size for size in sizes if size <= stacked][-2:]:
             for penalty in VOTE_PENALTIES:
                 yield fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
-
-
-def _sizes(steps: tuple[int, ...], max_members: int) -> list[int]:
-    return [*(size for size in steps if size < 0.8 * max_members), max_members]
 
 
 def _stackable(data: Labelled, max_members: int, n_rows: int) -> int:

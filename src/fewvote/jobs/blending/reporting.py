@@ -7,11 +7,12 @@ import numpy as np
 
 from fewvote.jobs.blending.member_figures import importance_shares, own_figures
 from fewvote.jobs.blending.objective import Objective
-from fewvote.jobs.blending.recipes import plain
+from fewvote.jobs.blending.recipe import plain
 from fewvote.jobs.blending.search import Outcome
 from fewvote.jobs.blending.tuning import scored_outputs
 from fewvote.measures import pairwise
 from fewvote.measures.diversity_measures import diversity_of
+from fewvote.measures.numbers import number_scorer
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.profile import DecisionProfile, Labelled
 from fewvote.pruning.rank_metrics import individual_error
@@ -53,7 +54,9 @@ def describe(profile: DecisionProfile, model: Blend, originals: np.ndarray, note
         )
         for i, name in enumerate(profile.names)
     ]
-    return BlendReport(notes, rule=model.rule_.name, n_rows=profile.n_samples, classes=profile.classes, members=members)
+    return BlendReport(
+        notes, rule=model.rule_.name, n_rows=profile.n_samples, classes=model.classes_, members=members, task=model.task
+    )
 
 
 def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
@@ -89,7 +92,6 @@ def measure(
     scorer = objective.scorer
     refitted = scored_outputs(outcome.decision, refitted)
     truth = (data.y, data.sample_weight)
-    y = data.profile.classes[data.y]
     errors = scorer.errors(outcome.outputs, *truth, groups)
     # Folds train on each other's rows, so their scores vary together, the more so the more a refit changes them.
     drift = float(np.linalg.norm(errors - scorer.errors(refitted, *truth, groups)))
@@ -99,7 +101,7 @@ def measure(
         return Estimate(title, scorer(proba, *truth), scorer.interval(proba, *truth, groups), noise)
 
     without_leaks = data.select([i for i, entry in enumerate(report.members) if not entry.leaks])
-    report.decision = outcome.decision.describe(data.profile.classes) if outcome.decision else None
+    report.decision = (outcome.decision.describe(data.profile.classes) or None) if outcome.decision else None
     report.scoring = scorer.name
     report.scored_rows = len(data.y)
     report.estimate = estimate("blend", outcome.outputs)
@@ -112,12 +114,22 @@ def measure(
     ]
     for entry, figures in zip(report.members, own_figures(data, scorer), strict=True):
         entry.rows, entry.score, entry.useless = figures
+    if data.profile.holds_numbers:
+        _describe_numbers(report, data, outcome.outputs)
+        return
     if data.profile.n_members <= MAX_COMPARED_MEMBERS:
         with suppress(ValueError):  # there may be no two members on any row
             report.diversity = diversity_of(data)
-            report.disagreement = pairwise(data.profile, y, "disagreement", data.sample_weight)
-            report.kappa = pairwise(data.profile, y, "kappa", data.sample_weight)
+            report.disagreement = pairwise(data.profile, data.truth, "disagreement", data.sample_weight)
+            report.kappa = pairwise(data.profile, data.truth, "kappa", data.sample_weight)
     report.errors = individual_error.of(data)
+
+
+def _describe_numbers(report: BlendReport, data: Labelled, outputs: np.ndarray) -> None:
+    truth = (data.y, data.sample_weight)
+    report.figures = {"RMSE": -number_scorer("rmse")(outputs, *truth), "MAE": -number_scorer("mae")(outputs, *truth)}
+    report.figures["R²"] = number_scorer("r2")(outputs, *truth)
+    report.errors = np.array([-score for _, score, _ in own_figures(data, number_scorer("rmse"))])
 
 
 def _plain_outputs(data: Labelled, objective: Objective, folds: np.ndarray) -> tuple[str, np.ndarray]:
@@ -125,7 +137,7 @@ def _plain_outputs(data: Labelled, objective: Objective, folds: np.ndarray) -> t
     baseline = plain(data.profile)
     proba = baseline.predict_proba(data.profile)
     if not objective.is_tuned:
-        return baseline.title, proba
+        return baseline.title, scored_outputs(objective.fixed_decision, proba)
 
     def decided_on(rows: np.ndarray) -> np.ndarray:
         weights = None if data.sample_weight is None else data.sample_weight[rows]

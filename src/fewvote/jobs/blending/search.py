@@ -10,10 +10,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fewvote.jobs.blending.objective import Objective
-from fewvote.jobs.blending.recipes import Recipe
+from fewvote.jobs.blending.recipe import Recipe
 from fewvote.jobs.blending.tuning import scored_outputs
-from fewvote.measures.auc import mean_auc
-from fewvote.measures.scoring import BRIER, Scorer
+from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 from fewvote.rules.decisions import Decision
 from fewvote.runtime.progress import track
@@ -23,6 +22,8 @@ from fewvote.validation.cross_fitting import cross_fitted
 # A simpler recipe wins if its gap to the best is within this many standard errors. Not blending at all gets more room.
 NOISE = 0.25
 SINGLE_MEMBER_NOISE = 1.0
+PROOF = 1.0  # standard errors by which a recipe must be as good as the favourite
+NEGLIGIBLE = 0.001  # of its score
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
 N_FINALISTS = 2  # by each smooth score
@@ -121,7 +122,8 @@ class Search:
             left_out = tuple(sorted({fold, *hidden}))
             own = self.folds[np.isin(self.folds, left_out)] == fold if hidden else slice(None)
             proba = self.fits[left_out].proba[place][own]
-            outputs[self.folds == fold] = scored_outputs(self._decision(place, left_out), proba) if decided else proba
+            decision = self._decision(place, left_out) if decided else self.objective.fixed_decision
+            outputs[self.folds == fold] = scored_outputs(decision, proba)
         return outputs
 
     def _outputs(self, place: int, hidden: Folds = ()) -> np.ndarray:
@@ -131,14 +133,14 @@ class Search:
         return self.data.y[rows], None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
     def _finalists(self, rows: np.ndarray, hidden: Folds) -> list[int]:
-        """Tuned scores are noisy and slow, so smooth ones thin the field first. AUC forgives bad calibration."""
+        """Tuned scores are noisy and slow, so smooth ones thin the field first."""
         recipes = self.fits[()].recipes
         eligible = [place for place, recipe in enumerate(recipes) if recipe.is_eligible]
         if not self.objective.is_tuned:
             return eligible
         finalists = {eligible[0], *(place for place in eligible if recipes[place].is_plain)}
         untuned = [self._remembered(place, hidden, False).compress(rows, axis=0) for place in eligible]
-        for score in (BRIER.function, mean_auc):
+        for score in self.objective.smooth_scores:
             order = np.argsort([score(proba, *self._truth(rows)) for proba in untuned], kind="stable")
             finalists.update(eligible[i] for i in order[-N_FINALISTS:])
         return sorted(finalists)
@@ -146,9 +148,27 @@ class Search:
     def _choose(self, rows: np.ndarray) -> int:
         hidden = tuple(np.unique(self.folds[~rows]).tolist()) if self.nested else ()
         finalists = self._finalists(rows, hidden)
-        candidates = [self._outputs(place, hidden).compress(rows, axis=0) for place in finalists]
+        outputs = {place: self._outputs(place, hidden).compress(rows, axis=0) for place in finalists}
+        scorer = self.objective.chooser
+        truth = self._truth(rows)
         groups = None if self.groups is None else self.groups[rows]
-        return finalists[simplest_near_best(candidates, self.objective.scorer, self._truth(rows), groups)]
+        for favourite in (place for place in outputs if self.fits[()].recipes[place].is_favourite):
+            finalists = _as_good_as(outputs, favourite, scorer, truth, groups)
+        return finalists[simplest_near_best([outputs[place] for place in finalists], scorer, truth, groups)]
+
+
+def _as_good_as(
+    outputs: dict[int, np.ndarray], favourite: int, scorer: Scorer, truth: tuple[Any, Any], groups: Any
+) -> list[int]:
+    """On few rows, the best of many scores is mostly luck, and choosing by it costs more than it finds."""
+    score = scorer(outputs[favourite], *truth)
+    errors = scorer.errors(outputs[favourite], *truth, groups)
+
+    def is_as_good(candidate: np.ndarray) -> bool:
+        lead = scorer(candidate, *truth) - score + NEGLIGIBLE * abs(score)
+        return lead >= 0 and bool(lead >= PROOF * np.linalg.norm(errors - scorer.errors(candidate, *truth, groups)))
+
+    return [place for place, candidate in outputs.items() if is_as_good(candidate)]
 
 
 def simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tuple[Any, Any], groups: Any) -> int:

@@ -21,11 +21,7 @@ MAX_TUNED_CLASSES = 12  # with more, the offsets only follow the classes' shares
 
 def scored_outputs(decision: Decision | None, proba: np.ndarray) -> np.ndarray:
     """What a scorer must see to score the decision: its labels as certainties, or the probabilities that it reports."""
-    if decision is None:
-        return proba
-    if decision.keeps_likeliest:
-        return decision.reported(proba)
-    return np.eye(proba.shape[1]).take(decision.codes(proba), axis=0)
+    return proba if decision is None else decision.scored(proba)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from fewvote.jobs.blending.recipes import Recipe
+from fewvote.jobs.blending.recipe import Recipe
 from fewvote.jobs.blending.tuning import scored_outputs
 from fewvote.jobs.stopping.fitting import Goal, Whole, fit_cascade, rehearse
 from fewvote.measures.scoring import Scorer

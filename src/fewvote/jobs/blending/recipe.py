@@ -1,0 +1,51 @@
+"""A recipe is a way to choose members and a rule, which `blend` follows again in every fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewvote.profile import DecisionProfile, Labelled
+from fewvote.rules import Majority, Mean, Rule
+
+SIZES = (2, 4, 8, 16, 32)
+FIXED_RULE_SIZES = (1, 2, 3, 5, 7, 11, 15, 31, 63)
+GREEDY_STEPS = 25
+
+
+@dataclass
+class Recipe:
+    title: str
+    members: np.ndarray  # ascending, so that an array of just those is unambiguous
+    rule: Rule
+    size: int  # the most members that it may use, whichever rows it is given
+    is_eligible: bool = True  # or else it is only there to compare with
+    is_plain: bool = False  # it combines all the members and learns nothing
+    is_favourite: bool = False  # it is seldom far from the best, so others must show that they are as good
+
+    def predict_proba(self, profile: DecisionProfile) -> np.ndarray:
+        """For numbers, one column of them."""
+        return self.rule.combine(profile.select(self.members.tolist()))
+
+
+def plain(profile: DecisionProfile) -> Recipe:
+    rule = Majority() if profile.source.hard else Mean()
+    return Recipe(f"{rule.name} of all", np.arange(profile.n_members), rule, profile.n_members, is_plain=True)
+
+
+def fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recipe:
+    members = np.sort(members)
+    rule.fit(data.profile.select(members.tolist()), data.truth, data.sample_weight)
+    return Recipe(title, members, rule, len(members))
+
+
+def heaviest(weights: np.ndarray, size: int) -> np.ndarray:
+    return np.argsort(-weights, kind="stable")[: np.clip(np.count_nonzero(weights), 1, size)]
+
+
+def sizes_up_to(steps: tuple[int, ...], max_members: int) -> list[int]:
+    return [*(size for size in steps if size < 0.8 * max_members), max_members]
+
+
+def simplest_first(recipes: list[Recipe], max_members: int) -> list[Recipe]:
+    recipes = [recipe if recipe.size <= max_members else replace(recipe, is_eligible=False) for recipe in recipes]
+    return sorted(recipes, key=lambda recipe: recipe.size)
