@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewvote.errors import InputError
-from fewvote.validation.task import as_numbers, strata_of, task_of
+from fewvote.validation.task import as_numbers, strata_of, task_of, task_of_members
 
 RANDOM = np.random.default_rng(0)
 
@@ -59,3 +59,18 @@ def test_strata_are_even_ranges_that_keep_ties_together():
     numbers = RANDOM.lognormal(size=500)
     assert strata_of(numbers)[numbers.argsort()].tolist() == np.arange(10).repeat(50).tolist()
     assert strata_of(np.r_[0, np.ones(99)]).tolist() == [0] + [1] * 99
+
+
+@pytest.mark.parametrize(
+    ("column", "y", "expected"),
+    [
+        ([0.25, 0.5, 0.75], [0, 1, 2], "regression"),  # counts that are mostly 0
+        ([0.25, 0.5, 0.75], [1, 2, 3], "classification"),
+        ([0.25] * 30 + [1.5], None, "classification"),  # probabilities, one of them faulty
+        ([0.25, 1.5], None, "regression"),
+        (np.arange(30) * 7, np.arange(30) * 7, "classification"),
+        (np.arange(30) * 7 + 1, np.arange(30) * 7, "regression"),
+    ],
+)
+def test_the_task_of_members(column, y, expected):
+    assert task_of_members([np.array(column)], None if y is None else np.array(y)) == expected

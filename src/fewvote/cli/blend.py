@@ -31,10 +31,14 @@ class BlendCommand(TyperCommand):
 
 def blend(
     predictions: Annotated[list[Path], Argument(help="Files or folders of held-out predictions.", show_default=False)],
-    truth: Annotated[Path | None, Option(help="The true labels. Default: a column of the predictions, if any.")] = None,
+    truth: Annotated[
+        Path | None, Option(help="The true labels or numbers. Default: a column of the predictions.")
+    ] = None,
     target: Annotated[str | None, Option(help="The column that holds the truth.")] = None,
+    task: shared.Task = None,
     scoring: Annotated[
-        str | None, Option(help="Such as auc, f1, mcc, qwk or rmse. Default: neg_log_loss, or accuracy for votes.")
+        str | None,
+        Option(help="Such as auc, f1, mcc, qwk or mae. Default: log loss, accuracy for votes, rmse for numbers."),
     ] = None,
     rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: chosen too.")] = None,
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
@@ -86,7 +90,7 @@ def blend(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
     from fewvote.jobs.blending.predict import read_members, write_blend
-    from fewvote.jobs.submit import check_ids, scoring_wants_labels
+    from fewvote.jobs.submit import check_ids, classes_of, scoring_wants_labels
     from fewvote.runtime.threads import use_threads
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)
@@ -101,7 +105,17 @@ def blend(
         raise InputError("--json and the predictions would both write to stdout; send those to --out FILE.csv.")
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     file_format = PredictionFormat(
-        table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
+        table_format,
+        layout,
+        shared.names(key),
+        target,
+        shared.names(classes),
+        values,
+        vote,
+        voter,
+        ignore,
+        by_position,
+        task,
     )
     extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
     with use_threads(jobs):
@@ -110,12 +124,13 @@ def blend(
     submission = None
     if like is not None:
         wants_labels = scoring_wants_labels(scoring or ("accuracy" if early_stop else None), found.profile)
-        submission = Submission.plan(like, found.profile.classes, file_format, write, wants_labels, verbatim)
+        submission = Submission.plan(like, classes_of(found.profile), file_format, write, wants_labels, verbatim)
         with use_threads(jobs):
             check_ids(submission, found, apply, file_format)
     best = job.blend(
         found.profile,
         found.y,
+        task=found.task,
         scoring=scoring,
         rule=rule,
         max_members=max_members,

@@ -56,7 +56,7 @@ def predict(
 
     small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
-    if proba and isinstance(small, SmallModel) and small.task == "regression":
+    if proba and getattr(small, "task", None) == "regression":
         raise InputError(f"{model} holds a regressor, which has no probabilities. Leave out --proba.")
     if isinstance(small, SmallModel) and like is None:
         write_table(predict_tables(small, data, table_format, target, proba), out)

@@ -1,6 +1,7 @@
 """What a submission needs from the jobs: the metric's kind, an early look at the ids, and a small model's outputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,13 @@ from fewvote.results.blend import Blend
 from fewvote.results.small import SmallModel
 
 
+def classes_of(profile: DecisionProfile) -> np.ndarray | None:
+    return None if profile.holds_numbers else profile.classes
+
+
 def scoring_wants_labels(scoring: str | None, profile: DecisionProfile) -> bool | None:
     """Whether the metric scores labels. Log loss by default says nothing about a competition's metric."""
-    if scoring is None and not profile.source.hard:
+    if profile.holds_numbers or (scoring is None and not profile.source.hard):
         return None
     any_truth = np.arange(profile.n_samples) % profile.n_classes
     return Objective.of(scoring, Labelled(profile, any_truth)).wants_labels
@@ -38,8 +43,11 @@ def check_ids(
     """Before the search, compare the sample's ids with those of the `new` files, or else of the rows `found`."""
     profile = found.profile
     if new:
+        file_format = replace(file_format, task=found.task)
         try:
-            found = read_predictions(new, None, file_format, profile.names, profile.classes, (), profile.source.hard)
+            found = read_predictions(
+                new, None, file_format, profile.names, classes_of(profile), (), profile.source.hard
+            )
         except InputError:  # only the members that are kept need to be there, and those are not known yet
             return
     try:
@@ -58,7 +66,5 @@ def submit_tables(
     batches = list(predict_tables(model, paths, file_format.table, file_format.target, with_proba, key))
     columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     labels = columns.pop("prediction")
-    proba = (
-        np.column_stack([columns.pop(f"proba_{label}") for label in model.classes_]) if with_proba else labels[:, None]
-    )
+    proba = np.column_stack([columns.pop(f"proba_{label}") for label in model.classes_]) if with_proba else None
     return submission.write(columns, labels, proba, path)

@@ -17,6 +17,7 @@ FEW_VALUES = 20
 MIN_ROWS_A_CODE = 10
 N_STRATA = 10
 MIN_ROWS_A_STRATUM = 10
+MAX_FAULTY_SHARE = 0.05
 
 
 def task_of(y: np.ndarray, task: str | None = None) -> Task:
@@ -90,14 +91,38 @@ def task_of_members(columns: Sequence[np.ndarray], y: np.ndarray | None, task: s
     if any(column.ndim != 1 for column in columns):
         return CLASSIFICATION
     if y is not None and task_of(y) == REGRESSION:
-        return REGRESSION
-    finite = [column[np.isfinite(column)] for column in columns if column.dtype.kind == "f"]
-    fractions = [column for column in finite if (column % 1 != 0).any()]
-    if not fractions or any(column.dtype.kind not in "biuf" for column in columns):
+        return CLASSIFICATION if _are_votes(columns, y) else REGRESSION
+    if any(column.dtype.kind not in "biuf" for column in columns):
         return CLASSIFICATION
+    fractions = filter(_has_fractions, columns)
     if y is None:
-        are_numbers = all(column.min() < 0 or column.max() > 1 for column in fractions)
-    else:
-        labels = np.array(list(set(y[~is_missing(y)].tolist())))
-        are_numbers = labels.dtype.kind in "iuf" and len(labels) > 2
-    return REGRESSION if are_numbers else CLASSIFICATION
+        first = next(fractions, None)
+        are_numbers = first is not None and not _is_bounded(first) and not any(map(_is_bounded, fractions))
+        return REGRESSION if are_numbers else CLASSIFICATION
+    grades = y[~is_missing(y)]
+    grades = np.unique(np.array(grades.tolist()) if grades.dtype.kind == "O" else grades)
+    if grades.dtype.kind not in "iuf" or len(grades) <= 2:
+        return CLASSIFICATION
+    # Counts that are mostly 0 may be predicted between 0 and 1, but grades from 1 up are not.
+    return REGRESSION if any(grades[0] < 1 or not _is_bounded(column) for column in fractions) else CLASSIFICATION
+
+
+def _has_fractions(column: np.ndarray) -> bool:
+    return column.dtype.kind == "f" and bool((np.floor(column) < column).any())
+
+
+def _is_bounded(column: np.ndarray) -> bool:
+    """Whether these could be probabilities. A few faulty ones are reported later."""
+    return bool(np.mean((column < 0) | (column > 1)) < MAX_FAULTY_SHARE)
+
+
+def _are_votes(columns: Sequence[np.ndarray], y: np.ndarray) -> bool:
+    """Classes may have scattered numbers. Votes keep to those, where rounded predictions fall in the gaps."""
+    if not columns or any(column.dtype.kind not in "iuf" or _has_fractions(column) for column in columns):
+        return False
+    values = np.unique(y[~is_missing(y)].astype(np.float64))
+    if _has_fractions(values) or len(values) > MAX_CLASSES or np.median(np.diff(values)) == 1:
+        return False
+    return all(
+        np.isin(column[np.isfinite(column)], values, invert=True).mean() < MAX_FAULTY_SHARE for column in columns
+    )

@@ -10,6 +10,7 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
 from fewvote.io.predictions.contents import Contents, MemberOutput, has_fractions, sums_to_one
 from fewvote.io.predictions.format import Hints
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, task_of
 
 MAX_LOADED_BYTES = 2**20  # a larger file is mapped into memory
 
@@ -23,12 +24,17 @@ def holds_labels(path: Path) -> bool:
     return array.shape[1:] in ((), (1,)) and not has_fractions(array)
 
 
-def read_array_truth(path: Path) -> Contents:
-    labels = _load(path)
-    if labels.shape[1:] not in ((), (1,)) or has_fractions(labels):
-        raise InputError(f"{path} holds {labels.dtype} with shape {labels.shape}, but the truth is one label a row.")
-    file = _empty_contents(path, len(labels))
-    file.truth = Categorical.of_array(labels.ravel())
+def read_array_truth(path: Path, task: str | None) -> Contents:
+    truth = _load(path)
+    file = _empty_contents(path, len(truth))
+    file.task = task_of(truth.ravel(), task)
+    if truth.shape[1:] not in ((), (1,)) or (file.task == CLASSIFICATION and has_fractions(truth)):
+        what = "number" if file.task == REGRESSION else "label"
+        raise InputError(f"{path} holds {truth.dtype} with shape {truth.shape}, but the truth is one {what} a row.")
+    if file.task == REGRESSION:
+        file.true_numbers = _as_numbers(path, truth).astype(np.float64).ravel()
+    else:
+        file.truth = Categorical.of_array(truth.ravel())
     return file
 
 
@@ -37,6 +43,8 @@ def read_array(path: Path, name: str, hints: Hints) -> Contents:
     format = hints.format
     array = array[:, None] if array.ndim == 1 else array
     is_numeric = array.dtype.kind in "biuf"
+    holds_numbers = format.task == REGRESSION or (is_numeric and hints.true_numbers is not None)
+    array = _as_numbers(path, array) if holds_numbers else array
     if array.ndim > 3 or (not is_numeric and (array.ndim == 3 or format.values not in (None, "labels"))):
         raise InputError(
             f"{path} holds {array.dtype} with shape {array.shape}. Save labels as (rows,), and "
@@ -45,7 +53,9 @@ def read_array(path: Path, name: str, hints: Hints) -> Contents:
     parts: list[Categorical | np.ndarray]
     if array.ndim == 3:
         parts = list(array)
-    elif format.values != "labels" and is_numeric and (format.values or has_fractions(array) or sums_to_one(array)):
+    elif holds_numbers or (
+        format.values != "labels" and is_numeric and (format.values or has_fractions(array) or sums_to_one(array))
+    ):
         parts = list(array.T[:, :, None]) if format.layout == "wide" else [array]
     elif array.shape[1] == 1 or format.layout == "wide":
         parts = [Categorical.of_array(column) for column in array.T]
@@ -55,12 +65,19 @@ def read_array(path: Path, name: str, hints: Hints) -> Contents:
             "if they are scores, pass --values."
         )
     file = _empty_contents(path, array.shape[-2])
+    file.task = REGRESSION if holds_numbers else CLASSIFICATION
     if len(parts) == 1:
         file.outputs = [MemberOutput(name, parts[0])]
     else:
         file.layout = "wide"
         file.outputs = [MemberOutput(str(i) if hints.is_alone else f"{name}/{i}", part) for i, part in enumerate(parts)]
     return file
+
+
+def _as_numbers(path: Path, array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {array.dtype}, such as {str(array.flat[0])!r}, and not numbers.")
+    return array
 
 
 def _empty_contents(path: Path, n_rows: int) -> Contents:

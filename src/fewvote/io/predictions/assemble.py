@@ -44,7 +44,7 @@ def choose_members(
     if missing and (not (is_long or may_lack) or len(missing) == len(wanted)):
         raise InputError(
             f"No predictions were found for {preview(missing)}. The files hold {preview(names + voters)}. "
-            "Name each member's file or column after it."
+            "Name each member's file or column after it, or --ignore it and blend again."
         )
     for file in files:
         file.outputs = [output for output in file.outputs if output.voters or output.name in renamed]
@@ -82,16 +82,16 @@ def assemble_profile(
                 if output.voters:
                     cells = _without_changed_votes(file, cells, codes, notes)
                 flat: np.ndarray = votes.ravel()
-                _check_earlier(file, cells, codes, flat, flat[cells] != _ABSENT, "vote by this voter")
-                repeats = _scatter(file, cells, codes, flat, "vote")
+                check_earlier(file, cells, codes, flat, flat[cells] != _ABSENT, "vote by this voter")
+                repeats = scatter(file, cells, codes, flat, "vote")
                 for line in np.flatnonzero((codes == _STRAY) & (cells >= 0))[:1]:
                     strays.append(f"{output.values.spelling(line)!r} at {file.place(line)}")
             else:
                 own = _probabilities(file, output, output.values, classes, values, notes)
                 own = own.astype(proba.dtype, copy=False)
                 flat = proba.reshape(-1, len(classes))
-                _check_earlier(file, cells, own, flat, has_proba.ravel()[cells], "prediction by this member")
-                repeats = _scatter(file, cells, own, flat, "prediction")
+                check_earlier(file, cells, own, flat, has_proba.ravel()[cells], "prediction by this member")
+                repeats = scatter(file, cells, own, flat, "prediction")
                 has_proba.ravel()[cells[cells >= 0]] = True
         n_repeats += repeats if file.outputs else 0
     if n_repeats:
@@ -136,19 +136,22 @@ def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, not
                 f"{files[source[row]].path} has {str(classes.labels[codes[row]])!r}. If the rows do not line up, "
                 "name their ids with --key. If this column is not the truth, leave it out with --ignore."
             )
-        _scatter(file, rows, own, codes, "truth")
+        scatter(file, rows, own, codes, "truth")
         source[rows[rows >= 0]] = i
-    first = files[0]
-    if (codes < 0).all():
+    count_truth(files[0], codes < 0, notes)
+    return np.array([*classes.labels.tolist(), None], dtype=object)[codes]
+
+
+def count_truth(first: Contents, is_unknown: np.ndarray, notes: list[str]) -> None:
+    if is_unknown.all():
         raise InputError(f"{first.path} has no truth for any row that has a prediction.")
     joined = first.rows[first.rows >= 0]
     counts = {
         "Repeated lines of truth that agree, and count once": 0 if first.outputs else _count_repeats(joined),
-        "Rows with no truth, which are not scored": np.count_nonzero(codes < 0),
+        "Rows with no truth, which are not scored": np.count_nonzero(is_unknown),
         "Lines of truth with no predictions, which are left out": first.n_lines - len(joined),
     }
     notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
-    return np.array([*classes.labels.tolist(), None], dtype=object)[codes]
 
 
 def assemble_extra(name: str, files: list[Contents], n_rows: int) -> np.ndarray:
@@ -162,12 +165,12 @@ def assemble_extra(name: str, files: list[Contents], n_rows: int) -> np.ndarray:
     for file in owners:
         rows = np.where(is_open[file.rows] & ~file.extra[name].gaps(), file.rows, -1)
         if (rows >= 0).any():
-            _scatter(file, rows, file.extra[name].text(), column, repr(name))
+            scatter(file, rows, file.extra[name].text(), column, repr(name))
             is_open[rows[rows >= 0]] = False
     return column
 
 
-def _scatter(file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, what: str) -> int:
+def scatter(file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, what: str) -> int:
     """Write each line's value to its cell of `out`, unless that is negative. Counts repeats, which must agree."""
     lines = np.flatnonzero(cells >= 0)
     if len(lines) < len(cells):
@@ -206,7 +209,7 @@ def _count_repeats(cells: np.ndarray) -> int:
     return int(np.count_nonzero(np.diff(np.sort(cells)) == 0))
 
 
-def _check_earlier(
+def check_earlier(
     file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, is_filled: np.ndarray, what: str
 ) -> None:
     """Several files of lines may speak for one member, but must agree."""
@@ -250,7 +253,7 @@ def _probabilities(
             raise InputError(f"{file.cite(line)}: {column} is empty, NaN or infinite. Fill it in.")
         raise InputError(
             f"{file.cite(line)}: {scores[line, j]:g} in {column} is not a probability. "
-            "Say with --values what these are, or leave them out with --ignore."
+            "Say with --values what these are, pass --task regression, or leave them out with --ignore."
         )
     order = classes.order(file, output, width)
     scores = scores.astype(np.result_type(scores, np.float32), copy=False)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewvote.io.spelling import canonical, is_number
+from fewvote.io.spelling import canonical, is_number, to_number
 from fewvote.text import MISSING_NUMBER, MISSING_TEXT
 
 
@@ -41,6 +41,11 @@ class Categorical:
         """Each line as it was written, or None for a gap."""
         words = [word if value else None for word, value in zip(self.spellings, self.values, strict=True)]
         return np.array(words, dtype=object)[self.codes]
+
+    def numbers(self) -> np.ndarray | None:
+        """Each line as a number, or NaN if it is none. None unless most of the spellings are numbers."""
+        parsed = np.array([to_number(value.replace(",", "."), ".") for value in self.values], float)
+        return parsed[self.codes] if 2 * np.isfinite(parsed).sum() > len(self.categories) else None
 
     def encode(self, code_of: dict[str, int]) -> np.ndarray:
         """Each line's code, or -1 where its value has none."""

@@ -54,7 +54,7 @@ class ClassLabels:
         if max(width, 2) != len(self):
             raise InputError(
                 f"{file.path} has {width} column(s) of probabilities for {output.name!r}, but there are "
-                f"{len(self)} classes: {self}. Check --classes, --layout and --values."
+                f"{len(self)} classes: {self}. Check --classes, --layout, --values and --task."
             )
         if output.headings is None:
             return list(range(len(self)))

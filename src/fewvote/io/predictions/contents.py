@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewvote.io.predictions.categorical import Categorical
+from fewvote.validation.task import CLASSIFICATION, Task
 
 ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
 
@@ -33,11 +34,19 @@ class Contents:
     key: dict[str, Categorical] = field(default_factory=dict)
     outputs: list[MemberOutput] = field(default_factory=list)
     truth: Categorical | None = None
+    true_numbers: np.ndarray | None = None  # in place of `truth`, if the file was read for numbers
+    task: Task = CLASSIFICATION  # what the file was read for
     truth_column: str | None = None
     possible_vote: tuple[str, Categorical] | None = None
     extra: dict[str, Categorical] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     rows: np.ndarray = field(init=False)  # each line's row in the profile, or -1; set by the join
+
+    @property
+    def has_truth(self) -> bool:
+        if self.true_numbers is not None:
+            return not np.isnan(self.true_numbers).all()
+        return bool(self.truth and self.truth.categories)
 
     def cite(self, line: int) -> str:
         """The place of a line, with its id."""
@@ -52,6 +61,7 @@ class Contents:
         self.key = {name: column.select(lines) for name, column in self.key.items()}
         self.extra = {name: column.select(lines) for name, column in self.extra.items()}
         self.truth = self.truth and self.truth.select(lines)
+        self.true_numbers = None if self.true_numbers is None else self.true_numbers[lines]
         self.possible_vote = self.possible_vote and (self.possible_vote[0], self.possible_vote[1].select(lines))
         for output in self.outputs:
             values = output.values

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from fewvote.io.roles import is_id, may_be_id
 
 _MEASUREMENT = re.compile(r"costs?|price|usd|eur|latency|duration|elapsed|runtime|sec(ond)?s|ms|tokens")
+_PREDICTION_WORD = re.compile(r"(y?pred(s|ict|icted|ictions?)?|oof|y?hat|forecast)\d*")
+_DESCRIPTION_WORD = re.compile(r"std|sd|stdev|sigma|var|variance|lower|upper|resid(uals?)?|err(ors?)?|fold")
 
 
 def _heading(pattern: str) -> Callable[[str], bool]:
@@ -51,8 +53,22 @@ def is_outcome(name: str) -> bool:
 
 def is_measurement(name: str) -> bool:
     """Headings such as cost_usd, ann_latency or temperature, which tell of the run and not of the row."""
-    words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip("_)]"))
+    words = _words(name)
     return bool(_MEASUREMENT.fullmatch(words[-1]) or re.fullmatch(r"temp(erature)?|top p", " ".join(words)))
+
+
+def mentions_prediction(name: str) -> bool:
+    """Headings such as pred_ridge, lgb_oof or PredictedPrice."""
+    return is_prediction(name) or any(map(_PREDICTION_WORD.fullmatch, _words(name)))
+
+
+def describes_prediction(name: str) -> bool:
+    """Headings such as pred_std, yhat_lower, abs_error or outer_fold, which stand beside a predicted number."""
+    return any(map(_DESCRIPTION_WORD.fullmatch, _words(name)[-1:]))
+
+
+def _words(name: str) -> list[str]:
+    return re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip("_)]"))
 
 
 def names_an_id(name: str) -> bool:

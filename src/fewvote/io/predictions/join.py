@@ -10,6 +10,7 @@ from fewvote.io.predictions.categorical import Categorical, combine, count_disti
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.headings import is_index, names_an_id
 from fewvote.text import preview
+from fewvote.validation.task import REGRESSION
 
 _OR_BY_POSITION = "or pass --by-position if the rows are in one order."
 _IF_LONG = " If there is a line for each vote, name the columns of members and of votes with --voter and --vote."
@@ -153,11 +154,14 @@ def _check_complete(files: list[Contents], n_rows: int) -> None:
             owner = next(other for other in files if absent[0] in other.rows)
             key = f" --key {quote(','.join(file.key))}" if len(file.key) > 1 else ""
             is_as_long = all(other.n_lines == file.n_lines for other in files)
+            if_sparse = f"or pass --layout long{key} if members may skip rows."
+            if file.layout == "wide" and file.task == REGRESSION:
+                if_sparse = "or remove those rows from the other files."
             raise InputError(
                 f"{file.path} lacks {len(absent):,} of the {n_rows:,} ids, such as that of "
                 f"{owner.cite(int((owner.rows == absent[0]).argmax()))}. Add the rows, leave a file out with --ignore, "
                 + ("name only the ids that the files share with --key, " if key else "")
-                + (_OR_BY_POSITION if is_as_long else f"or pass --layout long{key} if members may skip rows.")
+                + (_OR_BY_POSITION if is_as_long else if_sparse)
             )
 
 

@@ -14,6 +14,7 @@ def read_predictions(
     paths: Any,
     truth: Any = None,
     *,
+    task: str | None = None,
     layout: str | None = None,
     key: str | Sequence[str] | None = None,
     target: str | None = None,
@@ -41,6 +42,7 @@ def read_predictions(
         voter=voter,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         by_position=by_position,
+        task=task,
     )
     found = predictions.read_predictions([Path(path) for path in paths], truth and Path(truth), file_format)
     for note in found.notes[1:]:

@@ -20,6 +20,7 @@ from fewvote.io.predictions.ignored import MAX_LISTED, Ignored
 from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
 from fewvote.io.predictions.join import join, join_by_position
 from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
+from fewvote.io.predictions.numbers import assemble_numbers, assemble_true_numbers, check_one_output, task_of_files
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
@@ -28,6 +29,7 @@ from fewvote.io.tables import read_table
 from fewvote.profile.profile import DecisionProfile
 from fewvote.runtime.threads import thread_map, use_threads
 from fewvote.text import preview
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task
 
 _DETECT = PredictionFormat()
 _LAYOUTS = {"files": "one file a member", "wide": "members side by side", "long": "one line a vote"}
@@ -37,9 +39,13 @@ _LAYOUTS = {"files": "one file a member", "wide": "members side by side", "long"
 class Predictions:
     profile: DecisionProfile
     ids: dict[str, np.ndarray]  # as written; empty if the rows have none
-    y: np.ndarray | None  # class labels, and None where a row has no truth
+    y: np.ndarray | None  # class labels or numbers, with None or NaN where a row is not scored
     extra: dict[str, np.ndarray]
     notes: list[str]  # what was understood, then what was counted
+
+    @property
+    def task(self) -> Task:
+        return REGRESSION if self.profile.holds_numbers else CLASSIFICATION
 
 
 def read_predictions(
@@ -58,38 +64,31 @@ def read_predictions(
     `members`, `classes`, `takes_votes`, `left_out` and `may_lack` are those of a saved blend, whose order is kept.
     `extra` names columns, such as groups or weights, to return as text.
     """
-    notes: list[str] = []
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    ignored = Ignored(format.ignore or ())
-    found = ignored.other_paths(find_files(given))
+    if classes is not None or format.classes is not None or format.values is not None:
+        format = replace(format, task=CLASSIFICATION)
     hints = Hints(
         format,
         extra,
         members,
-        ignored,
         is_new=members is not None,
         takes_votes=takes_votes,
         left_out=left_out,
         may_lack=may_lack,
     )
-    truth_file = None if truth is None else _read_truth(Path(truth), found, hints)
-    if truth_file and truth_file.truth:
-        key = [name for name in truth_file.key if not is_index(name)]
-        labels = truth_file.truth.categories
-        hints = replace(hints, truth_key=key, truth_column=truth_file.truth_column, truth_labels=labels)
-    found = without_strays(found, given, truth_file, hints, notes)
-    if not found:
-        raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
-    files = ignored.other_members(_read_files(found, hints, notes))
-    ignored.account(notes, hints.is_new)
-    _check_named_columns([truth_file, *files] if truth_file else files, hints)
+    files, truth_file, notes = _read_all(given, truth, hints)
+    task = format.task or task_of_files(files, truth_file)
+    if any(file.task != task for file in filter(None, [truth_file, *files])):
+        files, truth_file, notes = _read_all(given, truth, replace(hints, format=replace(format, task=task)))
 
     n_rows, ids = (
         join_by_position(files, truth_file, notes) if format.by_position else join(files, truth_file, may_lack)
     )
     settle_possible_votes(files, n_rows)
     truths = _truth_sources(files, truth_file)
-    if members is None:
+    if task == REGRESSION:
+        check_one_output(files)
+    elif members is None:
         for file in files:
             leave_out_derived(file, truth_file or file, n_rows)
         if not truths and format.layout is None:
@@ -101,30 +100,76 @@ def read_predictions(
             f"Its columns are {preview(files[0].columns, MAX_LISTED)}. Check --target."
         )
 
-    if classes is None:
-        class_labels = find_classes(files, [file.truth for file in truths if file.truth], format.classes)
+    if task == REGRESSION:
+        profile = assemble_numbers(files, names, n_rows, may_skip_rows=bool(truths), notes=notes)
+        y = assemble_true_numbers(truths, profile, notes) if truths else None
     else:
-        class_labels = ClassLabels(np.asarray(classes), is_given=True)
-    profile = assemble_profile(files, names, n_rows, class_labels, format.values, notes)
-    y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
+        profile, y = _assemble_classes(files, truths, names, n_rows, classes, format, notes)
     if y is None and members is None:
         check_shared_items(files, n_rows)
-    if y is None and not class_labels.is_given:
-        check_shared_labels(files)
-    if y is not None and not class_labels.is_given:
-        check_lone_columns(files, class_labels, profile, y)
     everything = [truth_file, *files] if truth_file else files
     columns = {name: assemble_extra(name, everything, n_rows) for name in extra}
     if unused := list(dict.fromkeys(name for file in files for name in file.unused)):
         hint = " If one is the truth, name it with --target." if y is None and members is None else ""
         notes.append(f"Columns that were not used: {', '.join(map(repr, unused))}.{hint}")
     is_keyed = all(file.key for file in everything) and not format.by_position
-    return Predictions(profile, ids, y, columns, [_describe(profile, is_keyed, files[0], truths), *notes])
+    summary = _describe(profile, is_keyed, files[0], truths) + ("" if format.task else _other_task(profile))
+    return Predictions(profile, ids, y, columns, [summary, *notes])
+
+
+def _read_all(
+    given: list[Path], truth: str | Path | None, hints: Hints
+) -> tuple[list[Contents], Contents | None, list[str]]:
+    """The members' files, the truth's, and notes. With no task, each is read for the one that it seems to have."""
+    notes: list[str] = []
+    ignored = Ignored(hints.format.ignore or ())
+    found = ignored.other_paths(find_files(given))
+    hints = replace(hints, ignored=ignored)
+    truth_file = None if truth is None else _read_truth(Path(truth), found, hints)
+    found = without_strays(found, given, truth_file, hints, notes)
+    if not found:
+        raise InputError("No prediction files were given" + (f" beside the truth, {truth}." if truth else "."))
+    if truth_file:
+        hints = replace(
+            hints,
+            has_truth_file=True,
+            true_numbers=truth_file.true_numbers,
+            features=() if any(map(truth_file.path.samefile, found)) else truth_file.columns,
+            truth_key=[name for name in truth_file.key if not is_index(name)],
+            truth_column=truth_file.truth_column,
+            truth_labels=truth_file.truth.categories if truth_file.truth else frozenset(),
+        )
+    files = ignored.other_members(_read_files(found, hints, notes))
+    ignored.account(notes, hints.is_new)
+    _check_named_columns([truth_file, *files] if truth_file else files, hints)
+    return files, truth_file, notes
+
+
+def _assemble_classes(
+    files: list[Contents],
+    truths: list[Contents],
+    names: list[str],
+    n_rows: int,
+    classes: np.ndarray | None,
+    format: PredictionFormat,
+    notes: list[str],
+) -> tuple[DecisionProfile, np.ndarray | None]:
+    if classes is None:
+        class_labels = find_classes(files, [file.truth for file in truths if file.truth], format.classes)
+    else:
+        class_labels = ClassLabels(np.asarray(classes), is_given=True)
+    profile = assemble_profile(files, names, n_rows, class_labels, format.values, notes)
+    y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
+    if y is None and not class_labels.is_given:
+        check_shared_labels(files)
+    if y is not None and not class_labels.is_given:
+        check_lone_columns(files, class_labels, profile, y)
+    return profile, y
 
 
 def _read_truth(path: Path, predictions: list[Path], hints: Hints) -> Contents:
     if is_array(path):
-        return read_array_truth(path)
+        return read_array_truth(path, hints.format.task)
     columns = ParsedColumns(read_table(path, hints.format.table))
     header = partial(first_header, [other for other in predictions if not other.samefile(path)], hints.format.table)
     return read_by_schema(columns, infer_truth_schema(columns, replace(hints, ignored=Ignored()), header))
@@ -203,7 +248,7 @@ def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Conten
     """The truth file, and the prediction files whose truth must agree with it or stand in for it."""
     if truth is not None:
         return [truth, *(file for file in files if is_truth(file.truth_column or ""))]
-    return [file for file in files if file.truth and file.truth.categories]
+    return [file for file in files if file.has_truth]
 
 
 def _describe(profile: DecisionProfile, is_keyed: bool, first: Contents, truths: list[Contents]) -> str:
@@ -212,8 +257,16 @@ def _describe(profile: DecisionProfile, is_keyed: bool, first: Contents, truths:
     if truths:
         column = f"column {truths[0].truth_column!r} of " if truths[0].header else ""
         truth = f"the truth is from {column}{'the predictions' if truths[0].outputs else truths[0].path}"
+    kind = "numbers" if profile.holds_numbers else "votes" if profile.source.hard else "probabilities"
+    classes = "" if profile.holds_numbers else f" and {profile.n_classes:,} classes ({preview(profile.classes, 12)})"
     return (
-        f"Read the {'votes' if profile.source.hard else 'probabilities'} of {profile.n_members:,} "
-        f"member{'s' * (profile.n_members > 1)} ({_LAYOUTS[first.layout]}) on {profile.n_samples:,} rows and "
-        f"{profile.n_classes:,} classes ({preview(profile.classes, 12)}), joined {key}; {truth}."
+        f"Read the {kind} of {profile.n_members:,} member{'s' * (profile.n_members > 1)} ({_LAYOUTS[first.layout]}) "
+        f"on {profile.n_samples:,} rows{classes}, joined {key}; {truth}."
     )
+
+
+def _other_task(profile: DecisionProfile) -> str:
+    if profile.holds_numbers:
+        return " With --task classification, they would be read as labels or probabilities."
+    may_be_grades = profile.source.hard and profile.n_classes > 2 and profile.classes.dtype.kind == "i"
+    return " With --task regression, they would be blended as numbers." if may_be_grades else ""

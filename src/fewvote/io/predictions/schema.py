@@ -8,6 +8,7 @@ import numpy as np
 from fewvote.io.predictions.categorical import Categorical, count_distinct
 from fewvote.io.predictions.contents import Contents, MemberOutput
 from fewvote.io.table import Table
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Schema:
     extra: dict[str, str] = field(default_factory=dict)  # by the names that were asked for
     unused: list[str] = field(default_factory=list)
     named: Sequence[str] = ()  # the columns that options name, as those spell them
+    task: Task = CLASSIFICATION
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def read_by_schema(columns: ParsedColumns, schema: Schema) -> Contents:
 
     table = columns.table
     possible_vote = schema.possible_vote
+    holds_numbers = schema.task == REGRESSION
     return Contents(
         path=table.path,
         n_lines=table.n_rows,
@@ -88,7 +91,9 @@ def read_by_schema(columns: ParsedColumns, schema: Schema) -> Contents:
         named=schema.named,
         key={name: columns.categorical(name) for name in schema.key},
         outputs=[output(member) for member in schema.members],
-        truth=labels(schema.truth),
+        truth=None if holds_numbers else labels(schema.truth),
+        true_numbers=table.numbers(schema.truth) if holds_numbers and schema.truth is not None else None,
+        task=schema.task,
         truth_column=schema.truth,
         possible_vote=(possible_vote, columns.categorical(possible_vote)) if possible_vote else None,
         extra={wanted: columns.categorical(name) for wanted, name in schema.extra.items()},

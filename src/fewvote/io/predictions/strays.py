@@ -20,12 +20,14 @@ from fewvote.io.predictions.paths import (
     without_score,
     without_stage,
 )
+from fewvote.io.roles import is_fold
 from fewvote.io.suffixes import is_json, is_json_lines, is_workbook
 from fewvote.io.tables import TableFormat, read_batches
+from fewvote.validation.task import REGRESSION
 
 MAX_PATHS = 10  # more files are listed by their names alone, which repeat from folder to folder
 
-_BRIEF_TRUTH = re.compile(r"y|targets?|labels?")
+_BRIEF_TRUTH = re.compile(r"(log )?(y|targets?|labels?)( log)?")
 _SAMPLE = re.compile(r"sample[\W_]?sub(mission)?|submission[\W_]?format", re.IGNORECASE)
 
 
@@ -43,13 +45,15 @@ def without_strays(
             names = map(str, strays) if len(strays) <= MAX_PATHS else dict.fromkeys(path.name for path in strays)
             notes.append(f"{what}: {', '.join(names)}.{advice}")
 
-    truths = [path for path in _truth_files(members) if stem(path) not in (hints.members or ())]
+    truths = [path for path in _truth_files(members, hints) if stem(path) not in (hints.members or ())]
     advice = "" if truth or hints.members else " To score against one, pass it as --truth."
     leave_out(truths, "Files that are named like the truth, and were left out", advice)
     leave_out(_stray_workbooks(members, given, format), "Workbooks beside other files, which are read only if named")
     settings, tables = _stray_json(members, given, format)
     leave_out(settings)
     leave_out(tables, "JSON files with other columns, which are read only if named")
+    folds = [path for path in members if path not in given and is_fold(stem(path).removesuffix("s"))]
+    leave_out(folds, "Files of folds, which were left out")
     samples = [path for path in members if _SAMPLE.fullmatch(stem(path)) and len(members) > 1]
     leave_out(samples, "Sample submissions, which were left out")
     leave_out(
@@ -129,14 +133,15 @@ def _header(path: Path, format: TableFormat) -> list[str]:
         return []
 
 
-def _truth_files(files: Sequence[Path]) -> list[Path]:
-    """Those named like y_true.npy, and arrays of labels named like y_val.npy, if any other file is left."""
+def _truth_files(files: Sequence[Path], hints: Hints) -> list[Path]:
+    """Those named like y_true.npy, and arrays like y_val.npy that hold no probabilities, if another is left."""
 
     def is_truth(file: Path) -> bool:
         name = without_stage(stem(file))
         if not _BRIEF_TRUTH.fullmatch(name):
             return headings.is_truth(name)
-        return is_array(file) and not re.search("pred|prob|y.?oof|oof.?y", stem(file).casefold()) and holds_labels(file)
+        is_plain = is_array(file) and not re.search("pred|prob|y.?oof|oof.?y", stem(file).casefold())
+        return is_plain and (hints.format.task == REGRESSION or holds_labels(file))
 
     found = list(filter(is_truth, files))
     return found if len(found) < len(files) else []

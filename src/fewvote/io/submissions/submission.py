@@ -63,13 +63,17 @@ class Submission:
     def check_ids(self, ids: Batch, n_rows: int) -> None:
         match_rows(self.sample, ids, n_rows, self.by_position)
 
-    def write(self, ids: Batch, labels: np.ndarray, proba: np.ndarray, path: Path | None) -> str:
-        """Returns a note on what was written. For numbers, `proba` is not read, but has a row for each."""
+    def write(self, ids: Batch, labels: np.ndarray, proba: np.ndarray | None, path: Path | None) -> str:
+        """Returns a note on what was written. Numbers have no `proba`."""
         table = self.sample.table
         rows, how = match_rows(self.sample, ids, len(labels), self.by_position)
         columns = {name: np.array(ids.spellings, object)[ids.codes] for name, ids in self.sample.ids.items()}
         formulas = [cell for ids in self.sample.ids.values() for cell in ids.spellings if resembles_formula(cell)]
-        outputs, contents = self._outputs(labels[rows], proba[rows])
+        if proba is None:
+            outputs = {self.sample.outputs[0]: labels[rows]}
+            contents = f"{'numbers' if labels.dtype.kind == 'f' else 'whole grades'} in {self.sample.outputs[0]!r}"
+        else:
+            outputs, contents = self._outputs(labels[rows], proba[rows])
         columns |= outputs
         is_parquet = path is not None and path.suffix.lower() == ".parquet"
         if is_parquet:
@@ -88,8 +92,6 @@ class Submission:
     def _outputs(self, labels: np.ndarray, proba: np.ndarray) -> tuple[Batch, str]:
         """The columns of predictions, and what they hold. Under a squared error, `labels` lie between the grades."""
         sample = self.sample
-        if sample.classes is None:
-            return {sample.outputs[0]: labels}, f"numbers in {sample.outputs[0]!r}"
         classes = sample.classes.labels
         code_of = {label: code for code, label in enumerate(classes.tolist())}
         codes = np.array([code_of.get(label, -1) for label in labels.tolist()])

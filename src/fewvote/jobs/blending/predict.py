@@ -21,7 +21,7 @@ def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFor
     found = read_predictions(
         paths,
         None,
-        file_format,
+        replace(file_format, task=model.task),
         model.names_,
         model.classes_,
         takes_votes=model.takes_votes,
@@ -38,8 +38,10 @@ def write_blend(
     model: Blend, found: Predictions, path: Path | None, submission: Submission | None, asked: Sequence[str] = ()
 ) -> list[str]:
     """Returns notes on what was written."""
-    proba = model.predict_proba(found.profile)
-    labels = model.decide(proba)
+    proba = None if model.takes_numbers else model.predict_proba(found.profile)
+    labels = model.predict(found.profile) if proba is None else model.decide(proba)
+    if model.takes_numbers and submission is None and found.profile.mask is not None and found.y is not None:
+        labels = np.where(found.profile.mask.any(axis=0), labels, np.nan)  # rows that a split by time never predicted
     needs = {} if model.cascade_ is None else {"needs": model.needs(found.profile, asked)}
     notes = [_open_rows(column) for column in needs.values()]
     if submission is not None:

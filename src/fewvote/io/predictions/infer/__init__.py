@@ -11,16 +11,20 @@ from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.infer.candidates import Candidates
 from fewvote.io.predictions.infer.key import take_key
 from fewvote.io.predictions.infer.member_columns import find_many_members, find_one_member, is_wide
+from fewvote.io.predictions.infer.number_columns import find_number_members, seems_to_hold_numbers
 from fewvote.io.predictions.infer.verdicts import is_prose
 from fewvote.io.predictions.infer.voters import find_voter_column
 from fewvote.io.predictions.paths import match_names
 from fewvote.io.predictions.schema import ParsedColumns, Schema
 from fewvote.text import preview
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, task_of
 
 
 def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
     """The schema of one member's table, which is then called `name`, of a wide table, or of a line for each vote."""
     columns = Candidates(parsed, hints)
+    if hints.format.task is None and seems_to_hold_numbers(columns):
+        columns = Candidates(parsed, hints, holds_numbers=True)
     table = columns.table
     layout = hints.format.layout
     target = columns.find(hints.format.target)
@@ -31,8 +35,9 @@ def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
     columns.take([voter])
     wanted = list(match_names(hints.members or (), columns.free).values()) if voter is None else []
     wanted = [] if columns.vote else wanted
-    key = take_key(columns, spared=[*wanted, target], voter=voter)
-    _take_asides(columns, spared={*wanted, target, columns.vote})
+    spared = {*wanted, target, columns.find(hints.truth_column) if columns.holds_numbers else None}
+    key = take_key(columns, spared, voter)
+    _take_asides(columns, spared={*spared, columns.vote})
     if not columns.free or columns.vote not in (None, *columns.free):
         raise InputError(
             f"{table.path} has no column of predictions among {preview(table.names)}. "
@@ -46,11 +51,15 @@ def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
         columns.free = [columns.vote or table.find(hints.format.vote)]
 
     possible_vote = None
-    if voter is None and layout != "long" and (wanted or is_wide(columns)):
+    is_long = voter is not None or layout == "long"
+    if columns.holds_numbers:
+        members, are_many = find_number_members(columns, name, [] if is_long else wanted, truth, is_long)
+        layout = "long" if is_long else "wide" if are_many else "files"
+    elif not is_long and (wanted or is_wide(columns)):
         layout = "wide"
         members = find_many_members(columns, wanted, truth)
     else:
-        layout = "long" if voter is not None or layout == "long" else "files"
+        layout = "long" if is_long else "files"
         member, possible_vote = find_one_member(columns, name, truth)
         members = [member]
         if truth == member.vote or (truth != target and _is_predicted_class(columns, truth, list(member.scores))):
@@ -60,7 +69,9 @@ def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
     filler = table.names[1] if columns.is_trec else None
     has_role = {voter, *key, truth, *used, *columns.extra.values(), *columns.ignored, filler}
     unused = [column for column in table.names if column not in has_role and not headings.is_index(column)]
-    return Schema(layout, key, voter, truth, members, possible_vote, columns.extra, unused, columns.named)
+    task: Task = REGRESSION if columns.holds_numbers else CLASSIFICATION
+    truth = None if columns.holds_numbers and hints.is_new else truth  # in test files, it is often a filler
+    return Schema(layout, key, voter, truth, members, possible_vote, columns.extra, unused, columns.named, task)
 
 
 def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: Callable[[], Sequence[str]]) -> Schema:
@@ -71,8 +82,10 @@ def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: C
     columns = Candidates(parsed, replace(hints, format=replace(hints.format, key=given, vote=None, voter=None)))
     table = columns.table
     target = hints.format.target
-    named = [table.find(target)] if target else _named_like_truth(columns)
+    named = [table.find(target)] if target else _named_like_truth(columns, is_last_resort=False)
     named = named or _named_like_predictions(columns, prediction_header())
+    if not named and hints.format.task != CLASSIFICATION:
+        named = columns.where(headings.is_truth) or columns.where(headings.is_label)
     if len(named) == 1:  # the key is told from the labels by comparing it with the last column
         columns.take(named)
         columns.free += named
@@ -83,11 +96,11 @@ def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: C
             f"Cannot tell which column of {table.path} holds the truth: {preview(named or table.names)}. "
             "Name it with --target, and the id columns with --key."
         )
-    if not target and columns.is_score(named[0]):
-        raise InputError(
-            f"{table.path}: column {named[0]!r} holds fractions, not classes. Name the truth with --target."
-        )
-    return Schema(key=key, truth=named[0], extra=columns.extra, named=columns.named)
+    (truth,) = named
+    task = task_of(table.parse(truth)[0], hints.format.task or (None if columns.has_numbers(truth) else CLASSIFICATION))
+    if not target and task == CLASSIFICATION and columns.is_score(truth):
+        raise InputError(f"{table.path}: column {truth!r} holds fractions, not classes. Name the truth with --target.")
+    return Schema(key=key, truth=truth, extra=columns.extra, named=columns.named, task=task)
 
 
 def _take_asides(columns: Candidates, spared: set[str | None]) -> None:
@@ -100,7 +113,7 @@ def _take_asides(columns: Candidates, spared: set[str | None]) -> None:
         is_own_name = headings.is_voter(name) and not columns.is_score(name) and columns.count([name]) == 1
         return headings.is_aside(name) or is_own_name or is_prose(columns, name)
 
-    for is_aside in is_measurement, is_remark:
+    for is_aside in [is_remark] if columns.holds_numbers else [is_measurement, is_remark]:  # a price may be predicted
         aside = [name for name in columns.where(is_aside) if name not in spared and not _is_class(columns, name)]
         if len(aside) < len(columns.free):
             columns.take(aside)
@@ -119,9 +132,10 @@ def _is_class(columns: Candidates, name: str) -> bool:
 def _find_truth_column(columns: Candidates, target: str | None) -> str | None:
     """The column of a prediction file that holds the truth, provided that another is left for the prediction."""
     named = _named_like_truth(columns) if target is None else [target]
-    if not named and (shared := columns.find(columns.hints.truth_column)) and columns.table.has_header:
+    shared = columns.find(columns.hints.truth_column) if columns.table.has_header else None
+    if shared and target is None and (not named or columns.holds_numbers):
         named = [shared]
-    named = [name for name in named if name in columns.free and name != columns.vote and not columns.is_score(name)]
+    named = [name for name in named if name in columns.free and _may_be_truth(columns, name)]
     if not named or len(columns.free) == 1:
         return None
     if len(named) > 1:
@@ -129,10 +143,18 @@ def _find_truth_column(columns: Candidates, target: str | None) -> str | None:
     return named[0]
 
 
-def _named_like_truth(columns: Candidates) -> list[str]:
-    """The plainest names come first. Columns named true and false may be the probabilities of those classes."""
-    for test in lambda name: headings.is_truth(name) and name.lower() != "y", headings.is_label, headings.is_truth:
-        if named := [name for name in columns.where(test) if name != columns.vote and not columns.is_score(name)]:
+def _may_be_truth(columns: Candidates, name: str) -> bool:
+    """Columns named true and false may be the probabilities of those classes."""
+    return name != columns.vote and (columns.holds_numbers or not columns.is_score(name))
+
+
+def _named_like_truth(columns: Candidates, is_last_resort: bool = True) -> list[str]:
+    """The plainest names come first. Among numbers, y is often a feature, and class too."""
+    tests = [lambda name: headings.is_truth(name) and name.lower() != "y", headings.is_label, headings.is_truth]
+    if columns.holds_numbers:
+        tests = [tests[0], headings.is_truth, headings.is_label] if is_last_resort else tests[:1]
+    for test in tests:
+        if named := [name for name in columns.where(test) if _may_be_truth(columns, name)]:
             return named
     return []
 
@@ -142,7 +164,8 @@ def _named_like_predictions(columns: Candidates, header: Sequence[str]) -> list[
     predicted = [name for name in header if not headings.names_an_id(name)]
     if len(predicted) != 1 or headings.is_prediction(predicted[0]) or not columns.table.has_header:
         return []
-    return columns.where(lambda name: name == columns.find(predicted[0]) and not columns.is_score(name))
+    named = columns.where(lambda name: name == columns.find(predicted[0]))
+    return [name for name in named if columns.hints.format.task != CLASSIFICATION or not columns.is_score(name)]
 
 
 def _is_predicted_class(columns: Candidates, name: str | None, scores: list[str]) -> bool:

@@ -8,22 +8,27 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import count_distinct
 from fewvote.io.predictions.contents import has_fractions
 from fewvote.io.predictions.format import Hints
+from fewvote.io.predictions.headings import names_an_id
 from fewvote.io.predictions.ignored import fits
 from fewvote.io.predictions.schema import ParsedColumns
 from fewvote.io.roles import is_fold
 from fewvote.text import preview
+from fewvote.validation.task import REGRESSION
+
+MIN_SCORE_CONCORDANCE = 0.3  # with the last column; that of an id is about 0
 
 
 class Candidates:
     """Each step of inference takes its columns out of `free`, so that the later steps choose among the rest."""
 
-    def __init__(self, parsed: ParsedColumns, hints: Hints) -> None:
+    def __init__(self, parsed: ParsedColumns, hints: Hints, holds_numbers: bool = False) -> None:
         self.table = table = parsed.table
         self.hints = hints
         self.categorical = parsed.categorical
         self.scores = parsed.scores
         self._is_score = dict.fromkeys(parsed.known_ids, False)
         format = hints.format
+        self.holds_numbers = holds_numbers or format.task == REGRESSION
         self.vote = self.find(format.vote) or self._find_pattern(format.vote)
         self.named = [name for name in (*(format.key or ()), format.voter) if name and self.find(name)]
         self.ignored = list(filter(hints.ignored.covers, table.names))
@@ -57,11 +62,23 @@ class Candidates:
         self.free = self.where(lambda name: name not in taken)
 
     def is_score(self, name: str) -> bool:
-        """Whether the column is mostly numbers, and not all of them whole."""
+        """Whether the column is mostly numbers, and not all of them whole, unless those are plainly predicted."""
         if name not in self._is_score:
             values, strays = self.table.parse(name)
-            self._is_score[name] = bool(2 * np.count_nonzero(strays) <= len(strays)) and has_fractions(values)
+            self._is_score[name] = _are_few(strays) and (has_fractions(values) or self._is_whole_score(name, values))
         return self._is_score[name]
+
+    def has_numbers(self, name: str) -> bool:
+        return _are_few(self.table.parse(name)[1])
+
+    def _is_whole_score(self, name: str, values: np.ndarray) -> bool:
+        """Members' numbers resemble each other, which tells rounded ones from ids."""
+        hints = self.hints
+        if not self.holds_numbers or names_an_id(name) or name in hints.truth_key:
+            return False
+        if name == self.last or name in hints.left_out:
+            return True
+        return concordance(values, self.table.parse(self.last)[0]) > MIN_SCORE_CONCORDANCE
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
         """Like `scores`, with NaN for stray cells, which are an error only in the columns that turn out to be used."""
@@ -85,3 +102,18 @@ class Candidates:
         if self.table.has_header or len(self.free) != 4 or self.hints.format.layout == "wide":
             return False
         return not self.is_score(self.free[2]) and self.table.words(self.free[1])[0] in (["0"], ["Q0"])
+
+
+def _are_few(strays: np.ndarray) -> bool:
+    return bool(2 * np.count_nonzero(strays) <= len(strays))
+
+
+def concordance(first: np.ndarray, second: np.ndarray) -> float:
+    """Lin's correlation, which is near 1 only if the columns also have the same mean and spread."""
+    is_known = np.isfinite(first) & np.isfinite(second)
+    if not is_known.any():
+        return 0.0
+    first = first[is_known]
+    second = second[is_known]
+    by_chance = first.var() + second.var() + (first.mean() - second.mean()) ** 2
+    return float(1 - np.mean((first - second) ** 2) / by_chance) if by_chance else 1.0

@@ -26,7 +26,7 @@ def is_wide(columns: Candidates) -> bool:
     scores = _score_columns(columns)
     if len(scores) < 2:
         return not any(map(headings.is_prediction, columns.free)) or not scores
-    if _group_by_member(columns, scores):
+    if group_by_member(columns, scores):
         return True
     if hints.format.values == "logits":
         raise InputError(
@@ -43,7 +43,7 @@ def find_many_members(columns: Candidates, wanted: list[str], truth: str | None)
         columns = copy(columns)
         columns.free = wanted
     scores = _score_columns(columns) if not wanted or columns.hints.format.values else columns.where(columns.is_score)
-    if not wanted and (members := _group_by_member(columns, scores)):
+    if not wanted and (members := group_by_member(columns, scores)):
         return members
     if scores and (empty := columns.where(lambda name: name not in scores and not columns.categories(name))):
         raise InputError(
@@ -117,7 +117,7 @@ def _are_exclusive(columns: Candidates, flags: list[str], scores: list[str]) -> 
     return not is_certain.any() or bool(np.median(columns.scores(scores)[is_certain].sum(axis=1)) < 1e-6)
 
 
-def _group_by_member(columns: Candidates, names: list[str]) -> list[MemberColumns]:
+def group_by_member(columns: Candidates, names: list[str]) -> list[MemberColumns]:
     """The members in headings such as forest_cat, forest_dog, knn_cat and knn_dog, if they are all like that."""
     for n_words in 1, 2, 3:
         groups: dict[str, dict[str, str]] = defaultdict(dict)
