@@ -33,6 +33,8 @@ EPOCHS = 250  # over as many rows as are real
 MIN_STEPS = 1000
 MAX_STEPS = 24_000
 MAX_PRODUCTS = 3e8  # steps times weights
+STEPS_FACTOR_FOR_NUMBERS = 2  # a number must be right to more digits than a logit
+MIN_STEPS_FOR_NUMBERS = 5000
 STEPS_A_CALL = 500  # so that Ctrl-C is heard
 PROBED_ROWS = 5000
 
@@ -88,8 +90,10 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
 
     widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
     n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
-    n_steps = int(effort * min(n_steps, MAX_PRODUCTS / shape.n_weights))
-    layers, steps = _train(widths, inputs, targets, n_steps, random)
+    n_steps = min(n_steps, MAX_PRODUCTS / shape.n_weights)
+    if transfer.teacher.is_regressor:
+        n_steps = max(STEPS_FACTOR_FOR_NUMBERS * n_steps, MIN_STEPS_FOR_NUMBERS)
+    layers, steps = _train(widths, inputs, targets, int(effort * n_steps), random)
 
     # The first layer takes over the standardisation.
     weights, biases = layers[0]

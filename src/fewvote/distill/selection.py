@@ -25,11 +25,13 @@ MAX_HELD_OUT_ROWS = 4000
 MIN_ROWS = 60  # fewer cannot tell plans apart
 TRIAL_EFFORT = 0.3
 TRIAL_SYNTHETIC_ROWS = 40_000  # for trees, whose time grows with them
-CLOSE = 1.3  # trees that lose more times than this to a net add nothing to it
+CLOSE = 1.3  # trees that lose more times than this to a net add nothing to it, on classes
 SMALLER = 0.25  # of the limit, tried where the rows are too few to fill it
 # The teacher may know the held-out rows by heart, which flatters a student of it alone by about the lesser of these.
 LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
+# Trees also copy what a regressor knows of those rows' noise, so they are flattered the more, the more is unexplained.
+LEAKED_NOISE = {NET: 0.0, SUM: 0.15, TREES: 0.6}  # of the square of that share
 MIN_LEAVES_A_CLASS = 20  # with fewer, trees never beat a net on many classes
 MANY_CLASSES = 10
 MIN_READ_IMPORTANCE = 0.97
@@ -55,7 +57,8 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     if not trials.losses:
         return fallback
     close = {plan.family for plan, loss in trials.losses.items() if loss < CLOSE * trials.losses[trials.best]}
-    may_sum = TREES in close and any(plan.family == NET for plan in trials.losses)
+    trees_may_help = TREES in (families if transfer.teacher.is_regressor else close)
+    may_sum = trees_may_help and any(plan.family == NET for plan in trials.losses)
     if fallback.takes_logs:
         trials.run([replace(trials.best, takes_logs=False)])
     if not must_follow_teacher(transfer):
@@ -123,15 +126,20 @@ class _Trials:
         student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
         if student is None:
             return None
-        return (self._squared_error(student), plan) if transfer.teacher.is_regressor else self._log_loss(student, plan)
+        return (
+            (self._squared_error(student, plan), plan)
+            if transfer.teacher.is_regressor
+            else self._log_loss(student, plan)
+        )
 
-    def _squared_error(self, student: Student) -> float:
-        """Where the numbers are skewed, the errors of their logarithms count too, or the small ones would not."""
+    def _squared_error(self, student: Student, plan: Plan) -> float:
+        """As a share of the variance. Of skewed numbers the logarithms count too, or the small ones would not."""
         transfer = self.transfer
         numbers = student.numbers(self.held)
         scales = filter(None, [transfer.scale, transfer.log_scale])
-        squares = sum((scale.encode(numbers) - scale.encode(self.truth[:, 0])) ** 2 for scale in scales)
-        return float(np.average(squares, weights=transfer.weights[self.held]))
+        squares = [(scale.encode(numbers) - scale.encode(self.truth[:, 0])) ** 2 for scale in scales]
+        loss = float(np.average(np.mean(squares, axis=0), weights=transfer.weights[self.held]))
+        return loss + LEAKED_NOISE[plan.family] * loss**2
 
     def _log_loss(self, student: Student, plan: Plan) -> tuple[float, Plan]:
         """At the best temperature, and the plan with the confidence that this gives."""

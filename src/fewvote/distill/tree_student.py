@@ -16,6 +16,7 @@ from fewvote.runtime.progress import track
 
 TREES_A_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes
 TREES_A_ROOT_NODE_IN_BYTES = 1.0  # a tree costs nodes, but hardly any bytes
+TREES_A_ROOT_NODE_FOR_NUMBERS = 0.6  # under any limit; with less noise to learn, deeper trees pay
 BACKFITS = 250  # in all: a few trees need more sweeps than many do
 MIN_SWEEPS = 3
 MAX_SWEEPS = 10
@@ -25,6 +26,7 @@ MIN_LEARNING_RATE = 0.2
 TOTAL_RATE = 20.0  # under a limit on bytes, many trees each take a smaller step
 L2 = 1.0
 SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
+SAMPLED_ROWS_FOR_NUMBERS = 48_000  # their errors are spread over all rows, not only over those near a boundary
 MAX_SAMPLED_CELLS = 2**21
 HISTOGRAM_BYTES = 2**27
 MAX_LEAVES = 2**14
@@ -113,12 +115,15 @@ class TreeStudent:
             bits_a_split = SPLIT_BITS + LEAF_BITS * (1 if transfer.n_scores == 2 else transfer.n_scores)
             n_nodes = int(np.clip(16 * (budget.bytes.max_bytes - self.fixed_bytes) / bits_a_split, 1, n_nodes))
         trees_a_root_node = TREES_A_ROOT_NODE if budget.bytes is None else TREES_A_ROOT_NODE_IN_BYTES
+        if transfer.teacher.is_regressor:
+            trees_a_root_node = TREES_A_ROOT_NODE_FOR_NUMBERS
         n_trees = max(int(trees_a_root_node * n_nodes**0.5), -(-n_nodes // (2 * self.max_leaves)))
         n_trees = min(n_trees, budget.max_trees or n_trees)
         self.trees = [self._stump(1) for _ in range(n_trees)]
         self._share_leaves((n_nodes + n_trees) // 2)
         self.histograms = aligned_zeros(0, self.starts[-1], 2 * self.width)
-        self.n_sampled = min(SAMPLED_ROWS, MAX_SAMPLED_CELLS // self.binned.shape[1])
+        n_sampled = SAMPLED_ROWS_FOR_NUMBERS if transfer.teacher.is_regressor else SAMPLED_ROWS
+        self.n_sampled = min(n_sampled, MAX_SAMPLED_CELLS // self.binned.shape[1])
         self.every_row = np.arange(len(self.binned))
         self.weakest_gain = 0.0
         rate = LEARNING_RATE
