@@ -39,6 +39,7 @@ def test_the_links_hold_the_score_between_their_bounds():
     scores = np.array([-5.0, 0, 3, 10, 99])
     assert Link(IDENTITY, 0.5, 1e9, 10)(scores).tolist() == [1e9, 1e9, 1e9 + 1.5, 1e9 + 5, 1e9 + 5]
     assert_allclose(Link(LOG, np.log(2), 0, 10)(scores), [1, 1, 8, 1024, 1024])
+    assert_allclose(Link(LOG, np.log(2), 0, 10, -3)(scores), [-2, -2, 5, 1021, 1021])
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -89,7 +90,7 @@ def test_a_saved_regressor_predicts_with_numpy_alone(empty_folder):
 
 
 @needs("arm-none-eabi-gcc", "qemu-arm")
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_on_arm_it_stays_within_its_bounds_and_links_no_arithmetic(seed):
     small = student(seed)
     assert 0 <= small.n_flash_ - object_size(small) < 200
@@ -114,6 +115,7 @@ def test_a_short_double_gives_six_digits_or_is_refused():
     [
         {"offset": np.nan},
         {"scale": 0},
+        {"origin": np.inf},
         {"max_score": -1},
         {"max_score": 2.5},
         {"kind": LOG, "offset": 1e3},

@@ -59,8 +59,11 @@ def onnx_session(small, inputs="matrix"):
 
 def assert_same_numbers(found, model, features):
     link = model.link
-    tolerance = {"rtol": 1e-8} if link.kind == "log" else {"rtol": 0, "atol": 1e-13 * link.magnitude}
-    assert_allclose(found, model.predict(features), **tolerance)
+    expected = model.predict(features)
+    tolerance = (
+        1e-8 * (expected - link.origin) + 1e-15 * abs(link.origin) if link.kind == "log" else 1e-13 * link.magnitude
+    )
+    assert (np.abs(found - expected) <= tolerance).all()
 
 
 def assert_c_agrees(small, X, **options):

@@ -209,7 +209,7 @@ def as_regressor(model, seed):
     low, high = np.quantile(model.scores(model.columns.encode(random_rows(model, 200))), [0.05, 0.95]).astype(int)
     span = min(int(high - low) + 1, 2**22)
     if seed % 2:
-        link = Link(LOG, rng.uniform(1, 20) / span, rng.uniform(-12, 12), span)
+        link = Link(LOG, rng.uniform(1, 20) / span, rng.uniform(-12, 12), span, [0, -0.3, 0, 1e9][seed // 2 % 4])
     else:
         link = Link(IDENTITY, rng.uniform(1, 900) / span, float(rng.choice([0, -0.7, -300.1, 41.3, 1e9, -1e12])), span)
     return replace(model, link=link, intercepts=np.array([-low]).clip(-(2**22), 2**22))

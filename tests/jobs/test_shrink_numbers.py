@@ -66,7 +66,7 @@ def small(regressor):
     [
         ensemble.GradientBoostingRegressor(n_estimators=40),
         ensemble.HistGradientBoostingRegressor(loss="gamma", max_iter=30),
-        ensemble.BaggingRegressor(max_features=0.8, random_state=0),
+        ensemble.BaggingRegressor(random_state=0),
         ensemble.StackingRegressor([("line", Ridge()), ("tree", DecisionTreeRegressor(max_depth=3))], passthrough=True),
         TransformedTargetRegressor(lightgbm.LGBMRegressor(**LIGHTGBM), func=np.log, inverse_func=np.exp),
         xgboost.XGBRegressor(n_estimators=20, max_depth=3, objective="count:poisson", n_jobs=1),
@@ -77,7 +77,7 @@ def small(regressor):
 def test_any_regressor_is_copied(model):
     model.fit(X, Y)
     small = fv.shrink(model, X, Y, max_flash=2000)
-    assert small.score(X_NEW, model.predict(X_NEW)) > 0.92
+    assert small.score(X_NEW, model.predict(X_NEW)) > 0.95
     assert small.n_flash_ <= 2000
 
 
@@ -139,6 +139,21 @@ def test_skewed_numbers_keep_their_precision_at_both_ends(options):
     assert np.median(errors[X_NEW[:, 0] < -0.5]) < 0.07
     assert small.score(X_NEW, price(X_NEW)) > 0.98
     assert small.predict(X).mean() == pytest.approx(price(X).mean(), rel=0.001)
+
+
+@pytest.mark.parametrize("offset", [-1, 1e9])
+def test_a_long_tail_may_start_anywhere(offset):
+    def tail(X):
+        return np.exp(3 * X[:, 0] + 2 * X[:, 1])
+
+    small = shrink_formula(lambda X: offset + tail(X), max_flash=2000)
+    assert np.median(np.abs((small.predict(X_NEW) - offset) / tail(X_NEW) - 1)) < 0.03
+
+
+def test_a_long_tail_with_zeros_stays_above_zero():
+    predicted = shrink_formula(lambda X: np.expm1(3 * X[:, 0] + 2 * X[:, 1]).clip(min=0), max_flash=2000).predict(X_NEW)
+    assert predicted.min() >= 0
+    assert np.median(predicted[3 * X_NEW[:, 0] + 2 * X_NEW[:, 1] < 0]) < 0.005
 
 
 def test_a_skewed_sum_is_not_forced_through_logarithms():

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from fewvote.model.link import LOG, Link
 
 EXPONENT_BIAS = 1023
@@ -14,31 +16,37 @@ MIN_FLOAT_STEPS = 256  # that a 32-bit float must have between the least and the
 
 @dataclass(frozen=True)
 class FixedPointLink:
-    """`start + step * score`, modulo 2 ** 64, is the number or its biased binary logarithm."""
+    """`start + step * score`, modulo 2 ** 64, is the number, or under a log link a biased binary logarithm."""
 
     start: int
     step: int
+    origin: int
+    exponent: int  # of a double whose leading bit is the top one of a number here, less the 1 that this bit adds
+    coefficients: list[int]  # of the series for a log link, highest first
+    may_be_negative: bool
     needs_double: bool
-    exponent: int = 0  # of a double whose leading bit is the top one here, less the 1 that this bit adds
-    coefficients: tuple[int, ...] = ()  # of the series, highest first
 
     @classmethod
     def of(cls, link: Link) -> "FixedPointLink":
+        low, high = link(np.array([0, link.max_score])).tolist()
+        magnitude = max(abs(low), abs(high), abs(link.origin))
+        n_places = 61 - math.frexp(magnitude)[1]
         if link.kind == LOG:
-            powers = range(SERIES_TERMS, 0, -1)
-            return cls(
-                start=_fixed(link.offset / math.log(2) + EXPONENT_BIAS, MANTISSA_BITS),
-                step=_fixed(link.scale / math.log(2), MANTISSA_BITS),
-                needs_double=link.magnitude > math.log(MAX_FLOAT),
-                coefficients=tuple(_fixed(math.log(2) ** power / math.factorial(power), 32) for power in powers),
-            )
-        n_places = 62 - math.frexp(link.magnitude)[1]
-        is_blurred = 0 < link.scale * link.max_score < MIN_FLOAT_STEPS * link.magnitude * 2.0**-23
+            start = _fixed(link.offset / math.log(2) + EXPONENT_BIAS, MANTISSA_BITS)
+            step = _fixed(link.scale / math.log(2), MANTISSA_BITS)
+        else:
+            start = _fixed(link.offset, n_places)
+            step = _fixed(link.scale, n_places) if link.max_score else 0
+        powers = range(SERIES_TERMS if link.kind == LOG else 0, 0, -1)
+        is_blurred = 0 < high - low < MIN_FLOAT_STEPS * magnitude * 2.0**-23
         return cls(
-            start=_fixed(link.offset, n_places),
-            step=_fixed(link.scale, n_places) if link.max_score else 0,
-            needs_double=is_blurred or link.magnitude > MAX_FLOAT or link.scale < 1 / MAX_FLOAT,
+            start=start,
+            step=step,
+            origin=_fixed(link.origin, n_places),
             exponent=EXPONENT_BIAS + 62 - n_places,
+            coefficients=[_fixed(math.log(2) ** power / math.factorial(power), 32) for power in powers],
+            may_be_negative=min(low, link.origin) < 0,
+            needs_double=is_blurred or magnitude > MAX_FLOAT or link.scale < 1 / MAX_FLOAT,
         )
 
 

@@ -64,6 +64,7 @@ def _part_bytes(tables: CTables) -> int:
         (105, tables.link.kind == IDENTITY),
         (24, tables.link.kind == IDENTITY and tables.link.offset < 0),
         (232, tables.link.kind == LOG),
+        (140, tables.link.origin != 0),
     ]
     return family.base + sum(n_bytes for n_bytes, is_needed in costs if is_needed)
 

@@ -64,7 +64,9 @@ def _class_outputs(graph: Graph, scores: str, model: Model, labels: np.ndarray) 
 def _number_outputs(graph: Graph, scores: str, link: Link) -> list[Any]:
     """In float64, since float32 would blur numbers that are far from zero."""
     numbers = graph("Add", graph("Mul", graph("Clip", scores, 0, link.max_score), link.scale), link.offset)
-    graph("Squeeze", graph("Exp", numbers) if link.kind == LOG else numbers, int64s(1), name=NUMBER_OUTPUT)
+    if link.kind == LOG:
+        numbers = graph("Add", graph("Exp", numbers), link.origin)
+    graph("Squeeze", numbers, int64s(1), name=NUMBER_OUTPUT)
     return [graph.tensor(NUMBER_OUTPUT, np.float64)]
 
 

@@ -3,26 +3,29 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import skew
 
 from fewvote.model.link import IDENTITY, LOG, MAX_SCORE, MIN_SCALE, Link
 
 SCORE_UNIT = 1 / 1024  # in standard deviations, at most
 MIN_SKEW = 1.0
+MIN_SKEW_WITH_ORIGIN = 2.0
+ORIGIN_GAP = 0.2  # below the least number, as a share of a typical one's distance from it
 MAX_ZERO_SHARE = 0.01  # of the numbers that a logarithm cannot take
 MIN_MEAN_SHARE = 1e-6  # smaller numbers count as zero
 MAX_LOG_MARGIN = 2.0
+ROUNDING = 1e-5  # keeps the rounding of an exponential from passing a bound
 
 
 @dataclass(frozen=True)
 class NumberScale:
-    """All but `kind` are logarithms if the link is. `low` and `high` bound what the student may say."""
+    """`low` and `high` bound what the student may say. For a log link, all four figures are of ln(number - origin)."""
 
     kind: str
     centre: float
     spread: float
     low: float
     high: float
+    origin: float = 0.0
 
     @classmethod
     def linear(cls, numbers: np.ndarray) -> "NumberScale":
@@ -40,25 +43,34 @@ class NumberScale:
 
     @classmethod
     def logarithmic(cls, numbers: np.ndarray) -> "NumberScale | None":
-        """None unless the numbers are positive with a long tail, as prices and counts are."""
-        is_positive = numbers > MIN_MEAN_SHARE * abs(numbers.mean())
-        if is_positive.mean() < 1 - MAX_ZERO_SHARE or numbers.max() < 2 * np.median(numbers):
+        """None unless the numbers have a long tail, as prices and counts do."""
+        linear = cls.linear(numbers)
+        skewness = np.mean(linear.encode(numbers) ** 3) if np.ptp(numbers) else 0
+        median = np.median(numbers)
+        is_usable = numbers > MIN_MEAN_SHARE * abs(linear.centre)
+        origin = 0.0
+        if is_usable.mean() < 1 - MAX_ZERO_SHARE or numbers.max() < 2 * median:
+            least = numbers.min()
+            origin = float(least - ORIGIN_GAP * max(median - least, ORIGIN_GAP * (linear.centre - least)))
+            is_usable = numbers > origin
+        if skewness < (MIN_SKEW_WITH_ORIGIN if origin else MIN_SKEW):
             return None
-        if skew(numbers / numbers.max()) < MIN_SKEW:
-            return None
-        logs = np.log(numbers[is_positive])
-        high = min(float(logs.max()) + MAX_LOG_MARGIN, np.log(cls.linear(numbers).high))
-        return cls(LOG, float(logs.mean()), _spread(logs), float(logs.min()) - MAX_LOG_MARGIN, high)
+        logs = np.log(numbers[is_usable] - origin)
+        low = logs.min() - MAX_LOG_MARGIN
+        if linear.low > origin:
+            low = max(low, np.log(linear.low - origin) + ROUNDING)
+        high = min(logs.max() + MAX_LOG_MARGIN, np.log(linear.high - origin))
+        return cls(LOG, float(logs.mean()), _spread(logs), float(low), float(high), origin)
 
     def encode(self, numbers: np.ndarray) -> np.ndarray:
-        values = np.log(numbers.clip(min=np.exp(self.low))) if self.kind == LOG else numbers
+        values = np.log((numbers - self.origin).clip(min=np.exp(self.low))) if self.kind == LOG else numbers
         return (values - self.centre) / self.spread
 
     def row_weights(self, numbers: np.ndarray) -> np.ndarray:
         """On logarithms, weights in line with the numbers give a Poisson loss, between relative and absolute errors."""
         if self.kind == IDENTITY:
             return np.ones(len(numbers))
-        weights = numbers.clip(min=np.median(numbers))
+        weights = numbers.clip(min=np.median(numbers)) - self.origin
         return weights / weights.mean()
 
     def link(self, unit: float) -> tuple[Link, int]:
@@ -67,7 +79,7 @@ class NumberScale:
         n_below = min(round((self.centre - self.low) / scale), MAX_SCORE // 4)
         low = max(self.low, self.centre - (n_below + 1) * scale)
         max_score = min(int((self.high - low) / scale), MAX_SCORE)
-        return Link(self.kind, scale, low, max_score), round((self.centre - low) / scale)
+        return Link(self.kind, scale, low, max_score, self.origin), round((self.centre - low) / scale)
 
 
 def _spread(values: np.ndarray) -> float:

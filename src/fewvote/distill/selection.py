@@ -64,7 +64,7 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     if not must_follow_teacher(transfer):
         trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
     variants = [replace(trials.best, family=SUM)] if may_sum else []
-    if n_bytes > transfer.n_real / 2:
+    if budget.bytes and n_bytes > transfer.n_real / 2:
         variants.append(replace(trials.best, share=SMALLER))
     trials.run(variants)
     return trials.tried[trials.best]

@@ -32,6 +32,7 @@ def model_to_fields(model: Model) -> tuple[Fields, Arrays]:
     if model.link.gives_numbers:
         manifest["offset"] = float(model.link.offset)
         manifest["max_score"] = model.link.max_score
+        manifest["origin"] = float(model.link.origin)
     if model.intercepts is not None:
         manifest["intercepts"] = model.intercepts.tolist()
     if model.decision_offsets is not None:
@@ -61,7 +62,7 @@ def model_from_fields(manifest: Fields, arrays: Arrays) -> Model:
     columns = columns_from_json(manifest["columns"])
     classes = classes_from_json(manifest["classes"]) if "classes" in manifest else None
     n_scores = 1 if classes is None else len(classes)
-    bounds = (manifest["offset"], manifest["max_score"]) if classes is None else ()
+    bounds = (manifest["offset"], manifest["max_score"], manifest["origin"]) if classes is None else ()
     lookups = _lookups(manifest["lookups"], arrays) if "lookup_values" in arrays else ()
     n_features = columns.n_features + len(lookups)
     return Model(

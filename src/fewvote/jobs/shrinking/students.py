@@ -110,7 +110,10 @@ class Students:
 
     def _of_nodes(self, n_nodes: int, limits: Limits) -> Candidate:
         budget = TreeBudget(n_nodes, limits.members, self._byte_limit(limits))
-        student = make_student(self._transfer, usual_plan(self._transfer, TREES), budget, self.seed)
+        plan = usual_plan(self._transfer, TREES)
+        if plan.takes_logs:
+            plan = replace(choose_plan(self._transfer, [TREES], budget, self.seed), share=1)
+        student = make_student(self._transfer, plan, budget, self.seed)
         return Candidate(self._model(student or self._least), TREES)
 
     def _of_flash(self, n_bytes: int, plan: Plan) -> Candidate:
