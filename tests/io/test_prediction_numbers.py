@@ -219,6 +219,9 @@ def test_rows_that_a_split_by_time_never_predicted_are_not_scored():
     assert "no member predicts, as in a split by time, which are not scored: 30." in found.notes[1]
 
 
+DOLLARS = [f"${price:,.0f}" for price in TRUTHS["prices"]]
+
+
 def spoiled(values, cell):
     return np.where(IDS == 503, cell, values.astype(object))
 
@@ -238,6 +241,8 @@ def spoiled(values, cell):
         ({"p/b.csv": table(id=IDS, target=Y + 0.1, pred=Y)}, r"b.csv, line 2 .*'target' is .* but truth.csv has"),
         ({"truth.csv": table(id=IDS, target=spoiled(Y, "inf"))}, r"truth.csv, line 5 .*'target' is infinite"),
         ({"truth.csv": table(id=IDS, target=spoiled(Y, "n.a"))}, r"truth.csv, line 5: 'n.a' in column 'target'"),
+        ({"truth.csv": table(id=IDS, target=DOLLARS)}, r"truth.csv, line 2: '\$.*' in column 'target' is not a number"),
+        ({"p/b.csv": table(id=IDS, one=Y, two=DOLLARS)}, r"b.csv, line 2: '\$.*' in column 'two' is not a number"),
         ({"p/b.csv": table(id=[*IDS, 500], pred=[*Y, 0.5])}, r"b.csv, line 92 .* with another prediction"),
     ],
 )

@@ -17,7 +17,7 @@ from fewvote.io.predictions.infer.voters import find_voter_column
 from fewvote.io.predictions.paths import match_names
 from fewvote.io.predictions.schema import ParsedColumns, Schema
 from fewvote.text import preview
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, task_of
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task
 
 
 def infer_schema(parsed: ParsedColumns, name: str, hints: Hints) -> Schema:
@@ -97,7 +97,7 @@ def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: C
             "Name it with --target, and the id columns with --key."
         )
     (truth,) = named
-    task = task_of(table.parse(truth)[0], hints.format.task or (None if columns.has_numbers(truth) else CLASSIFICATION))
+    task = columns.task_of_truth(truth) if hints.format.task is None else check_task(hints.format.task)
     if not target and task == CLASSIFICATION and columns.is_score(truth):
         raise InputError(f"{table.path}: column {truth!r} holds fractions, not classes. Name the truth with --target.")
     return Schema(key=key, truth=truth, extra=columns.extra, named=columns.named, task=task)

@@ -12,8 +12,9 @@ from fewvote.io.predictions.headings import names_an_id
 from fewvote.io.predictions.ignored import fits
 from fewvote.io.predictions.schema import ParsedColumns
 from fewvote.io.roles import is_fold
-from fewvote.text import preview
-from fewvote.validation.task import REGRESSION
+from fewvote.io.spelling import resembles_number
+from fewvote.text import MISSING_NUMBER, preview
+from fewvote.validation.task import CLASSIFICATION, FEW_VALUES, REGRESSION, Task, task_of
 
 MIN_SCORE_CONCORDANCE = 0.3  # with the last column; that of an id is about 0
 
@@ -69,7 +70,18 @@ class Candidates:
         return self._is_score[name]
 
     def has_numbers(self, name: str) -> bool:
-        return _are_few(self.table.parse(name)[1])
+        return _are_few(self.table.parse(name)[1]) or self._has_dressed_numbers(name)
+
+    def task_of_truth(self, name: str) -> Task:
+        """Many numbers with units or thousands marks are no classes. They are refused when they are read."""
+        values, strays = self.table.parse(name)
+        if _are_few(strays):
+            return task_of(values)
+        return REGRESSION if self._has_dressed_numbers(name) else CLASSIFICATION
+
+    def _has_dressed_numbers(self, name: str) -> bool:
+        words = self.table.words(name)[0]
+        return len(words) > FEW_VALUES and all(word in MISSING_NUMBER or resembles_number(word) for word in words)
 
     def _is_whole_score(self, name: str, values: np.ndarray) -> bool:
         """Members' numbers resemble each other, which tells rounded ones from ids."""

@@ -9,7 +9,7 @@ from fewvote.io.predictions.infer.candidates import Candidates, concordance
 from fewvote.io.predictions.infer.member_columns import group_by_member
 from fewvote.io.predictions.schema import MemberColumns
 from fewvote.text import preview
-from fewvote.validation.task import REGRESSION, task_of
+from fewvote.validation.task import REGRESSION
 
 MIN_MEMBER_CONCORDANCE = 0.8  # with the columns that are headed as predictions
 MAX_SHIFT = 2  # of a member's mean from the truth's, in the truth's standard deviations
@@ -26,11 +26,9 @@ def _own_true_numbers(columns: Candidates) -> np.ndarray | None:
     """Those of a column such as `target`, unless it may be one of labels, or a class's probability."""
     target = columns.hints.format.target
     named = columns.where(lambda name: name == columns.find(target) if target else _is_truth_or_label(name))
-    if not named or not all(map(columns.has_numbers, named)):
+    if not named or any(columns.task_of_truth(name) != REGRESSION for name in named):
         return None
-    truth = min(columns.numbers(named).T, key=has_fractions)
-    if task_of(truth) != REGRESSION:
-        return None
+    truth = columns.table.numbers(named[0])
     if ((truth < 0) | (truth > 1)).any():
         return truth
     scores = columns.where(lambda name: columns.is_score(name) and not headings.is_aside(name))
