@@ -185,6 +185,55 @@ def test_a_members_file_may_have_features_and_a_spread():
     assert_read(read(each(lambda v: table(id=IDS, rating=20 + NOISE[3], y=Y, pred=v, pred_std=v / 2))))
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        lambda y, p: {"p/all.csv": table(id=IDS, sex=IDS % 2, y=y, **p)},
+        lambda y, p: each(lambda v: table(id=IDS, y=y, pred=v, pred_std=NOISE[3]), p=p),
+        lambda y, p: {"p/all.csv": table(id=IDS, y=y, **p, **{"a-lo-90": p["a"] - 0.5})},
+        lambda y, p: {"p/1.csv": table(id=IDS, y=y, a=p["a"], b=p["b"]), "p/2.csv": table(id=IDS, c=p["c"])},
+    ],
+)
+def test_grades_may_have_other_numbers_beside_them(files):
+    y = TRUTHS["grades"]
+    found = read(files(y, members(y)))
+    np.testing.assert_allclose(numbers_of(found), list(members(y).values()))
+
+
+@pytest.mark.parametrize("names", [["logit"], ["score_0", "score_1", "score_2"]])
+def test_logits_are_not_taken_for_numbers(names):
+    with pytest.raises(fv.InputError, match="--values"):
+        read({"p/a.csv": table(id=IDS, y=IDS % 3, **dict(zip(names, NOISE, strict=False)))})
+
+
+def test_forecasts_are_joined_by_their_dates():
+    key = {"store": IDS % 9, "date": pd.date_range("2020", periods=10).repeat(9)}
+    truth = {"truth.csv": table(**key, sales=Y)[::-1]}
+    found = read(each(lambda v: table(**key, forecast=v)) | truth, target="sales")
+    assert_read(found)
+    assert list(found.ids) == ["store", "date"]
+
+
+def test_the_target_chooses_among_outputs_that_are_headed_like_the_truths():
+    truth = {"truth.csv": table(id=IDS, tall=Y, wide=Y + 1)}
+    assert_read(read(each(lambda v: table(id=IDS, tall=v, wide=v + 1)) | truth, target="tall"))
+
+
+def test_a_prediction_that_is_headed_like_the_truth_is_not_passed_over():
+    files = each(lambda v: table(id=IDS, tall=v, other=v + 1)) | {"truth.csv": table(id=IDS, tall=Y)}
+    with pytest.raises(fv.InputError, match=r"the truth in column 'tall' is .* --vote"):
+        read(files)
+    assert_read(read(files, vote="tall"))
+
+
+def test_in_new_files_the_target_does_not_leave_another_output_for_the_prediction():
+    save(each(lambda v: table(id=IDS, tall=v, wide=v + 1)))
+    with pytest.raises(fv.InputError, match="several columns of numbers"):
+        read_predictions("p", None, PredictionFormat(task="regression", target="tall"), list(P))
+    found = read_predictions("p", None, PredictionFormat(task="regression", target="tall", vote="tall"), list(P))
+    np.testing.assert_allclose(numbers_of(found), list(P.values()))
+
+
 def test_members_may_be_named_like_costs():
     p = {f"{name}_price": values for name, values in P.items()}
     assert_read(read({"p/all.csv": table(id=IDS, price=Y, **p)}, target="price"), p)

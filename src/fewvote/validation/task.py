@@ -7,6 +7,7 @@ import numpy as np
 
 from fewvote.errors import Argument, InputError
 from fewvote.model.classes import MAX_CLASSES
+from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.labels import as_labels, is_missing
 
 Task = Literal["classification", "regression"]
@@ -97,23 +98,23 @@ def task_of_members(columns: Sequence[np.ndarray], y: np.ndarray | None, task: s
     fractions = filter(_has_fractions, columns)
     if y is None:
         first = next(fractions, None)
-        are_numbers = first is not None and not _is_bounded(first) and not any(map(_is_bounded, fractions))
+        are_numbers = first is not None and not are_bounded(first) and not any(map(are_bounded, fractions))
         return REGRESSION if are_numbers else CLASSIFICATION
     grades = y[~is_missing(y)]
     grades = np.unique(np.array(grades.tolist()) if grades.dtype.kind == "O" else grades)
     if grades.dtype.kind not in "iuf" or len(grades) <= 2:
         return CLASSIFICATION
     # Counts that are mostly 0 may be predicted between 0 and 1, but grades from 1 up are not.
-    return REGRESSION if any(grades[0] < 1 or not _is_bounded(column) for column in fractions) else CLASSIFICATION
+    return REGRESSION if any(grades[0] < 1 or not are_bounded(column) for column in fractions) else CLASSIFICATION
 
 
 def _has_fractions(column: np.ndarray) -> bool:
     return column.dtype.kind == "f" and bool((np.floor(column) < column).any())
 
 
-def _is_bounded(column: np.ndarray) -> bool:
+def are_bounded(column: np.ndarray) -> bool:
     """Whether these could be probabilities. A few faulty ones are reported later."""
-    return bool(np.mean((column < 0) | (column > 1)) < MAX_FAULTY_SHARE)
+    return bool(np.mean((column < 0) | (column > MAX_PROBABILITY)) < MAX_FAULTY_SHARE)
 
 
 def _are_votes(columns: Sequence[np.ndarray], y: np.ndarray) -> bool:

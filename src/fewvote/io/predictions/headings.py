@@ -7,7 +7,7 @@ from fewvote.io.roles import is_id, may_be_id
 
 _MEASUREMENT = re.compile(r"costs?|price|usd|eur|latency|duration|elapsed|runtime|sec(ond)?s|ms|tokens")
 _PREDICTION_WORD = re.compile(r"(y?pred(s|ict|icted|ictions?)?|oof|y?hat|forecast)\d*")
-_DESCRIPTION_WORD = re.compile(r"std|sd|stdev|sigma|var|variance|lower|upper|resid(uals?)?|err(ors?)?|fold")
+_DESCRIPTION = re.compile(r"\b(std|sd|stdev|sigma|variance|lower|upper|(lo|hi) \d+|resid(uals?)?|err(ors?)?|fold)$")
 
 
 def _heading(pattern: str) -> Callable[[str], bool]:
@@ -32,6 +32,7 @@ is_probability = _heading(r"(y|pred|predicted)?(p|probs?|probas?|probability|pro
 is_aside = _field(
     r"confidence|(sample)?weights?|groups?|split|time(stamp)?|date|reason(ing)?|explanation|(remark|note|comment)s?"
 )
+is_time = _heading(r"time(stamp)?|date")
 is_score = _heading(
     r"(y|oof|val|test)?(pred|predicted)?(p|proba?s?|probability|preds?|predictions?|scores?|logits?|oof|target|y)"
 )
@@ -64,7 +65,11 @@ def mentions_prediction(name: str) -> bool:
 
 def describes_prediction(name: str) -> bool:
     """Headings such as pred_std, yhat_lower, abs_error or outer_fold, which stand beside a predicted number."""
-    return any(map(_DESCRIPTION_WORD.fullmatch, _words(name)[-1:]))
+    return bool(_DESCRIPTION.search(" ".join(_words(name))))
+
+
+def mentions_logits(name: str) -> bool:
+    return "logit" in name.casefold()
 
 
 def _words(name: str) -> list[str]:

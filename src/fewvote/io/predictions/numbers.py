@@ -4,34 +4,50 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.assemble import check_earlier, count_truth, scatter
+from fewvote.io.predictions.class_labels import without_affixes
 from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, all_votes, sums_to_one
-from fewvote.io.predictions.headings import is_score, mentions_prediction
+from fewvote.io.predictions.headings import is_score, mentions_logits, mentions_prediction
 from fewvote.io.predictions.infer.number_columns import several_outputs
 from fewvote.profile.profile import DecisionProfile
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, task_of, task_of_members
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, are_bounded, task_of, task_of_members
 
 TRUTH_TOLERANCE = 1e-3  # in standard deviations, since files round their copies of the truth differently
 SINGLE_PRECISION = 1e-6
+SAMPLED_ROWS = 1000  # an array may be larger than memory
 
 
 def task_of_files(files: list[Contents], truth: Contents | None) -> Task:
     """The task of the files as they were first read."""
     source = truth or next((file for file in files if file.truth_column is not None), None)
+    if source and source.truth and len(source.truth.categories) <= 2:
+        return CLASSIFICATION
     y = None if source is None else _true_numbers(source)
     if source is not None and y is None:
         return CLASSIFICATION
-    if any(map(_may_hold_verdicts, files)):
-        return CLASSIFICATION
     is_quantity = y is not None and task_of(y) == REGRESSION
-    if not is_quantity and not any(scores.shape[1] == 1 for _, _, scores in all_scores(files)):
+    grades = source.truth.categories if source and source.truth else frozenset()
+    if not is_quantity and any(_may_hold_verdicts(file) or _names_classes(file, grades) for file in files):
         return CLASSIFICATION
-    columns = [scores[:, 0] if scores.shape[1] == 1 else scores for _, _, scores in all_scores(files)]
-    if is_quantity:  # several outputs are refused later
-        columns = [column for column in columns if column.ndim == 1 or sums_to_one(column)]
+    columns = []
+    for _, _, scores in all_scores(files):
+        first = scores[:SAMPLED_ROWS]
+        if is_quantity:
+            are_classes = sums_to_one(first)
+        else:
+            are_classes = scores.shape[1] > 1 and (y is None or scores.shape[1] == len(grades) or are_bounded(first))
+        columns += [scores] if are_classes else list(scores.T)
+    if not is_quantity and not columns:
+        return CLASSIFICATION
     for _, _, votes in all_votes(files):
         numbers = votes.numbers()
         columns.append(votes.text() if numbers is None else numbers)
     return task_of_members(columns, y)
+
+
+def _names_classes(file: Contents, classes: frozenset[str]) -> bool:
+    """Headings such as logit, or score_1, score_2 and score_3 for those three classes."""
+    names = [name for _, output, _ in all_scores([file]) for name in output.headings or [output.name]]
+    return any(map(mentions_logits, names)) or (len(names) > 1 and set(without_affixes(names, classes)) == classes)
 
 
 def _may_hold_verdicts(file: Contents) -> bool:
@@ -125,7 +141,7 @@ def assemble_true_numbers(files: list[Contents], profile: DecisionProfile, notes
                 raise InputError(
                     f"{file.cite(line)}: the truth{column} is {own[line]}, but {files[0].path} has {y[rows[line]]}. "
                     "If the rows do not line up, name their ids with --key. "
-                    "If this column is not the truth, leave it out with --ignore."
+                    "If this column is not the truth, leave it out with --ignore, or name it with --vote."
                 )
         scatter(file, np.where(is_new, rows, -1), own, y, "truth")
     count_truth(files[0], np.isnan(y), notes)

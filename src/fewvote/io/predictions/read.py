@@ -247,7 +247,7 @@ def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hin
 def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Contents]:
     """The truth file, and the prediction files whose truth must agree with it or stand in for it."""
     if truth is not None:
-        return [truth, *(file for file in files if is_truth(file.truth_column or ""))]
+        return [truth, *(file for file in files if file.true_numbers is not None or is_truth(file.truth_column or ""))]
     return [file for file in files if file.has_truth]
 
 

@@ -98,6 +98,8 @@ def infer_truth_schema(parsed: ParsedColumns, hints: Hints, prediction_header: C
         )
     (truth,) = named
     task = columns.task_of_truth(truth) if hints.format.task is None else check_task(hints.format.task)
+    if task == REGRESSION and not columns.holds_numbers:
+        return infer_truth_schema(parsed, replace(hints, format=replace(hints.format, task=task)), prediction_header)
     if not target and task == CLASSIFICATION and columns.is_score(truth):
         raise InputError(f"{table.path}: column {truth!r} holds fractions, not classes. Name the truth with --target.")
     return Schema(key=key, truth=truth, extra=columns.extra, named=columns.named, task=task)
@@ -137,6 +139,9 @@ def _find_truth_column(columns: Candidates, target: str | None) -> str | None:
         named = [shared]
     named = [name for name in named if name in columns.free and _may_be_truth(columns, name)]
     if not named or len(columns.free) == 1:
+        return None
+    if columns.holds_numbers and named == [shared] and set(columns.free) <= set(columns.hints.features):
+        columns.free = named  # like a submission, it has the truth's headings
         return None
     if len(named) > 1:
         raise InputError(f"{columns.table.path}: the truth could be any of {preview(named)}. Name it with --target.")

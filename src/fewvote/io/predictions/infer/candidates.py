@@ -90,7 +90,10 @@ class Candidates:
             return False
         if name == self.last or name in hints.left_out:
             return True
-        return concordance(values, self.table.parse(self.last)[0]) > MIN_SCORE_CONCORDANCE
+        return (
+            bool(np.isfinite(values).any())
+            and concordance(values, self.table.parse(self.last)[0]) > MIN_SCORE_CONCORDANCE
+        )
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
         """Like `scores`, with NaN for stray cells, which are an error only in the columns that turn out to be used."""
@@ -124,7 +127,7 @@ def concordance(first: np.ndarray, second: np.ndarray) -> float:
     """Lin's correlation, which is near 1 only if the columns also have the same mean and spread."""
     is_known = np.isfinite(first) & np.isfinite(second)
     if not is_known.any():
-        return 0.0
+        return 1.0  # so that an empty column is reported, and not passed over
     first = first[is_known]
     second = second[is_known]
     by_chance = first.var() + second.var() + (first.mean() - second.mean()) ** 2

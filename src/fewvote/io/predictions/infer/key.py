@@ -85,7 +85,8 @@ def _is_outcome(columns: Candidates, name: str) -> bool:
 def _may_identify(columns: Candidates, name: str) -> bool:
     table = columns.table
     last = columns.last
-    if name == last or headings.names_labels(name) or headings.is_aside(name) or columns.is_score(name):
+    is_aside = headings.is_aside(name) and not (columns.holds_numbers and headings.is_time(name))  # as in a forecast
+    if name == last or headings.names_labels(name) or is_aside or columns.is_score(name):
         return False
     if name in columns.hints.truth_key and table.has_header:
         return True

@@ -5,8 +5,9 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.predictions import headings
 from fewvote.io.predictions.contents import has_fractions, sums_to_one
-from fewvote.io.predictions.infer.candidates import Candidates, concordance
+from fewvote.io.predictions.infer.candidates import MIN_SCORE_CONCORDANCE, Candidates, concordance
 from fewvote.io.predictions.infer.member_columns import group_by_member
+from fewvote.io.predictions.paths import match_names
 from fewvote.io.predictions.schema import MemberColumns
 from fewvote.text import preview
 from fewvote.validation.task import REGRESSION
@@ -55,6 +56,9 @@ def find_number_members(
     if len(names) > 1 and layout != "wide":
         true_numbers = hints.true_numbers if truth is None or hints.is_new else columns.table.parse(truth)[0]
         names = _without_features(columns, names, true_numbers, is_one)
+    is_headed = any(map(headings.mentions_prediction, names)) or bool(match_names([name], names))
+    if hints.is_new and truth is not None and not headings.is_truth(truth) and not is_headed:
+        names = [truth, *names]  # with no truth to compare, the target's heading may as well be the prediction's
     if is_one and len(names) > 1:
         raise InputError(several_outputs(str(columns.table.path), names))
     if len(names) == 1 and layout != "wide":
@@ -92,10 +96,10 @@ def _without_features(columns: Candidates, names: list[str], truth: np.ndarray |
     values = dict(zip(names, columns.numbers(names).T, strict=True))
     if truth is not None:
         names = [name for name in names if name in named or _is_on_scale(values[name], truth)] or names
-    if not named:
-        return names
-    usual = np.median([values[name] for name in named], axis=0)
-    return [name for name in names if name in named or concordance(values[name], usual) >= MIN_MEMBER_CONCORDANCE]
+    sure = named or [name for name in names if has_fractions(values[name])] or names
+    usual = np.median([values[name] for name in sure], axis=0)
+    minimum = MIN_MEMBER_CONCORDANCE if named else MIN_SCORE_CONCORDANCE
+    return [name for name in names if name in sure or concordance(values[name], usual) >= minimum]
 
 
 def _is_on_scale(values: np.ndarray, truth: np.ndarray) -> bool:

@@ -14,8 +14,8 @@ from fewvote.io.predictions.categorical import Categorical, count_distinct, is_t
 from fewvote.io.predictions.contents import distance_from_one, sums_to_one
 from fewvote.io.predictions.infer.candidates import Candidates
 from fewvote.io.spelling import canonical
-from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.text import folded
+from fewvote.validation.task import are_bounded
 
 STANDARD_ERRORS = 3
 MIN_TESTED_ROWS = 30
@@ -41,7 +41,7 @@ def probabilities_beside(columns: Candidates, scores: list[str], verdict: Catego
     return [
         name
         for name, values in numbers.items()
-        if _is_bounded(values) and is_thresholded(verdict.codes, values)
+        if are_bounded(values) and is_thresholded(verdict.codes, values)
         if headings.is_score(name) or not (is_constant or _is_too_small(values, verdict))
     ][:1]
 
@@ -95,11 +95,6 @@ def _is_confidence(values: np.ndarray, verdict: Categorical) -> bool:
     return len(verdict.categories) > 1 and bool(is_high) and not is_thresholded(verdict.codes, values)
 
 
-def _is_bounded(values: np.ndarray) -> bool:
-    """A few faulty cells are reported later."""
-    return bool(((values < 0) | (values > MAX_PROBABILITY)).mean() < 0.05)
-
-
 def _is_too_small(values: np.ndarray, labels: Categorical) -> bool:
     """A class's probability reaches that class's share of the rows somewhere."""
     counts = np.bincount(labels.codes[~labels.gaps()])
@@ -111,7 +106,7 @@ def _could_predict(values: np.ndarray, labels: Categorical) -> bool:
     if len(labels.categories) != 2:
         return False
     is_logit = (values < 0).any() and (values > 0).any()
-    is_in_range = _is_bounded(values) and not _is_too_small(values, labels) and not _is_confidence(values, labels)
+    is_in_range = are_bounded(values) and not _is_too_small(values, labels) and not _is_confidence(values, labels)
     if not (is_logit or is_in_range):
         return False
     known = ~labels.gaps() & np.isfinite(values)
@@ -177,7 +172,7 @@ def _are_verdicts(columns: Candidates, votes: list[str], scores: list[str], trut
         return False
     if len(votes) < 2:
         return any(map(headings.is_prediction, votes))
-    in_range = any(_is_bounded(values) and np.nanmin(values) < 0.5 < np.nanmax(values) for values in numbers)
+    in_range = any(are_bounded(values) and np.nanmin(values) < 0.5 < np.nanmax(values) for values in numbers)
     return not in_range or any(_agree(labels[0], other) for other in labels[1:])
 
 
