@@ -1,18 +1,50 @@
 """Ask a blend's members in turn, each only about the rows that are still open."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile
-from fewvote.profile.sources import holding, values_of
+from fewvote.profile.labels import is_missing
+from fewvote.profile.sources import Source, holding, values_of
 from fewvote.rules.cascade import Cascade, Walk, evidence
 from fewvote.rules.decisions import Decision
+from fewvote.text import preview
 
+ROW_TYPES = (list, tuple, np.ndarray)
 Answers = dict[Any, tuple[np.ndarray, Any]]  # for each member, the rows that it was asked about and what it said
 Read = Callable[[Any, Any], Block]  # one member's outputs, as the blend reads them
+
+
+@dataclass
+class HeardSource(Source):
+    """Each member's outputs on just the rows that it answered, since most rows hear few members."""
+
+    heard: list[tuple[np.ndarray, np.ndarray]]  # ascending rows, and the values on them
+    n_rows: int
+    n_classes: int
+    hard: bool = False
+
+    def __post_init__(self) -> None:
+        self.shape = (len(self.heard), self.n_rows, self.n_classes)
+
+    def read(self, rows: slice, mask: np.ndarray | None) -> Block:
+        start, stop, _ = rows.indices(self.n_rows)
+        shape = (len(self.heard), stop - start)
+        values = np.zeros(shape, np.int16) if self.hard else np.zeros((*shape, self.n_classes))
+        for member, (own_rows, own_values) in enumerate(self.heard):
+            first, last = own_rows.searchsorted((start, stop))
+            if last > first:
+                values[member, own_rows[first:last] - start] = own_values[first:last]
+        return holding(values, self.n_classes).read(slice(0, stop - start), mask)
+
+    def select(self, members: Sequence[int]) -> Source:
+        return replace(self, heard=[self.heard[member] for member in members])
 
 
 def collect(
@@ -22,24 +54,22 @@ def collect(
     cascade = walk.cascade
     n_rows, n_classes = walk.proba.shape
     mask = np.zeros((len(members), n_rows), bool)
-    values = None
+    heard = [(np.arange(0), np.arange(0))] * len(members)
     for stage, place in enumerate(cascade.order):
         rows = np.flatnonzero(walk.is_open)
         if not len(rows):
             break
-        block = _answer(get, members[place], rows, read, answers)
-        if values is None:
-            values = np.zeros(mask.shape, np.int16) if block.hard else np.zeros((*mask.shape, n_classes))
-        values[place, rows] = values_of(block)[0]
-        mask[place, rows] = block.present[0]
-        heard = np.flatnonzero(block.present[0])
-        walk.hear(stage, rows[heard], evidence(cascade.tables, stage, block, 0, heard))
-    assert values is not None
-    return DecisionProfile(holding(values, n_classes), mask=mask)
+        block = _answer(get, members[place], rows, read, answers, n_classes)
+        present = np.flatnonzero(block.present[0])
+        answered = rows[present]
+        heard[place] = (answered, values_of(block)[0].take(present, axis=0))
+        mask[place, answered] = True
+        walk.hear(stage, answered, evidence(cascade.tables, stage, block, 0, present))
+    return DecisionProfile(HeardSource(heard, n_rows, n_classes, block.hard), mask=mask)
 
 
 def _answer(
-    get: Callable[[Any, np.ndarray], Any], member: Any, rows: np.ndarray, read: Read, answers: Answers
+    get: Callable[[Any, np.ndarray], Any], member: Any, rows: np.ndarray, read: Read, answers: Answers, n_classes: int
 ) -> Block:
     if member in answers:
         asked_rows, outputs = answers[member]
@@ -48,16 +78,43 @@ def _answer(
     else:
         outputs = get(member, rows.copy())
     try:
-        length = len(outputs) if hasattr(outputs, "__len__") and not isinstance(outputs, str) else None
-        if length != len(rows):
-            given = f"a {type(outputs).__name__}" if length is None else f"{length:,} outputs"
-            raise InputError(f"get gave {given} for {member!r}, but was asked about {len(rows):,} rows.")
-        block = read(member, outputs)
-    except InputError as error:
+        if isinstance(outputs, Iterator):
+            stream = outputs
+            outputs = []
+            outputs.extend(stream)  # which keeps what came before an error
+        block = read(member, _one_for_each_row(outputs, member, rows, n_classes))
+    except BaseException as error:
         vars(error)["rejected"] = (rows, outputs)
         raise
-    answers[member] = (rows, outputs)
+    answers[member] = (rows, copy(outputs))  # `get` may fill the same array again
     return block
+
+
+def _one_for_each_row(outputs: Any, member: Any, rows: np.ndarray, n_classes: int) -> Any:
+    if isinstance(outputs, Mapping):
+        if unknown := outputs.keys() - set(rows.tolist()):
+            raise InputError(f"get gave a dict for {member!r} whose keys are not its rows: {preview(list(unknown))}.")
+        outputs = [outputs.get(row) for row in rows.tolist()]
+    is_sized = hasattr(outputs, "__len__") and not isinstance(outputs, str) and getattr(outputs, "ndim", 1) > 0
+    if not is_sized or len(outputs) != len(rows):
+        given = f"{len(outputs):,} outputs" if is_sized else f"a {type(outputs).__name__}"
+        raise InputError(f"get gave {given} for {member!r}, but was asked about {len(rows):,} rows.")
+    if isinstance(outputs, list | tuple) or (getattr(outputs, "dtype", None) == np.dtype(object) and outputs.ndim == 1):
+        return _with_gaps_filled(list(outputs), member, n_classes)
+    return outputs
+
+
+def _with_gaps_filled(cells: list[Any], member: Any, n_classes: int) -> Any:
+    """Among rows of probabilities, a lone None or NaN stands for a row of them."""
+    is_gap = is_missing(np.fromiter((0 if isinstance(cell, ROW_TYPES) else cell for cell in cells), object))
+    widths = {len(cell) if isinstance(cell, ROW_TYPES) else 1 for cell in compress(cells, ~is_gap)}
+    if len(widths) > 1:
+        raise InputError(f"get gave outputs of different lengths for {member!r}: {preview(sorted(widths))}.")
+    if widths == {1}:
+        return cells
+    filled = np.full((len(cells), max(widths, default=n_classes)), np.nan)
+    filled[~is_gap] = np.reshape(list(compress(cells, ~is_gap)), (-1, filled.shape[1]))
+    return filled
 
 
 def next_members(cascade: Cascade, decision: Decision, block: Block, asked: Collection[int]) -> np.ndarray:

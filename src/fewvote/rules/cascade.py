@@ -74,21 +74,25 @@ class Walk:
     """Some rows on their way through a cascade. `proba` is each row's latest guess."""
 
     def __init__(self, cascade: Cascade, decision: Decision, n_rows: int) -> None:
-        n_pools, n_classes = cascade.intercepts.shape
+        n_classes = cascade.intercepts.shape[1]
         self.cascade = cascade
         self.decision = decision
         self.is_open = np.ones(n_rows, bool)
         self.proba = np.tile(softmax(cascade.intercepts[-1:]), (n_rows, 1))
-        self._early = np.zeros((n_pools - 1, n_rows, n_classes))  # the evidence of the stages with a pool of their own
+        # For each stage with a pool of its own: what was said, above a line of zeros, and each row's line in that.
+        self._early: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._last_pool = np.zeros((n_rows, n_classes))
 
     def hear(self, stage: int, rows: np.ndarray, said: np.ndarray) -> None:
         cascade = self.cascade
         self._last_pool[rows] += cascade.weights[-1, stage] * said
-        if stage < len(self._early):
-            self._early[stage, rows] = said
-            so_far = self._early[: stage + 1].take(rows, axis=1)
-            logits = np.einsum("m,mnk->nk", cascade.weights[stage, : stage + 1], so_far) + cascade.intercepts[stage]
+        if stage < len(cascade.weights) - 1:
+            logits = cascade.weights[stage, stage] * said + cascade.intercepts[stage]
+            for earlier, (table, lines) in self._early.items():
+                logits += cascade.weights[stage, earlier] * table.take(lines.take(rows), axis=0)
+            lines = np.full(len(self.is_open), len(rows))
+            lines[rows] = np.arange(len(rows))
+            self._early[stage] = (np.vstack([said, np.zeros(said.shape[1])]), lines)
         else:
             logits = self._last_pool[rows] + cascade.intercepts[-1]
         proba = softmax(logits)
@@ -100,11 +104,14 @@ class Walk:
         """From a block of all the members. One that is absent is passed over."""
         member = self.cascade.order[stage]
         rows = np.flatnonzero(self.is_open & block.present[member])
-        self.hear(stage, rows, evidence(self.cascade.tables, stage, block, member, rows))
+        if len(rows):
+            self.hear(stage, rows, evidence(self.cascade.tables, stage, block, member, rows))
 
     @classmethod
     def through(cls, cascade: Cascade, decision: Decision, block: Block) -> "Walk":
         walk = cls(cascade, decision, block.n_rows)
         for stage in range(len(cascade.order)):
+            if not walk.is_open.any():
+                break
             walk.hear_in(block, stage)
         return walk
