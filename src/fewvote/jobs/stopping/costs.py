@@ -1,6 +1,7 @@
 """What it costs to ask each member about one row."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -14,20 +15,27 @@ def checked_costs(costs: Any, names: list[str]) -> np.ndarray:
     """From a number for each member, or a mapping or Series by name."""
     if costs is None:
         return np.ones(len(names))
-    if isinstance(costs, Mapping) or (hasattr(costs, "to_dict") and costs.index.dtype.kind not in "iu"):
+    if isinstance(costs, Mapping) or _is_series_by_name(costs, names):
         costs = _by_name({str(name): cost for name, cost in costs.items()}, names)
     if np.ndim(costs) != 1 or len(costs) != len(names):
         raise InputError(
             Argument("costs"), f" needs a number for each of the {len(names):,} members, or a dict by name."
         )
     for name, cost in zip(names, costs, strict=True):
-        if not (isinstance(cost, Real) and 0 <= float(cost) < np.inf):
+        if not (isinstance(cost, Real | Decimal) and 0 <= float(cost) < np.inf):
             raise InputError(
                 f"The cost of {name!r} is {preview([cost])}, but must be a finite number, and not negative."
             )
     if not any(costs):
         raise InputError("All the costs are 0, so stopping early would save nothing.")
     return np.array(costs, np.float64)
+
+
+def _is_series_by_name(costs: Any, names: list[str]) -> bool:
+    """An index of whole numbers only counts the members, unless those are what they are called."""
+    if not (hasattr(costs, "to_dict") and np.ndim(costs) == 1):
+        return False
+    return costs.index.dtype.kind not in "iu" or set(map(str, costs.index)) == set(names)
 
 
 def _by_name(costs: dict[str, Any], names: list[str]) -> list[Any]:

@@ -1,20 +1,22 @@
 """Fit a cascade to imitate a whole blend. No label is used, so the noise in labels does not enter it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import bsr_array
 
 from fewvote.jobs.stopping.ordering import MAX_HELPERS, Candidates, best_order
-from fewvote.jobs.stopping.thresholds import Stages, backward_induction, policies
-from fewvote.profile import Block
+from fewvote.jobs.stopping.thresholds import Stages, backward_induction, common_policies, fitted_policies
+from fewvote.profile import Block, Labelled
 from fewvote.rules.cascade import FLOOR, NEVER, Cascade, Walk, evidence
-from fewvote.rules.decisions import Decision
+from fewvote.rules.decisions import LIKELIEST, Decision, Offsets
 from fewvote.rules.evidence import soft_confusion
 from fewvote.rules.pool_weights import fit_pool
 
 MAX_OWN_POOLS = 16
 MAX_POOL_MEMBERS = 256  # more voters than this all keep the weight 1, as in naive Bayes
+MAX_SPARSE_CELLS = 2**21  # stages by rows
 TRIAL_PRICE = np.array([0.005])
 SMOOTHING = 1.0  # rows
 
@@ -49,17 +51,50 @@ class Whole:
         return regrets
 
 
-def fit_cascade(
-    block: Block, weights: np.ndarray, whole: Whole, goal: Goal, is_sparse: bool
-) -> tuple[Cascade, np.ndarray]:
-    """A cascade that never stops, and the policies that it may be given."""
+@dataclass
+class Choices:
+    """A cascade that never stops, and its best thresholds for each budget.
+
+    A threshold or a price means something else under each whole blend, and the folds may choose different ones.
+    A budget means the same in all, so that is what they choose among.
+    """
+
+    cascade: Cascade
+    policies: np.ndarray  # budgets by stages
+    own_costs: np.ndarray  # on the rows that it was fitted to
+
+
+def fit_cascade(data: Labelled, whole: Whole, goal: Goal, budgets: np.ndarray, is_sparse: bool) -> Choices:
+    block = data.profile.as_block()
+    weights = data.weights
+    cascade = _cascade(block, weights, whole, goal, is_sparse)
+    if is_sparse:  # a stage needs many rows to learn a threshold of its own, and few show what a common one costs
+        rows = np.arange(0, block.n_rows, 1 + len(cascade.order) * block.n_rows // MAX_SPARSE_CELLS)
+        weights = weights[rows]
+        stages, _ = rehearse(cascade, data.profile.take(rows).as_block(), replace(whole, proba=whole.proba[rows]), goal)
+        policies = common_policies(stages)
+    else:
+        stages, _ = rehearse(cascade, block, whole, goal)
+        policies = np.vstack([fitted_policies(stages, weights, goal.costs), common_policies(stages)])
+    results = stages.follow(policies, weights)
+    best = results.best_within(budgets)
+    return Choices(cascade, policies[best], results.costs[best])
+
+
+def _cascade(block: Block, weights: np.ndarray, whole: Whole, goal: Goal, is_sparse: bool) -> Cascade:
+    if isinstance(whole.decision, Offsets):
+        # The pools must be right near the tuned threshold, which may lie far out in a tail.
+        scaled = whole.decision.scaled(whole.proba)
+        shifted = Whole(whole.members, LIKELIEST, scaled / scaled.sum(axis=1, keepdims=True))
+        cascade = _cascade(block, weights, shifted, goal, is_sparse)
+        return replace(cascade, intercepts=cascade.intercepts - whole.decision.offsets)
     tables = (
         _vote_tables(block, weights, whole.proba) if block.hard else np.zeros((0, block.n_classes, block.n_classes))
     )
     order = _order(block, weights, whole, goal, tables, is_sparse)
     tables = np.log(tables[order] / np.average(whole.proba + FLOOR, axis=0, weights=weights)) if block.hard else tables
     pool_weights, intercepts = _pools(block, weights, whole, order, tables, is_sparse)
-    cascade = Cascade(
+    return Cascade(
         order=order,
         in_whole=np.isin(order, whole.members),
         tables=tables,
@@ -67,25 +102,36 @@ def fit_cascade(
         intercepts=intercepts,
         thresholds=np.full(len(order), NEVER),
     )
-    stages, _ = rehearse(cascade, block, whole, goal)
-    stages = replace(stages, costs=stages.costs / _typical_cost(goal))
-    return cascade, policies(stages, weights, has_own_thresholds=not is_sparse)
 
 
-def rehearse(cascade: Cascade, block: Block, whole: Whole, goal: Goal) -> tuple[Stages, np.ndarray]:
-    """Take every row through every stage. Also gives the probabilities after each, and then the whole blend's."""
+@dataclass
+class Guesses:
+    """Each row's probabilities after each stage, and then the whole blend's. An absent member adds none."""
+
+    proba: np.ndarray
+    lines: np.ndarray  # stages by rows: where in `proba` each is
+
+    def at(self, stages: np.ndarray | int) -> np.ndarray:
+        return self.proba.take(self.lines[stages, np.arange(self.lines.shape[1])], axis=0)
+
+
+def rehearse(cascade: Cascade, block: Block, whole: Whole, goal: Goal) -> tuple[Stages, Guesses]:
+    """Take every row through every stage."""
     present = block.present[cascade.order]
     stages = Stages(np.full(present.shape, -np.inf), np.zeros(present.shape), present * goal.costs[cascade.order, None])
-    guesses = np.empty((len(present) + 1, block.n_rows, block.n_classes))
     walk = Walk(cascade, whole.decision, block.n_rows)
-    for stage, own in enumerate(present):
-        rows = np.flatnonzero(own)
+    is_new = np.vstack([present, np.ones(block.n_rows, bool)])
+    lines = np.maximum.accumulate(is_new.cumsum(dtype=np.int32).reshape(is_new.shape) * is_new)
+    guesses = Guesses(np.empty((lines[-1, -1] + 1, block.n_classes)), lines)
+    guesses.proba[0] = walk.proba[0]  # before any member is heard
+    for stage in np.flatnonzero(present.any(axis=1)).tolist():
+        rows = np.flatnonzero(present[stage])
         walk.hear_in(block, stage)
-        guesses[stage] = walk.proba
         proba = walk.proba.take(rows, axis=0)
+        guesses.proba[lines[stage, rows]] = proba
         stages.margins[stage, rows] = whole.decision.margins(proba)
         stages.regrets[stage, rows] = whole.regrets(proba, goal, rows)
-    guesses[-1] = whole.proba
+    guesses.proba[lines[-1]] = whole.proba
     return stages, guesses
 
 
@@ -106,8 +152,7 @@ def _order(
     has_costs = np.ptp(goal.costs) > 0
     max_helpers = min(MAX_HELPERS, goal.max_members - len(whole.members)) if has_costs and not is_sparse else 0
     members = np.arange(block.n_members) if max_helpers else whole.members
-    outputs = tables[members[:, None], block.votes[members]] if block.hard else block.proba[members]
-    outputs = (outputs - whole.proba.mean(axis=0)).astype(np.float32) * block.present[members, :, None]
+    outputs = _departures(block, members, tables, whole.proba.mean(axis=0), is_sparse)
     costs = goal.costs[members] * block.present[members].mean(axis=1) / _typical_cost(goal)
     in_whole = np.isin(members, whole.members)
     rows = np.arange(block.n_rows)
@@ -121,6 +166,20 @@ def _order(
 
     candidates = Candidates(outputs, whole.proba, costs, in_whole, max_helpers)
     return members[best_order(candidates, price if has_costs and not is_sparse else None)]
+
+
+def _departures(block: Block, members: np.ndarray, tables: np.ndarray, mean: np.ndarray, is_sparse: bool) -> Any:
+    """From the mean, with a line for each member that holds its rows end to end."""
+    present = block.present[members]
+    places, rows = present.nonzero()
+    own = members[places]
+    said = (tables.astype(np.float32)[own, block.votes[own, rows]] if block.hard else block.proba[own, rows]).astype(
+        np.float32, copy=False
+    )
+    said -= mean
+    starts = np.r_[0, present.sum(axis=1).cumsum()]
+    departures = bsr_array((said[:, None], rows, starts), shape=(len(members), block.n_rows * block.n_classes))
+    return departures.tocsr() if is_sparse else departures.toarray()
 
 
 def _pools(

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 MAX_STARTS = 5
 COST_POWERS = (0.5, 1.0)
@@ -15,7 +17,7 @@ MAX_CANDIDATES = 1024
 
 @dataclass
 class Candidates:
-    outputs: np.ndarray  # members by rows by classes, as departures from the whole blend's mean; zero where absent
+    outputs: Any  # members by rows times classes, dense or sparse: departures from the whole blend's mean, or zero
     whole: np.ndarray
     costs: np.ndarray  # for an average row
     in_whole: np.ndarray
@@ -23,14 +25,16 @@ class Candidates:
 
     def __post_init__(self) -> None:
         departures = (self.whole - self.whole.mean(axis=0)).astype(np.float32)
-        flat = self.outputs.reshape(len(self.outputs), -1)
-        self.products = (flat @ departures.ravel()).astype(np.float64)
-        self.norms = np.einsum("mi,mi->m", flat, flat).astype(np.float64)
-        self._flat = flat
-        self._gram = (flat @ flat.T).astype(np.float64) if len(flat) <= MAX_CANDIDATES else None
+        self.products = (self.outputs @ departures.ravel()).astype(np.float64)
+        gram = self.outputs @ self.outputs.T if issparse(self.outputs) or len(self.costs) <= MAX_CANDIDATES else None
+        norms = np.einsum("mi,mi->m", self.outputs, self.outputs) if gram is None else gram.diagonal()
+        self.norms = norms.astype(np.float64)
+        self._gram = None if gram is None else gram.astype(np.float64)
 
     def gram_row(self, member: int) -> np.ndarray:
-        return self._flat @ self._flat[member] if self._gram is None else self._gram[member]
+        if self._gram is None:
+            return self.outputs @ self.outputs[member]
+        return self._gram[[member]].toarray()[0] if issparse(self._gram) else self._gram[member]
 
 
 def best_order(candidates: Candidates, price: Callable[[np.ndarray, np.ndarray], float] | None) -> np.ndarray:
@@ -88,5 +92,5 @@ def _guesses(candidates: Candidates, order: np.ndarray) -> np.ndarray:
     weights = np.zeros((len(first), len(first)), np.float32)
     for size in range(1, len(first) + 1):
         weights[size - 1, :size] = np.linalg.lstsq(gram[:size, :size], candidates.products[first[:size]])[0]
-    guesses = np.tensordot(weights, candidates.outputs[first], 1) + candidates.whole.mean(axis=0)
+    guesses = (weights @ candidates.outputs[first]).reshape(-1, *candidates.whole.shape) + candidates.whole.mean(axis=0)
     return guesses.clip(1e-3, 1)

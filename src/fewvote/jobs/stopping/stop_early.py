@@ -24,28 +24,25 @@ def stop_early(
 ) -> EarlyStop:
     """`subsets` are other fixed sets of members with their scores, for the report to compare with."""
     everything = stopping.folds >= 0
-    cascade = stopping.final(whole, stopping.choose(everything, max_drop))
+    cascade, cost = stopping.final(whole, stopping.choose(everything, max_drop))
     outputs = stopping.cross_fitted(max_drop)
     members = np.sort(cascade.order)
 
     data = stopping.data
+    row_costs = stopping.row_costs
     block = data.profile.as_block()
-    row_costs = stopping.goal.costs * data.own_weights() / data.total_weight
     walk = Walk(cascade, whole[1] or LIKELIEST, block.n_rows)
     stages = []
-    cost = 0.0  # no label enters it, so it is counted for the very cascade that is returned
     for stage, member in enumerate(cascade.order):
-        stages.append(
-            Stage(data.profile.names[member], stopping.goal.costs[member], float(stopping.mean(walk.is_open)))
-        )
-        cost += float(stopping.goal.costs[member] * stopping.mean(walk.is_open & block.present[member]))
+        share = np.average(walk.is_open, weights=data.weights)
+        stages.append(Stage(data.profile.names[member], float(stopping.goal.costs[member]), float(share)))
         walk.hear_in(block, stage)
 
     whole_point = Point(float(row_costs[whole[0].members].sum()), stopping.score(stopping.outputs(stopping.never)))
     fixed = [whole_point, *(Point(*point) for point in stopping.prefixes())]
     fixed += [Point(float(row_costs[subset].sum()), score) for subset, score in subsets]
-    mean_costs = stopping.mean(stopping.costs)
-    policies = _cheapest_for_their_regret(mean_costs, stopping.mean(stopping.regrets))
+    mean_costs, regrets = stopping.costs_and_regrets(everything)
+    policies = _cheapest_for_their_regret(mean_costs, regrets)
     truth = (data.y, data.sample_weight, stopping.groups)
     gap_errors = stopping.scorer.errors(outputs, *truth) - stopping.scorer.errors(
         stopping.outputs(stopping.never), *truth
