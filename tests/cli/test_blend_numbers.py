@@ -91,11 +91,14 @@ def test_a_sample_gets_whole_grades_under_quadratic_kappa():
         {f"one/{name}.npy": np.array([value]) for name, value in zip("abc", (1, 0, 5), strict=True)},
         {"one/all.csv": "c,b,a\n5,0,1\n"},
         {"one/all.csv": "id,model,pred\n7,a,1\n7,b,0\n7,c,5\n"},
+        {"one/a.csv": "id,pred\n7,1\n", "one/rest.csv": "id,a,b,c\n7,1,0,5\n"},
         {"one/1.csv": "id,y,a,b\n7,0.5,1,0\n", "one/2.csv": "id,y,c,d\n7,0.25,5,9\n"},
     ],
 )
 def test_a_saved_blend_reads_one_row_of_whole_numbers_as_numbers(files):
-    fv.blend(pd.DataFrame(OOF), Y, rule="mean").save("b.fewvote")
+    blend = fv.blend(pd.DataFrame(OOF), Y, rule="mean")
+    assert blend.members_ == ["a", "b", "c"]
+    blend.save("b.fewvote")
     write(files)
     run("predict b.fewvote one --out out.csv")
     np.testing.assert_array_equal(written()["prediction"], in_python({"a": [1.0], "b": [0.0], "c": [5.0]}))

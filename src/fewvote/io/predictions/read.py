@@ -189,7 +189,7 @@ def _check_named_columns(files: list[Contents], hints: Hints) -> None:
 
 def _read_files(paths: list[Path], hints: Hints, notes: list[str]) -> list[Contents]:
     """The first file is read alone, so that DuckDB can join the others' ids to its own."""
-    name_of, hints = _name_members(paths, hints)
+    name_of, hints, in_columns = _name_members(paths, hints)
     if hints.is_new and hints.members is None:
         renamed = [
             f"{path} for {name!r}"
@@ -197,6 +197,8 @@ def _read_files(paths: list[Path], hints: Hints, notes: list[str]) -> list[Conte
             if name not in runs(path.with_name(stem(path)).parts)
         ]
         notes += [f"Files that stand for members of other names: {', '.join(renamed)}."] if renamed else []
+    wide_files = [path for path in paths if in_columns and path not in name_of]
+    name_of |= dict(zip(wide_files, name_files(wide_files), strict=True))
     first, *others = name_of
     known: list[KnownIds] = []
 
@@ -210,7 +212,8 @@ def _read_files(paths: list[Path], hints: Hints, notes: list[str]) -> list[Conte
                 advice = f" If it holds no predictions, pass --ignore {quote(str(path))}" if others else ""
                 raise InputError(*error.parts, advice) from error
         columns = ParsedColumns(table, known)
-        contents = read_by_schema(columns, infer_schema(columns, name_of[path], hints))
+        own_hints = replace(hints, members=in_columns) if path in wide_files else hints
+        contents = read_by_schema(columns, infer_schema(columns, name_of[path], own_hints))
         if path == first and others:
             for name, ids in contents.key.items():
                 index = indexes.enter_context(table.cells.index(table.position(name)))
@@ -221,8 +224,8 @@ def _read_files(paths: list[Path], hints: Hints, notes: list[str]) -> list[Conte
         return [read(first), *thread_map(read, others)]
 
 
-def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hints]:
-    """The files to read with their members' names, and the hints for reading each."""
+def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hints, list[str]]:
+    """The files with their members' names, the hints for reading them, and the members to seek in the other files."""
     members = hints.members or ()
     layout = hints.format.layout
     # A lone file may hold all the members, whatever its name or folder.
@@ -233,15 +236,18 @@ def _name_members(paths: list[Path], hints: Hints) -> tuple[dict[Path, str], Hin
     if (layout == "wide" and matches) or (layout == "files" and holds_all):
         hints = replace(hints, format=replace(hints.format, layout=None))
     if not matches:
-        return dict(zip(paths, name_files(paths), strict=True)), replace(hints, is_alone=len(paths) == 1)
-    if (missing := [member for member in members if member not in matches]) and not hints.may_lack:
+        return dict(zip(paths, name_files(paths), strict=True)), replace(hints, is_alone=len(paths) == 1), []
+    missing = [member for member in members if member not in matches]
+    may_be_columns = hints.format.task == REGRESSION and len(matches) < len(paths)
+    if missing and not hints.may_lack and not may_be_columns:
         raise InputError(
             f"No file was found for {preview(missing)} among {preview(list(map(str, paths)))}. "
             "Name each member's file or folder after it."
         )
     check_namesakes({member: str(path) for member, path in matches.items()}, hints.left_out)
     member_of = {path: member for member, path in matches.items()}
-    return {path: member_of[path] for path in paths if path in member_of}, replace(hints, members=None, is_alone=False)
+    name_of = {path: member_of[path] for path in paths if path in member_of}
+    return name_of, replace(hints, members=None, is_alone=False), missing if may_be_columns else []
 
 
 def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Contents]:
