@@ -157,7 +157,8 @@ def test_a_probability_that_is_headed_like_the_truth_is_no_truth(other):
 
 
 def test_with_no_truth_fractions_that_are_no_probabilities_are_numbers():
-    found = read(each(lambda v: table(id=IDS, pred=v)) | {"p/y_val.npy": Y, "p/folds.npy": IDS % 5})
+    strays = {"p/y_val.npy": Y, "p/folds.npy": IDS % 5, "p/train.csv": table(id=IDS, target=Y)}
+    found = read(each(lambda v: table(id=IDS, pred=v)) | strays)
     assert found.y is None
     np.testing.assert_allclose(numbers_of(found), list(P.values()))
 

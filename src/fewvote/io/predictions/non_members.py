@@ -1,11 +1,13 @@
 """Outputs that prove, once the files are joined, to be no member's: the truth, what was made from it, or costs."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
 from fewvote.io.predictions.categorical import is_thresholded
 from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, all_votes
+from fewvote.io.predictions.headings import is_truth
 from fewvote.text import folded
 
 MIN_PANEL_SIZE = 3
@@ -30,9 +32,21 @@ def without_possible_truth(files: list[Contents], notes: list[str]) -> list[Cont
         for file, output, _ in voting
         if not _CALLED_PREDICTION.search(" ".join([output.name, file.path.name, *(output.headings or ())]))
     ]
+    return _without(files, doubtful, "Files of labels among probabilities", notes)
+
+
+def without_possible_true_numbers(files: list[Contents], notes: list[str]) -> list[Contents]:
+    """With no truth given, one file that is headed like the truth, among files that are not, may be that."""
+    doubtful = [file.path for file in files if any(map(is_truth, file.outputs[0].headings or ()))]
+    return (
+        _without(files, doubtful, "Files headed unlike the others", notes) if len(doubtful) == 1 < len(files) else files
+    )
+
+
+def _without(files: list[Contents], doubtful: list[Path], what: str, notes: list[str]) -> list[Contents]:
     if doubtful:
         notes.append(
-            f"Files of labels among probabilities, which may be the truth and were left out: "
+            f"{what}, which may be the truth and were left out: "
             f"{', '.join(map(str, doubtful))}. Pass the truth as --truth, or --layout files if they are members."
         )
     return [file for file in files if file.path not in doubtful]

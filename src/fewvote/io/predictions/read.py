@@ -19,7 +19,12 @@ from fewvote.io.predictions.headings import is_index, is_truth
 from fewvote.io.predictions.ignored import MAX_LISTED, Ignored
 from fewvote.io.predictions.infer import infer_schema, infer_truth_schema
 from fewvote.io.predictions.join import join, join_by_position
-from fewvote.io.predictions.non_members import leave_out_derived, settle_possible_votes, without_possible_truth
+from fewvote.io.predictions.non_members import (
+    leave_out_derived,
+    settle_possible_votes,
+    without_possible_true_numbers,
+    without_possible_truth,
+)
 from fewvote.io.predictions.numbers import assemble_numbers, assemble_true_numbers, check_one_output, task_of_files
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
@@ -91,8 +96,8 @@ def read_predictions(
     elif members is None:
         for file in files:
             leave_out_derived(file, truth_file or file, n_rows)
-        if not truths and format.layout is None:
-            files = without_possible_truth(files, notes)
+    if members is None and not truths and format.layout is None:
+        files = (without_possible_true_numbers if task == REGRESSION else without_possible_truth)(files, notes)
     names = choose_members(files, members, left_out, notes, may_lack)
     if format.target and members is None and not truths:
         raise InputError(
