@@ -4,6 +4,7 @@ import json
 import pickle
 
 import catboost
+import dask.array as da
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from fewvote.errors import InputError
 from fewvote.jobs.shrinking.fidelity import NumberComparison, Standard
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.leakage.detection import LeakageError
+from fewvote.leakage.leaf_values import leaves_hold_rows
 from fewvote.measures.numbers import number_scorer
 
 RANDOM = np.random.default_rng(0)
@@ -157,9 +159,11 @@ def test_a_long_tail_with_zeros_stays_above_zero():
 
 
 def test_a_skewed_sum_is_not_forced_through_logarithms():
-    rows = np.exp(3 * X)
-    small = shrink_formula(lambda X: X[:, 0] + 20 * (X[:, 1] > 15) + 3, rows, max_flash=1200, method="refit")
-    assert small.score(rows, rows[:, 0] + 20 * (rows[:, 1] > 15) + 3) > 0.99
+    def fees(rows):
+        return 1 + rows.sum(axis=1)
+
+    rows = 10.0 * (np.random.default_rng(0).random((1000, 12)) < 0.02)
+    assert shrink_formula(fees, rows, max_nodes=60).score(rows, fees(rows)) > 0.98
 
 
 @pytest.mark.parametrize("method", ["net", "refit"])
@@ -180,9 +184,9 @@ def test_labels_do_not_pull_a_quantile_toward_the_mean():
     assert small.score(X_NEW, model.predict(X_NEW)) > 0.95
 
 
-def failure(before, after, y):
+def failure(before, after, y, max_drop=0.005):
     before, after = (Outputs.likeliest(numbers[:, None]) for numbers in (before, after))
-    standard = Standard(before, y, None, None, None, number_scorer("r2"), 0.005, False, False)
+    standard = Standard(before, y, None, None, None, number_scorer("r2"), max_drop, False, False)
     return NumberComparison(standard, after, False).failure(np.ones(len(y), bool))
 
 
@@ -197,9 +201,17 @@ def test_r2_does_not_hide_what_small_numbers_lose():
     assert failure(y, y.clip(min=0.5), y) == "relative errors"
 
 
+def test_a_small_size_that_may_pass_by_luck_does_not():
+    noise = np.random.default_rng(1).normal(0, 0.08, 500)
+    before = 5 + signal(X)
+    drop = metrics.r2_score(Y, before) - metrics.r2_score(Y, before + noise)
+    assert failure(before, before + noise, Y, max_drop=1.001 * drop) == "r2, unsure"
+
+
 def test_it_acts_as_a_regressor(small):
     assert is_regressor(small)
     assert small.score(X_NEW, Y_NEW) == metrics.get_scorer("r2")(small, X_NEW, Y_NEW)
+    assert_array_equal(small.predict(da.from_array(X_NEW, (200, 4))).compute(), small.predict(X_NEW))
     assert not hasattr(small, "predict_proba")
     assert not hasattr(small, "classes_")
     with pytest.raises(InputError, match="is a regressor"):
@@ -273,9 +285,16 @@ def test_training_rows_cannot_validate(regressor):
         fv.shrink(regressor, X_NEW, Y_NEW, validation=(X[:100], Y[:100]))
 
 
+def test_new_twins_of_common_rows_are_no_leakage():
+    levels = np.arange(100.0).repeat(5)[:, None]
+    tree = DecisionTreeRegressor().fit(levels, levels[:, 0] / 7)
+    assert not leaves_hold_rows(tree, levels[::5], levels[::5, 0] / 7)
+
+
 def test_rows_are_called_unseen_only_beside_the_whole_training_set(regressor, small):
     assert small.report_.unseen
-    assert not fv.shrink(regressor, X[:400], Y[:400], validation=(X_NEW, Y_NEW), max_nodes=9).report_.unseen
+    for rows in np.arange(400), np.arange(400).repeat(2)[:500]:
+        assert not fv.shrink(regressor, X[rows], Y[rows], validation=(X_NEW, Y_NEW), max_nodes=9).report_.unseen
 
 
 def test_a_pipeline_is_replaced_from_its_raw_columns_far_from_zero():
