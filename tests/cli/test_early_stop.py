@@ -70,6 +70,7 @@ def test_a_member_that_was_asked_and_abstained_is_passed_over():
     [
         ("costs.json", '{"ann": 0.5, "bob": 4, "cy": 1, "di": 1, "ed": 2}'),
         ("bare.csv", COSTS.partition("\n")[2]),
+        ("remarks.csv", "judge,note,usd\nann,fast,0.5\nbob,,4\ncy,,1\ndi,,1\ned,new,2\n"),
         ("swapped.csv", "Preis;Name\n0,5;ann\n4;bob\n1;cy\n1;di\n2;ed\n"),
     ],
 )

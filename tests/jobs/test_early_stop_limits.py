@@ -7,13 +7,16 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import fewvote as fv
+from fewvote.jobs.stopping.choice import Stopping
 from fewvote.jobs.stopping.costs import checked_costs
 from fewvote.jobs.stopping.fitting import Goal, Whole, fit_cascade, rehearse
+from fewvote.jobs.stopping.limit import Trial
 from fewvote.jobs.stopping.thresholds import Results, Stages, common_policies, fitted_policies
 from fewvote.profile import Labelled
 from fewvote.rules.cascade import NEVER, Walk
@@ -55,6 +58,55 @@ def test_the_default_loses_little_of_a_rare_class():
 
 def test_a_stated_limit_holds_with_few_rows():
     assert mean_drop(100, 0.5, lambda y, labels: np.mean(y == labels), max_drop=0.002, cv=2) < 0.003
+
+
+def trial(drops, error, drops_are_regrets=True):
+    """Its regrets are 0.1, 0.03, 0.008, 0.001 and 0."""
+    return Trial(
+        costs=np.array([1.0, 2, 3, 6, 8]),
+        regrets=np.array([0.1, 0.03, 0.008, 0.001, 0]),
+        drop=drops.__getitem__,
+        error=lambda policy: error,
+        n_changed=lambda policy: 10_000,
+        drops_are_regrets=drops_are_regrets,
+    )
+
+
+def test_the_default_forgives_noise_only_up_to_a_hundredth():
+    noisy = trial([0.1, 0.03, 0.008, 0.001, 0], error=0.05)
+    assert (noisy.cheapest(None), noisy.cheapest(0.002)) == (2, 3)
+
+
+def test_a_drop_that_is_plain_to_see_overrules_the_fitted_one():
+    assert trial([0.1, 0.03, 0.03, 0.001, 0], error=0.001).cheapest(0.01) == 3
+
+
+@pytest.mark.parametrize(
+    ("drop", "drops_are_regrets", "slope"),
+    [(0.05, True, 0.75), (0.05, False, 0.75), (0.2, False, 2.25), (-0.1, False, 0.25)],
+)
+def test_a_noisy_slope_is_not_taken_at_its_word(drop, drops_are_regrets, slope):
+    assert trial([drop, 0, 0, 0, 0], 0.025, drops_are_regrets).slope() == pytest.approx(slope)
+
+
+def test_the_picture_spreads_uneven_costs_and_shows_no_subset_that_is_too_large():
+    profile, y = outputs(0, 300)
+    assert len(fv.blend(profile, y, early_stop=True, max_members=1, cv=2).report_.stopping.fixed) == 1
+    best = fv.blend(profile, y, early_stop=True, costs=10.0 ** np.arange(8), rule="log_pool", max_drop=0.05, cv=2)
+    assert fv.plot.cost_curve(best.report_, Figure().subplots()).get_xscale() == "log"
+
+
+def test_no_fold_is_scored_by_a_policy_that_it_helped_to_choose(monkeypatch):
+    choose = Stopping.choose
+    choosers = []
+
+    def recorded(stopping, rows, max_drop):
+        choosers.append(np.unique(stopping.folds[rows]).tolist())
+        return choose(stopping, rows, max_drop)
+
+    monkeypatch.setattr(Stopping, "choose", recorded)
+    fv.blend(*outputs(0, 200), early_stop=True, rule="mean", cv=3)
+    assert sorted(choosers) == [[0, 1], [0, 1, 2], [0, 2], [1, 2]]
 
 
 def test_a_crowds_cost_is_that_of_new_rows():
@@ -147,6 +199,7 @@ def test_a_crowd_takes_memory_for_its_votes_and_not_for_its_gaps():
         (pd.Series([3, 2, 1], [2, 1, 0]), ["0", "1", "2"]),
         (pd.Series([1, 2, 3], [7, 8, 9]), ["a", "b", "c"]),
         (pd.Series([3, 2, 1], ["c", "b", "a"]), ["a", "b", "c"]),
+        ({"a": 1, "b": 2, "Zoe\u0308": 3}, ["a", "b", "Zo\u00eb"]),
         ([Decimal(1), Decimal(2), Decimal(3)], ["a", "b", "c"]),
     ],
 )

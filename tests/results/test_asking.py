@@ -1,11 +1,12 @@
 """What `get` may return, and what `ask` keeps of it."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
 from tests.jobs.test_early_stop import CLASSES, NAMES, NEW, fit
@@ -88,3 +89,17 @@ def test_members_that_no_row_needs_are_not_called_and_take_no_memory(best):
     tracemalloc.stop()
     assert set(calls) == {best.order_[0]}
     assert peak < 19 * 200_000 * 3 * 8
+
+
+def test_a_probability_of_zero_does_not_veto_a_class(best):
+    answers = {member: np.eye(3)[[place % 3]] for place, member in enumerate(best.order_)}
+    never = replace(best, cascade_=replace(best.cascade_, thresholds=np.full(len(answers), 2.0)))
+    assert_allclose(never.predict_proba(answers).sum(), 1)
+
+
+@pytest.mark.parametrize("name", ["weights", "intercepts", "thresholds"])
+def test_a_file_with_damaged_rules_for_stopping_is_refused(best, name, tmp_path):
+    damaged = replace(best.cascade_, **{name: getattr(best.cascade_, name)[..., :-1]})
+    replace(best, cascade_=damaged).save(tmp_path / "blend.fewvote")
+    with pytest.raises(ValueError, match="rules for stopping"):
+        fv.load(tmp_path / "blend.fewvote")

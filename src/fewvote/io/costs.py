@@ -22,6 +22,9 @@ def read_costs(path: Path, format: TableFormat) -> dict[str, Any]:
     table = read_table(path, TableFormat(encoding=format.encoding))
     columns = [name for name in table.names if name]  # a pandas index has no name
     columns = columns if len(columns) > 1 else table.names
+    numeric = [name for name in columns if table.is_numeric(name)]
+    if len(columns) > 2 and len(numeric) == 1 and numeric[0] != columns[0]:  # the rest are remarks
+        columns = [columns[0], numeric[0]]
     if len(columns) != 2:
         raise InputError(f"{path} must have two columns, a member and its cost, but has {preview(table.names)}.")
     members, costs = columns[::-1] if table.is_numeric(columns[0]) and not table.is_numeric(columns[1]) else columns

@@ -75,7 +75,11 @@ def cost_curve(report: Any, ax: Axes | None = None) -> Axes:
     ax.axhline(stopping.whole.score, color=INK, linewidth=0.8, linestyle=":")
     ax.plot(stopping.whole.cost, stopping.whole.score, "D", color=INK, label="whole blend")
     ax.errorbar(stopping.cost, stopping.score, stopping.noise, fmt="o", color=ORANGE, linewidth=1, label="chosen")
-    ax.set_xlim(left=0)
+    if stopping.whole.cost > MAX_LINEAR_RATIO * stopping.cost > 0:
+        ax.set_xscale("log", nonpositive="mask")
+        ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    else:
+        ax.set_xlim(left=0)
     ax.legend(fontsize=9, framealpha=0.8, edgecolor="none", loc="lower right")
     return ax
 

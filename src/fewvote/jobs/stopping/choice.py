@@ -9,6 +9,7 @@ import numpy as np
 from fewvote.jobs.blending.recipe import Recipe
 from fewvote.jobs.blending.tuning import scored_outputs
 from fewvote.jobs.stopping.fitting import Choices, Goal, Guesses, Whole, fit_cascade, rehearse
+from fewvote.jobs.stopping.limit import DEFAULT_DROP, Trial
 from fewvote.jobs.stopping.thresholds import Results, budgets_for
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import DecisionProfile, Labelled
@@ -18,15 +19,9 @@ from fewvote.runtime.progress import track
 from fewvote.runtime.threads import one_blas_thread, thread_map
 from fewvote.validation.cross_fitting import cross_fitted
 
-DEFAULT_DROP = 0.002
-WORTH_ONE_ERROR = 0.25  # a saving of this share of the cost may add one standard error to a limit that nobody set
-MAX_DEFAULT_DROP = 0.01  # however large that error is, as with few rows or a rare class
-CLEAR = 1.5  # standard errors by which a measured drop overrules the fitted one
 MIN_COVERAGE = 0.5  # of the rows, by an average member; with less, all stages share one pool and one threshold
 MAX_FITTED_ROWS = 10_000
 SCORES_IN_REGRETS = ("accuracy", "neg_log_loss")  # their drops have the unit of the regret
-SLOPE_SPREAD = 0.25
-SLOPE_STRIDE = 4  # the slope is fitted to every fourth policy
 
 Decided = tuple[Recipe, Decision | None]
 
@@ -103,59 +98,20 @@ class Stopping:
         return cross_fitted(self.folds, lambda rows: self.outputs(self.choose(rows, max_drop)))
 
     def choose(self, rows: np.ndarray, max_drop: float | None) -> int:
-        """The cheapest policy within the limit.
-
-        A drop of 0.002 is a handful of rows, too few to count. So it is taken as a multiple of the regret, which is
-        smooth; the hasty policies, whose drops are large, show which multiple.
-        """
-        limit = DEFAULT_DROP if max_drop is None else max_drop
+        """The cheapest policy within the limit. Agreement is free of the labels' noise, so none is forgiven."""
         costs, regrets = self.costs_and_regrets(rows)
-        if not regrets.any():
-            return int(costs.argmin())
-        whole_score = self.score(self.outputs(self.never), rows)
+        whole = self.outputs(self.never)
+        whole_score = self.score(whole, rows)
         whole_errors = self._errors(self.never, rows)
-
-        @cache
-        def drop(policy: int) -> float:
-            return whole_score - self.score(self.outputs(policy), rows)
-
-        @cache
-        def error(policy: int) -> float:
-            return float(np.linalg.norm(whole_errors - self._errors(policy, rows)))
-
-        hastiest = int(regrets.argmax())
-        shown = np.unique(regrets, return_index=True)[1][::-SLOPE_STRIDE].tolist()
-        slope = self._likely_slope(sum(map(drop, shown)) / regrets[shown].sum(), error(hastiest) / regrets[hastiest])
-
-        # As in conformal risk control, one more row is taken to change: few rows cannot vouch for a small drop.
-        one_change = regrets[hastiest] / max(self._n_changed(hastiest, rows), 1)
-        expected = slope * (regrets + one_change * _savings(costs, self.never))
-
-        def room(forgiven: float) -> float:
-            return limit + min(forgiven, MAX_DEFAULT_DROP - DEFAULT_DROP)
-
-        def cheapest(forgiven: np.ndarray) -> int:
-            for policy in np.lexsort((regrets, costs)).tolist():
-                if expected[policy] <= room(forgiven[policy] * error(hastiest)):
-                    allowed = room(forgiven[policy] * error(policy))
-                    if expected[policy] <= allowed and drop(policy) <= allowed + CLEAR * error(policy):
-                        return policy
-            return self.never
-
-        strict = cheapest(forgiven=np.zeros(len(costs)))
-        if max_drop is not None or self.goal.keeps == "agreement":
-            return strict
-        return cheapest(forgiven=(_savings(costs, strict) / WORTH_ONE_ERROR).clip(max=1))
-
-    def _likely_slope(self, measured: float, error: float) -> float:
-        if self.scorer.name in SCORES_IN_REGRETS:  # 1, if the whole blend is calibrated
-            measured += (1 - measured) * error**2 / (error**2 + SLOPE_SPREAD**2)
-        else:  # nothing else says what it is, and too small a one loses more than too large a one saves
-            measured += error
-        return max(measured, error)  # a drop that is lost in the noise may still be there
-
-    def _n_changed(self, policy: int, rows: np.ndarray) -> int:
-        return int((self.outputs(policy).argmax(axis=1) != self.outputs(self.never).argmax(axis=1))[rows].sum())
+        trial = Trial(
+            costs=costs,
+            regrets=regrets,
+            drop=cache(lambda policy: whole_score - self.score(self.outputs(policy), rows)),
+            error=cache(lambda policy: float(np.linalg.norm(whole_errors - self._errors(policy, rows)))),
+            n_changed=lambda policy: int((self.outputs(policy).argmax(axis=1) != whole.argmax(axis=1))[rows].sum()),
+            drops_are_regrets=self.scorer.name in SCORES_IN_REGRETS,
+        )
+        return trial.cheapest(DEFAULT_DROP if max_drop is None and self.goal.keeps == "agreement" else max_drop)
 
     def prefixes(self) -> list[tuple[float, float]]:
         """The cost and score of always asking the first few members."""
@@ -190,11 +146,6 @@ class Stopping:
         weights = None if self.data.sample_weight is None else self.data.sample_weight[rows]
         groups = None if self.groups is None else self.groups[rows]
         return self.scorer.errors(self.outputs(policy)[rows], self.data.y[rows], weights, groups)
-
-
-def _savings(costs: np.ndarray, policy: int) -> np.ndarray:
-    """As shares of that policy's cost."""
-    return (costs[policy] - costs).clip(min=0) / (costs[policy] or 1)
 
 
 def _whole(decided: Decided, profile: DecisionProfile) -> Whole:

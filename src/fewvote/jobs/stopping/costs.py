@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -39,6 +40,8 @@ def _is_series_by_name(costs: Any, names: list[str]) -> bool:
 
 
 def _by_name(costs: dict[str, Any], names: list[str]) -> list[Any]:
+    composed = {normalize("NFC", name): name for name in names}  # a Mac spells the accents of file names apart
+    costs = {name if name in names else composed.get(normalize("NFC", name), name): costs[name] for name in costs}
     if unknown := sorted(costs.keys() - set(names)):
         raise InputError(Argument("costs"), f" names {preview(unknown)}, but the members are {preview(names, 12)}.")
     if missing := [name for name in names if name not in costs]:

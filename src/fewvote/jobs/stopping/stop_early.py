@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewvote.jobs.stopping.choice import DEFAULT_DROP, Decided, Stopping
+from fewvote.jobs.stopping.choice import Decided, Stopping
+from fewvote.jobs.stopping.limit import DEFAULT_DROP
 from fewvote.measures.scoring import Z95
 from fewvote.report.stopping import Point, Stage, StoppingFigures
 from fewvote.rules.cascade import Cascade, Walk
@@ -40,7 +41,11 @@ def stop_early(
 
     whole_point = Point(float(row_costs[whole[0].members].sum()), stopping.score(stopping.outputs(stopping.never)))
     fixed = [whole_point, *(Point(*point) for point in stopping.prefixes())]
-    fixed += [Point(float(row_costs[subset].sum()), score) for subset, score in subsets]
+    fixed += [
+        Point(float(row_costs[subset].sum()), score)
+        for subset, score in subsets
+        if len(subset) <= stopping.goal.max_members
+    ]
     mean_costs, regrets = stopping.costs_and_regrets(everything)
     policies = _cheapest_for_their_regret(mean_costs, regrets)
     truth = (data.y, data.sample_weight, stopping.groups)
