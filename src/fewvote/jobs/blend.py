@@ -1,44 +1,24 @@
 """From many members' outputs to the best small combination, honestly scored."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.blending import reporting
-from fewvote.jobs.blending.member_figures import first_duplicates
-from fewvote.jobs.blending.number_objective import NumberObjective
-from fewvote.jobs.blending.number_recipes import Climb, number_recipes
-from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.blending.reading import read_outputs
-from fewvote.jobs.blending.recipe import Recipe
-from fewvote.jobs.blending.recipes import recipes
-from fewvote.jobs.blending.search import Search
-from fewvote.jobs.stopping.choice import DEFAULT_DROP, Stopping
+from fewvote.jobs.blending.request import Request
+from fewvote.jobs.blending.with_truth import with_truth
+from fewvote.jobs.blending.without_truth import without_truth
 from fewvote.jobs.stopping.costs import checked_costs
-from fewvote.jobs.stopping.fitting import Goal, Keeps
-from fewvote.jobs.stopping.stop_early import stop_early
-from fewvote.leakage.target import find_target_leakage
-from fewvote.measures.scoring import Scorer
-from fewvote.profile import DecisionProfile, Labelled
-from fewvote.profile.labels import as_target, is_missing
-from fewvote.pruning.greedy import GreedyPruningClassifier
+from fewvote.profile import DecisionProfile
 from fewvote.results.blend import Blend
-from fewvote.rules import DawidSkene, Mean, Rule
+from fewvote.rules import Rule
 from fewvote.rules.base import as_rule
-from fewvote.rules.decisions import Numbers
 from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
-from fewvote.validation.given import make_folds
-from fewvote.validation.groups import group_codes
-from fewvote.validation.task import as_numbers, strata_of
 
-RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
-MIN_ROWS = 10
 OPTIONS_BY_MEMBER = ("weights", "prior", "sizes")
 
 
@@ -78,7 +58,7 @@ def blend(
             # Penalties and smoothing count in rows, so the weights' unit must not matter.
             sample_weight = sample_weight / sample_weight[sample_weight > 0].mean()
         _check_stopping(profile, early_stop, costs, max_drop)
-        request = _Request(
+        request = Request(
             profile=profile,
             scoring=scoring,
             rule=None if rule is None else _checked_rule(rule, profile),
@@ -90,120 +70,8 @@ def blend(
             sample_weight=sample_weight,
             random_state=random_state,
         )
-        model = _without_truth(request) if y is None else _with_truth(request, y)
+        model = without_truth(request) if y is None else with_truth(request, y)
     return replace(model, members_axis=members_axis)
-
-
-@dataclass
-class _Request:
-    profile: DecisionProfile
-    scoring: Any
-    rule: Rule | None
-    max_members: int
-    costs: np.ndarray | None  # None, unless it stops early
-    max_drop: float | None
-    cv: Any
-    groups: Any
-    sample_weight: np.ndarray | None
-    random_state: Any
-
-    def split(self, data: Labelled, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The folds and the groups of the scored rows."""
-        groups = None if self.groups is None else group_codes(self.groups, len(scored), used=scored)
-        strata = strata_of(data.y) if data.profile.holds_numbers else data.y
-        return make_folds(self.cv, strata, groups, scored, self.random_state), groups
-
-
-def _with_truth(request: _Request, y: Any) -> Blend:
-    profile = request.profile
-    data, scored = _rows_with_truth(profile, y, request.sample_weight)
-    objective = (NumberObjective if profile.holds_numbers else Objective).of(request.scoring, data, _stated_order(y))
-    folds, groups = request.split(data, scored)
-    originals = first_duplicates(profile, request.costs)
-    leaks = find_target_leakage(data)
-    distinct = np.unique(originals[~leaks])
-    max_members = min(request.max_members, len(distinct))
-    candidates = data.select(distinct).cached()
-    of_task: Callable[..., list[Recipe]] = number_recipes if profile.holds_numbers else recipes
-    recipes_of = partial(of_task, objective=objective, rule=request.rule, max_members=max_members, n_rows=len(folds))
-    outcome = Search(candidates, objective, recipes_of, folds, groups).run()
-    notes = reporting.notes(profile, scored, outcome, folds)
-    members = outcome.recipe.members
-    early = None
-    if request.costs is not None:
-        if request.scoring is None and not profile.source.hard:
-            objective = Objective.of("accuracy", data)
-            notes.append("The whole blend was chosen by log loss, and when to stop by accuracy.")
-        keeps: Keeps = "labels" if objective.reads in ("labels", "steps") else "probabilities"
-        goal = Goal(keeps, request.costs[distinct], max_members)
-        stopping = Stopping(candidates, objective.scorer, goal, outcome.by_fold, folds, groups)
-        subsets = [(recipe.members, stopping.score(outputs)) for recipe, outputs in outcome.tried]
-        early = stop_early(stopping, (outcome.recipe, outcome.decision), request.max_drop, subsets)
-        if request.max_drop is None and early.figures.whole.score - early.figures.score > DEFAULT_DROP:
-            notes.append(f"A drop above {DEFAULT_DROP} was let pass as noise. To hold to that limit, state it.")
-        members = early.members
-        outcome = replace(outcome, outputs=early.outputs)
-    model = Blend.of(
-        profile,
-        distinct[members],
-        outcome.recipe.rule,
-        decision_=outcome.decision,
-        cascade_=early and early.cascade,
-        scoring_=objective.scorer.name,
-        wants_labels=objective.wants_labels,
-    )
-    model.report_ = reporting.describe(profile, model, originals, notes)
-    model.report_.stopping = early and early.figures
-    reporting.name_leaks(model.report_, leaks)
-    reporting.measure(model.report_, data, objective, outcome, model.combine(data.profile), folds, groups)
-    return model
-
-
-def _without_truth(request: _Request) -> Blend:
-    profile = request.profile
-    rule = request.rule or (DawidSkene() if profile.source.hard else Mean())
-    if rule.learns and not isinstance(rule, DawidSkene):
-        raise InputError(f"The {rule.name} rule learns from the truth. Give that, or leave out ", Argument("rule"), ".")
-    members = np.arange(profile.n_members)
-    rule.fit(profile, None, request.sample_weight)
-    if request.max_members < profile.n_members:
-        members = np.sort(_most_like(rule.predict(profile), request))
-        rule.fit(profile.select(members.tolist()), None, request.sample_weight)
-    early = None
-    if request.costs is not None:
-        whole = (Recipe(rule.name, members, rule, len(members)), None)
-        data, scored = _rows_with_truth(profile, rule.predict(profile.select(members.tolist())), request.sample_weight)
-        folds, groups = request.split(data, scored)
-        goal = Goal("agreement", request.costs, request.max_members)
-        agreement = Scorer.of("accuracy", profile.classes)
-        stopping = Stopping(data.cached(), agreement, goal, [whole] * (folds.max() + 1), folds, groups)
-        early = stop_early(stopping, whole, request.max_drop, subsets=[])
-        members = early.members
-    decision = (
-        Numbers(np.array([np.nanmean(rule.predict(profile.select(members.tolist()))), 0]))
-        if profile.holds_numbers
-        else None
-    )
-    model = Blend.of(profile, members, rule, decision_=decision, cascade_=early and early.cascade)
-    notes = [f"With no truth to compare with, nothing was measured{' but agreement' if early else ''}."]
-    model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
-    model.report_.stopping = early and early.figures
-    return model
-
-
-def _most_like(consensus: np.ndarray, request: _Request) -> np.ndarray:
-    """The members that best reproduce the answers of all."""
-    if request.profile.holds_numbers:
-        data, _ = _rows_with_truth(request.profile, consensus, request.sample_weight)
-        return Climb(data, NumberObjective.of(None, data)).first(request.max_members)
-    pruner = GreedyPruningClassifier(request.max_members, "brier")
-    return pruner.prune_(request.profile, consensus, sample_weight=request.sample_weight)[0]
-
-
-def _stated_order(y: Any) -> list[Any] | None:
-    """That of an ordered pandas Categorical or a Polars Enum."""
-    dtype: Any = getattr(y, "dtype", None)
-    return list(dtype.categories) if getattr(dtype, "ordered", type(dtype).__name__ == "Enum") else None
 
 
 def _check_stopping(profile: DecisionProfile, early_stop: bool, costs: Any, max_drop: Any) -> None:
@@ -229,22 +97,3 @@ def _checked_rule(given: Any, profile: DecisionProfile) -> Rule:
             "Leave those out, or call the rule's own predict."
         )
     return rule
-
-
-def _rows_with_truth(profile: DecisionProfile, y: Any, sample_weight: Any) -> tuple[Labelled, np.ndarray]:
-    y = as_target(y)
-    scored = ~is_missing(y)
-    y = y if scored.all() else np.where(scored, y, profile.classes[0])
-    data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, sample_weight)
-    if sample_weight is not None:
-        scored &= sample_weight > 0
-    if scored.sum() < MIN_ROWS or len(np.unique(data.y[scored])) < 2:
-        kind = "values" if profile.holds_numbers else "classes"
-        raise InputError(
-            f"Choosing a blend needs at least {MIN_ROWS} rows with a truth, of two {kind} or more; "
-            f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
-        )
-    scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), min_members=RECIPE_OUTPUTS)
-    if profile.source.is_remote or not scored.all():
-        data = data.take(np.flatnonzero(scored))
-    return data, scored

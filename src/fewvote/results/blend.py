@@ -1,7 +1,7 @@
 """What `blend` returns."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -10,22 +10,17 @@ import numpy as np
 from fewvote.errors import Argument, InputError
 from fewvote.io.suffixes import check_model_name
 from fewvote.model.arrays import Arrays
-from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
-from fewvote.model.zipped import pack
 from fewvote.profile import Block, DecisionProfile
 from fewvote.profile.number_outputs import profile_of_numbers
 from fewvote.profile.outputs import names_given, profile_of_outputs
-from fewvote.report.blend import BlendReport
+from fewvote.results import blend_format
 from fewvote.results.asking import Answers, collect, next_members
-from fewvote.rules.base import NUMBER_RULES, RULES, Rule, rule_from_state, rule_state
+from fewvote.rules.base import Rule
 from fewvote.rules.cascade import Cascade, Walk
-from fewvote.rules.decisions import LIKELIEST, Decision, decision_from
+from fewvote.rules.decisions import LIKELIEST, Decision
 from fewvote.runtime.atomic import write_bytes
 from fewvote.runtime.checks import check_count
 from fewvote.text import preview
-
-STATE_VERSION = 1
-CASCADE = "cascade."  # starts the names of its arrays in a model file
 
 
 @dataclass(eq=False, repr=False)
@@ -49,9 +44,9 @@ class Blend:
     members_axis: int = 0  # of the array of numbers that it was fitted on
 
     @classmethod
-    def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **fields: Any) -> "Blend":
+    def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **others: Any) -> "Blend":
         """`members` ascend, so that an array of just those is unambiguous."""
-        cascade = fields.get("cascade_")
+        cascade = others.get("cascade_")
         return cls(
             names_=[profile.names[i] for i in members] if profile.named else None,
             left_out_=tuple(np.delete(np.array(profile.names, object), members)) if profile.named else (),
@@ -60,7 +55,7 @@ class Blend:
             classes_=None if profile.holds_numbers else profile.classes,
             takes_votes=profile.source.hard,
             rule_=rule.by_position(profile.classes, len(cascade.whole_members if cascade else members)),
-            **fields,
+            **others,
         )
 
     @property
@@ -78,7 +73,9 @@ class Blend:
 
     @property
     def cascade(self) -> Cascade:
-        return self.cascade_ or Cascade.without_stops(len(self.indices_), len(_columns(self.classes_)))
+        return self.cascade_ or Cascade.without_stops(
+            len(self.indices_), 1 if self.takes_numbers else len(self.classes_)
+        )
 
     @property
     def order_(self) -> list[Any]:
@@ -156,95 +153,23 @@ class Blend:
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
         check_model_name(path)
-        manifest = {
-            "kind": "blend",
-            "rule": self.rule_.name,
-            "classes": None if self.takes_numbers else classes_to_json(self.classes_),
-            "members_axis": self.members_axis,
-            "names": self.names_,
-            "left_out": list(self.left_out_),
-            "of": self.n_members_in_,
-            "votes": self.takes_votes,
-            "options": self.rule_.get_options(),
-            "decision": self.decision_ and self.decision_.name,
-            "scoring": self.scoring_,
-            "wants_labels": self.wants_labels,
-        }
-        arrays = self.rule_.get_arrays(len(self.cascade.whole_members)) | {"indices": self.indices_}
-        arrays |= asdict(self.decision_) if self.decision_ else {}
-        arrays |= {CASCADE + name: array for name, array in asdict(self.cascade_).items()} if self.cascade_ else {}
-        write_bytes(path, pack(manifest, arrays))
+        write_bytes(path, blend_format.to_bytes(self._fields()))
 
     @classmethod
     def from_file(cls, manifest: dict[str, Any], arrays: Arrays) -> "Blend":
-        indices = arrays["indices"].astype(np.intp)
-        n_members_in = int(manifest["of"])
-        own_classes = None if manifest["classes"] is None else check_classes(classes_from_json(manifest["classes"]))
-        classes = _columns(own_classes)
-        stages = {name.removeprefix(CASCADE): array for name, array in arrays.items() if name.startswith(CASCADE)}
-        cascade = Cascade.from_arrays(stages, len(indices), len(classes)) if stages else None
-        n_combined = len(cascade.whole_members if cascade else indices)
-        rule = (RULES | NUMBER_RULES)[manifest["rule"]].from_arrays(
-            arrays, n_combined, classes, **manifest.get("options", {})
-        )
-        if not (_are_ascending_positions(indices, n_members_in) and _are_names(manifest["names"], len(indices))):
-            raise InputError("its list of members is impossible")
-        return cls(
-            names_=manifest["names"],
-            indices_=indices,
-            n_members_in_=n_members_in,
-            classes_=own_classes,
-            members_axis=int(bool(manifest.get("members_axis"))),
-            takes_votes=bool(manifest["votes"]),
-            rule_=rule,
-            decision_=decision_from(manifest.get("decision"), arrays, len(classes)),
-            scoring_=manifest.get("scoring"),
-            wants_labels=manifest.get("wants_labels"),
-            left_out_=tuple(map(str, manifest.get("left_out", ()))),
-            cascade_=cascade,
-        )
+        return cls(**blend_format.from_file(manifest, arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only named fields are pickled, so moving our code cannot break a pickle."""
-        state = {
-            "version": STATE_VERSION,
-            "names": self.names_,
-            "left_out": self.left_out_,
-            "indices": self.indices_,
-            "n_members_in": self.n_members_in_,
-            "classes": self.classes_,
-            "takes_votes": self.takes_votes,
-            "members_axis": self.members_axis,
-            "rule": rule_state(self.rule_),
-            "report": None if self.report_ is None else asdict(self.report_),
-            "decision": self.decision_ and self.decision_.name,
-            "cascade": asdict(self.cascade_) if self.cascade_ else None,
-            "decision_arrays": asdict(self.decision_) if self.decision_ else {},
-            "scoring": self.scoring_,
-            "wants_labels": self.wants_labels,
-        }
-        return Blend._from_state, (state,)
+        return Blend._from_state, (blend_format.to_state(self._fields()),)
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "Blend":
         """Every pickle calls this by name."""
-        if state["version"] > STATE_VERSION:
-            raise InputError(f"This blend was pickled in version {state['version']}, by a newer fewvote.")
-        return cls(
-            names_=state["names"],
-            indices_=state["indices"],
-            n_members_in_=state["n_members_in"],
-            classes_=state["classes"],
-            takes_votes=state["takes_votes"],
-            members_axis=state["members_axis"],
-            rule_=rule_from_state(state["rule"]),
-            report_=state["report"] and BlendReport.from_fields(state["report"]),
-            decision_=decision_from(state["decision"], state["decision_arrays"], len(_columns(state["classes"]))),
-            scoring_=state["scoring"],
-            wants_labels=state["wants_labels"],
-            left_out_=state["left_out"],
-            cascade_=state["cascade"] and Cascade(**state["cascade"]),
-        )
+        return cls(**blend_format.from_state(state))
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
@@ -299,20 +224,3 @@ class Blend:
             raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)
         return profile.as_votes() if self.takes_votes else profile
-
-
-def _columns(classes: np.ndarray | None) -> np.ndarray:
-    """Numbers take one column of a profile."""
-    return np.arange(1) if classes is None else classes
-
-
-def _are_ascending_positions(indices: np.ndarray, n_members: int) -> bool:
-    if indices.ndim != 1 or len(indices) == 0:
-        return False
-    return bool((np.diff(indices, prepend=-1, append=n_members) > 0).all())
-
-
-def _are_names(names: Any, n_members: int) -> bool:
-    if names is None:
-        return True
-    return len(set(names)) == len(names) == n_members and all(isinstance(name, str) for name in names)
