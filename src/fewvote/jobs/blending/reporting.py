@@ -35,8 +35,8 @@ def notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds:
     notes = [f"The estimate covers the whole choice: {folds.max() + 1} folds of {how}."]
     if not scored.all():
         notes.append(f"{(~scored).sum():,} of {len(scored):,} rows were left unscored.")
-    if profile.mask is not None and (silent := int((~profile.mask.any(axis=0)).sum())):
-        notes.append(f"No member votes on {silent:,} rows.")
+    if profile.mask is not None and (silent := int((scored & ~profile.mask.any(axis=0)).sum())):
+        notes.append(f"No member {'predicts' if profile.holds_numbers else 'votes on'} {silent:,} rows.")
     return notes
 
 
