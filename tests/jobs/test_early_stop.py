@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn import metrics
 
 import fewvote as fv
-from fewvote.jobs.stopping.thresholds import Stages, backward_induction
+from fewvote.jobs.blending.stopping.thresholds import Stages, backward_induction
 from fewvote.rules.cascade import NEVER
 
 CLASSES = np.array(["ant", "bee", "cat"])
@@ -178,6 +178,14 @@ def test_members_may_be_lacking_only_if_no_row_needs_them(best):
     assert best.predict({first: np.eye(3)}).tolist() == CLASSES.tolist()
     with pytest.raises(ValueError, match=f"1 rows still need .* {best.order_[1]!r}"):
         best.predict({first: np.array([[1, 0, 0], [0.34, 0.33, 0.33]])})
+
+
+def test_a_member_that_is_left_out_is_not_taken_to_have_abstained(best):
+    first, *later = best.order_
+    given = {name: NEW.proba[NAMES.index(name), :5] for name in later}
+    assert best.needs(given).tolist() == [first] * 5
+    with pytest.raises(ValueError, match=f"5 rows still need .* {first!r}"):
+        best.predict(given)
 
 
 def test_any_blend_can_be_asked():

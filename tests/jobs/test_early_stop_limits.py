@@ -13,11 +13,11 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import fewvote as fv
-from fewvote.jobs.stopping.choice import Stopping
-from fewvote.jobs.stopping.costs import checked_costs
-from fewvote.jobs.stopping.fitting import Goal, Whole, fit_cascade, rehearse
-from fewvote.jobs.stopping.limit import Trial
-from fewvote.jobs.stopping.thresholds import Results, Stages, common_policies, fitted_policies
+from fewvote.jobs.blending.stopping.choice import Stopping
+from fewvote.jobs.blending.stopping.costs import checked_costs
+from fewvote.jobs.blending.stopping.fitting import Goal, Whole, fit_cascade, rehearse
+from fewvote.jobs.blending.stopping.limit import Trial
+from fewvote.jobs.blending.stopping.thresholds import Results, Stages, common_policies, fitted_policies
 from fewvote.profile import Labelled
 from fewvote.rules.cascade import NEVER, Walk
 from fewvote.rules.decisions import LIKELIEST, Offsets

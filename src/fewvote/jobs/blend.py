@@ -9,9 +9,9 @@ import numpy as np
 from fewvote.errors import Argument, InputError
 from fewvote.jobs.blending.reading import read_outputs
 from fewvote.jobs.blending.request import Request
+from fewvote.jobs.blending.stopping.costs import checked_costs
 from fewvote.jobs.blending.with_truth import with_truth
 from fewvote.jobs.blending.without_truth import without_truth
-from fewvote.jobs.stopping.costs import checked_costs
 from fewvote.profile import DecisionProfile
 from fewvote.results.blend import Blend
 from fewvote.rules import Rule

@@ -117,13 +117,16 @@ def _with_gaps_filled(cells: list[Any], member: Any, n_classes: int) -> Any:
     return filled
 
 
-def next_members(cascade: Cascade, decision: Decision, block: Block, asked: Collection[int]) -> np.ndarray:
+def next_members(
+    cascade: Cascade, decision: Decision, block: Block, asked: Collection[int], has_answered: np.ndarray
+) -> np.ndarray:
     """For each row, the place of the member to ask next, or -1.
 
-    A member with no output on a row has abstained if it is one of `asked`, or if a later member has an output there.
+    A member with no output on a row has abstained if it is one of `asked`, or if it has answered some row and a
+    later member has an output on this one.
     """
     present = block.present[cascade.order]
-    is_behind = np.logical_or.accumulate(present[::-1])[::-1]
+    is_behind = np.logical_or.accumulate(present[::-1])[::-1] & has_answered[cascade.order, None]
     needed = np.full(block.n_rows, -1)
     walk = Walk(cascade, decision, block.n_rows)
     for stage, member in enumerate(cascade.order):

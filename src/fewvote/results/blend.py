@@ -141,8 +141,11 @@ class Blend:
                 Argument("asked"), f" names {preview(unknown)}, but the members are {preview(members, 12)}."
             )
         places = {place for place, member in enumerate(members) if member in asked}
-        next_of = partial(next_members, self.cascade, self.decision_ or LIKELIEST, asked=places)
-        return np.array([*members, None], object)[self._aligned(profile, is_partial=True).blocks.stack(next_of)]
+        aligned = self._aligned(profile, is_partial=True)
+        has_answered = np.ones(len(members), bool) if aligned.mask is None else aligned.mask.any(axis=1)
+        decision = self.decision_ or LIKELIEST
+        next_of = partial(next_members, self.cascade, decision, asked=places, has_answered=has_answered)
+        return np.array([*members, None], object)[aligned.blocks.stack(next_of)]
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         """What `predict` gives for rows with these probabilities."""

@@ -36,7 +36,7 @@ class Request:
         strata = strata_of(data.y) if data.profile.holds_numbers else data.y
         return make_folds(self.cv, strata, groups, scored, self.random_state), groups
 
-    def rows_with_truth(self, y: Any) -> tuple[Labelled, np.ndarray]:
+    def rows_with_truth(self, y: Any, truth: str = "a truth") -> tuple[Labelled, np.ndarray]:
         """Those that are scored, and which they are."""
         profile = self.profile
         sample_weight = self.sample_weight
@@ -49,7 +49,7 @@ class Request:
         if scored.sum() < MIN_ROWS or len(np.unique(data.y[scored])) < 2:
             kind = "values" if profile.holds_numbers else "classes"
             raise InputError(
-                f"Choosing a blend needs at least {MIN_ROWS} rows with a truth, of two {kind} or more; "
+                f"Choosing a blend needs at least {MIN_ROWS} rows with {truth}, of two {kind} or more; "
                 f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
             )
         scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), min_members=RECIPE_OUTPUTS)

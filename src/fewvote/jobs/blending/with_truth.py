@@ -16,9 +16,10 @@ from fewvote.jobs.blending.recipe import Recipe
 from fewvote.jobs.blending.recipes import recipes
 from fewvote.jobs.blending.request import Request
 from fewvote.jobs.blending.search import Search
-from fewvote.jobs.stopping.choice import DEFAULT_DROP, Stopping
-from fewvote.jobs.stopping.fitting import Goal, Keeps
-from fewvote.jobs.stopping.stop_early import stop_early
+from fewvote.jobs.blending.stopping.choice import Stopping
+from fewvote.jobs.blending.stopping.fitting import Goal, Keeps
+from fewvote.jobs.blending.stopping.limit import DEFAULT_DROP
+from fewvote.jobs.blending.stopping.stop_early import stop_early
 from fewvote.leakage.target import find_target_leakage
 from fewvote.results.blend import Blend
 

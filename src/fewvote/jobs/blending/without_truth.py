@@ -9,9 +9,9 @@ from fewvote.jobs.blending.number_objective import NumberObjective
 from fewvote.jobs.blending.number_recipes import Climb
 from fewvote.jobs.blending.recipe import Recipe
 from fewvote.jobs.blending.request import Request
-from fewvote.jobs.stopping.choice import Stopping
-from fewvote.jobs.stopping.fitting import Goal
-from fewvote.jobs.stopping.stop_early import stop_early
+from fewvote.jobs.blending.stopping.choice import Stopping
+from fewvote.jobs.blending.stopping.fitting import Goal
+from fewvote.jobs.blending.stopping.stop_early import stop_early
 from fewvote.measures.scoring import Scorer
 from fewvote.pruning.greedy import GreedyPruningClassifier
 from fewvote.results.blend import Blend
@@ -32,7 +32,7 @@ def without_truth(request: Request) -> Blend:
     early = None
     if request.costs is not None:
         whole = (Recipe(rule.name, members, rule, len(members)), None)
-        data, scored = request.rows_with_truth(rule.predict(profile.select(members.tolist())))
+        data, scored = request.rows_with_truth(rule.predict(profile.select(members.tolist())), "an answer")
         folds, groups = request.split(data, scored)
         goal = Goal("agreement", request.costs, request.max_members)
         agreement = Scorer.of("accuracy", profile.classes)
@@ -54,7 +54,7 @@ def without_truth(request: Request) -> Blend:
 def _most_like(consensus: np.ndarray, request: Request) -> np.ndarray:
     """The members that best reproduce the answers of all."""
     if request.profile.holds_numbers:
-        data, _ = request.rows_with_truth(consensus)
+        data, _ = request.rows_with_truth(consensus, "an answer")
         return Climb(data, NumberObjective.of(None, data)).first(request.max_members)
     pruner = GreedyPruningClassifier(request.max_members, "brier")
     return pruner.prune_(request.profile, consensus, sample_weight=request.sample_weight)[0]

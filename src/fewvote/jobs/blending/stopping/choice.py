@@ -7,10 +7,10 @@ from functools import cache, lru_cache
 import numpy as np
 
 from fewvote.jobs.blending.recipe import Recipe
+from fewvote.jobs.blending.stopping.fitting import Choices, Goal, Guesses, Whole, fit_cascade, rehearse
+from fewvote.jobs.blending.stopping.limit import DEFAULT_DROP, Trial
+from fewvote.jobs.blending.stopping.thresholds import Results, budgets_for
 from fewvote.jobs.blending.tuning import scored_outputs
-from fewvote.jobs.stopping.fitting import Choices, Goal, Guesses, Whole, fit_cascade, rehearse
-from fewvote.jobs.stopping.limit import DEFAULT_DROP, Trial
-from fewvote.jobs.stopping.thresholds import Results, budgets_for
 from fewvote.measures.scoring import Scorer
 from fewvote.profile import DecisionProfile, Labelled
 from fewvote.rules.cascade import Cascade

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewvote.jobs.stopping.choice import Decided, Stopping
-from fewvote.jobs.stopping.limit import DEFAULT_DROP
+from fewvote.jobs.blending.stopping.choice import Decided, Stopping
+from fewvote.jobs.blending.stopping.limit import DEFAULT_DROP
 from fewvote.measures.scoring import Z95
 from fewvote.report.stopping import Point, Stage, StoppingFigures
 from fewvote.rules.cascade import Cascade, Walk

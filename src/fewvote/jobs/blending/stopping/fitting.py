@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import bsr_array
 
-from fewvote.jobs.stopping.ordering import MAX_HELPERS, Candidates, best_order
-from fewvote.jobs.stopping.thresholds import Stages, backward_induction, common_policies, fitted_policies
+from fewvote.jobs.blending.stopping.ordering import MAX_HELPERS, Candidates, best_order
+from fewvote.jobs.blending.stopping.thresholds import Stages, backward_induction, common_policies, fitted_policies
 from fewvote.profile import Block, Labelled
 from fewvote.rules.cascade import FLOOR, NEVER, Cascade, Walk, evidence
 from fewvote.rules.decisions import LIKELIEST, Decision, Offsets
