@@ -87,6 +87,7 @@ def test_costs_as_people_save_them(name, text):
         (COSTS.replace("4", "-4"), "cost of 'bob' is -4"),
         (COSTS.replace("4", ""), "line 3"),
         ("a,b,c\nann,1,2\n", "two columns"),
+        ("a,a\nann,2\n", "do not reach --costs"),
     ],
 )
 def test_bad_costs(text, message):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.io.table import Table
 from fewvote.io.tables import TableFormat, read_table
 from fewvote.text import preview
 
@@ -19,7 +20,16 @@ def read_costs(path: Path, format: TableFormat) -> dict[str, Any]:
         with suppress(ValueError):  # the table's reader says what is wrong
             if isinstance(costs := json.loads(path.read_bytes()), dict):
                 return costs
-    table = read_table(path, TableFormat(encoding=format.encoding))
+    try:
+        return _from_table(path, read_table(path, TableFormat(encoding=format.encoding)))
+    except InputError as error:
+        advice = " Options for reading tables do not reach --costs: save it as plain lines such as ann,0.5."
+        raise InputError(
+            *error.parts, advice if "--" in str(error) and "--encoding" not in str(error) else ""
+        ) from None
+
+
+def _from_table(path: Path, table: Table) -> dict[str, Any]:
     columns = [name for name in table.names if name]  # a pandas index has no name
     columns = columns if len(columns) > 1 else table.names
     numeric = [name for name in columns if table.is_numeric(name)]

@@ -142,7 +142,7 @@ class Blend:
             )
         places = {place for place, member in enumerate(members) if member in asked}
         aligned = self._aligned(profile, is_partial=True)
-        has_answered = np.ones(len(members), bool) if aligned.mask is None else aligned.mask.any(axis=1)
+        has_answered: Any = np.ones(len(members), bool) if aligned.mask is None else aligned.mask.any(axis=1)
         decision = self.decision_ or LIKELIEST
         next_of = partial(next_members, self.cascade, decision, asked=places, has_answered=has_answered)
         return np.array([*members, None], object)[aligned.blocks.stack(next_of)]
