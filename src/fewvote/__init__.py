@@ -1,4 +1,4 @@
-"""Keep the few members of a classifier ensemble that matter, and combine them well."""
+"""Make a classifier or regressor small, and combine many of them well."""
 
 import ast as _ast
 from importlib import import_module as _import_module

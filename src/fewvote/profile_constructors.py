@@ -19,7 +19,7 @@ def from_models(models: Any, X: Any, classes: Any = None) -> DecisionProfile:
 
 
 def from_files(paths: Any, **options: Any) -> DecisionProfile:
-    """From files or folders of predictions or votes. The options are those of `read_predictions`."""
+    """From files or folders of probabilities, votes or numbers. The options are those of `read_predictions`."""
     from fewvote.io.predictions.keywords import read_predictions  # so is DuckDB
 
     return read_predictions(paths, **options).profile

@@ -7,7 +7,7 @@ from fewvote.cli.console import reporting_errors
 from fewvote.cli.stopping import stopping_promptly
 
 app = typer.Typer(
-    help="Keep the few members of a classifier ensemble that matter, and combine them well.",
+    help="Make a classifier or regressor small, and combine many of them well.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

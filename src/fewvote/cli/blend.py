@@ -40,13 +40,15 @@ def blend(
         str | None,
         Option(help="Such as auc, f1, mcc, qwk or mae. Default: log loss, accuracy for votes, rmse for numbers."),
     ] = None,
-    rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: chosen too.")] = None,
+    rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: the best.")] = None,
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     early_stop: Annotated[bool, Option("--early-stop", help="Ask each row only the members that it needs.")] = False,
     costs: Annotated[
         Path | None, Option(help="A table of members and what each costs to ask. Default: 1 each.")
     ] = None,
-    max_drop: Annotated[float | None, Option(help="The score that stopping early may lose. Default: 0.002.")] = None,
+    max_drop: Annotated[
+        float | None, Option(help="The score that stopping early may lose. Default: 0.002, or up to 0.01 within noise.")
+    ] = None,
     folds: Annotated[str, Option(help="A number of folds, or the column that gives each row's.")] = "5",
     groups: Annotated[str | None, Option(help="A column of groups that each stay in one fold.")] = None,
     weights: Annotated[str | None, Option(help="A column of row weights.")] = None,

@@ -17,7 +17,7 @@ def export(
         str | None, Option(help="For ONNX: matrix (the default), or columns for one input a column, text included.")
     ] = None,
 ) -> None:
-    """Write a saved model as ONNX or as one C99 header."""
+    """Write a saved small model as ONNX or as one C99 header."""
     suffix = out.suffix.lower()
     if suffix not in (".onnx", ".h"):
         raise InputError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")

@@ -15,7 +15,7 @@ def _reading(*names: str, help: str) -> Any:
 
 
 Separator = Annotated[str | None, _reading(help="Between cells: a character, tab or space. Default: detected.")]
-Decimal = Annotated[str | None, _reading(help="The decimal mark, . or , Default: detected.")]
+Decimal = Annotated[str | None, _reading(help="The decimal mark: '.' or ','. Default: detected.")]
 Encoding = Annotated[str, _reading(help="Such as cp1252 or utf-16. Default: utf-8.")]
 SkipRows = Annotated[int | None, _reading(help="Lines above the table. Default: detected.")]
 Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")]
@@ -27,11 +27,13 @@ def _predictions(help: str, *names: str, metavar: str | None = None) -> Any:
     return Option(*names, help=help, metavar=metavar, rich_help_panel="Reading predictions", show_default=False)
 
 
-Layout = Annotated[str | None, _predictions("files (one a member), wide (a column a member) or long (a line a vote).")]
+Layout = Annotated[
+    str | None, _predictions("Each member is a file (files) or a column (wide), or each vote is a line (long).")
+]
 Key = Annotated[list[str] | None, _predictions("The id columns, such as query,document.")]
 Classes = Annotated[list[str] | None, _predictions("The classes in the order of their columns, such as no,yes.")]
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
-Vote = Annotated[str | None, _predictions("The column of a member's vote or probability.", metavar="COLUMN")]
+Vote = Annotated[str | None, _predictions("The column of a member's vote, probability or number.", metavar="COLUMN")]
 Voter = Annotated[str | None, _predictions("The column that names each line's member.", metavar="COLUMN")]
 Ignored = Annotated[list[str] | None, _predictions("A column, member or file to leave out; repeat it.", metavar="NAME")]
 ByPosition = Annotated[bool, _predictions("Line up the files' rows by their order, not by id.", "--by-position")]
@@ -43,7 +45,7 @@ def _submitting(*names: str, help: str) -> Any:
 
 Like = Annotated[Path | None, _submitting(help="A sample submission, whose columns, ids and row order to write.")]
 Write = Annotated[
-    Literal["labels", "probabilities"] | None, _submitting(help="Default: as the sample and the metric show.")
+    Literal["labels", "probabilities"] | None, _submitting(help="What to fill it with. Default: detected.")
 ]
 Verbatim = Annotated[bool, _submitting("--verbatim", help="Put no apostrophe before ids that look like formulas.")]
 
@@ -54,7 +56,7 @@ def _splitting(help: str) -> Any:
 
 Groups = Annotated[str | None, _splitting("Rows that share its value stay together. Default: repeated ids are found.")]
 Time = Annotated[str | None, _splitting("Validate on the latest rows by it. Default: found if the rows are sorted.")]
-Ignore = Annotated[list[str] | None, _splitting("A column that is no feature; repeat it.")]
+Ignore = Annotated[list[str] | None, _splitting("A column that is not a feature; repeat it.")]
 Keep = Annotated[list[str] | None, _splitting("A feature that looks like an id or a row counter; repeat it.")]
 
 Task = Annotated[

@@ -16,7 +16,7 @@ def predict(
         list[Path], Argument(help="Tables of rows, or for a blend, the kept members' predictions.", show_default=False)
     ],
     proba: Annotated[
-        bool, Option("--proba", help="Also write each class's probability, as a blend always does.")
+        bool, Option("--proba", help="Also write each class's probability, as a blend of classes always does.")
     ] = False,
     target: Annotated[
         str | None, Option(help="A column of labels to ignore, if the model has no column names.")

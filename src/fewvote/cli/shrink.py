@@ -16,7 +16,7 @@ UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "g
 
 
 def shrink(
-    data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
+    data: Annotated[Path | None, Argument(help="A CSV, JSON, Parquet or Excel table.", show_default=False)] = None,
     target: Annotated[str | None, Option(help="The column of labels or numbers. Optional with --model.")] = None,
     example: Annotated[
         str | None, Option(help="Bundled data instead: digits, wine, iris, breast_cancer or diabetes.")
@@ -24,13 +24,16 @@ def shrink(
     model: Annotated[
         Path | None, Option(help="Your pickled model, or a booster's file. Default: a new forest.")
     ] = None,
-    validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure accuracy.")] = None,
+    validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure its score.")] = None,
     method: Annotated[str, Option(help="auto, net, refit (new trees), first, or the name of a pruner.")] = "auto",
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     max_nodes: Annotated[int | None, Option(help="Keep at most this many tree nodes.")] = None,
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
     max_flash: Annotated[str | None, Option(help="The most flash for the C export, such as 30kB.")] = None,
-    max_drop: Annotated[float | None, Option(help="The score to give up at most. Default: 0.005.")] = None,
+    max_drop: Annotated[
+        float | None,
+        Option(help="The most score to give up. Default: 0.005, or 2% of a regressor's error if --scoring names one."),
+    ] = None,
     scoring: Annotated[
         str | None, Option(help="What --max-drop watches, such as roc_auc or mae. Default: accuracy or r2.")
     ] = None,

@@ -18,13 +18,13 @@ RULE_HELP = "Rules, such as min,max,vote. Default: those, sum, weighted_sum, med
 
 
 def study(
-    data: Annotated[Path | None, Argument(help="A CSV or Parquet table.", show_default=False)] = None,
+    data: Annotated[Path | None, Argument(help="A CSV, JSON, Parquet or Excel table.", show_default=False)] = None,
     target: Annotated[str | None, Option(help="The column of labels.")] = None,
     example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
     classifier: Annotated[list[str] | None, Option(help=CLASSIFIER_HELP)] = None,
     rule: Annotated[list[str] | None, Option(help=RULE_HELP)] = None,
     trained: Annotated[bool, Option("--trained", help="Also compare all the rules that learn.")] = False,
-    scoring: Annotated[list[str] | None, Option(help="A scikit-learn scorer; repeat it. The first decides.")] = None,
+    scoring: Annotated[list[str] | None, Option(help="Such as auc, f1 or mcc; repeat it. The first decides.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of each cross-validation.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that it is repeated.")] = 3,
     max_combinations: Annotated[int, Option(min=1, help="Beyond this many, a sample of them is tried.")] = 250,

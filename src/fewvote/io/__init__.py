@@ -1,1 +1,1 @@
-"""Files in and out: tables, prediction files, the model file and exports."""
+"""Files in and out: tables, prediction files, submissions and pickles."""

@@ -1,1 +1,1 @@
-"""What is saved and shipped: input columns, trees, the link, the file format and a plain predictor. NumPy only."""
+"""What is saved and shipped: input columns, trees, the net, the link, the file format and a predictor. NumPy only."""
