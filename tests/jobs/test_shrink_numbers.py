@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 import fewvote as fv
 from fewvote.errors import InputError
 from fewvote.jobs.shrinking.fidelity import NumberComparison, Standard
+from fewvote.jobs.shrinking.new_forest import train_forest
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.leakage.detection import LeakageError
 from fewvote.leakage.leaf_values import leaves_hold_rows
@@ -193,6 +194,17 @@ def failure(before, after, y, max_drop=0.005):
 def test_a_better_r2_does_not_excuse_straying_from_a_quantile():
     quantile = 1.28 * (1.1 + X[:, 0])
     assert failure(quantile, np.full(500, quantile.mean()), RANDOM.normal(0, 1.1 + X[:, 0])) == "agreement"
+
+
+def test_a_student_may_leave_out_the_noise_of_a_model_of_the_mean():
+    noise, own_noise = np.random.default_rng(1).normal(size=(2, 500))
+    assert failure(signal(X) + own_noise, signal(X), signal(X) + noise) is None
+
+
+@pytest.mark.parametrize(("noise", "least", "most"), [(0, 1, 1), (4, 16, 64)])
+def test_a_new_forest_has_leaves_that_suit_the_noise(noise, least, most):
+    y = signal(X) + np.random.default_rng(1).normal(0, noise, 500)
+    assert least <= train_forest(X, y, "regression", n_trees=2, seed=0).min_samples_leaf <= most
 
 
 def test_r2_does_not_hide_what_small_numbers_lose():

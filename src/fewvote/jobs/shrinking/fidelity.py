@@ -23,6 +23,7 @@ MIN_AUC_DROP = 0.01  # that is always allowed
 MAX_BRIER_RISE = 0.15  # as a share of the original's
 MIN_LOG_DROP = 0.01  # in the R² of skewed numbers' logarithms, that is always allowed
 MAX_STRAYING = 0.1  # the squared distance from a regressor, as a share of its predictions' variance
+BIASED = 2.5  # standard errors by which a regressor misses the mean of the truth
 ROUNDING = 1e-12
 
 AUC = Scorer("AUC", mean_auc)
@@ -151,7 +152,7 @@ class NumberComparison(Comparison):
             yield "relative errors"
         if self.is_ample or not standard.has_labels:
             return
-        if is_r2 and self._strays:
+        if is_r2 and self._is_off_centre and self._strays:
             yield AGREEMENT
         if self._drop(scorer, rows) + CAUTION * self._standard_error(scorer, rows) > standard.max_drop + ROUNDING:
             yield f"{scorer.name}{UNSURE}"
@@ -167,8 +168,18 @@ class NumberComparison(Comparison):
         )
 
     @cached_property
+    def _is_off_centre(self) -> bool:
+        """A model of a quantile is not after the mean, so a student can beat its R² and be nothing like it.
+
+        A student that strays from a model of the mean, and scores as well, has only left out that model's noise.
+        """
+        standard = self.standard
+        errors = standard.outputs.values[:, 0] - standard.y
+        bias = np.average(errors, weights=standard.weights)
+        return bool(abs(bias) > BIASED * errors.std() / np.sqrt(len(errors)))
+
+    @cached_property
     def _strays(self) -> bool:
-        """A model of a quantile is not after the truth, so a student can beat its R² and be nothing like it."""
         standard = self.standard
         before = standard.outputs.values
         distance = np.average((self.outputs.values - before)[:, 0] ** 2, weights=standard.weights)

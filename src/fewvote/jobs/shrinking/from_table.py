@@ -5,18 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, Roles, target_values, without
+from fewvote.jobs.shrinking.new_forest import train_forest
 from fewvote.jobs.shrinking.original import fits_model_file, pool_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
 from fewvote.pool.models import is_fitted
-from fewvote.runtime.distributed import joblib_workers
-from fewvote.runtime.progress import track
 from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.encoders import columns_of
 from fewvote.teachers.model_task import task_of_model
@@ -28,8 +26,6 @@ from fewvote.validation.task import REGRESSION, Task, strata_for
 
 HELD_OUT = 0.25
 MAX_CLASS_SHIFT = 1.1
-TREES_A_STEP = 32
-FEATURE_SHARE = 0.5  # that a split of a regression tree chooses from; all of them would be slower and no better
 
 
 Arguments = tuple[dict[str, Any], list[str]]  # with notes for the report
@@ -64,11 +60,7 @@ def for_new_forest(
         notes.append(f"The forest was trained without {len(y) - len(kept):,} copies of other rows.")
         X = X[kept]
         y = y[kept]
-    forest = RandomForestRegressor(max_features=FEATURE_SHARE) if is_regression else RandomForestClassifier()
-    forest.set_params(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
-    sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
-    for size in track(sizes, len(sizes), "Training the forest"):
-        forest.set_params(n_estimators=size).fit(X, y)
+    forest = train_forest(X, y, dataset.task, n_trees, seed)
     arguments = {"model": forest, "X": X, "y": y, "columns": columns, "validation": held_out, "rows": "train"}
     return arguments | ({"validation_rows": "held_out"} if validation is None else {}), notes + structure.notes
 
