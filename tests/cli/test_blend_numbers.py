@@ -117,3 +117,17 @@ def test_the_task_makes_numbers_of_votes():
     run(f"{BLEND} --task regression --out b.fewvote")
     assert fv.load("b.fewvote").takes_numbers
     assert "no probabilities" in run("predict b.fewvote new --proba", 2).output
+
+
+@pytest.mark.parametrize(("first", "kind", "task"), [(100, "votes", "classification"), (0, "numbers", "regression")])
+def test_the_members_errors_tell_codes_from_ages(first, kind, task):
+    random = np.random.default_rng(0)
+    y, *guesses = first + random.integers(30, size=(4, 400))
+    votes = [np.where(random.random(400) < 0.7, y, guess) for guess in guesses]
+    ages = random.normal(y, 3, (3, 400)).round().clip(0, 29).astype(int)
+    members = dict(zip("abc", votes if kind == "votes" else ages, strict=True))
+    order = random.permutation(400)
+    write({f"oof/{name}.csv": table(id=order, pred=values[order]) for name, values in members.items()})
+    write({"truth.csv": table(id=np.arange(400), y=y)})
+    assert f"Read the {kind} of 3 members" in run(f"{BLEND} --rule mean --out b.fewvote").stderr
+    assert fv.load("b.fewvote").task == fv.blend(members, y, rule="mean").task == task

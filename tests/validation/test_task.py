@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewvote.errors import InputError
-from fewvote.validation.task import as_numbers, strata_of, task_of, task_of_members
+from fewvote.validation.task import as_numbers, strata_of, task_of, task_of_members, task_of_misses
 
 RANDOM = np.random.default_rng(0)
 
@@ -74,3 +74,29 @@ def test_strata_are_even_ranges_that_keep_ties_together():
 )
 def test_the_task_of_members(column, y, expected):
     assert task_of_members([np.array(column)], None if y is None else np.array(y)) == expected
+
+
+def test_marks_from_zero_that_peak_in_the_middle_are_numbers_but_uneven_codes_are_not():
+    random = np.random.default_rng(0)
+    marks = np.r_[np.arange(101), random.normal(60, 15, 5000).round().clip(0, 100)]
+    assert task_of(marks) == "regression"
+    assert task_of(random.permutation(101)[marks.astype(int)]) == "classification"
+    assert task_of(np.arange(50).repeat(1000 // np.arange(1, 51))) == "classification"
+
+
+@pytest.mark.parametrize("first", [0, 100])
+@pytest.mark.parametrize("accuracy", [0.3, 0.7, 0.95])
+def test_votes_among_many_codes_are_classes_wherever_the_codes_start(first, accuracy):
+    random = np.random.default_rng(0)
+    y, *guesses = first + random.integers(50, size=(4, 1000))
+    votes = [np.where(random.random(1000) < accuracy, y, guess) for guess in guesses]
+    assert task_of_misses(votes, y) == "classification"
+
+
+@pytest.mark.parametrize("error", [0.3, 3, 20])
+@pytest.mark.parametrize("zeros", [0, 5000])
+def test_rounded_predictions_of_ages_and_counts_are_numbers(error, zeros):
+    random = np.random.default_rng(0)
+    y = random.integers(90, size=1000)
+    predicted = [np.r_[np.zeros(zeros), random.normal(y, error).round().clip(0, 89)] for _ in range(3)]
+    assert task_of_misses(predicted, np.r_[np.zeros(zeros), y]) == "regression"

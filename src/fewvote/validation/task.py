@@ -19,6 +19,12 @@ MIN_ROWS_A_CODE = 10
 N_STRATA = 10
 MIN_ROWS_A_STRATUM = 10
 MAX_FAULTY_SHARE = 0.05
+MAX_ROUGHNESS = 0.6  # the squared step between neighbouring counts over their variance, which is 2 in a random order
+MAX_COMPARED_ROWS = 5000
+MIN_MISSES = 20
+MIN_HITS_A_NEAR_MISS = 3  # of votes; rounded numbers are off by one about as often as they are right
+MIN_NEAR_SHARE = 0.5  # of the misses, for numbers that are seldom wrong
+MIN_MISS_CORRELATION = 0.3
 
 
 def task_of(y: np.ndarray, task: str | None = None) -> Task:
@@ -37,10 +43,17 @@ def task_of(y: np.ndarray, task: str | None = None) -> Task:
 
 def _are_codes(values: np.ndarray, counts: np.ndarray) -> bool:
     """Many classes are numbered from 0 or 1, or else are all common. A quantity thins out toward its ends."""
-    if len(values) > min(MAX_CLASSES, counts.sum() / 2):
+    if len(values) > min(MAX_CLASSES, counts.sum() / 2) or _is_hill(counts):
         return False
     has_gaps = (np.diff(values) > 1).any()
     return bool(counts.min() >= MIN_ROWS_A_CODE if has_gaps else values[0] in (0, 1))
+
+
+def _is_hill(counts: np.ndarray) -> bool:
+    """Whether neighbours are about as common, and the commonest is not the first, as it is in codes by frequency."""
+    heights = np.sqrt(counts)
+    is_smooth = np.mean(np.diff(heights) ** 2) < MAX_ROUGHNESS * heights.var()
+    return bool(is_smooth and counts[:2].max() < counts.max() / 2)
 
 
 def check_task(task: Any) -> Task:
@@ -127,3 +140,37 @@ def _are_votes(columns: Sequence[np.ndarray], y: np.ndarray) -> bool:
     return all(
         np.isin(column[np.isfinite(column)], values, invert=True).mean() < MAX_FAULTY_SHARE for column in columns
     )
+
+
+def task_of_misses(columns: Sequence[np.ndarray], y: np.ndarray) -> Task | None:
+    """Among many whole numbers, a wrong vote lands anywhere, and a wrong number lands near. None if neither shows.
+
+    The rows must line up, and a member that skips one has NaN there.
+    """
+    if y.dtype.kind == "O":
+        y = np.array(np.where(is_missing(y), np.nan, y).tolist())
+    are_whole = (
+        column.dtype.kind in "iuf" and column.shape == y.shape and not _has_fractions(column) for column in columns
+    )
+    if not columns or y.dtype.kind not in "iuf" or not all(are_whole):
+        return None
+    values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
+    if not FEW_VALUES < len(values) <= MAX_CLASSES or _has_fractions(values):
+        return None
+    # The commonest value is left out, since counts that are mostly 0 are mostly right.
+    rows = np.flatnonzero(np.isfinite(y) & (y != values[counts.argmax()]))[:MAX_COMPARED_ROWS]
+    said = np.array([column[rows] for column in columns], np.float64)
+    is_said = np.isfinite(said)
+    true = np.broadcast_to(y[rows], said.shape)[is_said]
+    said = said[is_said]
+    is_miss = said != true
+    if is_miss.sum() < MIN_MISSES:
+        return None
+    said_places, true_places = np.searchsorted(values, [said[is_miss], true[is_miss]])
+    n_near = np.count_nonzero(np.abs(said_places - true_places) <= 1)
+    if n_near >= MIN_NEAR_SHARE * is_miss.sum():
+        return REGRESSION
+    if np.count_nonzero(~is_miss) > MIN_HITS_A_NEAR_MISS * n_near + MIN_MISSES:
+        return CLASSIFICATION if np.isin(said, values, invert=True).mean() < MAX_FAULTY_SHARE else None
+    covariance = np.cov(said_places, true_places)
+    return REGRESSION if covariance[0, 1] > MIN_MISS_CORRELATION * np.sqrt(covariance.diagonal().prod()) else None

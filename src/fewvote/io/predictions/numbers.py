@@ -9,7 +9,7 @@ from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, 
 from fewvote.io.predictions.headings import is_score, mentions_logits, mentions_prediction
 from fewvote.io.predictions.infer.number_columns import several_outputs
 from fewvote.profile.profile import DecisionProfile
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, are_bounded, task_of, task_of_members
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, FEW_VALUES, are_bounded, task_of, task_of_members, task_of_misses
 
 TRUTH_TOLERANCE = 1e-3  # in standard deviations, since files round their copies of the truth differently
 SINGLE_PRECISION = 1e-6
@@ -42,6 +42,17 @@ def task_of_files(files: list[Contents], truth: Contents | None) -> Task:
         numbers = votes.numbers()
         columns.append(votes.text() if numbers is None else numbers)
     return task_of_members(columns, y)
+
+
+def task_of_joined(profile: DecisionProfile, y: np.ndarray) -> Task | None:
+    """What the members' errors say of the task, now that their rows line up with the truth's."""
+    if profile.holds_numbers:
+        said = profile.proba[:, :, 0]
+    elif profile.source.hard and profile.n_classes > FEW_VALUES and profile.classes.dtype.kind == "i":
+        said = profile.classes[profile.votes]
+    else:
+        return None
+    return task_of_misses(list(said if profile.mask is None else np.where(profile.mask, said, np.nan)), y)
 
 
 def _names_classes(file: Contents, classes: frozenset[str]) -> bool:

@@ -25,7 +25,7 @@ from fewvote.io.predictions.non_members import (
     without_possible_true_numbers,
     without_possible_truth,
 )
-from fewvote.io.predictions.numbers import assemble_numbers, assemble_true_numbers, check_one_output, task_of_files
+from fewvote.io.predictions.numbers import assemble_numbers, assemble_true_numbers, check_one_output, task_of_files, task_of_joined
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
@@ -110,6 +110,9 @@ def read_predictions(
         y = assemble_true_numbers(truths, profile, notes) if truths else None
     else:
         profile, y = _assemble_classes(files, truths, names, n_rows, classes, format, notes)
+    if format.task is None and y is not None and (shown := task_of_joined(profile, y)) not in (None, task):
+        again = read_predictions(given, truth, replace(format, task=shown), members, extra=extra)
+        return replace(again, notes=[again.notes[0] + _other_task(again.profile), *again.notes[1:]])
     if y is None and members is None:
         check_shared_items(files, n_rows)
     everything = [truth_file, *files] if truth_file else files

@@ -10,7 +10,7 @@ from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_labels, as_target, is_missing
 from fewvote.profile.number_outputs import members_axis, profile_of_numbers
 from fewvote.profile.outputs import eager, profile_of_outputs
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task, task_of, task_of_members
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task, task_of, task_of_members, task_of_misses
 
 
 def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfile, int]:
@@ -47,4 +47,4 @@ def _task(members: list[Any], y: np.ndarray | None, task: str | None) -> Task:
         is_too_varied = y is not None and task_of(y) == REGRESSION and len(set(y[~is_missing(y)].tolist())) > width
         return REGRESSION if is_too_varied else CLASSIFICATION
     columns = [column[:, 0] if column.shape[1:] == (1,) else column for column in map(as_labels, members)]
-    return task_of_members(columns, y)
+    return (None if y is None else task_of_misses(columns, y)) or task_of_members(columns, y)
