@@ -157,6 +157,8 @@ def task_of_misses(columns: Sequence[np.ndarray], y: np.ndarray) -> Task | None:
     values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
     if not FEW_VALUES < len(values) <= MAX_CLASSES or _has_fractions(values):
         return None
+    if _are_votes(columns, y):
+        return CLASSIFICATION
     # The commonest value is left out, since counts that are mostly 0 are mostly right.
     rows = np.flatnonzero(np.isfinite(y) & (y != values[counts.argmax()]))[:MAX_COMPARED_ROWS]
     said = np.array([column[rows] for column in columns], np.float64)

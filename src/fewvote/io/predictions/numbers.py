@@ -9,7 +9,16 @@ from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, 
 from fewvote.io.predictions.headings import is_score, mentions_logits, mentions_prediction
 from fewvote.io.predictions.infer.number_columns import several_outputs
 from fewvote.profile.profile import DecisionProfile
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, FEW_VALUES, are_bounded, task_of, task_of_members, task_of_misses
+from fewvote.validation.task import (
+    CLASSIFICATION,
+    FEW_VALUES,
+    REGRESSION,
+    Task,
+    are_bounded,
+    task_of,
+    task_of_members,
+    task_of_misses,
+)
 
 TRUTH_TOLERANCE = 1e-3  # in standard deviations, since files round their copies of the truth differently
 SINGLE_PRECISION = 1e-6

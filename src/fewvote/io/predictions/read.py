@@ -25,7 +25,13 @@ from fewvote.io.predictions.non_members import (
     without_possible_true_numbers,
     without_possible_truth,
 )
-from fewvote.io.predictions.numbers import assemble_numbers, assemble_true_numbers, check_one_output, task_of_files, task_of_joined
+from fewvote.io.predictions.numbers import (
+    assemble_numbers,
+    assemble_true_numbers,
+    check_one_output,
+    task_of_files,
+    task_of_joined,
+)
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
 from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema

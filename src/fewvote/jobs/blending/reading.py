@@ -10,7 +10,15 @@ from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_labels, as_target, is_missing
 from fewvote.profile.number_outputs import members_axis, profile_of_numbers
 from fewvote.profile.outputs import eager, profile_of_outputs
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task, task_of, task_of_members, task_of_misses
+from fewvote.validation.task import (
+    CLASSIFICATION,
+    REGRESSION,
+    Task,
+    check_task,
+    task_of,
+    task_of_members,
+    task_of_misses,
+)
 
 
 def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfile, int]:
