@@ -10,10 +10,11 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import fewvote as fv
-from fewvote.jobs.blending.tuning import Switch, Tuner
+from fewvote.jobs.blending.tuning import Switch, Tuner, _middle_of_best
 from fewvote.measures.scoring import Scorer
 from fewvote.rules.decisions import CutPoints, Offsets
 from tests.helpers.blending import GOOD, PROFILE, VOTES, Y, quick
+from tests.helpers.members import skilled_members
 
 
 def rare(seed, n_rows=3000):
@@ -193,3 +194,36 @@ def test_an_ordered_categorical_orders_the_grades():
     assert best.report_.estimate.score == pytest.approx(
         quick(profile, y, scoring="qwk").report_.estimate.score, abs=0.05
     )
+
+
+def test_a_boundary_stays_if_it_is_near_the_best_and_else_goes_to_the_middle_of_those_that_are():
+    grid = np.arange(7.0)
+    scores = np.array([0, 0.5, 0.48, 0.47, 0.48, 0.46, 0])
+    assert [_middle_of_best(grid, scores, current, near=0.05) for current in (5, 6)] == [5, 3]
+
+
+def test_noise_seldom_moves_a_threshold_that_is_right():
+    def threshold(seed):
+        random = np.random.default_rng(seed)
+        second = random.random(3000)
+        y = (random.random(3000) < second).astype(int)
+        return (
+            Tuner(Scorer.of("balanced_accuracy", np.arange(2)), np.c_[1 - second, second], y, None).offsets().threshold
+        )
+
+    assert sum(threshold(seed) == 0.5 for seed in range(10)) >= 6
+
+
+def test_cut_points_stay_in_order():
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        tuner = Tuner(
+            Scorer.of("qwk", np.arange(5)), random.dirichlet(np.ones(5), 30), random.integers(5, size=30), None
+        )
+        assert (np.diff(tuner.cut_points(np.arange(5.0)).cuts) >= 0).all()
+
+
+def test_the_plain_mean_is_always_a_finalist():
+    skills = [3, 2.5, 0, 0, 0, 0]
+    report = quick(*skilled_members(skills, 400), scoring="f1").report_
+    assert "mean of all" in [tried.title for tried in report.tried]

@@ -44,3 +44,8 @@ def test_new_extremes_keep_their_order():
     rule = fv.rules.RankAverage().fit(np.stack([1 - second, second], axis=2), [0, 0, 1, 1] * 5)
     new = np.array([[0.0, 0.1, 0.5, 0.9, 1.0]])
     assert (np.diff(rule.predict_proba(np.stack([1 - new, new], axis=2))[:, 1]) > 0).all()
+
+
+def test_members_that_look_useless_still_order_the_rows():
+    proba = fv.rules.RankAverage().fit(PROFILE, 1 - Y).predict_proba(PROFILE)[:, 1]
+    assert roc_auc_score(Y, proba) > 0.8

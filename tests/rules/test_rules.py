@@ -444,3 +444,12 @@ def test_the_log_pool_reaches_the_least_loss(seed, monkeypatch):
     pool = rules.LogPool(floor=1e-30).fit(np.exp(logs), y, weights)
     least = minimize(loss, prior, bounds=[(0, None)] * 4 + [(None, None)] * 3)
     assert_allclose(np.r_[pool.weights_, pool.intercepts_], least.x, atol=2e-3)
+
+
+def test_the_log_pool_tames_an_overconfident_member():
+    """From the start, a full Newton step overshoots."""
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=500)
+    profile = DecisionProfile.from_scores(25 * (y - 0.5 + random.normal(size=(1, 500))) + 30)
+    proba = rules.LogPool(floor=1e-40).fit(profile, y).predict_proba(profile)
+    assert -np.log(proba[np.arange(500), y]).mean() < 0.65

@@ -169,5 +169,4 @@ def _check_enough_rows(k: int, n_rows: int) -> None:
 
 def _whole(profile: DecisionProfile, with_proba: bool) -> Block:
     """All rows as one block in memory."""
-    source = profile.take(np.arange(profile.n_samples)).source if with_proba else profile.as_votes().source
-    return source.read(slice(0, profile.n_samples), profile.mask)
+    return (profile.take(np.arange(profile.n_samples)) if with_proba else profile.as_votes()).as_block()

@@ -91,8 +91,7 @@ class Tuner:
             below = order[places + (places > cut)]
             above = order[places + (places >= cut)]
             switch = Switch(expected, below, above, grades[self.y] > halfway[cut])
-            bounds = np.r_[-np.inf, decision.cuts, np.inf][[cut, cut + 2]]
-            decision.cuts[cut] = np.clip(self._best_boundary(switch, decision.cuts[cut], near), *bounds)
+            decision.cuts[cut] = self._best_boundary(switch, decision.cuts[cut], near)
         return decision
 
     def _tuned_classes(self) -> range:
