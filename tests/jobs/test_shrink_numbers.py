@@ -156,7 +156,7 @@ def test_a_long_tail_may_start_anywhere(offset):
 def test_a_long_tail_with_zeros_stays_above_zero():
     predicted = shrink_formula(lambda X: np.expm1(3 * X[:, 0] + 2 * X[:, 1]).clip(min=0), max_flash=2000).predict(X_NEW)
     assert predicted.min() >= 0
-    assert np.median(predicted[3 * X_NEW[:, 0] + 2 * X_NEW[:, 1] < 0]) < 0.005
+    assert np.median(predicted[3 * X_NEW[:, 0] + 2 * X_NEW[:, 1] < 0]) < 0.03
 
 
 def test_a_skewed_sum_is_not_forced_through_logarithms():

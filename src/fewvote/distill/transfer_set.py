@@ -18,6 +18,7 @@ from fewvote.runtime.threads import thread_map
 MAX_FEATURES = 512  # that a student may read, the teacher's most important first
 MAX_REAL_ROWS = 400_000
 SYNTHETIC_ROWS_A_ROW = 16
+SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS = 48  # with fewer, the student of a small table learns them by heart
 MAX_SYNTHETIC_ROWS = 120_000
 MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their outputs
 MAX_ASKED_CELLS = 2**27  # that the teacher reads
@@ -71,8 +72,9 @@ def make_transfer_set(
 
     # Given only a few rows, lean more on the teacher, and look farther from them.
     shortage = max(1.0, min(teacher.n_rows or len(rows), MAX_REAL_ROWS) / len(rows))
+    rows_a_row = SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS if teacher.is_regressor else SYNTHETIC_ROWS_A_ROW
     n_synthetic = min(
-        int(SYNTHETIC_ROWS_A_ROW * len(rows) * shortage),
+        int(rows_a_row * len(rows) * shortage),
         MAX_SYNTHETIC_ROWS,
         MAX_HELD_CELLS // max(len(features), 2 * teacher.n_scores),
         MAX_ASKED_CELLS // teacher.n_columns,
