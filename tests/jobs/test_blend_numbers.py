@@ -211,5 +211,5 @@ def test_bad_input_is_named(call, message):
 def test_the_report_gives_the_errors_with_digits_that_suit_them():
     report = quick(FRAME * 1e-6, Y * 1e-6).report_
     assert report.figures["RMSE"] == -report.estimate.score
-    assert f"{report.estimate.score:.9f}" in report.headline
+    assert f"expect RMSE of {-report.estimate.score:.9f}" in report.headline
     assert "for numbers" in report.to_html()

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from math import floor, log10
 from typing import Any
 
 import numpy as np
 
 from fewvote.report.base import Picture, Report, Section
-from fewvote.report.formats import number, plural, span
+from fewvote.report.formats import figure, number, plural, score_sign, score_title
 from fewvote.report.stopping import StoppingFigures
 
 
@@ -90,11 +89,11 @@ class BlendReport(Report):
         choice += " for numbers" if self.task == "regression" else ""
         if self.estimate is None or self.best_member is None:
             return f"{choice}. {self.stopping.summary}" if self.stopping else f"{choice}; nothing was measured."
-        score = self.estimate.score
         single = self.best_member
-        digits = self._digits
-        expected = f"expect {self.scoring} of {score:{digits}} ({span(self.estimate.interval, digits)})"
-        headline = f"{choice}: {expected}, {self._against(single)} the best single member's {single.score:{digits}}."
+        expected = f"expect {self._title} of {self._shown(self.estimate.score)} ({self._span(self.estimate)})"
+        headline = (
+            f"{choice}: {expected}, {self._against(single)} the best single member's {self._shown(single.score)}."
+        )
         return " ".join(filter(None, [headline, self.decision, self.stopping.summary if self.stopping else None]))
 
     def pictures(self) -> Iterator[Picture]:
@@ -122,19 +121,19 @@ class BlendReport(Report):
             rows = [
                 [
                     side.title,
-                    number(side.score, self._digits),
-                    span(side.interval, self._digits),
+                    self._shown(side.score),
+                    self._span(side),
                     "" if side is self.estimate else self._against(side) + " it",
                 ]
                 for side in (self.estimate, self.best_member, self.plain)
             ]
             yield Section(
                 f"Expected on new rows, from {self.scored_rows:,}",
-                ["", str(self.scoring), "95% interval", "the blend is"],
+                ["", self._title, "95% interval", "the blend is"],
                 rows,
             )
         if self.figures:
-            yield Section("Its errors", list(self.figures), [[f"{value:,.5g}" for value in self.figures.values()]])
+            yield Section("Its errors", list(self.figures), [[figure(value) for value in self.figures.values()]])
         if self.stopping:
             yield self.stopping.section()
         ranked = sorted(self.members, key=_table_order)
@@ -142,7 +141,7 @@ class BlendReport(Report):
             [
                 m.name,
                 number(m.weight if m.kept else None, ".3f"),
-                number(m.score, self._digits),
+                self._shown(m.score),
                 number(m.rows, ","),
                 m.remark,
             ]
@@ -151,12 +150,12 @@ class BlendReport(Report):
         yield Section("Members", ["member", "weight", "own score", "rows", "remark"], rows)
         if self.tried:
             rows = [
-                [tried.title, str(tried.members), number(tried.score, self._digits), "chosen" if tried.chosen else ""]
+                [tried.title, str(tried.members), self._shown(tried.score), "chosen" if tried.chosen else ""]
                 for tried in self.tried
             ]
             yield Section(
                 "Recipes tried, simplest first (the best of these scores has an optimistic bias)",
-                ["recipe", "members", str(self.scoring), ""],
+                ["recipe", "members", self._title, ""],
                 rows,
             )
         if self.diversity:
@@ -165,10 +164,19 @@ class BlendReport(Report):
             )
 
     @property
-    def _digits(self) -> str:
-        """Errors of numbers may be of any size, and show five significant digits."""
-        size = abs(self.estimate.score) if self.estimate and self.task == "regression" else 0
-        return f",.{max(4 - floor(log10(size)), 0)}f" if size and str(self.scoring).startswith("neg_") else ".4f"
+    def _is_error(self) -> bool:
+        """Errors of numbers go by their own names and signs, and may be of any size."""
+        return self.task == "regression" and score_sign(str(self.scoring)) < 0
+
+    @property
+    def _title(self) -> str:
+        return score_title(str(self.scoring)) if self.task == "regression" else str(self.scoring)
+
+    def _shown(self, score: float | None) -> str:
+        return figure(-score, 5) if self._is_error and score is not None else number(score)
+
+    def _span(self, estimate: Estimate) -> str:
+        return " to ".join(map(self._shown, sorted(estimate.interval, reverse=self._is_error)))
 
     def _against(self, other: Estimate) -> str:
         gap = (self.estimate.score if self.estimate else other.score) - other.score
