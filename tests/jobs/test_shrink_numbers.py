@@ -220,6 +220,14 @@ def test_a_small_size_that_may_pass_by_luck_does_not():
     assert failure(before, before + noise, Y, max_drop=1.001 * drop) == "r2, unsure"
 
 
+@pytest.mark.parametrize("model", [ensemble.RandomForestRegressor(20, random_state=0), Ridge()], ids=["trees", "none"])
+@pytest.mark.parametrize("max_drop", [None, 0.05])
+def test_max_members_counts_the_students_trees(model, max_drop):
+    small = fv.shrink(model.fit(X, Y), X, Y, validation=(X_NEW, Y_NEW), max_members=3, max_drop=max_drop)
+    assert 1 <= small.n_members_ <= 3
+    assert small.score(X_NEW, Y_NEW) > model.score(X_NEW, Y_NEW) - 0.1
+
+
 def test_it_acts_as_a_regressor(small):
     assert is_regressor(small)
     assert small.score(X_NEW, Y_NEW) == metrics.get_scorer("r2")(small, X_NEW, Y_NEW)
@@ -335,7 +343,6 @@ def test_a_text_front_end_is_kept():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_members": 3}, "max_members is for classifiers"),
         ({"method": "first"}, "only for classifiers"),
         ({"task": "classification"}, "made for regression"),
         ({"scoring": "accuracy"}, "scores classes"),

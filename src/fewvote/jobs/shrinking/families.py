@@ -32,17 +32,6 @@ def find_candidates(original: Original, method: str, scorer: Scorer, random_stat
             )
         return WholeMembers(original, method, scorer, random_state, limits)
 
-    if original.is_regressor and limits.members:
-        raise InputError(
-            Argument("max_members"),
-            " is for classifiers. Limit a regressor with ",
-            Argument("max_nodes"),
-            ", ",
-            Argument("max_bytes"),
-            " or ",
-            Argument("max_flash"),
-            ".",
-        )
     pool = original.pool
     if method not in STUDENTS:
         return members(method)
