@@ -236,6 +236,14 @@ def test_a_time_is_its_instant_in_any_zone(moment, quarters, clock):
     assert_allclose(Derived("t", "hour").of(days), moment.hour + moment.minute / 60 + moment.second / 3600, atol=1e-7)
 
 
+@pytest.mark.parametrize("clock", ["25:00", "24:30", "12:60", "12:30:75"])
+def test_a_time_that_no_clock_shows_is_refused(infer, clock):
+    times = [f"2024-03-{day:02} {valid}" for day in range(1, 29) for valid in ("9:05", "24:00", "23:59:60")]
+    assert "t" in infer({"t": times})[0].dates
+    with pytest.raises(InputError, match=f"should hold dates .* '2024-03-01 {clock}'"):
+        infer({"t": [*times, f"2024-03-01 {clock}"]})
+
+
 def test_zoned_times_are_the_same_under_any_zone_in_files_and_frames():
     times = pd.to_datetime(["2024-03-01 23:30", "2024-08-01 01:00"], utc=True)
     frame = pl.DataFrame({"t": times.to_pydatetime().tolist(), "y": [0, 1]})

@@ -22,7 +22,8 @@ MIN_YEAR_GAP = 10  # unused years that show where a century of two-digit years s
 SECONDS_A_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _TIME = re.compile(
-    r"(?:T|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? *(?P<half>[AaPp](?=\.?[Mm]))?"
+    r"(?:T|,? +)(?P<hour>[01]?\d|2[0-3]|24(?=:00)):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>(?:[0-5]\d|60)(?:\.\d+)?)|(?!:\d\d)) *(?P<half>[AaPp](?=\.?[Mm]))?"
     r"[A-Za-z. ]*(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?.*"
 )
 
