@@ -265,3 +265,13 @@ def test_the_export_of_a_sampling_pipeline_predicts_and_holds_no_rows(split):
     assert b"imblearn" not in pickle.dumps(pruner.to_sklearn())
     with pytest.raises(ValueError, match="SMOTE changes the rows"):
         pruner.fit(split.X, split.y, np.ones(400))
+
+
+def test_an_unfitted_catboost_with_categories_can_be_a_member():
+    X = pd.DataFrame({"colour": ["red", "green", "blue"] * 20, "size": np.sin(np.arange(60))})
+    y = (X["colour"] == "red").astype(int)
+    settings = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    members = {name: CatBoostClassifier(n, cat_features=["colour"], **settings) for name, n in (("a", 5), ("b", 9))}
+    assert fv.FusionClassifier(list(members.items())).fit(X, y).score(X, y) == 1
+    fv.study(members, X, y, n_folds=2, n_repeats=1)
+    assert not members["a"].is_fitted()

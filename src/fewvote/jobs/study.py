@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from fewvote.errors import Argument, InputError
@@ -20,7 +19,7 @@ from fewvote.measures.scoring import Scorer
 from fewvote.model.columns import Columns
 from fewvote.pool.estimator_list import check_members, name_models
 from fewvote.pool.fitting import out_of_fold, training_data
-from fewvote.pool.models import ONLY_CLASSIFIERS, holds_fitted
+from fewvote.pool.models import ONLY_CLASSIFIERS, holds_fitted, unfitted_copy
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
 from fewvote.report.study import Entry, StudyReport
@@ -106,7 +105,7 @@ def study(
         ]
     members = name_models(models)
     check_members(members)
-    members = {name: clone(model) for name, model in members.items()}
+    members = {name: unfitted_copy(model) for name, model in members.items()}
     if len(members) < 2 or any(map(holds_fitted, members.values())):
         raise InputError("A study needs at least two classifiers that it can fit afresh, so none may be frozen.")
     scorers = [Scorer.of(one, classes) for one in (scoring if isinstance(scoring, list | tuple) else [scoring])]

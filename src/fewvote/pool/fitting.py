@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
@@ -14,7 +13,7 @@ from fewvote.errors import InputError
 from fewvote.pool.encoded import LabelEncodedClassifier
 from fewvote.pool.ensembles import ForestPool, as_pool, kind_of
 from fewvote.pool.lazy import sampled
-from fewvote.pool.models import ONLY_CLASSIFIERS, is_fitted, is_sampler, resamples, unwrap, uses_library
+from fewvote.pool.models import ONLY_CLASSIFIERS, is_fitted, is_sampler, resamples, unfitted_copy, unwrap, uses_library
 from fewvote.pool.rows import as_rows, count_rows, take_rows
 from fewvote.pool.weights import fit_weighted
 from fewvote.profile import DecisionProfile
@@ -142,7 +141,7 @@ def _fit_member(
         labels = np.unique(y[train])
         if uses_library(model, "xgboost") and labels.tolist() != list(range(len(labels))):
             model = LabelEncodedClassifier(model)
-        model = fit_model(clone(model), X, y, sample_weight, train, seed)
+        model = fit_model(unfitted_copy(model), X, y, sample_weight, train, seed)
     if test is None:
         return model
     pool = as_pool({name: model}, classes)

@@ -1,10 +1,11 @@
 """What can be asked of one model, whichever library made it."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -44,6 +45,11 @@ def parts_of(model: Any) -> Iterator[Any]:
 
 def uses_library(model: Any, library: str) -> bool:
     return any(library_of(kind) == library for part in parts_of(model) for kind in type(part).__mro__)
+
+
+def unfitted_copy(model: Any) -> Any:
+    """CatBoost copies a setting that is a list, such as `cat_features`, which `clone` takes for a fault."""
+    return deepcopy(model) if uses_library(model, "catboost") and not is_fitted(model) else clone(model)
 
 
 def library_of(kind: type) -> str:
