@@ -3,6 +3,8 @@
 import ast as _ast
 from importlib import import_module as _import_module
 
+from fewvote.runtime.extras import needing_full_install as _needing_full_install
+
 # The stub lists the public names. Each loads on first use, so that a saved model predicts with NumPy alone.
 _MODULE_OF = {
     alias.name: statement.module
@@ -15,7 +17,8 @@ __all__ = sorted(_MODULE_OF)
 def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = _import_module(f".{_MODULE_OF[name] or name}", __name__)
+    with _needing_full_install():
+        module = _import_module(f".{_MODULE_OF[name] or name}", __name__)
     globals()[name] = getattr(module, name) if _MODULE_OF[name] else module
     return globals()[name]
 

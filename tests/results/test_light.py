@@ -39,6 +39,21 @@ def test_saved_files_predict_with_numpy_alone(tmp_path):
     run_with_numpy_alone(tmp_path, Path(__file__).parents[1] / "helpers" / "light_service.py")
 
 
+def test_what_the_light_install_lacks_says_how_to_get_it(empty_folder):
+    hand_built([(0, 0.5, True, 0, 1)], np.eye(2)).save("m.fewvote")
+    fv.blend({"a": [0, 1], "b": [0, 1]}).save("b.fewvote")
+    program = """
+import fewvote as fv
+small = fv.load("m.fewvote")
+for use in "fv.shrink", "fv.load('b.fewvote')", "small.to_c('m.h')", "small.score([[0, 1]], [0])", "import fewvote.cli":
+    try:
+        exec(use)
+    except ModuleNotFoundError as error:
+        print(error)
+"""
+    assert run_with_numpy_alone(empty_folder, "-c", program).count("run: pip install .") == 5
+
+
 @pytest.mark.parametrize("seed", range(3), ids=["net", "trees", "both"])
 def test_many_rows_and_calls_need_no_numba(seed, empty_folder):
     small = StandaloneModel(typical_student(seed))

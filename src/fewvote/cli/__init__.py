@@ -1,10 +1,13 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import typer
+from fewvote.runtime.extras import needing_full_install
 
-from fewvote.cli import blend, export, predict, shrink, study
-from fewvote.cli.console import reporting_errors
-from fewvote.cli.stopping import stopping_promptly
+with needing_full_install():
+    import typer
+
+    from fewvote.cli import blend, export, predict, shrink, study
+    from fewvote.cli.console import reporting_errors
+    from fewvote.cli.stopping import stopping_promptly
 
 app = typer.Typer(
     help="Make a classifier or regressor small, and combine many of them well.",

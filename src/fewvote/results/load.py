@@ -8,8 +8,10 @@ from fewvote.io.suffixes import is_pickle
 from fewvote.model.archive import is_model_file, unpack
 from fewvote.model.file_format import model_from_fields
 from fewvote.results.small import standalone_model
+from fewvote.runtime.extras import needing_full_install
 
 
+@needing_full_install()
 def load(path: Any, trust_pickle: bool = False) -> Any:
     """Open a file written by `save`. It is checked in full, and no code in it is run.
 

@@ -21,6 +21,7 @@ from fewvote.model.file_format import columns_from_json, columns_to_json, model_
 from fewvote.model.model import Model
 from fewvote.runtime.atomic import write_bytes
 from fewvote.runtime.distributed import Chunks, is_dask
+from fewvote.runtime.extras import needing_full_install
 
 BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
 STATE_VERSION = 2
@@ -65,6 +66,7 @@ class SmallModel(ABC):
         """The probabilities, or a regressor's numbers as one column."""
         return self.predict_proba(X)
 
+    @needing_full_install()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import accuracy_score
 
@@ -78,12 +80,14 @@ class SmallModel(ABC):
     def to_bytes(self) -> bytes:
         return pack_compact(*model_to_fields(self.standalone()))
 
+    @needing_full_install()
     def to_onnx(self, path: Any, inputs: str = "matrix") -> None:
         """Write an ONNX model, atomically: its input is the matrix `X` or, with "columns", each raw column."""
         from fewvote.backends.onnx import to_onnx
 
         write_bytes(path, to_onnx(self.standalone(), inputs))
 
+    @needing_full_install()
     def to_c(self, path: Any, name: str | None = None) -> None:
         """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
         from fewvote.backends.c import prefix_for, to_c
@@ -253,6 +257,7 @@ class StandaloneRegressor(StandaloneModel):
 
     predict_proba = predict_with_proba = predict_positions = property(_no_probabilities)
 
+    @needing_full_install()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import r2_score
 
