@@ -131,3 +131,20 @@ def test_the_members_errors_tell_codes_from_ages(first, kind, task):
     write({"truth.csv": table(id=np.arange(400), y=y)})
     assert f"Read the {kind} of 3 members" in run(f"{BLEND} --rule mean --out b.fewvote").stderr
     assert fv.load("b.fewvote").task == fv.blend(members, y, rule="mean").task == task
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_member_that_the_new_files_lack_is_left_out_before_the_search(is_wide):
+    new = {name: NEW[name] for name in "ac"}
+    write({"wide.csv": table(id=NEW_IDS, **new)})
+    write_members(new=new)
+    result = run(f"{BLEND} --apply {'wide.csv' if is_wide else 'new'} --out out.csv")
+    assert "have no predictions of theirs: 'b'" in result.stderr
+    expected = fv.blend({name: OOF[name] for name in new}, Y).predict(new)
+    np.testing.assert_allclose(written()["prediction"], expected, rtol=1e-12)
+
+
+def test_what_was_read_is_said_once_in_one_place():
+    write_members()
+    assert run(f"{BLEND} --apply new").stderr.count("With --task") == 1
+    assert "Read the numbers" in run(BLEND).stdout  # which may be a file

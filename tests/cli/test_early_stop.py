@@ -48,6 +48,7 @@ def test_rounds_of_votes_end_in_the_blends_labels(layout):
         else:
             so_far.rename_axis(columns="judge").stack().dropna().rename("verdict").to_csv("new/votes.csv")
         said = run("predict blend.fewvote new --out labels.csv").stderr
+        assert f"Read the votes of {so_far.shape[1]} member" in said
         result = pd.read_csv("labels.csv", index_col="id").loc[VOTES.index]
         needs = result["needs"]
         assert ("Next ask" if needs.notna().any() else "No row needs") in said

@@ -91,7 +91,7 @@ def blend(
     from fewvote.io.submissions import Submission
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
-    from fewvote.jobs.blending.predict import read_members, write_blend
+    from fewvote.jobs.blending.predict import read_members, without_lacking, write_blend
     from fewvote.jobs.submit import check_ids, classes_of, scoring_wants_labels
     from fewvote.runtime.threads import use_threads
 
@@ -122,7 +122,13 @@ def blend(
     extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
     with use_threads(jobs):
         found = read_predictions(predictions, truth, file_format, extra=extra)
-    say(found.notes[0])
+        n_notes = len(found.notes)
+        everyone = found.profile.names
+        if apply and not early_stop:  # a blend that stops early says which members its rows still need
+            found = without_lacking(found, apply, file_format)
+    said = [found.notes[0], *found.notes[n_notes:]]
+    for note in said:
+        say(note)
     submission = None
     if like is not None:
         wants_labels = scoring_wants_labels(scoring or ("accuracy" if early_stop else None), found.profile)
@@ -145,6 +151,7 @@ def blend(
         n_jobs=jobs,
         random_state=seed,
     )
+    best.left_out_ += tuple(name for name in everyone if name not in found.profile.names)
     best.report_.notes[:0] = found.notes
     if model_out is not None:
         best.save(model_out)
@@ -154,7 +161,7 @@ def blend(
             best.report_.notes += [f"Applied: {note}" for note in found.notes]
         if to_stdout or table_out is not None:
             best.report_.notes += write_blend(best, found, table_out, submission)
-    show(best.report_, as_json, page, to_stderr=to_stdout)
+    show(best.report_, as_json, page, to_stderr=to_stdout, said=said)
     for path in filter(None, (table_out, model_out)):
         say(f"Saved {path}.")
 

@@ -5,7 +5,8 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show(report: Any, as_json: bool, page: Path | None, to_stderr: bool = False) -> None:
+def show(report: Any, as_json: bool, page: Path | None, to_stderr: bool = False, said: Collection[str] = ()) -> None:
+    """The notes that were `said` already are not shown again in the same place."""
     if page is not None:
         report.to_html(page)
         say(f"Saved {page}.")
@@ -33,6 +35,8 @@ def show(report: Any, as_json: bool, page: Path | None, to_stderr: bool = False)
     else:
         from rich.console import Console
 
+        if said and (to_stderr or sys.stdout.isatty()):
+            report = replace(report, notes=[note for note in report.notes if note not in said])
         Console(stderr=to_stderr, width=None if sys.stdout.isatty() else 110).print(report)
 
 

@@ -57,6 +57,11 @@ def choose_members(
     return list(wanted)
 
 
+def members_in(files: list[Contents]) -> set[str]:
+    named = {output.name for file in files for output in file.outputs if output.voters is None}
+    return named.union(*map(_voters, files))
+
+
 def assemble_profile(
     files: list[Contents], members: list[str], n_rows: int, classes: ClassLabels, values: str | None, notes: list[str]
 ) -> DecisionProfile:

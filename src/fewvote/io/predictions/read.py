@@ -11,7 +11,7 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.arrays import is_array, read_array, read_array_truth
-from fewvote.io.predictions.assemble import assemble_extra, assemble_profile, assemble_truth, choose_members
+from fewvote.io.predictions.assemble import assemble_extra, assemble_profile, assemble_truth, choose_members, members_in
 from fewvote.io.predictions.class_labels import ClassLabels, find_classes
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import Hints, PredictionFormat
@@ -127,8 +127,28 @@ def read_predictions(
         hint = " If one is the truth, name it with --target." if y is None and members is None else ""
         notes.append(f"Columns that were not used: {', '.join(map(repr, unused))}.{hint}")
     is_keyed = all(file.key for file in everything) and not format.by_position
-    summary = _describe(profile, is_keyed, files[0], truths) + ("" if format.task else _other_task(profile))
+    n_read = len(members_in(files) & set(names)) if may_lack else len(names)
+    summary = _describe(profile, n_read, is_keyed, files[0], truths) + ("" if format.task else _other_task(profile))
     return Predictions(profile, ids, y, columns, [summary, *notes])
+
+
+def lacking_members(
+    paths: Sequence[Path], format: PredictionFormat, members: list[str], takes_votes: bool
+) -> list[str]:
+    """Those of `members` that have no predictions in new files.
+
+    A voter with no lines only abstains, and a file that matches no member may be a misnamed one's.
+    """
+    hints = Hints(format, (), members, is_new=True, takes_votes=takes_votes, may_lack=True)
+    files, _, notes = _read_all(list(paths), None, hints)
+    choose_members(files, members, (), notes, may_lack=True)
+    offered = without_strays(
+        Ignored(format.ignore or ()).other_paths(find_files(paths)), list(paths), None, hints, notes
+    )
+    if files[0].layout == "long" or len(files) < len(offered):
+        return []
+    present = members_in(files)
+    return [member for member in members if member not in present]
 
 
 def _read_all(
@@ -271,7 +291,7 @@ def _truth_sources(files: list[Contents], truth: Contents | None) -> list[Conten
     return [file for file in files if file.has_truth]
 
 
-def _describe(profile: DecisionProfile, is_keyed: bool, first: Contents, truths: list[Contents]) -> str:
+def _describe(profile: DecisionProfile, n_members: int, is_keyed: bool, first: Contents, truths: list[Contents]) -> str:
     key = "by " + " and ".join(repr(name) if name else "the index" for name in first.key) if is_keyed else "by position"
     truth = "there is no truth"
     if truths:
@@ -280,7 +300,7 @@ def _describe(profile: DecisionProfile, is_keyed: bool, first: Contents, truths:
     kind = "numbers" if profile.holds_numbers else "votes" if profile.source.hard else "probabilities"
     classes = "" if profile.holds_numbers else f" and {profile.n_classes:,} classes ({preview(profile.classes, 12)})"
     return (
-        f"Read the {kind} of {profile.n_members:,} member{'s' * (profile.n_members > 1)} ({_LAYOUTS[first.layout]}) "
+        f"Read the {kind} of {n_members:,} member{'s' * (n_members > 1)} ({_LAYOUTS[first.layout]}) "
         f"on {profile.n_samples:,} rows{classes}, joined {key}; {truth}."
     )
 

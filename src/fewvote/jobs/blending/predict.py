@@ -7,11 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.io.output import write_table
 from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
+from fewvote.io.predictions.paths import find_files, match_files
+from fewvote.io.predictions.read import lacking_members
 from fewvote.io.submissions import Submission
 from fewvote.jobs.predict import prediction_columns
 from fewvote.results.blend import Blend
+from fewvote.text import preview
 
 MAX_SHOWN = 5
 
@@ -32,6 +36,22 @@ def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFor
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
     guesses = [f"Rows on which no kept member votes, whose prediction is a guess: {silent:,}."] if silent else []
     return replace(found, notes=found.notes + guesses)
+
+
+def without_lacking(found: Predictions, new: Sequence[Path], file_format: PredictionFormat) -> Predictions:
+    """Leave out the members that the `new` files lack, since a blend that kept one could not be applied."""
+    profile = found.profile
+    try:
+        if len(match_files(profile.names, find_files(new))) == profile.n_members:  # which spares reading them twice
+            return found
+        lacking = lacking_members(new, replace(file_format, task=found.task), profile.names, profile.source.hard)
+    except InputError:  # it may be in the file of a member that will not be kept
+        return found
+    if not lacking:
+        return found
+    kept = [place for place, name in enumerate(profile.names) if name not in lacking]
+    note = f"Left out, since the files to apply the blend to have no predictions of theirs: {preview(lacking)}."
+    return replace(found, profile=profile.select(kept), notes=[*found.notes, note])
 
 
 def write_blend(
