@@ -194,7 +194,7 @@ def with_cell(value):
         (lambda: quick(with_cell("n/a")), "'b' .* row 7 has 'n/a'"),
         (lambda: quick().predict(with_cell(np.nan)), "'b' predicts nan on row 7"),
         (lambda: quick({"a": FRAME.to_numpy()}), "'a' has 4 outputs a row"),
-        (lambda: quick(y=np.c_[Y, Y]), "one label a row"),
+        (lambda: quick(y=np.c_[Y, Y]), "one output at a time"),
         (lambda: quick(y=np.r_[np.inf, Y[1:]]), "inf in row 0"),
         (lambda: quick(early_stop=True), "Stopping early is for classifiers"),
         (lambda: quick(rule="majority"), "for classes"),
@@ -212,4 +212,30 @@ def test_the_report_gives_the_errors_with_digits_that_suit_them():
     report = quick(FRAME * 1e-6, Y * 1e-6).report_
     assert report.figures["RMSE"] == -report.estimate.score
     assert f"expect RMSE of {-report.estimate.score:.9f}" in report.headline
-    assert "for numbers" in report.to_html()
+    assert "For numbers" in report.to_html()
+
+
+def noisy_members(n_rows=200):
+    y, *errors = np.random.default_rng(0).normal(0, [[10], [1], [2]], (3, n_rows))
+    return {"a": y + errors[0], "b": y + errors[1]}, y
+
+
+@pytest.mark.parametrize("name", ["id", "PassengerId", "kfold"])
+def test_ids_and_folds_are_not_averaged_with_the_members(name):
+    members, _ = noisy_members()
+    with pytest.raises(fv.InputError, match=f"'{name}' is named like ids"):
+        fv.blend(members | {name: np.arange(200)})
+    assert name in fv.blend(members | {name: members["a"] + 1}).members_
+
+
+def test_a_truth_of_text_is_read_as_numbers_and_a_word_in_it_is_named():
+    members, y = noisy_members()
+    assert fv.blend(members, y.astype(str)).report_.headline == fv.blend(members, y).report_.headline
+    with pytest.raises(fv.InputError, match="has 'n/a' in row 199"):
+        fv.blend(members, [*y[:-1], "n/a"])
+
+
+@pytest.mark.parametrize(("scoring", "message"), [("auc", "scores classes"), ("RMSE", "Did you mean rmse")])
+def test_a_wrong_scoring_gets_the_right_hint(scoring, message):
+    with pytest.raises(fv.InputError, match=message):
+        fv.blend(*noisy_members(), scoring=scoring)

@@ -62,7 +62,9 @@ def number_scorer(scoring: Any) -> NumberScorer:
         return NumberScorer(name, partial(_on_flat, NUMBER_SCORES[name]))
     from fewvote.measures.external_scorers import external_number_score
 
-    name, score = external_number_score(scoring, [alias for alias in ALIASES if ALIASES[alias] in NUMBER_SCORES])
+    name, score = external_number_score(
+        name or scoring, [alias for alias in ALIASES if ALIASES[alias] in NUMBER_SCORES]
+    )
     return NumberScorer(name, partial(_on_flat, score))
 
 

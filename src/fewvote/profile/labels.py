@@ -59,5 +59,5 @@ def as_target(y: Any) -> np.ndarray:
         raise InputError("This requires y to be passed, but the target y is None.")
     y = as_labels(y)
     if y.ndim != 1 and y.shape[1:] != (1,):
-        raise InputError(f"y must hold one label a row, but has shape {y.shape}.")
+        raise InputError(f"y must hold one label or number a row, but has shape {y.shape}. Take one output at a time.")
     return y.reshape(-1)

@@ -99,7 +99,8 @@ class DecisionProfile:
             member, row = np.argwhere(is_bad)[0]
             raise InputError(
                 f"Member {profile.names[member]!r} predicts {numbers[member, row]} on row {row} "
-                f"({is_bad.sum():,} such cells). Leave out those rows, or mask them with DecisionProfile.from_numbers."
+                f"({is_bad.sum():,} of {is_bad.size:,} cells). "
+                "Leave out those rows, or mask them with DecisionProfile.from_numbers."
             )
         return profile
 

@@ -86,7 +86,7 @@ class BlendReport(Report):
         kept = sum(member.kept for member in self.members)
         choice = f"Keep {kept:,} of {plural(len(self.members), 'member')}"
         choice += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
-        choice += " for numbers" if self.task == "regression" else ""
+        choice = f"For numbers, {choice.lower()}" if self.task == "regression" else choice
         if self.estimate is None or self.best_member is None:
             return f"{choice}. {self.stopping.summary}" if self.stopping else f"{choice}; nothing was measured."
         single = self.best_member

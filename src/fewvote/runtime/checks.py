@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 def look_up(name: Any, known: Mapping[str, Value], what: str) -> Value:
     if isinstance(name, str) and name in known:
         return known[name]
-    nearest = get_close_matches(str(name), list(known))
+    nearest = get_close_matches(str(name).lower(), list(known))
     hint = f"Did you mean {' or '.join(nearest)}?" if nearest else f"Choose from {', '.join(known)}."
     raise InputError(f"Unknown {what} {name!r}. {hint}")
 

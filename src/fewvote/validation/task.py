@@ -68,7 +68,7 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise InputError(f"{name} must hold one number a row, but has shape {values.shape}. Take one output at a time.")
     values = values.reshape(-1)
-    numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else np.array(list(map(_number, values)))
+    numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else np.array(list(map(number_or_nan, values)))
     is_bad = ~np.isfinite(numbers)
     if is_bad.any():
         row = int(is_bad.argmax())
@@ -79,7 +79,7 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     return numbers
 
 
-def _number(value: Any) -> float:
+def number_or_nan(value: Any) -> float:
     try:
         return float(str(value))
     except ValueError:

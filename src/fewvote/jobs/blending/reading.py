@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import Argument, InputError
+from fewvote.io.roles import is_fold, is_id, may_be_id
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_labels, as_target, is_missing
 from fewvote.profile.number_outputs import members_axis, profile_of_numbers
@@ -15,10 +16,13 @@ from fewvote.validation.task import (
     REGRESSION,
     Task,
     check_task,
+    number_or_nan,
     task_of,
     task_of_members,
     task_of_misses,
 )
+
+SAMPLED_ROWS = 1000
 
 
 def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfile, int]:
@@ -32,8 +36,18 @@ def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfil
             raise InputError(Argument("task", task), f" does not suit a profile for {own}.")
         task = own
     if _task(_members(outputs, axis), truth, task) == REGRESSION:
-        return profile_of_numbers(outputs, y, axis), axis
+        profile = profile_of_numbers(outputs, y, axis)
+        if not isinstance(outputs, DecisionProfile):
+            _check_no_ids(profile)
+        return profile, axis
     return profile_of_outputs(outputs, y).check(), 0
+
+
+def _check_no_ids(profile: DecisionProfile) -> None:
+    """Among numbers, nothing but its name gives away a column of ids or folds."""
+    for name, numbers in zip(profile.names, profile.proba, strict=True):
+        if (is_id(name) or is_fold(name) or may_be_id(name)) and not (numbers % 1).any():
+            raise InputError(f"{name!r} is named like ids or folds. Leave it out, or rename it if it is a member.")
 
 
 def _members(outputs: Any, axis: int) -> list[Any]:
@@ -55,4 +69,19 @@ def _task(members: list[Any], y: np.ndarray | None, task: str | None) -> Task:
         is_too_varied = y is not None and task_of(y) == REGRESSION and len(set(y[~is_missing(y)].tolist())) > width
         return REGRESSION if is_too_varied else CLASSIFICATION
     columns = [column[:, 0] if column.shape[1:] == (1,) else column for column in map(as_labels, members)]
+    if (
+        y is not None
+        and y.dtype.kind in "OU"
+        and any(isinstance(cell, str) for cell in y)
+        and _are_written_numbers(columns, y)
+    ):
+        return REGRESSION
     return (None if y is None else task_of_misses(columns, y)) or task_of_members(columns, y)
+
+
+def _are_written_numbers(columns: list[np.ndarray], y: np.ndarray) -> bool:
+    """One stray word makes text of a whole column. Read as numbers, it gets an error that names the row."""
+    if any(column.dtype.kind != "f" for column in columns):
+        return False
+    numbers = np.array(list(map(number_or_nan, y[:SAMPLED_ROWS])))
+    return bool(np.isfinite(numbers).mean() > 0.5) and task_of_members(columns, numbers) == REGRESSION
