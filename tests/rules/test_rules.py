@@ -17,6 +17,7 @@ from sklearn.svm import LinearSVC
 
 from fewvote import DecisionProfile, rules
 from fewvote.profile import sources
+from fewvote.rules import stacking
 from fewvote.rules.base import RULES, as_rule
 from fewvote.runtime.threads import use_threads
 from tests.helpers import naive_rules as naive
@@ -453,3 +454,20 @@ def test_the_log_pool_tames_an_overconfident_member():
     profile = DecisionProfile.from_scores(25 * (y - 0.5 + random.normal(size=(1, 500))) + 30)
     proba = rules.LogPool(floor=1e-40).fit(profile, y).predict_proba(profile)
     assert -np.log(proba[np.arange(500), y]).mean() < 0.65
+
+
+def test_stacking_fits_each_way_of_voting_once_and_gets_what_all_the_rows_give(monkeypatch):
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=3000)
+    votes = np.where(random.random((3, 3000)) < 0.6, y, random.integers(3, size=(3, 3000)))
+    profile = DecisionProfile.from_labels(np.where(random.random(votes.shape) < 0.1, None, votes))
+    weights = random.random(3000)
+    sizes = []
+    fit = stacking._fit
+    monkeypatch.setattr(stacking, "_fit", lambda model, X, *others: sizes.append(X.shape[0]) or fit(model, X, *others))
+    merged = stacking.Stacking().fit(profile, y, weights)
+    assert max(sizes) <= 4**3 * 3 * stacking.FOLDS
+    monkeypatch.setattr(stacking, "_merged", lambda data, folds: (data, folds))
+    np.testing.assert_allclose(
+        merged.coefficients_, stacking.Stacking().fit(profile, y, weights).coefficients_, atol=1e-4
+    )

@@ -52,13 +52,19 @@ class Stacking(TrainedRule):
         from sklearn.base import clone
 
         data = data.sample()
+        folds = (
+            stratified_folds(data.y, FOLDS, 0)
+            if self.estimator is None and self.penalty is None
+            else np.zeros_like(data.y)
+        )
         if self.estimator is None and data.profile.source.hard:
+            data, folds = _merged(data, folds)
             features = vstack(data.profile.blocks.each(lambda block: csr_array(self._features(block))), "csr")
         else:
             features = data.profile.blocks.stack(self._features)
         if self.estimator is None:
             with one_blas_thread():  # on products this small, its threads cost more than they save
-                self.coefficients_, self.intercepts_ = _logistic(features, data, self.penalty)
+                self.coefficients_, self.intercepts_ = _logistic(features, data, folds, self.penalty)
         else:
             options = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
             self.estimator_ = clone(self.estimator).fit(features, data.y, **options)
@@ -81,24 +87,34 @@ class Stacking(TrainedRule):
         return proba.transpose(1, 0, 2).reshape(block.n_rows, block.n_members * proba.shape[2])
 
 
-def _logistic(features: Any, data: Labelled, penalty: float | None) -> tuple[np.ndarray, np.ndarray]:
+def _merged(data: Labelled, folds: np.ndarray) -> tuple[Labelled, np.ndarray]:
+    """A few voters have few ways to vote. Rows with the same votes, truth and fold become one, with their weights."""
+    factors = np.random.default_rng(0).integers(2**63, size=data.profile.n_members + 2)
+    hashes = data.profile.blocks.stack(lambda block: factors[2:] @ np.where(block.present, block.votes, -1))
+    hashes += factors[0] * data.y + factors[1] * folds
+    _, rows, merged_row = np.unique(hashes, return_index=True, return_inverse=True)
+    weights = np.bincount(merged_row, data.weights)[rows.argsort()]
+    rows.sort()
+    return Labelled(data.profile.take(rows), data.y[rows], weights), folds[rows]
+
+
+def _logistic(features: Any, data: Labelled, folds: np.ndarray, penalty: float | None) -> tuple[np.ndarray, np.ndarray]:
     from sklearn.linear_model import LogisticRegression
 
     if penalty is not None and not penalty > 0:
         raise InputError(f"penalty must be above 0, not {penalty}.")
-    c_value = _best_c_value(features, data) if penalty is None else 1 / penalty
+    c_value = _best_c_value(features, data, folds) if penalty is None else 1 / penalty
     model = _penalised(LogisticRegression(max_iter=500), c_value)
     return _fit(model, features, data.y, np.array(data.weights), data.profile.n_classes)
 
 
-def _best_c_value(features: Any, data: Labelled) -> float:
+def _best_c_value(features: Any, data: Labelled, folds: np.ndarray) -> float:
     """Weaken the penalty step by step, each fit starting from the last, until the held-out loss turns up."""
     from sklearn.linear_model import LogisticRegression
 
     y = data.y
     weights = np.array(data.weights)
     n_classes = data.profile.n_classes
-    folds = stratified_folds(y, FOLDS, 0)
     parts = [
         (LogisticRegression(warm_start=True, max_iter=200), features[folds != fold], folds == fold)
         for fold in range(FOLDS)
