@@ -102,12 +102,12 @@ class Cells:
         cells = [self._text(j) for j in group]
         # Matching rows to words by hash saves making a Python string for every cell.
         word = "coalesce(cell, '')"
+        # DuckDB sorts them, so that the strings lie in memory in the order in which they are gone through.
         distinct = self._connection.execute(
-            f"SELECT word, hash(word) AS key FROM (SELECT DISTINCT {word} AS word FROM {_unrolled(cells)})"
+            f"SELECT word, hash(word) AS key FROM (SELECT DISTINCT {word} AS word FROM {_unrolled(cells)}) ORDER BY key"
         ).fetchnumpy()
-        order = np.argsort(distinct["key"])
-        words = np.asarray(distinct["word"])[order]
-        keys = np.asarray(distinct["key"])[order]
+        words = np.asarray(distinct["word"])
+        keys = np.asarray(distinct["key"])
         if (keys[1:] == keys[:-1]).any():
             words = self._select(word, cells)
             return words, np.arange(len(words))
