@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 import fewvote as fv
 from fewvote.errors import InputError
 from fewvote.jobs.shrinking.fidelity import NumberComparison, Standard
-from fewvote.jobs.shrinking.new_forest import train_forest
+from fewvote.jobs.shrinking.new_teacher import train_teacher
 from fewvote.jobs.shrinking.outputs import Outputs
 from fewvote.leakage.detection import LeakageError
 from fewvote.leakage.leaf_values import leaves_hold_rows
@@ -204,7 +204,20 @@ def test_a_student_may_leave_out_the_noise_of_a_model_of_the_mean():
 @pytest.mark.parametrize(("noise", "least", "most"), [(0, 1, 1), (4, 16, 64)])
 def test_a_new_forest_has_leaves_that_suit_the_noise(noise, least, most):
     y = signal(X) + np.random.default_rng(1).normal(0, noise, 500)
-    assert least <= train_forest(X, y, "regression", n_trees=2, seed=0).min_samples_leaf <= most
+    assert least <= train_teacher(X, y, "regression", n_trees=2, seed=0).min_samples_leaf <= most
+
+
+@pytest.mark.parametrize(
+    ("floor", "n_trees", "kind"),
+    [
+        (-9, 60, ensemble.HistGradientBoostingRegressor),
+        (-9, 2, ensemble.RandomForestRegressor),  # so few stages fit badly
+        (0, 60, ensemble.RandomForestRegressor),  # a booster would go below zero
+    ],
+)
+def test_many_rows_get_a_booster_where_that_does_better(floor, n_trees, kind):
+    rows = np.random.default_rng(1).uniform(-1, 1, (10_000, 4))
+    assert isinstance(train_teacher(rows, np.maximum(signal(rows), floor), "regression", n_trees, seed=0), kind)
 
 
 def test_r2_does_not_hide_what_small_numbers_lose():

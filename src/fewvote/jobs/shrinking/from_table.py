@@ -10,7 +10,7 @@ from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, Roles, target_values, without
-from fewvote.jobs.shrinking.new_forest import train_forest
+from fewvote.jobs.shrinking.new_teacher import train_teacher
 from fewvote.jobs.shrinking.original import fits_model_file, pool_of
 from fewvote.jobs.structure import structure_of_table
 from fewvote.model.columns import Columns
@@ -60,8 +60,8 @@ def for_new_forest(
         notes.append(f"The forest was trained without {len(y) - len(kept):,} copies of other rows.")
         X = X[kept]
         y = y[kept]
-    forest = train_forest(X, y, dataset.task, n_trees, seed)
-    arguments = {"model": forest, "X": X, "y": y, "columns": columns, "validation": held_out, "rows": "train"}
+    teacher = train_teacher(X, y, dataset.task, n_trees, seed)
+    arguments = {"model": teacher, "X": X, "y": y, "columns": columns, "validation": held_out, "rows": "train"}
     return arguments | ({"validation_rows": "held_out"} if validation is None else {}), notes + structure.notes
 
 

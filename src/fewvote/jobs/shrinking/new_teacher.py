@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 
 from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
@@ -13,12 +13,20 @@ from fewvote.validation.task import REGRESSION, Task
 TREES_A_STEP = 32
 FEATURE_SHARE = 0.5  # that a split of a regression tree chooses from; all of them would be slower and no better
 LEAF_SIZES = (1, 4, 16, 64)
-MAX_PILOT_ROWS = 5000
+PILOT_ROWS = 5000
+BOOSTED_LEAVES = 63
 MIN_R2_GAIN = 0.01  # a pilot's few trees are noisy, which counts against small leaves more than it will in the forest
 
 
-def train_forest(X: np.ndarray, y: np.ndarray, task: Task, n_trees: int, seed: int) -> Any:
-    forest = _regressor(_leaf_size(X, y, seed)) if task == REGRESSION else RandomForestClassifier()
+def train_teacher(X: np.ndarray, y: np.ndarray, task: Task, n_trees: int, seed: int) -> Any:
+    """A forest, or for many rows of numbers a booster if a pilot favours it, which is far quicker."""
+    forest = RandomForestClassifier()
+    if task == REGRESSION:
+        order = np.random.default_rng(seed).permutation(len(y))
+        pilot = _best_pilot(X[order[:PILOT_ROWS]], y[order[:PILOT_ROWS]], seed)
+        if (booster := _better_booster(X, y, order, pilot, n_trees, seed)) is not None:
+            return booster
+        forest = _regressor(pilot.min_samples_leaf)
     forest.set_params(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
     for size in track(sizes, len(sizes), "Training the forest"):
@@ -26,21 +34,33 @@ def train_forest(X: np.ndarray, y: np.ndarray, task: Task, n_trees: int, seed: i
     return forest
 
 
+def _better_booster(X: np.ndarray, y: np.ndarray, order: np.ndarray, pilot: Any, n_trees: int, seed: int) -> Any:
+    """None unless it beats the pilot forest, from the same rows, and keeps above zero if the numbers do."""
+    learned = order[:PILOT_ROWS]
+    held = order[PILOT_ROWS : 2 * PILOT_ROWS]
+    if len(held) < PILOT_ROWS:
+        return None
+    booster = HistGradientBoostingRegressor(
+        max_iter=n_trees, max_leaf_nodes=BOOSTED_LEAVES, early_stopping=True, random_state=seed
+    )
+    if booster.fit(X[learned], y[learned]).score(X[held], y[held]) <= pilot.score(X[held], y[held]):
+        return None
+    booster.fit(X, y)
+    return None if y.min() >= 0 > booster.predict(X).min() else booster
+
+
 def _regressor(leaf_size: int, **settings: Any) -> RandomForestRegressor:
     return RandomForestRegressor(max_features=FEATURE_SHARE, min_samples_leaf=leaf_size, **settings)
 
 
-def _leaf_size(X: np.ndarray, y: np.ndarray, seed: int) -> int:
+def _best_pilot(X: np.ndarray, y: np.ndarray, seed: int) -> RandomForestRegressor:
     """Full-depth trees learn noisy numbers by heart, and a student, which never sees the labels, would copy that."""
-    rows = np.random.default_rng(seed).permutation(len(y))[:MAX_PILOT_ROWS]
-    best_size = LEAF_SIZES[0]
-    best_score = -np.inf
+    best = None
     for size in LEAF_SIZES:
         pilot = _regressor(size, n_estimators=TREES_A_STEP, oob_score=True, n_jobs=joblib_workers(), random_state=seed)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a row may be in every bag
-            score = pilot.fit(X[rows], y[rows]).oob_score_
-        if not score > best_score + MIN_R2_GAIN:
+            pilot.fit(X, y)
+        if best is not None and not pilot.oob_score_ > best.oob_score_ + MIN_R2_GAIN:
             break
-        best_size = size
-        best_score = score
-    return best_size
+        best = pilot
+    return best
