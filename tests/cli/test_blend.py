@@ -51,7 +51,7 @@ def test_the_commands_apply_save_and_predict_in_the_users_row_order(truth):
 def test_applying_to_stdout_moves_the_report_to_stderr(truth):
     result = run(f"{BLEND} --apply new/b.csv new/c.csv new/e.csv --out blend.fewvote")
     assert pd.read_csv(StringIO(result.stdout))["id"].tolist() == NEW_ROWS
-    assert "Keep 3 of 5" in result.stderr
+    assert "Keep 3 of 3" in result.stderr
     assert fv.load("blend.fewvote").members_ == GOOD
 
 

@@ -152,6 +152,7 @@ def test_raters_who_skip_rows():
         Y,
         Y.round(2),
         np.log(Y),
+        np.digitize(Y, np.quantile(Y, [0.2, 0.4, 0.6, 0.8])),
         Y - FRAME["a"],
         (FRAME["a"] - Y).round(2),
         (Y - FRAME["b"]).abs(),
@@ -239,3 +240,11 @@ def test_a_truth_of_text_is_read_as_numbers_and_a_word_in_it_is_named():
 def test_a_wrong_scoring_gets_the_right_hint(scoring, message):
     with pytest.raises(fv.InputError, match=message):
         fv.blend(*noisy_members(), scoring=scoring)
+
+
+def test_copies_of_a_row_stay_in_one_fold():
+    """Otherwise many members fit the noise of a few rows, and those rows' copies reward it."""
+    random = np.random.default_rng(0)
+    members = random.normal(size=(30, 40)).repeat(8, axis=1)
+    y = random.normal(size=40).repeat(8)
+    assert fv.blend(members, y, scoring="r2").report_.estimate.score < 0.1

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from fewvote.profile import Labelled
 from fewvote.rules.regression import filled
+from fewvote.validation.task import FEW_VALUES
 
 MIN_ROWS = 20  # on fewer, a member follows the truth by luck
 SAMPLED_ROWS = 500
@@ -34,7 +35,9 @@ def _copies_truth(numbers: np.ndarray, y: np.ndarray) -> np.ndarray:
     steps = np.diff(numbers[:, order], axis=1)
     is_tie = np.diff(y[order]) == 0
     follows = ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)) & ~steps[:, is_tie].any(axis=1)
-    is_varied = np.count_nonzero(steps, axis=1) > np.count_nonzero(~is_tie) / 2
+    n_values = np.count_nonzero(~is_tie) + 1
+    # A few bands of a quantity give it away too, but a good model may well merge a few grades without a fault.
+    is_varied = np.count_nonzero(steps, axis=1) > (1 if n_values > FEW_VALUES else (n_values - 1) / 2)
     is_close = np.abs(numbers - y).max(axis=1) < ROUNDING * np.std(y)
     roundings = [y, y.astype(np.float32), *(y.round(digits) for digits in range(10))]
     is_rounded = np.any([(numbers == rounded).all(axis=1) for rounded in roundings], axis=0)

@@ -10,11 +10,12 @@ from fewvote.profile import DecisionProfile, Labelled
 from fewvote.profile.labels import as_target, is_missing
 from fewvote.rules import Rule
 from fewvote.validation.given import make_folds
-from fewvote.validation.groups import group_codes
+from fewvote.validation.groups import group_codes, groups_with_copies
 from fewvote.validation.task import as_numbers, strata_of
 
 RECIPE_OUTPUTS = 32  # the search holds about as much as this many members' outputs
 MIN_ROWS = 10
+MAX_COMPARED_MEMBERS = 8  # that tell a copy of a row
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Request:
     def split(self, data: Labelled, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The folds and the groups of the scored rows."""
         groups = None if self.groups is None else group_codes(self.groups, len(scored), used=scored)
+        if data.profile.holds_numbers and np.isscalar(self.cv):  # unlike votes, numbers do not repeat by chance
+            groups = groups_with_copies(data.profile.proba[:MAX_COMPARED_MEMBERS, :, 0].T, data.y, groups)
         strata = strata_of(data.y) if data.profile.holds_numbers else data.y
         return make_folds(self.cv, strata, groups, scored, self.random_state), groups
 
