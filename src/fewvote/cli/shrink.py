@@ -21,7 +21,7 @@ def shrink(
     example: Annotated[
         str | None, Option(help="Bundled data instead: digits, wine, iris, breast_cancer or diabetes.")
     ] = None,
-    model: Annotated[Path | None, Option(help="Your pickled model, or a booster's file. Default: new trees.")] = None,
+    model: Annotated[Path | None, Option(help="Your pickled model, or a booster's file. Default: train one.")] = None,
     validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure its score.")] = None,
     method: Annotated[str, Option(help="auto, net, refit (new trees), first, or the name of a pruner.")] = "auto",
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
