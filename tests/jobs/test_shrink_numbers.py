@@ -220,6 +220,12 @@ def test_many_rows_get_a_booster_where_that_does_better(floor, n_trees, kind):
     assert isinstance(train_teacher(rows, np.maximum(signal(rows), floor), "regression", n_trees, seed=0), kind)
 
 
+def test_a_nearly_empty_column_does_not_stop_the_teacher():
+    rows = np.random.default_rng(1).uniform(-1, 1, (10_000, 4))
+    rows[:, 3] = np.nan
+    assert train_teacher(rows, signal(rows), "regression", n_trees=4, seed=0).score(X, signal(X)) > 0.9
+
+
 def test_r2_does_not_hide_what_small_numbers_lose():
     y = np.exp(4 * X[:, 0])
     assert failure(y, y, y) is None

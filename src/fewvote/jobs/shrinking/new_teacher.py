@@ -15,6 +15,7 @@ FEATURE_SHARE = 0.5  # that a split of a regression tree chooses from; all of th
 LEAF_SIZES = (1, 4, 16, 64)
 PILOT_ROWS = 5000
 BOOSTED_LEAVES = 63
+MIN_KNOWN_CELLS = 10  # the booster fails on a column that is empty in the rows that it does not hold out
 MIN_R2_GAIN = 0.01  # a pilot's few trees are noisy, which counts against small leaves more than it will in the forest
 
 
@@ -38,7 +39,7 @@ def _better_booster(X: np.ndarray, y: np.ndarray, order: np.ndarray, pilot: Any,
     """None unless it beats the pilot forest, from the same rows, and keeps above zero if the numbers do."""
     learned = order[:PILOT_ROWS]
     held = order[PILOT_ROWS : 2 * PILOT_ROWS]
-    if len(held) < PILOT_ROWS:
+    if len(held) < PILOT_ROWS or (~np.isnan(X[learned])).sum(axis=0).min() < MIN_KNOWN_CELLS:
         return None
     booster = HistGradientBoostingRegressor(
         max_iter=n_trees, max_leaf_nodes=BOOSTED_LEAVES, early_stopping=True, random_state=seed
