@@ -226,6 +226,12 @@ def test_a_nearly_empty_column_does_not_stop_the_teacher():
     assert train_teacher(rows, signal(rows), "regression", n_trees=4, seed=0).score(X, signal(X)) > 0.9
 
 
+@pytest.mark.parametrize(("origin", "unit"), [(1e9, 1), (0, 1e-10)])
+def test_a_new_forest_learns_numbers_of_any_size(origin, unit):
+    teacher = train_teacher(X, origin + unit * signal(X), "regression", n_trees=16, seed=0)
+    assert teacher.score(X_NEW, origin + unit * signal(X_NEW)) > 0.9
+
+
 def test_r2_does_not_hide_what_small_numbers_lose():
     y = np.exp(4 * X[:, 0])
     assert failure(y, y, y) is None

@@ -30,8 +30,21 @@ def train_teacher(X: np.ndarray, y: np.ndarray, task: Task, n_trees: int, seed: 
         forest = _regressor(pilot.min_samples_leaf)
     forest.set_params(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
     sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
+    targets = _rescaled(y) if task == REGRESSION else y
     for size in track(sizes, len(sizes), "Training the forest"):
-        forest.set_params(n_estimators=size).fit(X, y)
+        forest.set_params(n_estimators=size).fit(X, targets)
+    return _in_units_of(y, forest) if task == REGRESSION else forest
+
+
+def _rescaled(y: np.ndarray) -> np.ndarray:
+    """From 0 to 1. scikit-learn's trees add up squares, and so find no split in 1e9 ± 1, or in numbers near 1e-9."""
+    return (y - y.min()) / (np.ptp(y) or 1)
+
+
+def _in_units_of(y: np.ndarray, forest: RandomForestRegressor) -> RandomForestRegressor:
+    for tree in forest.estimators_:
+        values = tree.tree_.value
+        values[:] = (values * np.ptp(y) + y.min()).clip(max=y.max())
     return forest
 
 
@@ -60,8 +73,8 @@ def _best_pilot(X: np.ndarray, y: np.ndarray, seed: int) -> RandomForestRegresso
     for size in LEAF_SIZES:
         pilot = _regressor(size, n_estimators=TREES_A_STEP, oob_score=True, n_jobs=joblib_workers(), random_state=seed)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a row may be in every bag
-            pilot.fit(X, y)
+            pilot.fit(X, _rescaled(y))
         if best is not None and not pilot.oob_score_ > best.oob_score_ + MIN_R2_GAIN:
             break
         best = pilot
-    return best
+    return _in_units_of(y, best)
