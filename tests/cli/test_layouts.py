@@ -279,3 +279,29 @@ def test_a_lone_model_needs_no_name():
     write({"oof_preds.csv": scores("a"), "test_preds.csv": new_scores("a")})
     blend("oof_preds.csv --truth truth.csv --apply test_preds.csv")
     assert pd.read_csv("out.csv")["id"].tolist() == NEW
+
+
+def test_a_feature_that_never_repeats_is_not_joined_to_ids_that_it_equals_by_chance():
+    incomes = np.random.default_rng(0).permutation(2 * N)[:N]
+    write(
+        each(lambda name: table(id=np.arange(N), pred=P[name])) | {"truth.csv": table(income=incomes, label=WORDS[Y])}
+    )
+    assert "'income' never repeats" in blend("p --truth truth.csv", exit_code=2)
+    blend("p --truth truth.csv --by-position")
+    assert_blended("probabilities")
+
+
+def test_with_no_truth_a_failed_call_is_not_taken_for_a_class():
+    write(each(lambda name: table(id=IDS, vote=np.where(np.arange(N) % 5 == 0, "ERROR", WORDS[V[name]]))))
+    assert "--classes no,yes" in blend("p", exit_code=2)
+    blend("p --classes no,yes")
+    assert set(pd.read_csv("out.csv")["prediction"]) == {"no", "yes"}
+
+
+def test_ignoring_a_field_ignores_those_inside_it():
+    columns = {name: WORDS[V[name]] for name in "abc"} | {
+        "draft.first": WORDS[1 - Y],
+        "draft.second": WORDS[1 - V["a"]],
+    }
+    write({"votes.csv": table(id=IDS, **columns)})
+    assert "votes of 3 members" in blend("votes.csv --truth truth.csv --ignore draft")

@@ -181,9 +181,12 @@ def test_a_fixed_rule_cannot_have_a_weight_for_each_member():
         fv.blend(PROFILE, Y, rule=fv.rules.Mean([1, 2, 3, 4, 5]))
 
 
-@pytest.mark.parametrize("scoring", ["precision", "recall"])
-def test_a_score_that_is_best_at_an_extreme_gets_no_threshold(scoring):
-    assert quick(*rare(0, 600), scoring=scoring).decision_ is None
+def test_a_score_that_is_best_at_an_extreme_is_not_taken_there():
+    profile, y = rare(0)
+    assert quick(profile, y, scoring="precision").decision_ is None
+    labels = quick(profile, y, scoring="recall").predict(profile)
+    assert metrics.recall_score(y, labels) > 0.6
+    assert labels.mean() < 0.5
 
 
 def test_an_ordered_categorical_orders_the_grades():

@@ -36,6 +36,7 @@ def test_the_noise_is_that_of_the_corrected_t_test():
     assert verdict.noise == pytest.approx(margin(combination - member))
     assert verdict.interval == pytest.approx(combination.mean() + np.array([-1, 1]) * margin(combination))
     assert verdict_of(member, combination, 0.71).interval[1] == 0.71
+    assert verdict_of(member, combination, 1, worst=0.69).interval[0] == 0.69
 
 
 @pytest.mark.parametrize("has_times", [False, True])

@@ -140,7 +140,7 @@ def study(
             classes=classes,
             members=[entry for entry, _ in singles],
             combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
-            verdict=verdict_of(_fold_scores(singles), _fold_scores(combined), perfect),
+            verdict=verdict_of(_fold_scores(singles), _fold_scores(combined), perfect, scorers[0].bounds[0]),
             variance=vote_variance(profiles, y, sample_weight),
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),

@@ -52,6 +52,8 @@ def average_precision(code: int, proba: np.ndarray, y: np.ndarray, weights: Weig
 
 
 ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
+SHARES = ("accuracy", "balanced_accuracy", "roc_auc", "f1", "precision", "recall", "average_precision")
+AT_MOST_ONE = ("matthews_corrcoef", "cohen_kappa", "quadratic_kappa", "r2")
 ALIASES = {
     "auc": "roc_auc",
     "log_loss": "neg_log_loss",
@@ -141,6 +143,13 @@ class Scorer:
     def of_rows(cls, name: str, by_row: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Scorer":
         """The mean of a score for each row."""
         return cls(name, lambda proba, y, weights: np.average(by_row(proba, y), weights=weights), by_row)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The worst and the best that it can be, as far as its name tells."""
+        if self.name.startswith(SHARES):
+            return 0.0, 1.0
+        return -np.inf, 0.0 if self.name.startswith("neg_") else 1.0 if self.name in AT_MOST_ONE else np.inf
 
     def __call__(
         self,

@@ -1,5 +1,6 @@
 """The files, columns and members that the user leaves out by name."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -24,7 +25,8 @@ class Ignored:
 
     def covers(self, name: str, aliases: Iterable[str] | None = None) -> bool:
         """Whether a pattern fits the name or, if there are `aliases`, one of those."""
-        spellings = [name] if aliases is None else list(aliases)
+        outer_fields = [name[: dot.start()] for dot in re.finditer(r"\.(?!\d)", name)]  # usage, of usage.tokens
+        spellings = [name, *outer_fields] if aliases is None else list(aliases)
         used = {pattern for pattern in self.patterns if any(fits(spelling, pattern) for spelling in spellings)}
         self._used |= used
         self._is_ignored[name] = bool(used)

@@ -12,6 +12,7 @@ from fewvote.io.predictions.headings import is_index, names_an_id
 from fewvote.text import preview
 from fewvote.validation.task import REGRESSION
 
+MIN_MATCHED = 0.95
 _OR_BY_POSITION = "or pass --by-position if the rows are in one order."
 _IF_LONG = " If there is a line for each vote, name the columns of members and of votes with --voter and --vote."
 
@@ -55,6 +56,8 @@ def join(files: list[Contents], truth: Contents | None, may_lack: bool) -> tuple
             f"No id in {truth.path} has a prediction: compare {truth.cite(0)} with {files[0].cite(0)}. "
             f"Name the id columns with --key, {_OR_BY_POSITION}{long_advice}"
         )
+    if truth is not None:
+        _check_guessed_key(truth, files[0], n_rows)
     return n_rows, dict(zip(files[0].key, map(np.concatenate, zip(*ids, strict=True)), strict=True))
 
 
@@ -84,6 +87,19 @@ def _has_features_for_key(truth: Contents, first: Contents) -> bool:
     if any(names_an_id(name) or name.casefold() in theirs for name in guessed):
         return False
     return len(guessed) != len(theirs) or _count_ids(truth) < _count_ids(first)
+
+
+def _check_guessed_key(truth: Contents, first: Contents, n_rows: int) -> None:
+    """A feature that never repeats, such as an income, equals some ids by chance."""
+    theirs = [name.casefold() for name in first.key]
+    is_vouched_for = any(is_index(name) or names_an_id(name) or name.casefold() in theirs for name in truth.key)
+    n_matched = np.count_nonzero(truth.rows >= 0)
+    if truth.header and not (truth.named or is_vouched_for) and n_matched < MIN_MATCHED * min(truth.n_lines, n_rows):
+        raise InputError(
+            f"{truth.path} has no column that is headed like an id. {preview(list(truth.key))} never repeats, but only "
+            f"{n_matched:,} of its {truth.n_lines:,} values are ids in {first.path}. "
+            f"If it is the id, name it with --key, {_OR_BY_POSITION}"
+        )
 
 
 def _count_ids(file: Contents) -> int:

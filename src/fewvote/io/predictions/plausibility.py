@@ -1,6 +1,8 @@
 """Refuse a reading of the files that is possible, but plainly not what was meant."""
 
+import re
 from collections import Counter
+from shlex import quote
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from fewvote.profile.profile import DecisionProfile
 from fewvote.text import folded, preview
 
 STANDARD_ERRORS = 4
+FAILURE_WORD = re.compile(
+    r"((api|parse|parsing|json)[ _-]?)?error|time[ _-]?out|unpars[a-z]+|rate[ _-]?limit(ed)?", re.IGNORECASE
+)
 
 
 def check_lone_columns(files: list[Contents], classes: ClassLabels, profile: DecisionProfile, y: np.ndarray) -> None:
@@ -56,6 +61,17 @@ def check_shared_labels(files: list[Contents]) -> None:
                 f"{path}: {name!r} holds {preview(sorted(words))}, which no other member says. If it is no member, "
                 "leave it out with --ignore. If it is one, list the --classes."
             )
+
+
+def check_failure_words(classes: ClassLabels) -> None:
+    """With no truth, a judge's word for a failed call would become a class, and be predicted."""
+    labels = [str(label) for label in classes.labels]
+    others = [label for label in labels if not FAILURE_WORD.fullmatch(label)]
+    if 2 <= len(others) < len(labels):
+        raise InputError(
+            f"Some votes are {preview([label for label in labels if label not in others])}. If those are failed calls, "
+            f"let them abstain with --classes {quote(','.join(others))}; if they are a class, list it there too."
+        )
 
 
 def check_shared_items(files: list[Contents], n_rows: int) -> None:

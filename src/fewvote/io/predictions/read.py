@@ -33,7 +33,12 @@ from fewvote.io.predictions.numbers import (
     task_of_joined,
 )
 from fewvote.io.predictions.paths import check_namesakes, find_files, match_files, name_files, runs, stem
-from fewvote.io.predictions.plausibility import check_lone_columns, check_shared_items, check_shared_labels
+from fewvote.io.predictions.plausibility import (
+    check_failure_words,
+    check_lone_columns,
+    check_shared_items,
+    check_shared_labels,
+)
 from fewvote.io.predictions.schema import KnownIds, ParsedColumns, read_by_schema
 from fewvote.io.predictions.strays import first_header, without_strays
 from fewvote.io.tables import read_table
@@ -196,6 +201,7 @@ def _assemble_classes(
     y = assemble_truth(truths, n_rows, class_labels, notes) if truths else None
     if y is None and not class_labels.is_given:
         check_shared_labels(files)
+        check_failure_words(class_labels)
     if y is not None and not class_labels.is_given:
         check_lone_columns(files, class_labels, profile, y)
     return profile, y

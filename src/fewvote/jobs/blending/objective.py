@@ -19,8 +19,8 @@ from fewvote.profile.labels import find_codes
 from fewvote.rules.decisions import Decision, ExpectedGrade
 
 RANK_SCORES = ("roc_auc", "average_precision")
-# The likeliest class is the best answer for accuracy. The other two are best at a useless extreme.
-UNTUNED_SCORES = ("accuracy", "precision", "recall")
+# The likeliest class is the best answer for accuracy. Precision is best at a useless extreme.
+UNTUNED_SCORES = ("accuracy", "precision")
 TRIAL_ROWS = 2000
 
 # What the score depends on. "steps" is a function that applies its own threshold to probabilities.
@@ -85,7 +85,9 @@ class Objective:
         return ExpectedGrade(self.grades) if self.reads == "expected grade" and self.grades is not None else None
 
     def decision(self, proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Decision:
-        tuner = Tuner(self.scorer, proba, y, weights)
+        is_recall = self.scorer.name.partition(":")[0] == "recall"  # alone, it would give every row that class
+        scorer = Scorer.of("balanced_accuracy", np.arange(proba.shape[1])) if is_recall else self.scorer
+        tuner = Tuner(scorer, proba, y, weights)
         if self.reads == "steps":
             return tuner.shift()
         if self.grades is None:

@@ -22,8 +22,6 @@ from fewvote.text import preview
 from fewvote.validation.cross_fitting import cross_fitted
 
 MAX_COMPARED_MEMBERS = 500
-SHARES = ("accuracy", "balanced_accuracy", "roc_auc", "f1", "precision", "recall", "average_precision")
-AT_MOST_ONE = ("matthews_corrcoef", "cohen_kappa", "quadratic_kappa", "r2")
 
 
 def notes(profile: DecisionProfile, scored: np.ndarray, outcome: Outcome, folds: np.ndarray) -> list[str]:
@@ -66,15 +64,9 @@ def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
         report.notes.append(f"Left out as the truth, or as made from it: {preview(names)}.")
 
 
-def _score_range(name: str) -> tuple[float, float]:
-    if name.startswith(SHARES):
-        return 0.0, 1.0
-    return -np.inf, 0.0 if name.startswith("neg_") else 1.0 if name in AT_MOST_ONE else np.inf
-
-
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:
     low, high = estimate.interval
-    min_score, max_score = _score_range(scorer.name)
+    min_score, max_score = scorer.bounds
     low = estimate.score - hypot(estimate.score - low, margin)
     high = estimate.score + hypot(high - estimate.score, margin)
     return max(min_score, low), min(max_score, high)

@@ -7,7 +7,7 @@ from fewvote.report.study import Verdict
 from fewvote.validation.cross_fitting import cross_fitted
 
 
-def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float) -> Verdict:
+def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float, worst: float = -np.inf) -> Verdict:
     """Both are scores with shape (candidates, repeats, folds), and `perfect` is the score of the truth itself.
 
     The best of many scores has an optimistic bias, so each fold scores the choice of the repeat's other folds.
@@ -16,7 +16,7 @@ def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float) ->
     combined = _cross_fitted_scores(combinations)
     score = float(combined.mean())
     margin = _margin(combined)
-    interval = score - margin, min(score + margin, max(score, perfect))
+    interval = max(score - margin, worst), min(score + margin, max(score, perfect))
     return Verdict(float(single.mean()), score, _margin(combined - single), interval)
 
 
