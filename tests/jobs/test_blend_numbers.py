@@ -170,8 +170,9 @@ def test_a_model_that_solves_an_easy_problem_is_no_leak():
     assert quick(FRAME.assign(exact=exact)).members_ == ["exact"]
 
 
-def test_tiny_numbers_are_not_taken_for_duplicates():
-    assert_allclose(quick(FRAME * 1e-14, Y * 1e-14).predict(NEW * 1e-14) * 1e14, quick().predict(NEW), rtol=1e-6)
+@pytest.mark.parametrize("unit", [1e-14, 1e40])
+def test_the_unit_of_the_numbers_does_not_matter(unit):
+    assert_allclose(quick(FRAME * unit, Y * unit).predict(NEW * unit) / unit, quick().predict(NEW), rtol=1e-6)
 
 
 def test_greedy_steps_from_products_are_those_from_the_rows():
@@ -199,6 +200,7 @@ def with_cell(value):
         (lambda: quick(y=np.r_[np.inf, Y[1:]]), "inf in row 0"),
         (lambda: quick(early_stop=True), "Stopping early is for classifiers"),
         (lambda: quick(rule="majority"), "for classes"),
+        (lambda: quick(y=Y - 200, scoring="rmsle"), "RMSLE takes no truth below zero"),
         (lambda: quick(scoring="f1"), "scores classes"),
         (lambda: quick(scoring="qwk"), "is for grades"),
         (lambda: quick().predict_proba(NEW), "predicts numbers"),

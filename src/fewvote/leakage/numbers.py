@@ -39,7 +39,8 @@ def _copies_truth(numbers: np.ndarray, y: np.ndarray) -> np.ndarray:
     # A few bands of a quantity give it away too, but a good model may well merge a few grades without a fault.
     is_varied = np.count_nonzero(steps, axis=1) > (1 if n_values > FEW_VALUES else (n_values - 1) / 2)
     is_close = np.abs(numbers - y).max(axis=1) < ROUNDING * np.std(y)
-    roundings = [y, y.astype(np.float32), *(y.round(digits) for digits in range(10))]
+    with np.errstate(over="ignore"):
+        roundings = [y, y.astype(np.float32), *(y.round(digits) for digits in range(10))]
     is_rounded = np.any([(numbers == rounded).all(axis=1) for rounded in roundings], axis=0)
     return follows & is_varied & (is_rounded | ~is_close)
 

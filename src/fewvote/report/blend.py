@@ -173,7 +173,7 @@ class BlendReport(Report):
         return score_title(str(self.scoring)) if self.task == "regression" else str(self.scoring)
 
     def _shown(self, score: float | None) -> str:
-        return figure(-score, 5) if self._is_error and score is not None else number(score)
+        return figure(0 - score, 5) if self._is_error and score is not None else number(score)
 
     def _span(self, estimate: Estimate) -> str:
         return " to ".join(map(self._shown, sorted(estimate.interval, reverse=self._is_error)))

@@ -36,7 +36,9 @@ class NumberObjective(Objective):
         is_never_negative = data.y.min() >= 0 and data.profile.proba.min() >= 0
         limits = np.array([np.average(data.y, weights=data.weights), is_never_negative])
         if not (isinstance(scoring, str) and ALIASES.get(scoring, scoring) == "quadratic_kappa"):
-            return cls(number_scorer(scoring or "rmse"), "numbers", limits=limits)
+            scorer = number_scorer(scoring or "rmse")
+            scorer(data.y, data.y, data.sample_weight)  # it says now if it cannot take this truth
+            return cls(scorer, "numbers", limits=limits)
         grades = np.unique(data.y)
         if len(grades) > MAX_GRADES:
             raise InputError(Argument("scoring", scoring), f" is for grades, but the truth has {len(grades):,} values.")
