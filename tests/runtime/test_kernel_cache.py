@@ -82,3 +82,15 @@ def test_with_the_compiler_off_everything_imports_and_kernels_say_why_they_do_no
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert result.stdout == "imported\n"
     assert "Unset NUMBA_DISABLE_JIT" in result.stderr.splitlines()[-1]
+
+
+def test_code_that_another_process_saved_under_the_same_name_is_not_run(package):
+    """Two processes that compile at once may each take the first free name for their own version."""
+    run_afresh()
+    [data] = package.rglob("*.nbc")
+    first_version = data.read_bytes()
+    (package / "constants.py").write_text("SHIFT = 5")
+    run_afresh()
+    for data in package.rglob("*.nbc"):
+        data.write_bytes(first_version)
+    assert run_afresh() == (25, False)

@@ -12,8 +12,27 @@ import numpy as np
 from numba.core.caching import FunctionCache
 
 
+class _KeyedFiles:
+    """Processes that compile at once may give two versions one file name, so each file says which it holds."""
+
+    def __init__(self, files: Any) -> None:
+        self.files = files
+        self.flush = files.flush
+
+    def save(self, key: Any, data: Any) -> None:
+        self.files.save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        saved = self.files.load(key)
+        return saved[1] if saved is not None and saved[0] == key else None
+
+
 class KernelCache(FunctionCache):
     """Numba checks only a kernel's own file, and pip leaves the cache behind when it upgrades a package."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _KeyedFiles(self._cache_file)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
