@@ -92,7 +92,8 @@ def blend(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
     from fewvote.jobs.blending.predict import read_members, without_lacking, write_blend
-    from fewvote.jobs.submit import check_ids, classes_of, scoring_wants_labels
+    from fewvote.jobs.submit import check_ids, scoring_wants_labels
+    from fewvote.profile.profile import classes_of
     from fewvote.runtime.threads import use_threads
 
     table_out, model_out = (out, save) if out is not None and is_table(out) else (None, save or out)

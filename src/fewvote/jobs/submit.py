@@ -12,12 +12,9 @@ from fewvote.io.submissions import Submission
 from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.predict import predict_tables
 from fewvote.profile import DecisionProfile, Labelled
+from fewvote.profile.profile import classes_of
 from fewvote.results.blend import Blend
 from fewvote.results.small import SmallModel
-
-
-def classes_of(profile: DecisionProfile) -> np.ndarray | None:
-    return None if profile.holds_numbers else profile.classes
 
 
 def scoring_wants_labels(scoring: str | None, profile: DecisionProfile) -> bool | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.measures.scoring import ALIASES, Scorer, Weights
+from fewvote.measures.scoring import ALIASES, Scorer, Weights, full_name
 
 NumberScore = Callable[[np.ndarray, np.ndarray, Weights], float]
 
@@ -57,7 +57,7 @@ class NumberScorer(Scorer):
 
 def number_scorer(scoring: Any) -> NumberScorer:
     """From a name, a scikit-learn scorer, or a function `(y_true, y_pred)`, which is negated if it is a loss."""
-    name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+    name = full_name(scoring)
     if name in NUMBER_SCORES:
         return NumberScorer(name, partial(_on_flat, NUMBER_SCORES[name]))
     from fewvote.measures.external_scorers import external_number_score

@@ -68,6 +68,11 @@ ALIASES = {
 }
 
 
+def full_name(scoring: Any) -> str:
+    """Empty for a function or a scorer object."""
+    return ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+
+
 def _confusion_score(of_matrix: MatrixScore, proba: np.ndarray, y: np.ndarray, weights: Weights) -> float:
     return float(of_matrix(confusion(proba.argmax(axis=1), y, proba.shape[1], weights)))
 
@@ -110,7 +115,7 @@ class Scorer:
 
     @classmethod
     def of(cls, scoring: Any, classes: np.ndarray) -> "Scorer":
-        name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+        name = full_name(scoring)
         if of_matrix := matrix_score(name, classes):
             return cls.of_confusion(name, of_matrix)
         if name in ROW_SCORES:

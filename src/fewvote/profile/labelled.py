@@ -130,9 +130,12 @@ class Labelled:
     def select(self, members: Any) -> "Labelled":
         return Labelled(self.profile.select(members), self.y, self.sample_weight)
 
+    def truth_on(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """`y` and `sample_weight` on these rows."""
+        return self.y[rows], None if self.sample_weight is None else self.sample_weight[rows]
+
     def take(self, rows: np.ndarray) -> "Labelled":
-        sample_weight = None if self.sample_weight is None else self.sample_weight[rows]
-        return Labelled(self.profile.take(rows), self.y[rows], sample_weight)
+        return Labelled(self.profile.take(rows), *self.truth_on(rows))
 
     def sample(self) -> "Labelled":
         """All rows, or a seeded sample of them if they are too many for a method that needs them in memory."""

@@ -260,6 +260,11 @@ class DecisionProfile:
             raise InputError(f"The mask has shape {self.mask.shape}, not (n_members, n_samples) = {self.shape[:2]}.")
 
 
+def classes_of(profile: DecisionProfile) -> np.ndarray | None:
+    """None for numbers, whose one column is no class."""
+    return None if profile.holds_numbers else profile.classes
+
+
 def as_profile(profile: Any, mask: Any = None) -> DecisionProfile:
     """Accept a plain array wherever a profile is taken. Its values are checked in passing, block by block."""
     if not isinstance(profile, DecisionProfile):

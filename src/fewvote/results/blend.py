@@ -13,6 +13,7 @@ from fewvote.model.arrays import Arrays
 from fewvote.profile import Block, DecisionProfile
 from fewvote.profile.number_outputs import profile_of_numbers
 from fewvote.profile.outputs import names_given, profile_of_outputs
+from fewvote.profile.profile import classes_of
 from fewvote.results import blend_format
 from fewvote.results.asking import Answers, collect, next_members
 from fewvote.rules.base import Rule
@@ -52,7 +53,7 @@ class Blend:
             left_out_=tuple(np.delete(np.array(profile.names, object), members)) if profile.named else (),
             indices_=members,
             n_members_in_=profile.n_members,
-            classes_=None if profile.holds_numbers else profile.classes,
+            classes_=classes_of(profile),
             takes_votes=profile.source.hard,
             rule_=rule.by_position(profile.classes, len(cascade.whole_members if cascade else members)),
             **others,

@@ -10,7 +10,7 @@ from fewvote.model.arrays import Arrays, Fields
 from fewvote.model.classes import check_classes, classes_from_json, classes_to_json
 from fewvote.model.zipped import pack
 from fewvote.report.blend import BlendReport
-from fewvote.rules.base import NUMBER_RULES, RULES, rule_from_state, rule_state
+from fewvote.rules.base import all_rules, rule_from_state, rule_state
 from fewvote.rules.cascade import Cascade
 from fewvote.rules.decisions import decision_from
 
@@ -57,7 +57,7 @@ def from_file(manifest: Fields, arrays: Arrays) -> Fields:
     stages = {name.removeprefix(CASCADE): array for name, array in arrays.items() if name.startswith(CASCADE)}
     cascade = Cascade.from_arrays(stages, len(indices), len(columns)) if stages else None
     n_combined = len(cascade.whole_members if cascade else indices)
-    kind = (RULES | NUMBER_RULES)[manifest["rule"]]
+    kind = all_rules()[manifest["rule"]]
     return {
         "names_": manifest["names"],
         "indices_": indices,

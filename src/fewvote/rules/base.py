@@ -85,7 +85,7 @@ class Rule:
     def check_takes(self, given: Any) -> Any:
         holds_numbers = getattr(given, "holds_numbers", False)
         if holds_numbers and not self.takes_numbers:
-            suited = [name for name, rule in (RULES | NUMBER_RULES).items() if rule.takes_numbers]
+            suited = [name for name, rule in all_rules().items() if rule.takes_numbers]
             raise InputError(f"The {self.name} rule is for classes. For numbers, choose from {', '.join(suited)}.")
         if not (holds_numbers or self.takes_classes):
             raise InputError(f"The {self.name} rule is for numbers, as from DecisionProfile.from_numbers, not classes.")
@@ -137,7 +137,7 @@ class Rule:
         return np.ones(n_members)
 
     def _required_specs(self) -> Mapping[str, ArraySpec]:
-        if self.array_specs is None or (RULES | NUMBER_RULES).get(self.name) is not type(self):
+        if self.array_specs is None or all_rules().get(self.name) is not type(self):
             raise InputError(f"A model file cannot hold this {self.name} rule. Pickle the blend instead.")
         return self.array_specs
 
@@ -237,11 +237,15 @@ class TrainedRule(Rule, abstract=True):
         return given if self.names_ is None else given.with_members(self.names_)
 
 
+def all_rules() -> dict[str, type[Rule]]:
+    return RULES | NUMBER_RULES
+
+
 def as_rule(rule: Any) -> Rule:
     """A rule of our own to fit and keep, from a name or from the user's object."""
     if isinstance(rule, Rule):
         return deepcopy(rule)
-    rules = RULES | NUMBER_RULES
+    rules = all_rules()
     aliases = {alias: rules[name] for alias, name in (RULE_ALIASES | NUMBER_ALIASES).items()}
     return look_up(rule, aliases | rules, "rule")()
 
@@ -256,6 +260,6 @@ def rule_state(rule: Rule) -> dict[str, Any]:
 def rule_from_state(state: dict[str, Any]) -> Rule:
     if "object" in state:
         return state["object"]
-    rule = (RULES | NUMBER_RULES)[state["name"]]()
+    rule = all_rules()[state["name"]]()
     vars(rule).update(state["attributes"])
     return rule

@@ -11,6 +11,7 @@ from fewvote.rules.array_spec import MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.simplex import nonnegative_least_squares
 from fewvote.runtime.checks import look_up
+from fewvote.runtime.sampling import seeded_rows
 from fewvote.runtime.threads import one_blas_thread
 
 N_REWEIGHTINGS = {"squared": 0, "log": 0, "absolute": 12}
@@ -37,8 +38,8 @@ class LinearRule(TrainedRule, abstract=True):
             raise InputError(f"The log error takes no truth below zero, but there is {data.y.min():g}.")
         table = self._scaled(np.vstack([data.profile.blocks.stack(filled, axis=1), data.y]))
         rows = np.flatnonzero(~np.isnan(table[0]) & (data.weights > 0))
-        if n_reweightings and len(rows) > MAX_REWEIGHTED_ROWS:
-            rows = np.random.default_rng(0).choice(rows, MAX_REWEIGHTED_ROWS, replace=False)
+        if n_reweightings:
+            rows = rows[seeded_rows(len(rows), MAX_REWEIGHTED_ROWS)]
         table = table.take(rows, axis=1)
         weights = data.weights[rows]
         with one_blas_thread():

@@ -108,7 +108,7 @@ def task_of_members(columns: Sequence[np.ndarray], y: np.ndarray | None, task: s
         return CLASSIFICATION if _are_votes(columns, y) else REGRESSION
     if any(column.dtype.kind not in "biuf" for column in columns):
         return CLASSIFICATION
-    fractions = filter(_has_fractions, columns)
+    fractions = filter(has_fractions, columns)
     if y is None:
         first = next(fractions, None)
         are_numbers = first is not None and not are_bounded(first) and not any(map(are_bounded, fractions))
@@ -121,7 +121,7 @@ def task_of_members(columns: Sequence[np.ndarray], y: np.ndarray | None, task: s
     return REGRESSION if any(grades[0] < 1 or not are_bounded(column) for column in fractions) else CLASSIFICATION
 
 
-def _has_fractions(column: np.ndarray) -> bool:
+def has_fractions(column: np.ndarray) -> bool:
     return column.dtype.kind == "f" and bool((np.floor(column) < column).any())
 
 
@@ -132,10 +132,10 @@ def are_bounded(column: np.ndarray) -> bool:
 
 def _are_votes(columns: Sequence[np.ndarray], y: np.ndarray) -> bool:
     """Classes may have scattered numbers. Votes keep to those, where rounded predictions fall in the gaps."""
-    if not columns or any(column.dtype.kind not in "iuf" or _has_fractions(column) for column in columns):
+    if not columns or any(column.dtype.kind not in "iuf" or has_fractions(column) for column in columns):
         return False
     values = np.unique(y[~is_missing(y)].astype(np.float64))
-    if _has_fractions(values) or len(values) > MAX_CLASSES or np.median(np.diff(values)) == 1:
+    if has_fractions(values) or len(values) > MAX_CLASSES or np.median(np.diff(values)) == 1:
         return False
     return all(
         np.isin(column[np.isfinite(column)], values, invert=True).mean() < MAX_FAULTY_SHARE for column in columns
@@ -150,12 +150,12 @@ def task_of_misses(columns: Sequence[np.ndarray], y: np.ndarray) -> Task | None:
     if y.dtype.kind == "O":
         y = np.array(np.where(is_missing(y), np.nan, y).tolist())
     are_whole = (
-        column.dtype.kind in "iuf" and column.shape == y.shape and not _has_fractions(column) for column in columns
+        column.dtype.kind in "iuf" and column.shape == y.shape and not has_fractions(column) for column in columns
     )
     if not columns or y.dtype.kind not in "iuf" or not all(are_whole):
         return None
     values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
-    if not FEW_VALUES < len(values) <= MAX_CLASSES or _has_fractions(values):
+    if not FEW_VALUES < len(values) <= MAX_CLASSES or has_fractions(values):
         return None
     if _are_votes(columns, y):
         return CLASSIFICATION

@@ -8,9 +8,9 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
-from fewvote.io.predictions.contents import Contents, MemberOutput, has_fractions, sums_to_one
+from fewvote.io.predictions.contents import Contents, MemberOutput, sums_to_one
 from fewvote.io.predictions.format import Hints
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, task_of
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, has_fractions, task_of
 
 MAX_LOADED_BYTES = 2**20  # a larger file is mapped into memory
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewvote.io.predictions.categorical import Categorical
-from fewvote.validation.task import CLASSIFICATION, Task
+from fewvote.validation.task import CLASSIFICATION, Task, has_fractions
 
 ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
 
@@ -77,10 +77,6 @@ def all_votes(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, C
 def all_scores(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, np.ndarray]]:
     outputs = [(file, output) for file in files for output in file.outputs]
     return [(file, output, output.values) for file, output in outputs if isinstance(output.values, np.ndarray)]
-
-
-def has_fractions(numbers: np.ndarray) -> bool:
-    return numbers.dtype.kind == "f" and bool((np.floor(numbers) < numbers).any())
 
 
 def distance_from_one(scores: np.ndarray) -> float:

@@ -78,23 +78,28 @@ def join_by_position(
     return files[0].n_lines, _first_ids(files)
 
 
+def _is_key_guessed(truth: Contents, first: Contents) -> bool:
+    """Whether no option and no heading says that the truth's key holds ids."""
+    own = [name for name in truth.key if not is_index(name)]
+    theirs = [name.casefold() for name in first.key if not is_index(name)]
+    is_headed_so = any(names_an_id(name) or name.casefold() in theirs for name in own)
+    return bool(own and truth.header) and not (truth.named or is_headed_so)
+
+
 def _has_features_for_key(truth: Contents, first: Contents) -> bool:
     """The leading columns of a training table may tell its rows apart, and yet be nothing like the predictions' ids."""
+    if not _is_key_guessed(truth, first) or truth.n_lines != first.n_lines or first.layout == "long":
+        return False
     guessed = [name for name in truth.key if not is_index(name)]
-    theirs = [name.casefold() for name in first.key if not is_index(name)]
-    if not guessed or not truth.header or truth.named or truth.n_lines != first.n_lines or first.layout == "long":
-        return False
-    if any(names_an_id(name) or name.casefold() in theirs for name in guessed):
-        return False
+    theirs = [name for name in first.key if not is_index(name)]
     return len(guessed) != len(theirs) or _count_ids(truth) < _count_ids(first)
 
 
 def _check_guessed_key(truth: Contents, first: Contents, n_rows: int) -> None:
     """A feature that never repeats, such as an income, equals some ids by chance."""
-    theirs = [name.casefold() for name in first.key]
-    is_vouched_for = any(is_index(name) or names_an_id(name) or name.casefold() in theirs for name in truth.key)
+    is_guessed = _is_key_guessed(truth, first) and not any(map(is_index, truth.key))
     n_matched = np.count_nonzero(truth.rows >= 0)
-    if truth.header and not (truth.named or is_vouched_for) and n_matched < MIN_MATCHED * min(truth.n_lines, n_rows):
+    if is_guessed and n_matched < MIN_MATCHED * min(truth.n_lines, n_rows):
         raise InputError(
             f"{truth.path} has no column that is headed like an id. {preview(list(truth.key))} never repeats, but only "
             f"{n_matched:,} of its {truth.n_lines:,} values are ids in {first.path}. "

@@ -10,7 +10,7 @@ from fewvote.errors import Argument, InputError
 from fewvote.jobs.blending.objective import Objective, SmoothScore
 from fewvote.jobs.blending.tuning import Tuner
 from fewvote.measures.numbers import SQUARED_ERROR_SCORES, NumberScorer, number_scorer
-from fewvote.measures.scoring import ALIASES, Scorer, confusion
+from fewvote.measures.scoring import Scorer, confusion, full_name
 from fewvote.profile import Labelled
 from fewvote.rules.decisions import Decision, NumberCuts, Numbers
 
@@ -35,14 +35,13 @@ class NumberObjective(Objective):
     def of(cls, scoring: Any, data: Labelled, order: list[Any] | None = None) -> "NumberObjective":
         is_never_negative = data.y.min() >= 0 and data.profile.proba.min() >= 0
         limits = np.array([np.average(data.y, weights=data.weights), is_never_negative])
-        if not (isinstance(scoring, str) and ALIASES.get(scoring, scoring) == "quadratic_kappa"):
+        if full_name(scoring) != "quadratic_kappa":
             scorer = number_scorer(scoring or "rmse")
             scorer(data.y, data.y, data.sample_weight)  # it says now if it cannot take this truth
             return cls(scorer, "numbers", limits=limits)
         grades = np.unique(data.y)
         if len(grades) > MAX_GRADES:
             raise InputError(Argument("scoring", scoring), f" is for grades, but the truth has {len(grades):,} values.")
-        grades = grades.astype(np.int64) if (grades % 1 == 0).all() else grades
         scorer = NumberScorer(
             "quadratic_kappa", partial(_kappa, Scorer.of("quadratic_kappa", np.arange(len(grades))), grades)
         )
@@ -76,7 +75,7 @@ class NumberObjective(Objective):
         mixes[:, 0] = 1 - mixes[:, -1]
         scorer = Scorer.of("quadratic_kappa", np.arange(len(grades)))
         tuner = Tuner(scorer, mixes, np.searchsorted(grades, y), weights)
-        return NumberCuts(self.limits, grades.astype(np.float64), tuner.cut_points(grades.astype(np.float64)).cuts)
+        return NumberCuts(self.limits, grades, tuner.cut_points(grades).cuts)
 
 
 def _kappa(scorer: Any, grades: np.ndarray, predicted: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:

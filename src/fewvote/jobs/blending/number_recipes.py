@@ -21,6 +21,7 @@ from fewvote.jobs.blending.recipe import (
 from fewvote.profile import Labelled
 from fewvote.rules import Mean, Median, NonNegativeLeastSquares, RidgeStacking, Rule, TrimmedMean
 from fewvote.rules.regression import filled
+from fewvote.runtime.sampling import seeded_rows
 
 MAX_FITTED_MEMBERS = 256
 MAX_CLIMBED_MEMBERS = 24  # where each step scores every candidate on the rows
@@ -73,7 +74,7 @@ class Climb:
 
     def __init__(self, data: Labelled, objective: NumberObjective) -> None:
         if objective.error != "squared" and len(data.y) > MAX_CLIMBED_ROWS:
-            data = data.take(np.sort(np.random.default_rng(0).choice(len(data.y), MAX_CLIMBED_ROWS, replace=False)))
+            data = data.take(seeded_rows(len(data.y), MAX_CLIMBED_ROWS))
         self.data = data
         self.objective = objective
         block = data.profile.as_block()

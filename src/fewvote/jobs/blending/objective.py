@@ -13,7 +13,7 @@ from fewvote.measures.forms import right_and_wrong
 from fewvote.measures.grades import numbers_of, places_of
 from fewvote.measures.label_scores import GRADE_SCORES
 from fewvote.measures.numbers import SQUARED_ERROR_SCORES
-from fewvote.measures.scoring import ALIASES, BRIER, Scorer
+from fewvote.measures.scoring import BRIER, Scorer, full_name
 from fewvote.profile import Labelled
 from fewvote.profile.labels import find_codes
 from fewvote.rules.decisions import Decision, ExpectedGrade
@@ -39,7 +39,7 @@ class Objective:
         """`order` lists the classes from the lowest grade up, if the user has said."""
         classes = data.profile.classes
         scoring = scoring or ("accuracy" if data.profile.source.hard else "neg_log_loss")
-        name = ALIASES.get(scoring, scoring) if isinstance(scoring, str) else ""
+        name = full_name(scoring)
         if name in GRADE_SCORES and order is not None and numbers_of(classes) is None:
             classes = find_codes(classes, np.array(order, object))
         numbers = numbers_of(classes)
@@ -56,8 +56,7 @@ class Objective:
             return cls(scorer, "probabilities")
         rows = np.argsort(data.y, kind="stable")[:: -(-len(data.y) // TRIAL_ROWS)]
         rows = np.union1d(rows, np.unique(data.y, return_index=True)[1])
-        weights = None if data.sample_weight is None else data.sample_weight[rows]
-        reads = _try_out(scorer, data.y[rows], weights, len(classes))
+        reads = _try_out(scorer, *data.truth_on(rows), len(classes))
         return cls(scorer, reads, numbers if reads == "labels" and len(classes) > 2 else None)
 
     @property

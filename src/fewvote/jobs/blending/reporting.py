@@ -132,7 +132,6 @@ def _plain_outputs(data: Labelled, objective: Objective, folds: np.ndarray) -> t
         return baseline.title, scored_outputs(objective.fixed_decision, proba)
 
     def decided_on(rows: np.ndarray) -> np.ndarray:
-        weights = None if data.sample_weight is None else data.sample_weight[rows]
-        return scored_outputs(objective.decision(proba[rows], data.y[rows], weights), proba)
+        return scored_outputs(objective.decision(proba[rows], *data.truth_on(rows)), proba)
 
     return f"{baseline.title}, tuned", cross_fitted(folds, decided_on)

@@ -112,7 +112,7 @@ class Search:
         if place not in fit.decisions:
             rows = ~np.isin(self.folds, left_out)
             proba = fit.recipes[place].predict_proba(self.data.profile).compress(rows, axis=0)
-            fit.decisions[place] = self.objective.decision(proba, *self._truth(rows))
+            fit.decisions[place] = self.objective.decision(proba, *self.data.truth_on(rows))
         return fit.decisions[place]
 
     def _out_of_fold(self, place: int, hidden: Folds, decided: bool) -> np.ndarray:
@@ -129,9 +129,6 @@ class Search:
     def _outputs(self, place: int, hidden: Folds = ()) -> np.ndarray:
         return self._remembered(place, hidden, self.objective.is_tuned)
 
-    def _truth(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.data.y[rows], None if self.data.sample_weight is None else self.data.sample_weight[rows]
-
     def _finalists(self, rows: np.ndarray, hidden: Folds) -> list[int]:
         """Tuned scores are noisy and slow, so smooth ones thin the field first."""
         recipes = self.fits[()].recipes
@@ -141,7 +138,7 @@ class Search:
         finalists = {eligible[0], *(place for place in eligible if recipes[place].is_plain)}
         untuned = [self._remembered(place, hidden, False).compress(rows, axis=0) for place in eligible]
         for score in self.objective.smooth_scores:
-            order = np.argsort([score(proba, *self._truth(rows)) for proba in untuned], kind="stable")
+            order = np.argsort([score(proba, *self.data.truth_on(rows)) for proba in untuned], kind="stable")
             finalists.update(eligible[i] for i in order[-N_FINALISTS:])
         return sorted(finalists)
 
@@ -150,7 +147,7 @@ class Search:
         finalists = self._finalists(rows, hidden)
         outputs = {place: self._outputs(place, hidden).compress(rows, axis=0) for place in finalists}
         scorer = self.objective.chooser
-        truth = self._truth(rows)
+        truth = self.data.truth_on(rows)
         groups = None if self.groups is None else self.groups[rows]
         for favourite in (place for place in outputs if self.fits[()].recipes[place].is_favourite):
             finalists = _as_good_as(outputs, favourite, scorer, truth, groups)

@@ -6,7 +6,6 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import count_distinct
-from fewvote.io.predictions.contents import has_fractions
 from fewvote.io.predictions.format import Hints
 from fewvote.io.predictions.headings import names_an_id
 from fewvote.io.predictions.ignored import fits
@@ -14,7 +13,7 @@ from fewvote.io.predictions.schema import ParsedColumns
 from fewvote.io.roles import is_fold
 from fewvote.io.spelling import resembles_number
 from fewvote.text import MISSING_NUMBER, preview
-from fewvote.validation.task import CLASSIFICATION, FEW_VALUES, REGRESSION, Task, task_of
+from fewvote.validation.task import CLASSIFICATION, FEW_VALUES, REGRESSION, Task, has_fractions, task_of
 
 MIN_SCORE_CONCORDANCE = 0.3  # with the last column; that of an id is about 0
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions import headings
-from fewvote.io.predictions.contents import has_fractions, sums_to_one
+from fewvote.io.predictions.contents import sums_to_one
 from fewvote.io.predictions.infer.candidates import MIN_SCORE_CONCORDANCE, Candidates, concordance
 from fewvote.io.predictions.infer.member_columns import group_by_member
 from fewvote.io.predictions.paths import match_names
 from fewvote.io.predictions.schema import MemberColumns
 from fewvote.text import preview
-from fewvote.validation.task import REGRESSION
+from fewvote.validation.task import REGRESSION, has_fractions
 
 MIN_MEMBER_CONCORDANCE = 0.8  # with the columns that are headed as predictions
 MAX_SHIFT = 2  # of a member's mean from the truth's, in the truth's standard deviations

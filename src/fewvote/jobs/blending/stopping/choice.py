@@ -16,6 +16,7 @@ from fewvote.profile import DecisionProfile, Labelled
 from fewvote.rules.cascade import Cascade
 from fewvote.rules.decisions import LIKELIEST, Decision
 from fewvote.runtime.progress import track
+from fewvote.runtime.sampling import seeded_rows
 from fewvote.runtime.threads import one_blas_thread, thread_map
 from fewvote.validation.cross_fitting import cross_fitted
 
@@ -70,9 +71,7 @@ class Stopping:
         self.outputs = lru_cache(maxsize=4)(self._outputs)
 
     def fit(self, rows: np.ndarray, decided: Decided) -> Choices:
-        if len(rows) > MAX_FITTED_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, MAX_FITTED_ROWS, replace=False))
-        data = self.data.take(rows)
+        data = self.data.take(rows[seeded_rows(len(rows), MAX_FITTED_ROWS)])
         return fit_cascade(data, _whole(decided, data.profile), self.goal, self._budgets, self.is_sparse)
 
     def final(self, decided: Decided, policy: int) -> tuple[Cascade, float]:
@@ -143,9 +142,8 @@ class Stopping:
         return self._joined(lambda rehearsal: rehearsal.outputs(rehearsal.results.stops[policy]))
 
     def _errors(self, policy: int, rows: np.ndarray) -> np.ndarray:
-        weights = None if self.data.sample_weight is None else self.data.sample_weight[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return self.scorer.errors(self.outputs(policy)[rows], self.data.y[rows], weights, groups)
+        return self.scorer.errors(self.outputs(policy)[rows], *self.data.truth_on(rows), groups)
 
 
 def _whole(decided: Decided, profile: DecisionProfile) -> Whole:
