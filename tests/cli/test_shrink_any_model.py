@@ -121,6 +121,16 @@ def test_a_native_file_that_is_cut_short_is_named(name, table):
     assert "it is damaged" in run(f"shrink train.csv --model {name}", 2).output
 
 
+def test_a_binary_xgboost_file_that_is_cut_anywhere_never_reaches_its_reader(table):
+    X, y = table
+    save_native("xgboost.ubj", X[["gate", "zip"]].to_numpy(), y)
+    data = Path("xgboost.ubj").read_bytes()
+    for length in [*range(20, len(data), len(data) // 100), len(data) - 1]:
+        Path("xgboost.ubj").write_bytes(data[:length])
+        with pytest.raises(ValueError, match="it is cut short"):
+            read_model(Path("xgboost.ubj"), False)
+
+
 @pytest.mark.parametrize("name", ["xgboost.json", "lightgbm.txt"])
 def test_a_native_file_may_have_passed_through_a_windows_editor(name, table):
     X, y = table

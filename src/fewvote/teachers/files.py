@@ -1,6 +1,7 @@
 """Users' models on disk. A booster's own file holds no code, and its own library reads it."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -11,6 +12,7 @@ from fewvote.errors import InputError
 from fewvote.io.pickles import read_estimator
 
 HEAD_BYTES = 4096
+UBJSON_END = re.compile(rb"\x07version\[.{0,40}\}\s*\Z", re.DOTALL)  # its keys are sorted, and this is the last
 CATBOOST_FIELDS = (b'"ctr_data"', b'"features_info"', b'"model_info"', b'"oblivious_trees"')
 
 
@@ -50,7 +52,11 @@ def _catboost(path: Path, format: str) -> Any:
 def _xgboost(path: Path) -> Any:
     from xgboost import Booster
 
-    return Booster(model_file=bytearray(path.read_bytes().removeprefix(BOM_UTF8).lstrip()))
+    data = path.read_bytes().removeprefix(BOM_UTF8).lstrip()
+    # XGBoost reads past the end of a binary file that is cut short, and may end the whole process.
+    if data.startswith(b"{L") and not UBJSON_END.search(data[-HEAD_BYTES:]):
+        raise InputError("it is cut short")
+    return Booster(model_file=bytearray(data))
 
 
 def _lightgbm(path: Path) -> Any:
