@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
 
@@ -229,3 +230,7 @@ def test_a_pickled_pipeline_keeps_to_the_size_limit(table):
     joblib.dump(make_pipeline(SimpleImputer(), RandomForestClassifier(30, random_state=0)).fit(X, y), "own.joblib")
     run(f"shrink data.csv {OWN} --max-members 30 --max-size 6kB --out m.pkl")
     assert 4000 < Path("m.pkl").stat().st_size <= 6000
+
+
+def test_the_version_is_printed():
+    assert run(["--version"]).stdout == f"fewvote {version('fewvote')}\n"

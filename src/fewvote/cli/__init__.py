@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+from typing import Annotated
+
 from fewvote.runtime.extras import needing_full_install
 
 with needing_full_install():
@@ -19,6 +21,21 @@ app.command()(reporting_errors(shrink.shrink))
 app.command(cls=blend.BlendCommand)(reporting_errors(blend.blend))
 for command in (study.study, predict.predict, export.export):
     app.command()(reporting_errors(command))
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"fewvote {version('fewvote')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
