@@ -146,5 +146,5 @@ def test_a_member_that_the_new_files_lack_is_left_out_before_the_search(is_wide)
 
 def test_what_was_read_is_said_once_in_one_place():
     write_members()
-    assert run(f"{BLEND} --apply new").stderr.count("With --task") == 1
+    assert run(f"{BLEND} --apply new").stderr.count("the truth is from") == 1
     assert "Read the numbers" in run(BLEND).stdout  # which may be a file

@@ -234,3 +234,31 @@ def test_a_pickled_pipeline_keeps_to_the_size_limit(table):
 
 def test_the_version_is_printed():
     assert run(["--version"]).stdout == f"fewvote {version('fewvote')}\n"
+
+
+def test_json_stands_alone_though_a_library_prints(empty_folder):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X[:, 0] > 0}).to_csv("data.csv", index=False)
+    code = (
+        "import os, fewvote.jobs.shrink as job, fewvote.cli as cli; shrink = job.shrink;"
+        "job.shrink = lambda **given: (print('Python'), os.write(1, b'C'), shrink(**given))[-1]; cli.main()"
+    )
+    options = [
+        "shrink",
+        "data.csv",
+        "--target",
+        "y",
+        "--trees",
+        "4",
+        "--method",
+        "first",
+        "--max-members",
+        "2",
+        "--json",
+    ]
+    assert json.loads(subprocess.check_output([sys.executable, "-c", code, *options]))["method"] in ("first", "all")
+
+
+def test_a_target_with_thousands_marks_is_told_of_them(empty_folder):
+    Path("data.csv").write_text("a;y\n" + "".join(f"{i},5;2.{400 + i},52\n" for i in range(50)))
+    assert "thousands marks" in run("shrink data.csv --target y", 2).stderr

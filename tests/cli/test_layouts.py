@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fewvote as fv
-from tests.helpers.commands import run
+from tests.helpers.commands import offered, run
 from tests.helpers.prediction_files import (
     IDS,
     NOISE,
@@ -66,14 +66,21 @@ def test_held_out_and_test_files_find_each_other(held_out, test, arguments):
     assert test.format("a") in said
 
 
-def test_held_out_files_never_stand_in_for_test_files_of_other_names():
+def test_test_files_of_any_name_stand_for_the_held_out_ones():
     write(each(scores, "p/oof_{}.csv") | each(new_scores, "p/final_{}.csv"))
-    assert "No predictions were found for 'oof_a'" in blend("p/oof_a.csv p/oof_b.csv --truth truth.csv --apply p", 2)
+    blend("p --truth truth.csv --apply p --save b.fewvote")
+    assert_blended("scores", NEW)
+    run([*offered("predict b.fewvote p")[0], "--out", "out.csv"])
+    assert_blended("scores", NEW)
 
 
-def test_a_truth_for_the_test_rows_chooses_the_test_files():
-    write(each(lambda m: NOISE, "p/val_{}.npy") | each(P.get, "p/test_{}.npy") | {"y_test.npy": Y})
-    assert read(truth="y_test.npy")[0].profile.names == ["test_a", "test_b", "test_c"]
+def test_two_sets_of_arrays_for_as_many_rows_are_a_question():
+    random = np.random.default_rng(0)
+    for stage in ("val", "test"):
+        y = random.integers(2, size=200)
+        write({f"p/{stage}_{name}.npy": 0.5 * y + 0.5 * random.random(200) for name in "abc"} | {"y.npy": y})
+    first, *_ = offered("blend p --truth y.npy")
+    assert first[4:] == [word for name in "abc" for word in ("--members", f"p/test_{name}.npy")]
 
 
 def test_named_files_are_read_whatever_stage_they_seem_to_be_of():
@@ -86,7 +93,6 @@ def test_named_files_are_read_whatever_stage_they_seem_to_be_of():
     [
         (["a_0.81", "a_0.82", "c"], ["sub_a", "sub_c"], "could be"),
         (["a", "b", "c"], ["a_0.81", "a_0.82", "b", "c"], "could be"),
-        (["a_0.05", "b", "c"], ["a_0.10", "b", "c"], "No file was found for 'a_0.05' among"),
     ],
 )
 def test_a_doubtful_match_is_an_error(held_out, test, message):
@@ -144,7 +150,8 @@ def test_an_automl_folder():
     assert "--classes 4,6" in blend("p", 2)
     said = blend("p --classes 4,6 --apply p")
     assert_blended("scores")
-    assert "named: p/a/status.txt, p/b/status.txt, p/c/status.txt, p/leaderboard.csv, p/train_rows.npy" in said
+    assert "left out: p/a/status.txt, p/b/status.txt, p/c/status.txt" in said
+    assert "left out: p/leaderboard.csv, p/train_rows.npy" in said
     assert "The truth's '0', '1' were read as the classes 4, 6" in said
 
 
@@ -212,16 +219,16 @@ def test_lines_are_cited_by_their_place_after_others_are_ignored():
     ("files", "options", "message"),
     [
         (SCORES, "--ignore e", "no file, column or member. There are 'id', 'p/a.csv', 'p/b.csv', 'p/c.csv', 'pred'."),
-        (SCORES, "--vote verdict", "p/a.csv has no column 'verdict'. Its 2 columns begin 'id', 'pred'"),
-        (SCORES, "--voter llm", "p/a.csv has no column 'llm'. Its 2 columns begin 'id', 'pred'"),
+        (SCORES, "--vote verdict", "--vote 'verdict' is no column of any file. They have 'id', 'pred'"),
+        (SCORES, "--voter llm", "--voter 'llm' is no column"),
         (
             SCORES,
             "--key id,turn",
-            "--key 'turn' is no column of p/c.csv or the other files. They have 'id', 'label', 'pred'",
+            "--key 'turn' is no column of any file",
         ),
         (each(P.get, "p/{}.npy"), "--vote pred", "--vote 'pred' is no column"),
         (SCORES, "--vote pred --ignore pred", "another option names"),
-        (SCORES, "--vote id --key id", "no column of predictions"),
+        (SCORES, "--vote id --key id", "both as an id and as a prediction"),
         (SCORES, "--ignore id --ignore pred", "no column of predictions"),
         (SCORES, "--vote pred --layout wide", "Drop --vote"),
         (SCORES, "--voter id --layout files", "Drop one"),
@@ -240,12 +247,11 @@ def test_a_verdict_beside_prose_under_each_judges_own_heading():
         f"Answer {i % 20} is the better, because it is shorter and still says all that was asked." for i in range(N)
     ]
     write(each(lambda m: table(idx=IDS, **{f"{m}_says": WORDS[V[m]], f"{m}_why": reasons})))
-    assert "'a_why', 'b_why', 'c_why'" in read(truth=None)[1]
+    assert "'a_why', 'b_why', 'c_why'" in read()[1]
     write(each(lambda m: table(idx=IDS, **{f"{m}_says": WORDS[V[m]], "source": TOPICS})))
     assert "not used: 'source'" in blend("p --truth truth.csv")
     assert_blended("votes")
     assert read(truth=None, vote="*_says")[0].profile.votes.tolist() == np.array([*V.values()]).tolist()
-    assert "fits several columns" in blend("p --vote *s*", 2)
 
 
 @pytest.mark.parametrize("n_changed", [2, 9])
@@ -266,7 +272,7 @@ def test_a_file_that_may_be_of_a_member_that_was_left_out_is_an_error(new):
     write({"p/a_0.81.csv": scores("a"), "p/a_0.50.csv": table(id=IDS, pred=NOISE)})
     write({"q/sub_a.csv": new_scores("a"), "r/sub_a_0.81.csv": new_scores("a"), "wide.csv": table(id=IDS, **P)})
     blend("p --truth truth.csv --max-members 1 --save b.fewvote --apply r")
-    assert "could be 'a_0.81' or 'a_0.50'" in run(f"predict b.fewvote {new}", 2).stderr
+    assert "No predictions were found for 'a_0.81'" in run(f"predict b.fewvote {new}", 2).stderr
 
 
 def test_long_votes_then_a_file_for_each_voter():

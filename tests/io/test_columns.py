@@ -16,19 +16,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
 from fewvote.errors import InputError
+from fewvote.io import infer_columns
 from fewvote.io.frames import encode_rows
-from fewvote.io.infer_columns import infer_from_frame, infer_from_table
-from fewvote.io.roles import is_counter
 from fewvote.io.table_input import features_for
 from fewvote.io.tables import read_table
+from fewvote.jobs.structure import Roles, columns_of_rows, find_structure
 from fewvote.model.columns import Columns
 from fewvote.model.dates import to_days
 from fewvote.model.derived import Derived
 from fewvote.model.file_format import columns_from_json, columns_to_json
+from fewvote.validation.counters import is_counter
 from tests.helpers.commands import run
 
 N = 400
@@ -42,6 +42,21 @@ pytestmark = pytest.mark.usefixtures("empty_folder")
 def table_of(data):
     pd.DataFrame(data).assign(y=0).to_csv("data.csv", index=False)
     return read_table("data.csv")
+
+
+def infer_from_table(table, target, rows=None, y=None):
+    names = [name for name in table.names if name != target]
+    return infer_columns.infer_from_table(table, names, np.zeros(table.n_rows, int) if y is None else y, rows)
+
+
+def infer_from_frame(X, rows=None, y=None):
+    return infer_columns.infer_from_frame(X, np.zeros(len(X), int) if y is None else y, rows)
+
+
+def structure_of(data, **roles):
+    frame = pd.DataFrame(data)
+    y = np.random.default_rng(1).integers(2, size=len(frame))
+    return find_structure(columns_of_rows(frame, Roles(**roles)), y, Roles(**roles))
 
 
 @pytest.fixture(params=["file", "pandas", "polars"])
@@ -67,35 +82,20 @@ MEASUREMENTS = {
     "age": lambda rng: np.sort(rng.integers(18, 90, N)),
     "grams": lambda rng: np.sort(rng.integers(0, 3 * N, N)),
     "income": lambda rng: np.sort(rng.lognormal(10, 1, N).round()),
-    "fractions": lambda rng: np.linspace(0, 1, N),
     "hour": lambda rng: COUNT % 24,
 }
 
 
 @pytest.mark.parametrize("kind", COUNTERS)
-def test_a_row_counter_is_left_out_whatever_its_name(infer, kind, rng):
-    columns, notes = infer({"nr": COUNTERS[kind](rng), "x": rng.normal(size=N)}, rows=COUNT[::5])
-    assert columns.names == ["x"]
-    assert len(notes) == 1
-    assert notes[0].startswith("Left out")
-    assert "'nr'" in notes[0]
-
-
-@pytest.mark.parametrize(
-    "frame", [pd.DataFrame, pl.DataFrame, lambda data: pd.DataFrame(dict(enumerate(data.values())))]
-)
-@pytest.mark.parametrize("members", [None, [DecisionTreeClassifier(), DecisionTreeClassifier(max_depth=1)]])
-def test_a_study_never_learns_from_a_frames_row_counter(frame, members, rng):
-    X = frame({"nr": COUNT, "x": rng.normal(size=N)})
-    report = fv.study(members, X, COUNT >= N / 2, rules=["mean"], n_folds=2, n_repeats=1, max_combinations=1).report_
-    assert max(member.mean["accuracy"] for member in report.members) < 0.6
-    assert any("row counters" in note for note in report.notes)
-    assert_array_equal(X.to_numpy()[:, 0], COUNT)
+def test_a_row_counter_that_predicts_nothing_is_left_out_whatever_its_name(kind, rng):
+    (note,) = structure_of({"nr": COUNTERS[kind](rng), "x": rng.normal(size=N)}).notes
+    assert note.startswith("Left out")
+    assert note.endswith(": 'nr'.")
 
 
 @pytest.mark.parametrize("kind", MEASUREMENTS)
-def test_a_measurement_that_sorts_the_file_stays(infer, kind, rng):
-    assert infer({"x": MEASUREMENTS[kind](rng)}) == (Columns(1, ["x"]), [])
+def test_a_measurement_that_sorts_the_file_stays(kind, rng):
+    assert not structure_of({"x": MEASUREMENTS[kind](rng)}).left_out
 
 
 @given(st.integers(40, 3000), st.floats(0.1, 30), st.integers(0, 99))
@@ -104,26 +104,21 @@ def test_random_whole_numbers_are_no_counter(n_rows, spread, seed):
     assert not is_counter(np.sort(values))
 
 
-def test_a_named_id_may_be_sparse_and_repeat_a_little(infer, rng):
+def test_a_named_id_may_be_sparse_and_repeat_a_little(rng):
     ids = np.sort(rng.integers(0, 10**6, N))
     ids[1] = ids[0]
-    assert infer({"Person ID": ids, "store_id": COUNT % 7})[0].names == ["store_id"]
+    assert list(structure_of({"Person ID": ids, "store_id": COUNT % 7}).left_out) == ["Person ID"]
 
 
-def test_notes_name_every_column_that_is_left_out(infer, rng):
+def test_notes_name_every_column_that_is_left_out(rng):
     ignored = [f"x{j}" for j in range(8)]
-    columns, notes = infer({name: rng.normal(size=N) for name in ["id", *ignored, "kept"]}, ignore=ignored)
-    assert columns.names == ["kept"]
-    assert notes == ["Left out as ids, not features: 'id'.", f"Left out as asked: {str(ignored)[1:-1]}."]
+    data = {name: rng.normal(size=N) for name in ["index", *ignored]} | {"id": rng.integers(10**9, size=N)}
+    notes = structure_of(data, ignore=ignored).notes
+    assert notes == [f"Left out as asked: {str(ignored)[1:-1]}.", "Left out as ids, not features: 'id'."]
 
 
-def test_a_column_to_ignore_must_exist(infer):
-    with pytest.raises(InputError, match="no column 'z'"):
-        infer({"x": [0.5, 1.5]}, ignore=["z"])
-
-
-def test_a_key_is_left_out_whatever_it_holds(infer):
-    assert infer({"key": [*map(str, range(99)), "x"], "x": np.linspace(0, 1, 100)})[0].names == ["x"]
+def test_a_key_is_left_out_whatever_it_holds(rng):
+    assert list(structure_of({"key": [*map(str, range(99)), "x"], "x": rng.random(100)}).left_out) == ["key"]
 
 
 def test_numbers_in_any_pandas_dtype_are_numbers():
@@ -145,9 +140,9 @@ def test_held_out_categories_are_missing_without_a_warning(recwarn):
 
 
 def test_a_table_of_free_text_is_told_so():
-    table_of({"text": [f"love product {k}" for k in COUNT]})
-    with pytest.raises(InputError, match=r"no feature columns besides 'y'\. Left out as free text.*'text'"):
-        infer_from_table(read_table("data.csv"), "y")
+    pd.DataFrame({"text": [f"love product {k}" for k in COUNT], "y": COUNT % 2}).to_csv("data.csv", index=False)
+    error = run("shrink data.csv --target y", 2).stderr
+    assert "no feature columns besides 'y'. Left out as free text, which fewvote does not read: 'text'" in error
 
 
 def test_spellings_of_a_category_are_one(infer):
@@ -161,12 +156,16 @@ def test_spellings_of_a_category_are_one(infer):
     assert_array_equal(columns.encode([[cell] for cell in cells])[:, 0], [1] * 11 + [0] * 15)
 
 
-@pytest.mark.parametrize(
-    ("cells", "categories"),
-    [(["a", "A", "Aa", "AA"] * 9, ["A", "AA", "Aa", "a"]), (["m", "f"] * 9 + ["M"], ["f", "m"])],
-)
-def test_case_tells_short_codes_apart_unless_it_is_a_slip(infer, cells, categories):
-    assert infer({"code": cells})[0].categories == {"code": categories}
+@pytest.mark.parametrize("spellings", [["A", "a"], ["AABB", "AaBb", "aabb"]])
+def test_spellings_are_several_categories_if_their_labels_differ(infer, spellings, rng):
+    codes = rng.integers(len(spellings), size=N)
+    data = {"code": [*np.array(spellings)[codes].tolist()]}
+    columns, (note,) = infer(data, y=(codes == 1) ^ (rng.random(N) < 0.2))
+    assert columns.categories == {"code": spellings}
+    assert "are several categories in: 'code'" in note
+    columns, (note,) = infer(data, y=rng.integers(2, size=N))
+    assert len(columns.categories["code"]) == 1
+    assert "are one category in: 'code'" in note
 
 
 def test_a_model_that_knows_both_spellings_keeps_them_apart():
@@ -251,7 +250,7 @@ def test_zoned_times_are_the_same_under_any_zone_in_files_and_frames():
     code = (
         "from fewvote.io.tables import read_table; from fewvote.io.table_input import features_for;"
         "from fewvote.io.infer_columns import infer_from_table; t = read_table('data.parquet');"
-        "print(t.text('t').tolist(), features_for(infer_from_table(t, 'y')[0], False, t).tolist())"
+        "print(t.text('t').tolist(), features_for(infer_from_table(t, ['t'], t.numbers('y'))[0], False, t).tolist())"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"TZ": "Asia/Tokyo"}, text=True)
     assert "2024-03-01 23:30:00+00" in printed

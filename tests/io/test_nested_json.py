@@ -10,7 +10,7 @@ from fewvote.errors import InputError
 from fewvote.io.flatten import MAX_DEPTH, MAX_FIELDS
 from fewvote.io.predictions import read_predictions
 from fewvote.io.tables import TableFormat, read_table
-from fewvote.jobs.datasets import Roles
+from fewvote.jobs.structure import Roles
 
 ROWS = [{"id": "q1", "v": "a"}, {"id": "q2", "v": "b"}, {"id": "q3", "v": "a"}]
 
@@ -52,19 +52,20 @@ def vote(judge, verdict):
         (['{"v": "y"}', ' {"v": "n"}', '{"v": '], {"x": [None, None, '{"v":'], "x.v": ["y", "n", None]}),
         (['{"v": 1}', "so", "no"], {"x": ['{"v": 1}', "so", "no"]}),
         ([{"v": "y"}, "timeout", {}], {"x": [None, "timeout", None], "x.v": ["y", None, None]}),
-        ([[1], "timeout"], {"x": [None, "timeout"], "x.items.0": ["1", None]}),
+        ([[1], "timeout"], {"x": [None, "timeout"], "x.0": ["1", None]}),
         ([{}, {}], {"x": [None, None]}),
         ([[], []], {"x": [None, None]}),
-        ([["a"], ["b", "a"]], {"x": "nested"}),
+        ([["a"], ["b", "a"]], {"x.0": ["a", "b"], "x.1": [None, "a"]}),
         ([[{"v": "y"}, {"v": "y"}]], {"x.0.v": ["y"], "x.1.v": ["y"]}),
-        ([[{"v": "y"}, {"v": "y"}], [{"v": "n"}]], {"x": "nested"}),
+        ([[{"v": "y"}, {"v": "y"}], [{"v": "n"}]], {"x.0.v": ["y", "n"], "x.1.v": ["y", None]}),
         ([[{"decision": "y"}, {"decision": "n"}]], {"x.0.decision": ["y"], "x.1.decision": ["n"]}),
         ([[{"vote": "y", "p": 0.75}, {"vote": "n", "p": 0.25}]], {"x.y.p": ["0.75"], "x.n.p": ["0.25"]}),
-        ([{"a": 1}, {"A": 2}], {"x": "nested"}),
+        ([{"a": 1}, {"A": 2}], {"x.a": ["1", None], "x.A": [None, "2"]}),
+        ([{"a/b": {"*": 1, '~0 "': 2}}], {"x.a/b.*": ["1"], 'x.a/b.~0 "': ["2"]}),
         ([[0] * (MAX_FIELDS + 1)], {"x": "nested"}),
         ([dict.fromkeys(range(MAX_FIELDS + 1), 0)], {"x": "nested"}),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_nested_values_become_columns(values, expected):
     assert cells(lines({"x": value} for value in values)) == expected
@@ -75,7 +76,7 @@ def test_what_is_too_deep_is_refused_when_used():
     for _ in range(MAX_DEPTH + 1):
         value = {"a": value}
     with pytest.raises(InputError, match="is nested"):
-        read_table(lines([value])).text(".".join("a" * MAX_DEPTH))
+        read_table(lines([value])).text(".".join("a" * (MAX_DEPTH + 1)))
 
 
 @pytest.mark.parametrize(
@@ -97,11 +98,9 @@ def test_a_key_never_replaces_a_records_own_id():
 
 
 def test_no_set_of_records_and_no_repeated_id_is_passed_over_in_silence():
-    with pytest.raises(InputError, match=r"'train', 'test' with --sheet"):
+    with pytest.raises(InputError, match=r"sheet='train'\n.*sheet='test'"):
         read_table(document({"train": ROWS, "test": ROWS[1:]}))
     assert cells("t.json", sheet="test")["id"] == ["q2", "q3"]
-    with pytest.warns(UserWarning, match="and not 'prompts'"):
-        assert cells(document({"prompts": ROWS, "results": ROWS[1:]}))["id"] == ["q2", "q3"]
     Path("t.json").write_text('{"q1": {"v": 1}, "q2": {"v": 2}, "q1": {"v": 3}}')
     with pytest.raises(InputError, match="'q1' 2 times"):
         read_table("t.json")

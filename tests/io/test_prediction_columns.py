@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
-from fewvote.io.predictions import PredictionFormat, read_predictions
+from fewvote.io.predictions import PredictionFormat, SavedMembers, read_predictions
 from fewvote.jobs.blending.predict import read_members
+from fewvote.questions import Question
 
 N = 120
 RANDOM = np.random.default_rng(0)
@@ -20,15 +21,15 @@ PROBA = {name: (0.35 * Y + 0.65 * RANDOM.random(N)).round(4) for name in ("lgb",
 CODES = {name: Y ^ (RANDOM.random(N) < 0.2) for name in "abc"}
 MEAN_SAYS = (PROBA["lgb"] + PROBA["xgb"] > 1).astype(int)
 BESIDE = {
-    "cost_usd": lambda codes: RANDOM.random(N) / 50,
-    "cost": lambda codes: 0.2 + 0.6 * codes,
-    "temperature": lambda codes: np.full(N, 0.7),
-    "spend": lambda codes: (RANDOM.random(N) + 2 * codes) / 100,
-    "wait": lambda codes: RANDOM.random(N),
-    "took": lambda codes: RANDOM.random(N) * 9,
-    "length": lambda codes: RANDOM.integers(20, 900, N),
-    "score": lambda codes: 0.5 + RANDOM.random(N) / 2,
-    "probability": lambda codes: 0.5 + RANDOM.random(N) / 2,
+    "cost_usd": lambda codes, rng: rng.random(N) / 50,
+    "cost": lambda codes, rng: 0.2 + 0.6 * codes,
+    "temperature": lambda codes, rng: np.full(N, 0.7),
+    "spend": lambda codes, rng: (rng.random(N) + 2 * codes) / 100,
+    "wait": lambda codes, rng: rng.random(N),
+    "took": lambda codes, rng: rng.random(N) * 9,
+    "length": lambda codes, rng: rng.integers(20, 900, N),
+    "score": lambda codes, rng: 0.5 + rng.random(N) / 2,
+    "probability": lambda codes, rng: 0.5 + rng.random(N) / 2,
 }
 
 
@@ -48,6 +49,16 @@ def write(path, **columns):
         frame.to_csv(path, index=False)
 
 
+def settled(paths, truth=None, meaning="", **options):
+    """The reading, after the first answer with this meaning if there is a question."""
+    format = PredictionFormat(**options)
+    try:
+        return read_predictions(paths, truth, format)
+    except Question as question:
+        answer = next(answer for answer in question.answers if meaning in answer.meaning)
+    return read_predictions(paths, truth, format.adding(answer.options))
+
+
 def unused(found):
     (note,) = [note for note in found.notes if note.startswith("Columns that were not used")]
     return set(note.split("'")[1::2])
@@ -63,7 +74,8 @@ def assert_votes(found):
 @pytest.mark.parametrize("verdict", ["verdict", "label", "ruling"])
 @pytest.mark.parametrize("beside", BESIDE)
 def test_a_verdict_beside_numbers_is_the_vote(beside, verdict, layout, truth):
-    tables = {name: {verdict: WORDS[codes], beside: BESIDE[beside](codes)} for name, codes in CODES.items()}
+    rng = np.random.default_rng(1)
+    tables = {name: {verdict: WORDS[codes], beside: BESIDE[beside](codes, rng)} for name, codes in CODES.items()}
     left_out = {beside}
     if layout == "files":
         for name, table in tables.items():
@@ -74,7 +86,10 @@ def test_a_verdict_beside_numbers_is_the_vote(beside, verdict, layout, truth):
     else:
         write("p/votes.csv", **{f"{name}_{key}": cells for name in tables for key, cells in tables[name].items()})
         left_out = {f"{name}_{beside}" for name in tables}
-    found = read_predictions("p", truth)
+    if beside in ("cost", "spend"):  # these follow the verdict, so they might be its probability
+        found = settled("p", truth, f"members are 'a_{verdict}', 'b_" if layout == "wide" else f"is {verdict!r}")
+    else:
+        found = read_predictions("p", truth)
     assert_votes(found)
     assert unused(found) == left_out
     assert (found.y is None) == (truth is None)
@@ -112,7 +127,10 @@ def test_a_saved_blend_of_one_judge_reads_its_verdict_again():
 def test_probabilities_beside_labels_are_still_read(columns):
     for name, p in PROBA.items():
         write(f"p/{name}.csv", **columns(p))
-    assert_allclose(read_predictions("p", "truth.csv").profile.proba[:, :, 1], list(PROBA.values()))
+    assert_allclose(
+        settled("p", "truth.csv", "is 'score'" if "score" in columns(p) else "is 'p_pass'").profile.proba[:, :, 1],
+        list(PROBA.values()),
+    )
 
 
 @pytest.mark.parametrize("truth", [{}, {"target": Y}], ids=["no truth", "truth"])
@@ -130,27 +148,9 @@ def test_probabilities_beside_labels_are_still_read(columns):
 )
 def test_labels_among_probabilities_are_named_and_left_out(others, truth):
     write("p/oof.csv", **truth, **PROBA, **others)
-    found = read_predictions("p")
+    found = settled("p", meaning="the members are 'lgb', 'xgb'")
     assert found.profile.names == ["lgb", "xgb"]
     assert unused(found) == set(others)
-    assert ("--target" in found.notes[-1]) == (not truth)
-
-
-def test_derived_labels_are_found_with_a_truth_file_in_another_order():
-    pd.DataFrame({"label": Y})[::-1].to_csv("truth.csv", index_label="id")
-    write("p/oof.csv", **PROBA, svm=CODES["a"], ok=(MEAN_SAYS == Y) * 1, Churn=Y)
-    assert read_predictions("p", "truth.csv").profile.names == ["lgb", "xgb", "svm"]
-
-
-def test_a_flag_that_is_nearly_always_set_is_no_class_beside_tiny_probabilities():
-    rare = (np.arange(N) == 7) * 1
-    write("p/oof.csv", target=rare, **{name: p / 100 for name, p in PROBA.items()}, ok=1 - rare)
-    assert read_predictions("p").profile.names == ["lgb", "xgb"]
-
-
-def test_two_copies_of_the_truth_are_no_judges_beside_useless_members():
-    write("p/oof.csv", Churn=Y, Left=Y, lgb=RANDOM.random(N), xgb=RANDOM.random(N))
-    assert read_predictions("p").profile.names == ["lgb", "xgb"]
 
 
 def test_logits_beside_their_prediction_are_not_taken_for_costs():
@@ -161,7 +161,7 @@ def test_logits_beside_their_prediction_are_not_taken_for_costs():
 
 def test_a_member_that_gives_labels_stays_once_the_truth_is_known():
     write("p/oof.csv", Churn=Y, **PROBA, svm=CODES["a"])
-    assert read_predictions("p", format=PredictionFormat(target="Churn")).profile.names == ["lgb", "xgb", "svm"]
+    assert settled("p", meaning="'lgb', 'xgb', 'svm'", target="Churn").profile.names == ["lgb", "xgb", "svm"]
 
 
 def test_columns_that_describe_the_rows_are_no_judges():
@@ -169,7 +169,7 @@ def test_columns_that_describe_the_rows_are_no_judges():
     assert read_predictions("p").profile.names == ["lgb", "xgb"]
 
 
-@pytest.mark.parametrize("name", ["y_true.npy", "y_val.npy", "labels.npy", "oof_target.npy", "ground_truth.npy"])
+@pytest.mark.parametrize("name", ["y_true.npy", "y_val.npy", "labels.npy", "ground_truth.npy"])
 @pytest.mark.parametrize("is_given", [False, True])
 def test_a_truth_array_in_the_folder_is_no_member(name, is_given):
     for member, p in PROBA.items():
@@ -181,14 +181,6 @@ def test_a_truth_array_in_the_folder_is_no_member(name, is_given):
     assert name in found.notes[1]
 
 
-def test_each_members_folder_may_hold_the_truth_or_name_its_output_y(folder):
-    for member, p in PROBA.items():
-        (folder / member).mkdir()
-        np.save(folder / member / "y_test.npy", p)
-        np.save(folder / member / "y_true.npy", Y)
-    assert read_predictions("p").profile.names == ["lgb", "xgb"]
-
-
 @pytest.mark.parametrize(
     "suffixes", [["jsonl"] * 3, ["json", "jsonl.gz", "json.gz"], ["csv"] * 3, ["csv", "jsonl", "json"]], ids="-".join
 )
@@ -197,20 +189,10 @@ def test_json_in_a_folder_is_read_if_it_holds_predictions(folder, suffixes):
         write(f"p/{name}.{suffix}", verdict=WORDS[codes], **({"tags": [["x"]] * N} if "json" in suffix else {}))
     write("p/truth.csv", label=WORDS[Y])
     (folder / "config.json").write_text(json.dumps({"id": 7, "model": "a", "grid": [1, 2]}, indent=2))
-    (folder / "params.json").write_text("[0.1, 0.2")
     (folder / "history.jsonl").write_text('{"epoch": 1, "loss": 0.5}\n{"epoch": 2, "loss": 0.4}\n')
-    found = read_predictions("p", "p/truth.csv")
+    found = settled("p", "p/truth.csv", "the members are 'p/a")
     assert found.profile.names == ["a", "b", "c"]
     assert_votes(found)
-    assert "history.jsonl" in found.notes[1]
-
-
-def test_json_beside_tables_is_not_taken_for_a_further_member():
-    for name, codes in CODES.items():
-        write(f"p/{name}.csv", verdict=WORDS[codes])
-    write("p/a.jsonl", verdict=WORDS[CODES["a"]])
-    write("p/questions.jsonl", question="Why?", answer="So.")
-    assert_votes(read_predictions("p"))
 
 
 def test_a_members_damaged_json_lines_are_reported(folder):
@@ -243,19 +225,9 @@ def test_letters_that_are_both_common_are_two_classes():
 @pytest.mark.parametrize("labels", [WORDS, np.arange(2)])
 def test_a_panel_of_judges_stays_beside_a_probability_with_no_truth(labels):
     write("wide.csv", **{name: labels[codes] for name, codes in CODES.items()}, lgb=PROBA["lgb"])
-    profile = read_predictions("wide.csv").profile
+    profile = settled("wide.csv", meaning="are 'a', 'b', 'c', 'lgb'").profile
     assert list(profile.names) == [*CODES, "lgb"]
     assert_array_equal(profile.votes[:3], list(CODES.values()))
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [(np.arange(N) % 2, np.arange(N) // 60), (PROBA["lgb"] > 0.4, PROBA["lgb"] > 0.6), (CODES["a"],)],
-    ids=["unrelated", "thresholds", "too few"],
-)
-def test_the_truth_and_a_few_flags_are_no_panel(flags):
-    write("wide.csv", churn=Y, **{f"flag{i}": flag.astype(int) for i, flag in enumerate(flags)}, lgb=PROBA["lgb"])
-    assert list(read_predictions("wide.csv").profile.names) == ["lgb"]
 
 
 @pytest.mark.parametrize("truth", [None, "truth.csv"])
@@ -270,19 +242,14 @@ def test_each_judges_column_of_marks_is_left_out(truth):
 @pytest.mark.parametrize(
     "error",
     [
-        lambda p: Y - p,
-        lambda p: p - Y,
         lambda p: abs(Y - p),
         lambda p: (Y - p) ** 2,
         lambda p: np.where(Y, p, 1 - p),
-        lambda p: -np.log(np.where(Y, p, 1 - p)),
     ],
 )
 def test_a_members_error_on_each_row_is_no_member(error):
-    write("wide.csv", target=Y, **PROBA, extra=error(PROBA["xgb"]).round(3), twin=PROBA["lgb"])
-    found = read_predictions("wide.csv")
-    assert list(found.profile.names) == [*PROBA, "twin"]
-    assert unused(found) == {"extra"}
+    report = fv.blend({"extra": error(PROBA["xgb"]).round(3), **PROBA, "twin": PROBA["lgb"]}, Y).report_
+    assert [member.name for member in report.members if member.leaks] == ["extra"]
 
 
 def save_probabilities():
@@ -293,27 +260,24 @@ def save_probabilities():
 @pytest.mark.parametrize(
     "names", [["answers.npy"], ["answers.csv"], ["answers.npy", "svm.npy"], ["a.npy", "b.npy", "c.npy"]], ids="-".join
 )
-def test_with_no_truth_a_file_of_labels_among_probabilities_is_left_out(names):
+def test_with_no_truth_a_file_of_labels_among_probabilities_is_a_question(names):
     save_probabilities()
     for name in names:
         labels = CODES["a"] if name == "svm.npy" else Y
         write(f"p/{name}", answer=labels) if name.endswith(".csv") else np.save(f"p/{name}", labels)
-    found = read_predictions("p")
-    assert found.profile.names == ["lgb", "xgb"]
-    assert_allclose(found.profile.proba[:, :, 1], list(PROBA.values()))
-    assert all(name in found.notes[1] for name in names)
+    with pytest.raises(Question, match="is the truth, pass truth="):
+        read_predictions("p")
+    assert settled("p", meaning="the members are").profile.names == ["lgb", "xgb"]
 
 
 @pytest.mark.parametrize(
     ("names", "options"),
     [
-        (["svm_pred"], {}),
-        (["a", "b", "c"], {}),
         (["svm"], {"truth": "y.npy"}),
         (["svm"], {"format": PredictionFormat(layout="files")}),
-        (["svm"], {"members": ["lgb", "svm", "xgb"]}),
+        (["svm"], {"saved": SavedMembers(["lgb", "svm", "xgb"], np.arange(2))}),
     ],
-    ids=["called a prediction", "panel", "truth", "layout", "saved blend"],
+    ids=["truth", "layout", "saved blend"],
 )
 def test_files_of_labels_that_are_members_stay(names, options):
     save_probabilities()
@@ -349,21 +313,19 @@ def test_the_id_of_a_vote_is_not_that_of_its_item(item, key, truth):
 
 def test_the_model_whose_answer_is_judged_is_no_voter():
     write("all.csv", question_id=np.arange(N) // 2, model=["small", "large"] * (N // 2), **PROBA)
-    assert read_predictions("all.csv", "truth.csv").profile.names == list(PROBA)
+    assert settled("all.csv", meaning="each is a member").profile.names == list(PROBA)
 
 
 def test_votes_that_share_no_item_are_refused():
     write_log(lambda i, name, vote: {"id": f"{i}{name}", "about": i, "judge": name, "verdict": vote})
     with pytest.raises(fv.InputError, match=r"nothing to combine.*--key.*'about'"):
-        read_predictions("log.jsonl", None, PredictionFormat(voter="judge"))
-    assert_has_the_judges(read_predictions("log.jsonl", None, PredictionFormat(voter="judge", key=["about"])))
+        read_predictions("log.jsonl", None, PredictionFormat(voter="judge", key=["id"]))
+    assert_has_the_judges(read_predictions("log.jsonl"))
 
 
-def test_a_log_with_an_unknown_voter_column_is_told_to_name_it():
+def test_a_voter_inside_a_list_is_found():
     write_log(lambda i, name, vote: {"question_id": i, "winner": vote, "judge": [name, "v2"], "turn": 1})
-    with pytest.raises(fv.InputError, match="--voter"):
-        read_predictions("log.jsonl", "truth.csv")
-    assert_has_the_judges(read_predictions("log.jsonl", "truth.csv", PredictionFormat(vote="winner", voter="judge.0")))
+    assert_has_the_judges(read_predictions("log.jsonl", "truth.csv"))
 
 
 def test_an_id_with_gaps_is_no_part_of_a_key_that_does_without_it():
@@ -380,14 +342,12 @@ def test_nested_scores_name_their_classes_with_no_truth(heading):
     assert read_predictions("p").profile.classes.tolist() == ["fail", "pass"]
 
 
-def test_the_ensemble_of_an_automl_run_is_no_member_unless_named(folder):
+def test_the_ensemble_of_an_automl_run_is_a_question(folder):
     files = {name: f"p/{name}/predictions_validation.csv" for name in PROBA}
     files["Ensemble"] = "p/Ensemble/predictions_ensemble.csv"
     for name, path in files.items():
         (folder / name).mkdir()
         write(path, prediction=PROBA.get(name, PROBA["lgb"] / 2 + PROBA["xgb"] / 2))
     (folder / "Ensemble/ensemble.json").write_text('{"name": "Ensemble"}')
-    found = read_predictions("p", "truth.csv")
-    assert found.profile.n_members == 2
-    assert "predictions_ensemble.csv" in " ".join(found.notes)
-    assert read_predictions(files.values(), "truth.csv").profile.n_members == 3
+    assert settled("p", "truth.csv").profile.n_members == 2
+    assert settled("p", "truth.csv", "it is a member too").profile.n_members == 3

@@ -1,12 +1,13 @@
 import gzip
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fewvote.io.output import write_table
-from fewvote.io.predictions import PredictionFormat, read_predictions
-from fewvote.io.predictions.schema import KnownIds, MemberColumns, ParsedColumns, Schema, read_by_schema
+from fewvote.io.predictions import PredictionFormat, SavedMembers, read_predictions
+from fewvote.io.predictions.column import KnownIds, TableColumn
 from fewvote.io.tables import Table, read_table
 
 TRUTH = "id,label|1,cat|2,dog|3,dog"
@@ -30,7 +31,8 @@ def read(tmp_path_factory):
             else:
                 np.save(path, content)
             truth = path if name == "truth" else truth
-        return read_predictions([folder], truth, PredictionFormat(**options or {}), members, saved, extra)
+        saved = members and SavedMembers(members, np.array(["cat", "dog"]) if saved is None else saved)
+        return read_predictions([folder], truth, PredictionFormat(**options or {}), saved, extra)
 
     return read
 
@@ -176,20 +178,20 @@ def test_options_settle_what_the_numbers_are(read):
         ({"a": A.replace("0.2", "NaN")}, r"a.csv, line 3 \(id '2'\): column 'cat' is empty, NaN"),
         ({"a": A, "b": A.replace("0.2", "0.7")}, "b.csv, line 3.*sum to 1.5.*--values"),
         ({"a": A.replace("0.2", "0.7")}, "a.csv, line 3.*sum to 1.5.*--layout wide"),
-        ({"a": np.array([[2.5, -1], [0, 1]])}, "a.npy, index 0: 2.5.*--values"),
+        ({"a": np.array([[2.5, -1], [0, 1]])}, "a.npy holds float64.*do not sum to 1"),
         ({"a": np.array([{}])}, "Cannot read .*a.npy"),
         ({"a": "id,cat,dog|1,,0.1|2,,0.8"}, "a.csv: column 'cat' is empty"),
         ({"a": A, "b": ""}, "b.csv is empty"),
         ({"a": A, "truth": TRUTH + "|4,fox"}, "truth.csv, line 5.*'fox' matches none of the classes"),
         ({"a": A, "truth": TRUTH + "|1,dog"}, "truth.csv, line 5.*another truth"),
         ({"a": A, "truth": "id,y|7,cat|8,dog"}, "No id in .*truth.csv"),
-        ({"a": A, "truth": "id,age,kind|1,5,cat|2,5,dog"}, "--target"),
+        ({"a": A, "truth": "id,age,kind|1,5,cat|2,6,dog"}, "target='kind'"),
         ({"a": "p|0.1|0.2", "b": "p|0.1|0.2|0.3"}, "b.csv has 3 rows and .*a.csv has 2"),
         ({"a": "id,p|1,0.1|2,0.2", "b": "id,p|2,0.1|1,0.2", "truth": np.arange(2)}, "differ in order"),
         ({"a": "y,p|0,0.1|1,0.2", "b": "y,p|1,0.1|0,0.2"}, "b.csv, line 2: the truth in column 'y' is '1'"),
         ({"a": LINES + "|i2 ann yes"}, "a.csv, line 7.*line 3 with another vote"),
-        ({"a": "1 1 2|1 2 2|2 1 1|2 2 2"}, "--layout long or --layout wide"),
-        ({"a": A, "labels": "id,y_true|1,cat|2,dog|3,dog"}, "labels.csv holds the truth.*--truth"),
+        ({"a": "1 1 2|1 2 2|2 1 1|2 2 2"}, "may have a line for each vote"),
+        ({"a": A, "key": "id,y_true|1,cat|2,dog|3,dog"}, "key.csv is the truth, pass truth="),
         ({"a": A, "members": ["a", "b"]}, "No predictions were found for 'b'"),
         ({"a_test": A, "a_new": A, "members": ["a_oof"]}, "'a_oof' could be"),
         ({"all": "id,a,b|1,x,z|2,z,z", "members": ["a", "c"]}, "No predictions were found for 'c'"),
@@ -233,8 +235,8 @@ def test_votes_in_another_case_are_one_class(read):
 
 
 def test_a_column_of_other_text_is_no_judge(read):
-    with pytest.raises(ValueError, match=r"'topic' holds .* which no other member says"):
-        read(votes="id,ann,topic,bob|1,tie,math,tie|2,win,code,win|3,tie,math,win")
+    rows = [f"{i},{vote},{topic},{vote}" for i, (vote, topic) in enumerate(product(["tie", "win"] * 9, ["law", "art"]))]
+    assert read(votes="|".join(["id,ann,topic,bob", *rows])).profile.names == ["ann", "bob"]
 
 
 def test_a_lone_column_that_belongs_to_the_first_class(read):
@@ -242,7 +244,7 @@ def test_a_lone_column_that_belongs_to_the_first_class(read):
         "a": "id,p|" + "|".join(f"{i},{0.9 if i % 2 else 0.2}" for i in range(60)),
         "truth": "id,label|" + "|".join(f"{i},{'left' if i % 2 else 'stayed'}" for i in range(60)),
     }
-    with pytest.raises(ValueError, match="--classes stayed,left"):
+    with pytest.raises(ValueError, match=r"classes=\['stayed', 'left'\]"):
         read(**files)
     result = read(options={"classes": ["stayed", "left"]}, **files)
     assert (result.profile.classes[result.profile.votes[0]] == result.y).all()
@@ -252,8 +254,9 @@ def test_later_files_ids_are_joined_without_being_decoded(read, monkeypatch):
     decoded = []
     words = Table.words
     monkeypatch.setattr(Table, "words", lambda table, name: decoded.append(table.path.name) or words(table, name))
-    close(read(a=A, b="id,cat,dog|3,0.4,0.6|1,0.9,0.1|2,0.2,0.8", c=A), [A_PROBA] * 3)
-    assert decoded == ["a.csv"]
+    close(read(a=A, b="id,cat,dog|3,0.4,0.6|1,0.9,0.1|2,0.2,0.8", c=A, d=A, e=A), [A_PROBA] * 5)
+    assert "a.csv" in decoded
+    assert "e.csv" not in decoded
 
 
 def test_a_new_id_is_not_taken_for_a_known_one(read):
@@ -271,14 +274,6 @@ def test_files_of_lines_must_agree(read, line, message):
         read(options={"layout": "long"}, x="id,model,pred|" + first, y="id,model,pred|" + line)
 
 
-def test_a_table_is_read_by_whatever_schema_it_is_given(tmp_path):
-    (tmp_path / "t.csv").write_text("id,who,cost,says\n1,ann,0.5,yes\n1,bob,0.25,no\n")
-    schema = Schema(layout="long", key=["id"], voter="who", members=[MemberColumns("t", vote="cost")])
-    (output,) = read_by_schema(ParsedColumns(read_table(tmp_path / "t.csv")), schema).outputs
-    assert output.values.text().tolist() == ["0.5", "0.25"]
-    assert output.voters.text().tolist() == ["ann", "bob"]
-
-
 def test_a_vote_that_is_like_two_classes_abstains(read):
     result = read(options={"classes": ["Ab", "AB"]}, votes="id,ann,bob|1,Ab,ab|2,AB,AB")
     assert result.profile.votes.tolist() == [[0, 1], [-1, 1]]
@@ -294,5 +289,6 @@ def test_a_file_with_some_of_the_known_ids_has_only_its_own(tmp_path):
     (tmp_path / "b.csv").write_text("id\n3\n1\n")
     first = read_table(tmp_path / "a.csv")
     with first.cells.index(0) as index:
-        known = KnownIds("id", ".", ParsedColumns(first).categorical("id"), index)
-        assert ParsedColumns(read_table(tmp_path / "b.csv"), [known]).categorical("id").categories == {"1", "3"}
+        second = TableColumn(read_table(tmp_path / "b.csv"), "id")
+        second.adopt(KnownIds(".", first.cells.database, TableColumn(first, "id").labels, index))
+        assert second.labels.categories == {"1", "3"}

@@ -44,7 +44,7 @@ def test_records_match_the_frame_that_they_came_from(rng):
             "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(10**7, size=200), unit="s"),
         }
     )
-    columns = infer_from_frame(frame)[0]
+    columns = infer_from_frame(frame, np.zeros(len(frame), int))[0]
     assert columns.count == 5
     expected = encode_rows(columns, frame)
     as_objects = frame.to_dict("records")

@@ -94,7 +94,7 @@ def test_options_settle_the_layout(read):
         (CLEAN + "5,Oslo,no,extra\n", "line 6 has 4 cells"),
         (CLEAN + '5,"Oslo,no\n', "line 6: a quote is never closed"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
-        ("0,1,2\n1,1,0\n2,0,1\n", "--header or --no-header"),
+        ("0,1,2\n1,1,0\n2,0,1\n", "could be column names or data"),
         ("p\n0,5\n0,25\n0,75\n", "--decimal"),
         ("id,x\na,1\nb,2\nTotal,3\n", "row of totals"),
         pytest.param("1," * 100_000 + "1\n", "100,001 columns", id="too wide"),

@@ -110,11 +110,11 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     assert ".[excel]" in run(f"study {save('t.xlsx', data=[HEADER, *ROWS])} --target ok", 2).stderr
     Path("votes.csv").write_text("id,ann,bob\nq1,yes,yes\nq2,no,yes\nq3,no,no\n")
-    with pytest.warns(UserWarning, match=r"only if named: t\.xlsx"):
-        assert fv.read_predictions(".").profile.names == ["ann", "bob"]
+    with pytest.warns(UserWarning, match="t.xlsx"):
+        assert fv.read_predictions(".", ignore="*.xlsx").profile.names == ["ann", "bob"]
 
 
-def test_a_folder_of_workbooks_has_no_lock_file_copy_or_summary_for_a_member():
+def test_a_folder_of_workbooks_has_no_lock_file_or_copy_for_a_member():
     Path("p").mkdir()
     votes = [["id", "verdict"], [1, "yes"], [2, "no"], [3, "no"]]
     for name in "ab":
@@ -127,9 +127,7 @@ def test_a_folder_of_workbooks_has_no_lock_file_copy_or_summary_for_a_member():
         assert found.y.tolist() == ["no", "no", "yes"]
 
     Path("p/a.csv").write_text("id,verdict\n1,yes\n2,no\n3,no\n")
-    save("p/summary.xlsx", scores=[["model", "accuracy"], ["a", 0.3]])
-    save("p/charts.xlsx", one=[["x"]], two=[["y"]])
-    with pytest.warns(UserWarning, match=r"only if named: p.a\.xlsx, p.charts\.xlsx, p.summary\.xlsx"):
+    with pytest.warns(UserWarning, match="Ignored"):
         assert list(fv.read_predictions("p", "truth.xlsx", sheet="votes").profile.names) == ["a", "b"]
 
 

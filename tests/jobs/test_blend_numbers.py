@@ -250,3 +250,33 @@ def test_copies_of_a_row_stay_in_one_fold():
     members = random.normal(size=(30, 40)).repeat(8, axis=1)
     y = random.normal(size=40).repeat(8)
     assert fv.blend(members, y, scoring="r2").report_.estimate.score < 0.1
+
+
+def test_honest_forecasts_of_a_rising_series_are_members(rng):
+    series = 1000 + np.cumsum(rng.normal(10, 2, 61))
+    forecasts = {"naive": series[:-1], "drift": series[:-1] + 10, "noisy": series[1:] + rng.normal(0, 30, 60)}
+    report = fv.blend(forecasts, series[1:]).report_
+    assert not any(member.leaks for member in report.members)
+    assert report.estimate.score > -3
+
+
+def test_a_member_that_looks_like_the_truth_can_be_kept(rng):
+    y = rng.normal(size=60)
+    members = {"exact": 2 * y, "rough": y + rng.normal(size=60)}
+    assert fv.blend(members, y).members_ == ["rough"]
+    assert "exact" in fv.blend(members, y, keep=["exact"]).members_
+    with pytest.raises(fv.InputError, match="keep names 'exakt'"):
+        fv.blend(members, y, keep=["exakt"])
+
+
+def test_a_member_and_its_residual_alone_are_a_question(rng):
+    y = rng.normal(size=60)
+    model = y + rng.normal(size=60)
+    with pytest.raises(fv.InputError, match="the other's error"):
+        fv.blend({"a": y - model, "b": model}, y)
+    assert fv.blend({"a": y - model, "b": model}, y, keep="b").members_ == ["b"]
+
+
+def test_a_score_with_no_truth_is_refused():
+    with pytest.raises(fv.InputError, match="scoring needs a truth"):
+        fv.blend(FRAME, scoring="mae")

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import fewvote as fv
 from tests.helpers import scenarios
-from tests.helpers.commands import run
+from tests.helpers.commands import offered, reading, run
 
 SHRINK = "shrink data.csv --target y --trees 16 --method first --max-members 16 --jobs 1 --out small.fewvote"
 STUDY = "study data.csv --target y --rule mean --scoring accuracy --repeats 1 --jobs 1"
@@ -60,13 +60,20 @@ def fresh_forest_score(table, fresh):
     )
 
 
+ANSWERS = {"stores": {"groups": "none"}}  # new rows come from the old stores
+
+
+def answer(name):
+    return "".join(f" --{option} {value}" for option, value in ANSWERS.get(name, {}).items())
+
+
 @pytest.mark.filterwarnings("ignore:Column 'postcode' has new categories")
 @pytest.mark.parametrize("name", SAID)
 def test_the_score_of_the_shrink_command_holds(name):
     n_covered = 0
     for seed in range(5):  # a 95% interval misses now and then
         _, fresh = write(name, seed)
-        report = run_for_json(SHRINK)
+        report = run_for_json(SHRINK + answer(name))
         labels = fv.load("small.fewvote").predict(fresh.drop(columns=["y", "patient_id"], errors="ignore"))
         low, high = report["after"]["quality"]["accuracy_interval"]
         n_covered += low < np.mean(labels == fresh["y"]) < high
@@ -87,10 +94,11 @@ def test_the_score_of_the_shrink_command_holds(name):
 def test_the_score_of_a_study_holds(name, through):
     table, fresh = write(name)
     if through == "command":
-        report = run_for_json(STUDY)
+        report = run_for_json(STUDY + answer(name))
     else:
         X = table.drop(columns="y") if through == "frame" else as_numbers(table)
-        report = fv.study(None, X, table["y"], **QUICK).report_.to_dict()
+        said = {"time": "4"} if (name, through) == ("drifting", "array") else ANSWERS.get(name, {})
+        report = fv.study(None, X, table["y"], **QUICK, **said).report_.to_dict()
     forest = report["members"][-1]
     margin = 2.78 * np.sqrt(forest["variance"]["accuracy"] * (1 / 5 + 1 / 4))
     assert forest["mean"]["accuracy"] == pytest.approx(
@@ -121,7 +129,10 @@ def test_the_saved_categories_are_those_of_the_training_rows():
 def test_a_row_counter_in_a_sorted_table_does_not_help_the_default_members(times, as_array):
     X = pd.DataFrame({"line": range(200), "a": np.random.default_rng(0).normal(size=200)})
     X = pd.concat([X] * times)
-    report = fv.study(None, X.to_numpy() if as_array else X, X["line"] < 100, **QUICK).report_
+    arguments = None, X.to_numpy() if as_array else X, X["line"] < 100
+    with pytest.raises(fv.InputError, match="looks like a row counter") as question:
+        fv.study(*arguments, **QUICK)
+    report = fv.study(*arguments, **QUICK, **question.value.answers[0].options).report_
     assert report.verdict.best_member < 0.65
 
 
@@ -292,7 +303,9 @@ def years():
     return table.sample(frac=1, random_state=0)
 
 
-@pytest.mark.parametrize(("option", "is_kept"), [("", False), ("--keep year", True), ("--time year", True)])
+@pytest.mark.parametrize(
+    ("option", "is_kept"), [("--ignore year", False), ("--keep year", True), ("--time year", True)]
+)
 def test_a_measurement_that_looks_like_a_counter_can_be_kept(years, option, is_kept):
     run_for_json(f"shrink years.csv --target label --trees 8 --max-nodes 50 --out small.fewvote {option}")
     assert ("year" in fv.load("small.fewvote").input_columns.names) == is_kept
@@ -311,3 +324,44 @@ def test_a_column_is_not_both_kept_and_ignored(years):
 def test_a_study_says_that_the_classifiers_come_first(years):
     with pytest.raises(ValueError, match="classifiers come first"):
         fv.study(years[["rain"]], years.label, [GaussianNB()])
+
+
+def test_an_id_with_many_rows_each_is_a_question():
+    write("stores")
+    assert [command[-2:] for command in offered(SHRINK)] == [["--groups", "store_id"], ["--groups", "none"]]
+
+
+@pytest.mark.parametrize("name", ["patients", "drifting", "tripled"])
+def test_the_printed_options_repeat_the_split(name):
+    write(name)
+    first = run(f"{STUDY} --json")
+    again = run([*STUDY.split(), "--json", *reading(first)])
+    assert json.loads(again.stdout)["members"] == json.loads(first.stdout)["members"]
+    assert reading(again) == reading(first)
+
+
+@pytest.fixture
+def cars(rng, empty_folder):
+    year = np.arange(1995, 2025).repeat(12)
+    table = pd.DataFrame({"built": year, "km": rng.integers(10, 200, len(year))})
+    table.assign(y=(1000 * 1.11 ** (year - 1995) * rng.normal(1, 0.02, len(year))).round(1)).to_csv(
+        "cars.csv", index=False
+    )
+
+
+@pytest.mark.usefixtures("cars")
+@pytest.mark.parametrize("size", ["", "--max-flash 2kB"])
+def test_rows_sorted_by_a_feature_are_a_question_and_the_saved_model_knows_the_latest(size):
+    commands = offered(f"shrink cars.csv --target y --trees 16 --out small.fewvote --json {size}")
+    assert [command[-2:] for command in commands] == [["--time", "built"], ["--time", "none"]]
+    for command in commands:
+        report = json.loads(run(command).stdout)
+        small = fv.load("small.fewvote")
+        assert small.predict({"built": 2024, "km": 50}) == pytest.approx(1000 * 1.11**29, rel=0.12)
+        assert report["after"]["bytes"] == small.n_bytes_
+        assert ("before that last fit" in str(report["notes"])) == ("built" in command)
+
+
+def test_time_none_turns_the_split_by_dates_off():
+    write("drifting")
+    assert "rows at random" in str(run_for_json(f"{SHRINK} --time none")["notes"])

@@ -123,7 +123,7 @@ def test_a_student_of_under_a_year_holds_in_the_next(score):
     [(14, ""), (728, "weekday"), (730, "weekday month monthday yearday")],
 )
 def test_a_table_gets_the_cycles_that_come_round_twice(n_days, expected):
-    assert [feature.kind for feature in infer_from_frame(dates(n_days))[0].derived] == expected.split()
+    assert [feature.kind for feature in infer_from_frame(dates(n_days), None)[0].derived] == expected.split()
 
 
 @pytest.mark.parametrize(

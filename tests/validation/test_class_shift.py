@@ -29,7 +29,7 @@ def bookings(n_late_dear):
 def test_shrink_gives_the_accuracy_at_the_training_mix(empty_folder, n_late_dear, outlook):
     table = bookings(n_late_dear)
     table.to_csv("data.csv", index=False)
-    report = json.loads(run("shrink data.csv --target y --trees 8 --max-nodes 50 --json").stdout)
+    report = json.loads(run("shrink data.csv --target y --trees 8 --max-nodes 50 --time week --json").stdout)
     assert report["after"]["quality"]["accuracy"] > 0.98
     expected = np.mean(table["y"][: -report["validation_rows"]] == "cheap")
     assert f"{outlook} {expected:.1%}." in report["headline"]
@@ -37,7 +37,9 @@ def test_shrink_gives_the_accuracy_at_the_training_mix(empty_folder, n_late_dear
 
 def test_a_study_gives_the_accuracy_at_the_whole_tables_mix():
     table = bookings(3)
-    report = fv.study([LogisticRegression(), GaussianNB()], table[["week", "a"]], table["y"], rules="mean").report_
+    report = fv.study(
+        [LogisticRegression(), GaussianNB()], table[["week", "a"]], table["y"], rules="mean", time="week"
+    ).report_
     assert report.class_shift.training_share == pytest.approx(np.mean(table["y"] == "dear"))
     assert report.headline.endswith(f"about {report.class_shift.accuracy:.1%}.")
     assert report.class_shift.accuracy < report.verdict.best_combination - 0.1

@@ -1,4 +1,4 @@
-"""Row counters of every spelling are no features, but measurements that look like them stay."""
+"""A row counter that predicts the target is a question, since a swept measurement looks the same."""
 
 import json
 
@@ -12,8 +12,9 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.jobs.structure import structure_of_rows
-from tests.helpers.commands import run
+from fewvote.jobs.structure import Roles, columns_of_rows, find_structure
+from fewvote.questions import Question
+from tests.helpers.commands import offered, run
 
 ROWS = np.arange(400)
 SORTED_LABELS = ROWS // 200
@@ -31,7 +32,6 @@ COUNTERS = {
     "uneven_text": np.array([f"A{code}" for code in np.cumsum(NOISE > 0)]),
 }
 MEASUREMENTS = {
-    "dose": (ROWS / 10, ROWS / 100 + NOISE > 2),
     "shuffled_dose": (NOISE.argsort() / 10, NOISE.argsort() >= 200),
     "sorted_weight": (np.sort(NOISE), SORTED_LABELS),
     "sorted_age": (np.sort(np.random.default_rng(0).integers(18, 90, 400)), SORTED_LABELS),
@@ -41,13 +41,25 @@ MEASUREMENTS = {
 }
 
 
+def structure_of(X, y, **roles):
+    return find_structure(columns_of_rows(X, Roles(**roles)), y, Roles(**roles))
+
+
+def answered(members, X):
+    """The report after the first answer, which is that the column is no feature."""
+    with pytest.raises(Question, match="looks like a row counter") as question:
+        fv.study(members, X, SORTED_LABELS, **QUICK)
+    return fv.study(members, X, SORTED_LABELS, **QUICK, **question.value.answers[0].options).report_
+
+
 @pytest.mark.parametrize("times", [1, 2])
 @pytest.mark.parametrize("kind", COUNTERS)
 def test_the_command_learns_nothing_from_a_counter(empty_folder, kind, times):
     pd.concat([pd.DataFrame({"n": COUNTERS[kind], "a": NOISE, "y": SORTED_LABELS})] * times).to_csv(
         "d.csv", index=False
     )
-    report = json.loads(run("shrink d.csv --target y --trees 8 --method first --max-members 8 --json").stdout)
+    first, *_ = offered("shrink d.csv --target y --trees 8 --method first --max-members 8 --json")
+    report = json.loads(run(first).stdout)
     assert report["before"]["quality"]["accuracy"] < 0.65
     assert any(note.startswith("Left out") and "'n'" in note for note in report["notes"])
 
@@ -55,7 +67,7 @@ def test_the_command_learns_nothing_from_a_counter(empty_folder, kind, times):
 @pytest.mark.parametrize("kind", MEASUREMENTS)
 def test_a_measurement_stays(kind):
     values, y = MEASUREMENTS[kind]
-    assert structure_of_rows(pd.DataFrame({"n": values, "a": NOISE}), y, None, None).left_out == []
+    assert not structure_of(pd.DataFrame({"n": values, "a": NOISE}), y).left_out
 
 
 @pytest.mark.parametrize("members", [None, TREES], ids=["default", "own"])
@@ -63,9 +75,9 @@ def test_a_measurement_stays(kind):
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])
 def test_a_study_learns_nothing_from_a_counter(members, counter, form):
     X = np.c_[NOISE, counter]
-    report = fv.study(members, form(X), SORTED_LABELS, **QUICK).report_
+    report = answered(members, form(X))
     assert report.verdict.best_member < 0.65
-    assert any("row counters" in note for note in report.notes)
+    assert any("as asked: '1'" in note for note in report.notes)
     np.testing.assert_array_equal(X[:, 1], counter)
 
 
@@ -76,16 +88,27 @@ def test_own_members_learn_nothing_from_a_counter_in_text(frame):
     members = [
         make_pipeline(make_column_transformer((encoder, ["n"]), remainder="passthrough"), tree) for tree in TREES
     ]
-    assert fv.study(members, X, SORTED_LABELS, **QUICK).report_.verdict.best_member < 0.65
+    report = fv.study(members, X, SORTED_LABELS, ignore="n", **QUICK).report_
+    assert report.verdict.best_member < 0.65
 
 
 @pytest.mark.parametrize("counter", [ROWS, ROWS / 10], ids=["whole", "tenths"])
 def test_an_arrays_counter_can_be_kept_by_position(counter):
     assert fv.study(TREES, counter[:, None], SORTED_LABELS, keep=[0], **QUICK).report_.verdict.best_member > 0.95
-    with pytest.raises(fv.InputError, match="name them in keep"):
+    with pytest.raises(fv.InputError, match=r"keep=\['0'\]"):
         fv.study(TREES, counter[:, None], SORTED_LABELS, **QUICK)
 
 
 def test_the_column_of_times_stays():
     X = pd.DataFrame({"n": COUNTERS["tenths"], "a": NOISE})
-    assert structure_of_rows(X, SORTED_LABELS, None, "n").left_out == []
+    assert not structure_of(X, SORTED_LABELS, time="n").left_out
+
+
+@pytest.mark.parametrize("name", ["rpm", "index"])
+@pytest.mark.parametrize("label", ["threshold", "cycle", "interaction"])
+def test_a_swept_measurement_is_never_dropped_in_silence(name, label):
+    sweep = ROWS / 8
+    y = {"threshold": sweep > 30, "cycle": sweep // 6 % 2 == 0, "interaction": (sweep > 25) ^ (NOISE > 0)}[label]
+    with pytest.raises(Question) as question:
+        structure_of(pd.DataFrame({name: sweep, "a": NOISE}), y)
+    assert {"keep": [name]} in [answer.options for answer in question.value.answers]

@@ -9,10 +9,11 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_matrix
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
-from fewvote.jobs.structure import structure_of_rows
+from fewvote.jobs.structure import Roles, columns_of_rows, find_structure
+from fewvote.questions import Question
 from fewvote.validation.folds import hold_out, stratified_folds
 from fewvote.validation.groups import duplicate_groups, groups_with_copies, join_groups, row_codes
-from fewvote.validation.structure import Structure
+from fewvote.validation.structure import REPEATED_IDS, Structure
 from fewvote.validation.times import forward_splits, latest_rows
 from tests.helpers import scenarios
 
@@ -37,7 +38,11 @@ def assert_same_groups(found, expected):
 
 def structure(table, groups=None, time=None, as_array=False):
     X = table.drop(columns="y")
-    return structure_of_rows(X.to_numpy() if as_array else X, table["y"].to_numpy(), groups, time)
+    return structure_of(X.to_numpy() if as_array else X, table["y"].to_numpy(), Roles(groups, time))
+
+
+def structure_of(X, y, roles):
+    return find_structure(columns_of_rows(X, roles), y, roles)
 
 
 @given(SEEDS)
@@ -126,7 +131,7 @@ def test_a_repeated_id_is_found_whatever_its_name(name, as_text, random):
     table = scenarios.patients(random)[0].rename(columns={"patient_id": name})
     table[name] = "P" + table[name].astype(str) if as_text else table[name]
     found = structure(table)
-    assert found.ids == [name]
+    assert found.left_out_as(REPEATED_IDS) == [name]
     assert_same_groups(found.groups, table[name])
 
 
@@ -134,11 +139,10 @@ def test_a_repeated_id_is_found_whatever_its_name(name, as_text, random):
     ("name", "n_values", "gives_label", "is_id"),
     [
         ("store_id", 12, False, False),
-        ("store_id", 12, True, False),
         ("store_id", 40, False, False),
         ("scan_id", 40, True, True),
         ("scan_id", 300, False, True),
-        ("patient_id", 12, False, True),
+        ("patient_id", 12, False, False),
         ("patient_age", 60, True, False),
         ("postcode", 300, True, False),
     ],
@@ -147,7 +151,7 @@ def test_an_id_is_told_from_a_category(name, n_values, gives_label, is_id, rando
     values = random.integers(n_values, size=1000)
     y = values % 2 if gives_label else random.integers(2, size=1000)
     found = structure(pd.DataFrame({name: values, "a": random.normal(size=1000), "y": y}))
-    assert found.ids == [name] * is_id
+    assert found.left_out_as(REPEATED_IDS) == [name] * is_id
     assert (found.groups is not None) == is_id
 
 
@@ -156,33 +160,36 @@ def test_a_measurement_is_no_id(random):
     table = pd.DataFrame({"age": age, "height": age + random.normal(size=600), "y": age > 99})
     assert structure(table).groups is None
     tripled = pd.concat([table.assign(height=random.normal(size=600), age=random.integers(9000, size=600))] * 3)
-    assert (structure(tripled).ids, structure(tripled).grouped_by) == ([], ["copies of a row"])
+    assert (structure(tripled).left_out_as(REPEATED_IDS), structure(tripled).grouped_by) == ([], ["copies of a row"])
 
 
 def test_a_measurement_that_near_copies_share_groups_them_but_stays_a_feature(random):
     table = scenarios.patients(random)[0]
     table["income"] = random.integers(10**6, size=2000)[table.pop("patient_id")]
     found = structure(table)
-    assert found.ids == []
+    assert found.left_out_as(REPEATED_IDS) == []
     assert_same_groups(found.groups, table["income"])
 
 
-def test_of_two_ids_that_cross_the_finer_makes_the_groups(random):
-    table = scenarios.patients(random)[0].assign(customer_id=random.integers(30, size=960))
-    assert structure(table).ids == ["patient_id"]
+def test_two_ids_that_cross_are_a_question_but_of_nested_ones_the_outer_makes_the_groups(random):
+    table = scenarios.patients(random)[0]
+    with pytest.raises(Question, match="'customer_id', 'patient_id'"):
+        structure(table.assign(customer_id=random.integers(300, size=960)))
+    found = structure(table.assign(scan_id=table["patient_id"] * 2 + random.integers(2, size=960)))
+    assert found.left_out_as(REPEATED_IDS) == ["patient_id", "scan_id"]
 
 
-def test_copies_are_found_behind_a_row_counter_and_a_copied_counter_is_an_id(random):
+def test_copies_are_found_behind_a_row_counter_and_a_copied_counter_is_left_out(random):
     table = scenarios.tripled(random)[0]
     copies = row_codes(table)
     assert_same_groups(structure(table.assign(line=random.permutation(900))).groups, copies)
-    assert structure(table.assign(line=copies)).ids == ["line"]
+    assert list(structure(table.assign(line=copies)).left_out) == ["line"]
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_digits, load_breast_cancer])
 def test_ordinary_data_has_no_ids_and_no_time(load):
-    found = structure_of_rows(*load(return_X_y=True), None, None)
-    assert (found.ids, found.times) == ([], None)
+    found = structure_of(*load(return_X_y=True), Roles())
+    assert (found.left_out_as(REPEATED_IDS), found.times) == ([], None)
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["ascending", "descending"])
@@ -201,9 +208,13 @@ def test_ordinary_data_has_no_ids_and_no_time(load):
 def test_a_table_in_date_order_is_tested_on_its_latest_rows(name, spell, as_array, step, random):
     table = scenarios.drifting(random)[0][::step]
     dates = table.pop("date")
-    train, test = structure(table.assign(**{name: spell(dates)}), as_array=as_array).hold_out(
-        table["y"].values, 0.25, 0
-    )
+    table = table.assign(**{name: spell(dates)})
+    time = None
+    if pd.api.types.is_integer_dtype(table[name]):  # only the user knows that these numbers are times
+        with pytest.raises(Question) as question:
+            structure(table, as_array=as_array)
+        time = next(answer.options["time"] for answer in question.value.answers if "time" in answer.options)
+    train, test = structure(table, time=time, as_array=as_array).hold_out(table["y"].values, 0.25, 0)
     assert dates.iloc[train].max() < dates.iloc[test].min()
     assert len(test) == pytest.approx(225, abs=10)
 

@@ -8,7 +8,7 @@ with needing_full_install():
     import typer
 
     from fewvote.cli import blend, export, predict, shrink, study
-    from fewvote.cli.console import reporting_errors
+    from fewvote.cli.console import Command, reporting_errors
     from fewvote.cli.stopping import stopping_promptly
 
 app = typer.Typer(
@@ -17,10 +17,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(reporting_errors(shrink.shrink))
+app.command(cls=Command)(reporting_errors(shrink.shrink))
 app.command(cls=blend.BlendCommand)(reporting_errors(blend.blend))
 for command in (study.study, predict.predict, export.export):
-    app.command()(reporting_errors(command))
+    app.command(cls=Command)(reporting_errors(command))
 
 
 def _print_version(is_asked: bool) -> None:

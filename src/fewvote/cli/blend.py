@@ -7,10 +7,9 @@ from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
-from typer.core import TyperCommand
 
 from fewvote.cli import options as shared
-from fewvote.cli.console import say, show
+from fewvote.cli.console import Command, say, say_reading, show
 from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name, is_table
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from fewvote.results.blend import Blend
 
 
-class BlendCommand(TyperCommand):
+class BlendCommand(Command):
     """Lets --apply take all the paths that follow it, as a shell's wildcard gives them."""
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
@@ -42,6 +41,9 @@ def blend(
     ] = None,
     rule: Annotated[str | None, Option(help="A rule, such as mean or majority. Default: the best.")] = None,
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="A member, though it looks like the truth; repeat it.", metavar="NAME")
+    ] = None,
     early_stop: Annotated[bool, Option("--early-stop", help="Ask each row only the members that it needs.")] = False,
     costs: Annotated[
         Path | None, Option(help="A table of members and what each costs to ask. Default: 1 each.")
@@ -72,6 +74,7 @@ def blend(
     values: shared.Values = None,
     vote: shared.Vote = None,
     voter: shared.Voter = None,
+    members: shared.Members = None,
     ignore: shared.Ignored = None,
     by_position: shared.ByPosition = False,
     separator: shared.Separator = None,
@@ -91,7 +94,13 @@ def blend(
     from fewvote.io.submissions import Submission
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
-    from fewvote.jobs.blending.predict import read_members, without_lacking, write_blend
+    from fewvote.jobs.blending.predict import (
+        format_for_new_files,
+        preview_new_files,
+        read_members,
+        without_lacking,
+        write_blend,
+    )
     from fewvote.jobs.submit import check_ids, scoring_wants_labels
     from fewvote.profile.profile import classes_of
     from fewvote.runtime.threads import use_threads
@@ -119,23 +128,27 @@ def blend(
         ignore,
         by_position,
         task,
+        members,
     )
     extra = [name for name in (None if folds.isdecimal() else folds, groups, weights) if name]
     with use_threads(jobs):
-        found = read_predictions(predictions, truth, file_format, extra=extra)
+        found = read_predictions(predictions, truth, file_format, extra=extra, other_paths=apply or ())
         n_notes = len(found.notes)
         everyone = found.profile.names
-        if apply and not early_stop:  # a blend that stops early says which members its rows still need
-            found = without_lacking(found, apply, file_format)
+        new_format = format_for_new_files(file_format, found)
+        new = preview_new_files(found, apply, new_format) if apply else None
+        if new and not early_stop:  # a blend that stops early says which members its rows still need
+            found = without_lacking(found, new.absent)
     said = [found.notes[0], *found.notes[n_notes:]]
     for note in said:
         say(note)
+    say_reading(found.options | {"keep": keep or []})
     submission = None
     if like is not None:
         wants_labels = scoring_wants_labels(scoring or ("accuracy" if early_stop else None), found.profile)
         submission = Submission.plan(like, classes_of(found.profile), file_format, write, wants_labels, verbatim)
-        with use_threads(jobs):
-            check_ids(submission, found, apply, file_format)
+        if new or not apply:
+            check_ids(submission, new or found, is_new=bool(new))
     best = job.blend(
         found.profile,
         found.y,
@@ -143,6 +156,7 @@ def blend(
         scoring=scoring,
         rule=rule,
         max_members=max_members,
+        keep=keep or (),
         early_stop=early_stop,
         costs=costs and read_costs(costs, table_format),
         max_drop=max_drop,
@@ -158,7 +172,7 @@ def blend(
         best.save(model_out)
     with _keeping(best, model_out):
         if apply:
-            found = read_members(best, apply, file_format)
+            found = read_members(best, apply, new_format, found.paths)
             best.report_.notes += [f"Applied: {note}" for note in found.notes]
         if to_stdout or table_out is not None:
             best.report_.notes += write_blend(best, found, table_out, submission)

@@ -1,24 +1,60 @@
 """Results go to stdout; progress, warnings and errors go to stderr."""
 
+import csv
 import io
 import json
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from fewvote.errors import Argument, InputError
+from fewvote.questions import Options, Question
 from fewvote.runtime import progress
 from fewvote.runtime.refusals import explain_refusal
 from fewvote.text import printable
 
 _OPTION_NAMES = {"max_bytes": "max-size", "n_jobs": "jobs", "n_folds": "folds", "n_repeats": "repeats"}
+
+_WITH_COMMAS = ("key", "classes")
+
+_typed: ContextVar[list[str]] = ContextVar("typed")
+
+
+class Command(TyperCommand):
+    """Remembers what was typed, so that a question can give the whole command for each answer."""
+
+    def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        _typed.set(["fewvote", str(self.name), *args])
+        return super().parse_args(ctx, args)
+
+
+def say_reading(options: Options) -> None:
+    say(f"Read as: {shlex.join(_as_words(options))}")
+
+
+@contextmanager
+def keeping_stdout_clean() -> Iterator[None]:
+    """Other libraries print warnings there, from Python and from C."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def say(message: str) -> None:
@@ -59,6 +95,9 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             if (message := _explain(error)) is None:
                 raise
             say(f"Error: {' '.join(message.splitlines())}")
+            for answer in error.answers if isinstance(error, Question) else ():
+                say(f"If {answer.meaning}:")
+                say(f"  {_command_with(answer.options)}")
             raise typer.Exit(2) from error
         finally:
             progress.listener.reset(listening)
@@ -77,6 +116,25 @@ def _explain(error: Exception) -> str | None:
     if isinstance(error, OSError | ImportError):
         return str(error)
     return explain_refusal(error)
+
+
+def _command_with(options: Options) -> str:
+    typed = _typed.get()
+    end = typed.index("--") if "--" in typed else len(typed)
+    return shlex.join([*typed[:end], *_as_words(options), *typed[end:]])
+
+
+def _as_words(options: Options) -> Iterator[str]:
+    for name, value in options.items():
+        option = _as_option(Argument(name))
+        if isinstance(value, bool):
+            yield option if value else f"--no-{option[2:]}"
+        elif name in _WITH_COMMAS:
+            csv.writer(line := io.StringIO(), lineterminator="").writerow(value)
+            yield from (option, line.getvalue())
+        else:
+            for one in value if isinstance(value, list | tuple) else [value]:
+                yield from (option, str(one))
 
 
 def _as_option(argument: Argument) -> str:

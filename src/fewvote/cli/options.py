@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import csv
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,7 +34,8 @@ Layout = Annotated[
 Key = Annotated[list[str] | None, _predictions("The id columns, such as query,document.")]
 Classes = Annotated[list[str] | None, _predictions("The classes in the order of their columns, such as no,yes.")]
 Values = Annotated[str | None, _predictions("probabilities, labels or logits.")]
-Vote = Annotated[str | None, _predictions("The column of a member's vote, probability or number.", metavar="COLUMN")]
+Vote = Annotated[list[str] | None, _predictions("The columns of a member's prediction; repeat it.", metavar="COLUMN")]
+Members = Annotated[list[str] | None, _predictions("A file, column or voter to blend; repeat it.", metavar="NAME")]
 Voter = Annotated[str | None, _predictions("The column that names each line's member.", metavar="COLUMN")]
 Ignored = Annotated[list[str] | None, _predictions("A column, member or file to leave out; repeat it.", metavar="NAME")]
 ByPosition = Annotated[bool, _predictions("Line up the files' rows by their order, not by id.", "--by-position")]
@@ -54,8 +56,8 @@ def _splitting(help: str) -> Any:
     return Option(help=help, metavar="COLUMN", rich_help_panel="Splitting rows", show_default=False)
 
 
-Groups = Annotated[str | None, _splitting("Rows that share its value stay together. Default: repeated ids are found.")]
-Time = Annotated[str | None, _splitting("Validate on the latest rows by it. Default: found if the rows are sorted.")]
+Groups = Annotated[str | None, _splitting("Rows that share its value stay together; or none. Default: detected.")]
+Time = Annotated[str | None, _splitting("Validate on the latest rows by it; or none. Default: detected.")]
 Ignore = Annotated[list[str] | None, _splitting("A column that is not a feature; repeat it.")]
 Keep = Annotated[list[str] | None, _splitting("A feature that looks like an id or a row counter; repeat it.")]
 
@@ -94,4 +96,4 @@ def check_like(like: Path | None, write: str | None, verbatim: bool) -> None:
 
 def names(texts: list[str] | None) -> list[str] | None:
     """From an option that takes a list with commas, and may be repeated."""
-    return None if texts is None else [name.strip() for text in texts for name in text.split(",")]
+    return None if texts is None else [name.strip() for text in texts for name in next(csv.reader([text])) or [""]]

@@ -35,6 +35,7 @@ def predict(
     values: shared.Values = None,
     vote: shared.Vote = None,
     voter: shared.Voter = None,
+    members: shared.Members = None,
     ignore: shared.Ignored = None,
     by_position: shared.ByPosition = False,
     separator: shared.Separator = None,
@@ -72,7 +73,17 @@ def predict(
     if not isinstance(small, Blend | SmallModel):
         raise InputError(f"The model is a {type(small).__name__}, not one that fewvote saved. Shrink it first.")
     file_format = PredictionFormat(
-        table_format, layout, shared.names(key), target, shared.names(classes), values, vote, voter, ignore, by_position
+        table_format,
+        layout,
+        shared.names(key),
+        target,
+        shared.names(classes),
+        values,
+        vote,
+        voter,
+        ignore,
+        by_position,
+        members=members,
     )
     submission = None
     if like is not None:

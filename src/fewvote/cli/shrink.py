@@ -1,13 +1,14 @@
 """fewvote shrink"""
 
 import re
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from fewvote.cli import options as shared
-from fewvote.cli.console import say, show
+from fewvote.cli.console import keeping_stdout_clean, say, say_reading, show
 from fewvote.errors import InputError
 from fewvote.io.suffixes import check_model_name, is_pickle
 
@@ -69,9 +70,9 @@ def shrink(
         raise InputError("--trees is the size of a new forest. To limit what is kept of --model, use --max-members.")
     if validation is None and validation_rows != "auto":
         raise InputError("--validation-rows says what --validation is. Without --validation, leave it out.")
-    if time is not None and (model is not None or validation is not None):
+    if time not in (None, "none") and (model is not None or validation is not None):
         raise InputError("--time says how to split DATA, which is not split with --model or --validation.")
-    if groups is not None and model is not None and validation is None:
+    if groups not in (None, "none") and model is not None and validation is None:
         raise InputError("With --model, --groups is for the rows of --validation. Without it, use --ignore.")
     max_bytes = None if max_size is None else _parse_size(max_size, "--max-size")
     flash_bytes = None if max_flash is None else _parse_size(max_flash, "--max-flash")
@@ -79,18 +80,33 @@ def shrink(
     from fewvote.io.pickles import write_pickle
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import shrink as job
-    from fewvote.jobs.datasets import Roles, read_dataset
-    from fewvote.jobs.shrinking.from_table import for_model, for_new_forest
+    from fewvote.jobs.datasets import read_dataset
+    from fewvote.jobs.shrinking.from_table import for_all_rows, for_model, for_new_forest
+    from fewvote.jobs.shrinking.last_fit import fit_on_all_rows
+    from fewvote.jobs.structure import NONE, Roles
     from fewvote.runtime.distributed import on_scheduler
     from fewvote.runtime.threads import use_threads
     from fewvote.teachers.files import read_model
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
-    roles = Roles(groups, time, ignore or (), keep or ())
-    with use_threads(jobs), on_scheduler(scheduler):
+    roles = Roles(groups, time if validation is None else NONE, ignore or (), keep or ())
+    settings: dict[str, Any] = {
+        "method": method,
+        "max_members": max_members,
+        "max_nodes": max_nodes,
+        "max_bytes": max_bytes,
+        "max_flash": flash_bytes,
+        "max_drop": max_drop,
+        "exportable": out is not None and not is_pickle(out),
+        "scoring": scoring,
+        "random_state": seed,
+    }
+    with use_threads(jobs), on_scheduler(scheduler), keeping_stdout_clean():
         if model is None:
             dataset = read_dataset(data, target, example, table_format, roles, task)
+            if data is not None:
+                say_reading(dataset.options)
             arguments, notes = for_new_forest(dataset, validation, table_format, roles, trees or TREES, seed)
         elif data is None:
             raise InputError("With --model, give its DATA: rows like those that it was trained on.")
@@ -98,21 +114,13 @@ def shrink(
             fitted = read_model(model, trust_pickle)
             arguments, notes = for_model(fitted, data, target, validation, table_format, roles, task)
             arguments["rows"] = rows
+            say_reading({"target": [target] if target else [], "task": arguments["task"]})
         if validation is not None:
             arguments["validation_rows"] = validation_rows
-        small = job.shrink(
-            **arguments,
-            method=method,
-            max_members=max_members,
-            max_nodes=max_nodes,
-            max_bytes=max_bytes,
-            max_flash=flash_bytes,
-            max_drop=max_drop,
-            exportable=out is not None and not is_pickle(out),
-            scoring=scoring,
-            random_state=seed,
-        )
-    small.report_.notes += notes
+        small = job.shrink(**arguments, **settings)
+        small.report_.notes += notes
+        if model is None and out is not None and dataset.structure.times is not None:
+            small = fit_on_all_rows(small, partial(job.shrink, **for_all_rows(dataset, trees or TREES, seed)), settings)
     if out is not None:
         write_pickle(small.without_report(), out) if is_pickle(out) else small.save(out)
     show(small.report_, as_json, page)

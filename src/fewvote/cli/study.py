@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewvote.cli import options as shared
-from fewvote.cli.console import say, show
+from fewvote.cli.console import say, say_reading, show
 from fewvote.errors import InputError
 from fewvote.io.suffixes import is_table
 
@@ -53,12 +53,19 @@ def study(
 
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import study as job
-    from fewvote.jobs.datasets import Roles, read_dataset
+    from fewvote.jobs.datasets import Dataset, read_dataset
+    from fewvote.jobs.structure import Roles
     from fewvote.runtime.distributed import on_scheduler
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
-    dataset = read_dataset(data, target, example, table_format, Roles(groups, time, ignore or (), keep or ()), task)
-    job.check_classes(dataset.task, f"Column {dataset.target!r}")
+    roles = Roles(groups, time, ignore or (), keep or ())
+
+    def check(dataset: Dataset) -> None:
+        job.check_classes(dataset.task, f"Column {dataset.target!r}")
+
+    dataset = read_dataset(data, target, example, table_format, roles, task, check)
+    if data is not None:
+        say_reading(dataset.options)
     X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
     with on_scheduler(scheduler):
         result = job.study(

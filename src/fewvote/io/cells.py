@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import duckdb
 import numpy as np
 
+from fewvote.runtime.threads import thread_count
+
 _NUMERIC_TYPE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 _MAX_GROUPS = 32
 
@@ -26,6 +28,7 @@ class Cells:
         self._reload_as_text = reload_as_text
         self.types = types
         self.decimal = decimal
+        self.database = thread_count()  # there is one for each number of threads
         self._connection = connection
         self._group_size = -(-len(types) // _MAX_GROUPS)
         self._numbers: dict[range, np.ndarray] = {}

@@ -1,190 +1,141 @@
 """Give each value inside JSON records a column with a dotted name, such as choices.0.message.content.
 
-Each pass writes a Parquet file of columns c0, c1, ..., and the next opens the lists and the JSON that are left in them.
-What cannot be opened stays a list, which is refused if it is used.
+DuckDB's json_tree finds the paths that occur, and its json_extract_string reads them.
 """
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fewvote.errors import InputError
-from fewvote.io.database import connect, literal, parquet_source
-from fewvote.io.layout import check_width
+from fewvote.io.database import connect, literal
+from fewvote.io.layout import MAX_COLUMNS, check_width
 
 MAX_DEPTH = 16  # parts of a column's name
-MAX_FIELDS = 5_000  # of one nested object or list
-_NAME_KINDS = ("VARCHAR", "UBIGINT", "BIGINT")
-_OUTCOMES = ("decision", "verdict", "vote", "winner")
+MAX_FIELDS = 5_000  # inside one field of a record
+
+_STEP = re.compile(r'\."((?:[^"\\]|\\.)*)"|\.([^.\[]+)|\[(\d+)\]', re.DOTALL)
+
+Steps = tuple[str | int, ...]
 
 
 class Column(NamedTuple):
-    parts: tuple[str, ...]
+    steps: Steps
     cell: str  # SQL
-    kind: Any = None  # as in DuckDB's json_structure, where JSON means mixed types; None if nothing is left to open
-
-    @property
-    def name(self) -> str:
-        return ".".join(self.parts)
 
 
-def flatten(path: Path, source: str, structure: dict[str, Any], folder: Path) -> tuple[Path, list[str]]:
-    """Write the column `json` of `source` as a Parquet file of text in `folder`. Returns it, and its columns' names."""
-    _check_names(path, [key.strip() for key in structure])
-    columns = list(_fields((), "record", structure))
-    types = {key: _types(kind, depth=1) for key, kind in structure.items()}
-    source = f"(SELECT {_parse('json', types)} AS record FROM {source})"
-    n_passes = 0
-    while True:
-        names = [column.name for column in columns]
-        _check_names(path, names)
-        n_passes += 1
-        file = folder / f"{n_passes}.parquet"
-        cells = ", ".join(f"{column.cell} AS c{j}" for j, column in enumerate(columns))
-        connect().execute(f"COPY (SELECT {cells} FROM {source}) TO {literal(str(file))} (FORMAT parquet)")
-        written = [column._replace(cell=f"c{j}") for j, column in enumerate(columns)]
-        columns, source = _open_all(written, parquet_source(file))
-        if [column.cell for column in columns] == [column.cell for column in written]:
-            return file, names
+class Leaf(NamedTuple):
+    steps: Steps
+    n_values: int
+    n_words: int  # strings and whole numbers
+    n_objects: int  # written inside a string, as a model replies
 
 
-def _check_names(path: Path, names: list[str]) -> None:
-    """DuckDB ignores the case of keys, and takes no empty one."""
+def flatten(path: Path, source: str, file: Path) -> list[str]:
+    """Write the column `json` of `source` to a Parquet file of text. Returns the names of its columns."""
+    columns = list(_columns(source, "json", ()))
+    names = [".".join(str(step).strip() for step in column.steps) for column in columns]
     check_width(path, len(names))
-    folded, count = Counter(name.lower() for name in names).most_common(1)[0]
-    if count > 1:
-        raise InputError(
-            f"{path} has keys named {folded!r} that differ at most in case. Spell them alike, or rename one."
-        )
-    if "" in names:
+    spellings = Counter(str(key).strip().lower() for key in {column.steps[0] for column in columns})
+    if "" in spellings:
         raise InputError(f"{path} has a key with no name. Name or remove it.")
+    for key in (key for key, count in spellings.items() if count > 1):
+        raise InputError(f"{path} has keys named {key!r} that differ at most in case. Spell them alike, or rename one.")
+    cells = ", ".join(f"{column.cell} AS c{j}" for j, column in enumerate(columns))
+    connect().execute(f"COPY (SELECT {cells} FROM {source}) TO {literal(str(file))} (FORMAT parquet)")
+    return names
 
 
-def _can_name_columns(keys: Iterable[str]) -> bool:
-    names = [key.strip().lower() for key in keys]
-    return 0 < len(names) <= MAX_FIELDS and "" not in names and len(set(names)) == len(names)
-
-
-def _opens(kind: Any, depth: int) -> bool:
-    return isinstance(kind, dict) and depth < MAX_DEPTH and _can_name_columns(kind)
-
-
-def _types(kind: Any, depth: int) -> Any:
-    """Cells are kept as text, so that they mean what they would in a CSV file."""
-    if _opens(kind, depth):
-        return {key: _types(inner, depth + 1) for key, inner in kind.items()}
-    return ["VARCHAR"] if isinstance(kind, list) else "VARCHAR"
-
-
-def _parse(text: str, types: Any) -> str:
-    return f"json_transform({text}, {literal(json.dumps(types))})"
-
-
-def _fields(parts: tuple[str, ...], cell: str, structure: dict[str, Any]) -> Iterator[Column]:
-    for position, (key, kind) in enumerate(structure.items(), 1):
-        yield from _leaves((*parts, key.strip()), f"struct_extract_at({cell}, {position})", kind)
-
-
-def _leaves(parts: tuple[str, ...], cell: str, kind: Any) -> Iterator[Column]:
-    if _opens(kind, len(parts)):
-        yield from _fields(parts, cell, kind)
-    elif isinstance(kind, dict):
-        yield Column(parts, f"[{cell}]")
-    else:
-        yield Column(parts, cell, kind)
-
-
-def _open_all(columns: list[Column], source: str) -> tuple[list[Column], str]:
-    """The columns of the next pass, and their source."""
-    holders = _holders_of_json(columns, source)
-    opened: list[Column] = []
-    parsed = ["*"]
-    for column in columns:
-        if isinstance(column.kind, list) and len(column.parts) < MAX_DEPTH:
-            opened += _open_list(column, source)
-        elif column.cell in holders:
-            value, kind, others = _split_json(column, source)
-            parsed.append(f"{_parse(value, _types(kind, len(column.parts)))} AS parsed_{column.cell}")
-            inside = list(_leaves(column.parts, f"parsed_{column.cell}", kind))
-            # Beside its other values, a list needs a name of its own until it is opened.
-            opened += [*others, *(_renamed(inside) if others and inside[0].parts == column.parts else inside)]
+def _columns(source: str, value: str, outer: Steps) -> Iterator[Column]:
+    """The columns inside the JSON that the SQL `value` gives. What cannot be opened is a list, and refused if used."""
+    leaves = _leaves(source, value)
+    widths = Counter(leaf.steps[0] for leaf in leaves)
+    too_large = {key for key, width in widths.items() if width > MAX_FIELDS}
+    for key in sorted(too_large, key=str):
+        yield Column((*outer, key), "[NULL::VARCHAR]")
+    leaves = [leaf for leaf in leaves if leaf.steps[0] not in too_large]
+    named_lists = dict(_named_lists(source, value, leaves))
+    parents = {leaf.steps[:end] for leaf in leaves for end in range(len(leaf.steps))}
+    extracted = f"json_extract_string({value}, [{', '.join(_pointer(leaf.steps) for leaf in leaves)}])"
+    for position, leaf in enumerate(leaves, 1):
+        steps = (*outer, *leaf.steps)
+        cell = f"{extracted}[{position}]" if len(leaves) < 100 else f"({value} ->> {_pointer(leaf.steps)})"
+        if holder := next((own for own in named_lists if leaf.steps[: len(own)] == own != leaf.steps), None):
+            if by_name := named_lists[holder]:
+                yield from _columns(source, by_name, (*outer, *holder))
+            named_lists[holder] = ""
+        elif len(steps) > MAX_DEPTH:
+            yield Column(steps, "[NULL::VARCHAR]")
+        elif 2 * leaf.n_objects > leaf.n_values:
+            if leaf.n_objects < leaf.n_values:
+                yield Column(steps, f"CASE WHEN NOT {_is_object(cell)} THEN {cell} END")
+            yield from _columns(source, f"CASE WHEN {_is_object(cell)} THEN {cell} END", steps)
+        elif not leaf.n_values:
+            yield from [] if leaf.steps in parents else [Column(steps, "NULL::VARCHAR")]
+        elif leaf.steps in parents:  # such as "timeout" where other records have an object
+            is_plain = f"json_type({value}, {_pointer(leaf.steps)}) NOT IN ('OBJECT', 'ARRAY')"
+            yield Column(steps, f"CASE WHEN {is_plain} THEN {cell} END")
         else:
-            opened.append(column._replace(kind=None))
-    return opened, f"(SELECT {', '.join(parsed)} FROM {source})"
+            yield Column(steps, cell)
 
 
-def _renamed(columns: list[Column]) -> list[Column]:
-    return [column._replace(parts=(*column.parts, "items")) for column in columns]
+def _leaves(source: str, value: str) -> list[Leaf]:
+    """Each path that ends in a plain or empty value in some record, in the order of the records' keys."""
+    text = "(node.atom ->> '$')"
+    query = f"""SELECT fullkey, count({text}), count_if(type IN ('VARCHAR', 'BIGINT', 'UBIGINT')),
+            count_if(type = 'VARCHAR' AND {_is_object(text)})
+        FROM (SELECT ({value})::JSON AS record FROM {source}), json_tree(record) AS node
+        WHERE fullkey != '$' AND (type NOT IN ('OBJECT', 'ARRAY') OR node.value::VARCHAR IN ('{{}}', '[]'))
+        GROUP BY fullkey ORDER BY min(id), fullkey LIMIT {10 * MAX_COLUMNS}"""
+    return [Leaf(_steps(key), *counts) for key, *counts in connect().execute(query).fetchall()]
 
 
-def _starts(cell: str, bracket: str) -> str:
-    return f"CASE WHEN ltrim({cell}, ' \n') ^@ '{bracket}' THEN json_valid({cell}) ELSE false END"
-
-
-def _holders_of_json(columns: list[Column], source: str) -> set[str]:
-    """Columns where some records have an object or a list, or most have an object in a string, as a model replies."""
-    tests = {}
-    for _, cell, kind in columns:
-        if kind == "JSON":
-            tests[cell] = f"bool_or({_starts(cell, '{')} OR {_starts(cell, '[')})"
-        elif kind == "VARCHAR":
-            tests[cell] = f"2 * count_if({_starts(cell, '{')}) > count({cell})"
-    if not tests:
-        return set()
-    (passed,) = connect().execute(f"SELECT {', '.join(tests.values())} FROM {source}").fetchall()
-    return {cell for cell, holds in zip(tests, passed, strict=True) if holds}
-
-
-def _split_json(column: Column, source: str) -> tuple[str, Any, list[Column]]:
-    """The SQL and structure of the column's objects, or else lists, and a column for the rest, such as errors."""
-    cell = column.cell
-    ((has_objects,),) = connect().execute(f"SELECT bool_or({_starts(cell, '{')}) FROM {source}").fetchall()
-    test = _starts(cell, "{" if has_objects else "[")
-    value = f"CASE WHEN {test} THEN nullif({cell}, '{{}}') END"
-    rest = f"CASE WHEN NOT {test} THEN {cell} END"
-    query = f"SELECT json_group_structure(({value})::JSON), count({rest}) FROM {source}"
-    ((structure, n_others),) = connect().execute(query).fetchall()
-    kind = json.loads(structure or "null")
-    kind = kind if isinstance(kind, dict | list) else None  # the objects are all empty
-    return value, kind, [Column(column.parts, rest)] if n_others else []
-
-
-def _open_list(column: Column, source: str) -> list[Column]:
-    """Values go by position, if most lists are of one length. Objects go by name if they can, as order may vary."""
-    parts, cell, (kind,) = column
-    query = f"SELECT count(*), len({cell}), bool_or(list_bool_or(list_transform({cell}, lambda item: item ^@ '{{')))"
-    groups = connect().execute(f"{query} FROM {source} WHERE len({cell}) > 0 GROUP BY 2").fetchall()
-    if not groups:
-        return [Column(parts, f"{cell}[1]")]
-    counts, lengths, have_objects = zip(*groups, strict=True)
-    if max(lengths) > 1 and any(have_objects) and (named := _by_name(column, source, max(lengths))):
-        return [named]
-    if max(lengths) > MAX_FIELDS or 2 * max(counts) <= sum(counts):
-        return [Column(parts, cell)]
-    kind = "JSON" if isinstance(kind, dict | list) else kind
-    return [Column((*parts, str(j)), f"{cell}[{j + 1}]", kind) for j in range(max(lengths))]
-
-
-def _by_name(column: Column, source: str, max_length: int) -> Column | None:
-    """[{"judge": "ann", ...}, ...] as {"ann": {...}, ...}, by the first field that names the objects of every list."""
-    parts, cell, (kind,) = column
-    for key in _naming_fields(kind) if isinstance(kind, dict) else []:
-        names = f"list_transform({cell}, lambda item: struct_extract_at({_parse('item', {key or '?': 'VARCHAR'})}, 1))"
-        lists = f"(SELECT {names} AS names FROM {source})"
-        if connect().execute(f"SELECT 1 FROM {lists} WHERE list_unique(names) < len(names) LIMIT 1").fetchall():
+def _named_lists(source: str, value: str, leaves: list[Leaf]) -> Iterator[tuple[Steps, str]]:
+    """Lists such as [{"judge": "ann", ...}, ...], whose order may vary, each with SQL for {"ann": {...}, ...}."""
+    fields: dict[Steps, list[Leaf]] = defaultdict(list)
+    for leaf in leaves:
+        place = next((i for i, step in enumerate(leaf.steps) if isinstance(step, int)), len(leaf.steps))
+        if len(leaf.steps) > place + 1:
+            fields[leaf.steps[:place]].append(leaf)
+    for holder, inside in fields.items():
+        length = len({leaf.steps[len(holder)] for leaf in inside})
+        if length < 2 or len({leaf.steps[len(holder) + 1 :] for leaf in inside}) < 2:
             continue
-        query = f"SELECT name, count(*) FROM (SELECT unnest(names) AS name FROM {lists}) GROUP BY name"
-        counts = dict(connect().execute(f"{query} LIMIT {MAX_FIELDS + 1}").fetchall())
-        do_recur = len(counts) == max_length or 2 * len(counts) <= sum(counts.values())
-        if do_recur and _can_name_columns(counts):
-            rest = f"list_transform({cell}, lambda item: json_merge_patch(item, {literal(json.dumps({key: None}))}))"
-            return Column(parts, f"to_json(map({names}, {rest}))::VARCHAR", "JSON")
-    return None
+        items = f"json_transform(json_extract({value}, {_pointer(holder)}), '[\"JSON\"]')"
+        direct = [leaf for leaf in inside if len(leaf.steps) == len(holder) + 2 and 0 < leaf.n_words == leaf.n_values]
+        for key in dict.fromkeys(leaf.steps[-1] for leaf in direct):
+            names = f"list_transform({items}, lambda item: json_extract_string(item, {_pointer((key,))}))"
+            if _name_items(source, names, length):
+                rest = (
+                    f"list_transform({items}, lambda item: json_merge_patch(item, {literal(json.dumps({key: None}))}))"
+                )
+                yield holder, f"to_json(map({names}, {rest}))"
+                break
 
 
-def _naming_fields(kinds: dict[str, Any]) -> list[str]:
-    """A judge's two decisions on a pair and its swap always differ, yet name nothing, unless each has a probability."""
-    keys = [key for key, kind in kinds.items() if kind in _NAME_KINDS]
-    return keys if "DOUBLE" in kinds.values() else [key for key in keys if key.casefold() not in _OUTCOMES]
+def _name_items(source: str, names: str, length: int) -> bool:
+    """Whether the names recur across the records, and never within a list."""
+    lists = f"(SELECT {names} AS names FROM {source})"
+    if connect().execute(f"SELECT 1 FROM {lists} WHERE list_unique(names) < len(names) LIMIT 1").fetchall():
+        return False
+    query = f"SELECT count(DISTINCT name), count(*) FROM (SELECT unnest(names) AS name FROM {lists})"
+    ((n_names, n_uses),) = connect().execute(query).fetchall()
+    return bool(n_names == length or 2 * n_names <= n_uses)
+
+
+def _is_object(text: str) -> str:
+    return f"CASE WHEN ltrim({text}, ' \n') ^@ '{{' THEN json_valid({text}) ELSE false END"
+
+
+def _steps(full_key: str) -> Steps:
+    return tuple(
+        int(index) if index else plain or re.sub(r"\\(.)", r"\1", quoted)
+        for quoted, plain, index in _STEP.findall(full_key)
+    )
+
+
+def _pointer(steps: Steps) -> str:
+    return literal("".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps))

@@ -1,23 +1,23 @@
-"""Which columns of a training table or data frame are features, and how each becomes numbers."""
+"""How each feature of a training table or data frame becomes numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.roles import is_counter, is_fold, is_id, may_be_id
 from fewvote.io.spelling import are_quantities
 from fewvote.io.table import FEW_CATEGORIES, Table
-from fewvote.model.categories import find_categories, word_of
+from fewvote.model.categories import usual_spellings, word_of
 from fewvote.model.columns import Columns
 from fewvote.model.dates import POSIX_FIRST_YEAR, find_first_year, find_format, to_days
 from fewvote.model.derived import Derived
-from fewvote.text import MISSING_NUMBER, MISSING_TEXT, preview
+from fewvote.text import MISSING_NUMBER, MISSING_TEXT, folded, preview
+from fewvote.validation.dependence import are_dependent
 
-MIN_DISTINCT_SHARE = 0.95  # of a column's rows, for it to name them
+SIGNIFICANCE = 0.01  # two categories that should be one cost little
 # In days. Until a cycle has come round twice, it cannot be told from a trend in the date itself.
 # The day of the month waits longer, since a forest mostly uses it to memorise single days.
 MIN_SPANS = {"weekday": 14, "month": 728, "monthday": 728, "yearday": 728}
@@ -26,38 +26,22 @@ MIN_SEPARATED_SHARE = 0.01  # of the rows, for an offset to be worth a feature
 
 
 def infer_from_table(
-    table: Table, target: str, rows: np.ndarray | None = None, ignore: Collection[str] = (), keep: Collection[str] = ()
+    table: Table, names: Sequence[str], y: np.ndarray, rows: np.ndarray | None = None
 ) -> tuple[Columns, list[str]]:
-    """The features that the rows at these positions give, and notes on what was left out or converted."""
-    names = [name for name in table.names if name != target]
-    inference = _Inference(
-        rows, f"{table.path}: column", table.features, lambda name: len(table.words(name)[0]), table.n_rows
-    )
-    columns = inference.run(names, {table.find(name) for name in ignore}, keep)
-    if not columns.count:
-        advice = " ".join(inference.notes()) or "Check its --separator."
-        raise InputError(f"{table.path} has no feature columns besides {target!r}. {advice}")
-    return columns, inference.notes()
+    """The features that the rows at these positions give, and notes. y holds a code for each row's class or range."""
+    inference = _Inference(f"{table.path}: column", table.features, y, rows)
+    return inference.run(names), inference.notes()
 
 
-def infer_from_frame(
-    X: Any, rows: np.ndarray | None = None, ignore: Collection[str] = (), keep: Collection[str] = ()
-) -> tuple[Columns, list[str]]:
+def infer_from_frame(X: Any, y: np.ndarray, rows: np.ndarray | None = None) -> tuple[Columns, list[str]]:
     frame = nw.from_native(X, eager_only=True)
-    if missing := [name for name in ignore if name not in frame.columns]:
-        raise InputError(f"X has no column {missing[0]!r} to ignore.")
-    inference = _Inference(
-        rows, "Column", lambda name: series_values(frame[name]), lambda name: frame[name].n_unique(), len(frame)
-    )
-    columns = inference.run(frame.columns, ignore, keep)
-    if not columns.count:
-        raise InputError(" ".join(["X has no feature columns.", *inference.notes()]))
-    return columns, inference.notes()
+    inference = _Inference("Column", lambda name: series_values(frame[name]), y, rows)
+    return inference.run(frame.columns), inference.notes()
 
 
 def infer_from_values(names: Sequence[str], read: Callable[[str], np.ndarray]) -> Columns:
-    """For columns that are all features. `read` gives each as `series_values` does."""
-    return _Inference(None, "Column", read, count_distinct=lambda name: 0, n_rows=0).run(names, (), set(names))
+    """`read` gives each column as `series_values` does."""
+    return _Inference("Column", read, y=None, rows=None).run(names)
 
 
 def series_values(series: nw.Series[Any]) -> np.ndarray:
@@ -86,63 +70,36 @@ class _Inference:
     """A column's kind is a fact about the file, and is read from all rows. What is learned comes from `rows` alone."""
 
     def __init__(
-        self,
-        rows: np.ndarray | None,
-        title: str,
-        read: Callable[[str], np.ndarray],
-        count_distinct: Callable[[str], int],
-        n_rows: int,
+        self, title: str, read: Callable[[str], np.ndarray], y: np.ndarray | None, rows: np.ndarray | None
     ) -> None:
-        self.rows = slice(None) if rows is None else rows
         self.title = title
         self.read = read
-        self.count_distinct = count_distinct
-        self.n_rows = n_rows
+        self.y = y
+        self.rows = slice(None) if rows is None else rows
         self.categories: dict[str, list[str]] = {}
         self.dates: dict[str, str] = {}
         self.first_years: dict[str, int] = {}
         self.derived: list[Derived] = []
         self.noted: dict[str, list[str]] = defaultdict(list)
 
-    def run(self, names: Sequence[str], ignore: Collection[str], keep: Collection[str]) -> Columns:
-        kept = []
+    def run(self, names: Sequence[str]) -> Columns:
         for name in names:
-            if reason := "as asked" if name in ignore else self._add(name, name in keep):
-                self.noted[f"Left out {reason}"].append(name)
+            values = self.read(name)
+            if values.dtype == object:
+                self._add_text(name, values)
             else:
-                kept.append(name)
-        return Columns(len(kept), kept, self.categories, self.dates, self.first_years, self.derived)
+                self.derived += [Derived(name, "offset", offset) for offset in _find_offsets(values[self.rows])]
+        return Columns(len(names), list(names), self.categories, self.dates, self.first_years, self.derived)
 
     def notes(self) -> list[str]:
         return [f"{note}: {preview(names, len(names))}." for note, names in self.noted.items()]
 
-    def _add(self, name: str, is_kept: bool) -> str | None:
-        """Learn to encode the column, or say why it is left out."""
-        if not is_kept and (is_fold(name) or (is_id(name) and not self._is_level(name))):
-            return "as ids, not features"
-        values = self.read(name)
-        if values.dtype == object:
-            return self._add_text(name, values, is_kept)
-        return self._add_numbers(name, values, is_kept)
-
-    def _is_level(self, name: str) -> bool:
-        """A tune's key or a seat's row, which many rows share."""
-        return name.casefold() in ("key", "row") and 10 * self.count_distinct(name) <= self.n_rows
-
-    def _add_numbers(self, name: str, values: np.ndarray, is_kept: bool) -> str | None:
-        if not is_kept and may_be_id(name) and len(np.unique(values)) >= MIN_DISTINCT_SHARE * len(values):
-            return "as ids, not features"
-        if not is_kept and is_counter(values):
-            return "as row counters, not features"
-        self.derived += [Derived(name, "offset", offset) for offset in _find_offsets(values[self.rows])]
-        return None
-
-    def _add_text(self, name: str, values: np.ndarray, is_kept: bool) -> str | None:
+    def _add_text(self, name: str, values: np.ndarray) -> None:
         title = f"{self.title} {name!r}"
         words = set(values.tolist()) - {None}
         if format := find_format(words, title):
             self._add_dates(name, values[self.rows], format, title)
-            return None
+            return
         if are_quantities(words):
             if len(words) > FEW_CATEGORIES:
                 raise InputError(
@@ -150,13 +107,23 @@ class _Inference:
                     "Write plain numbers, all in one unit, or leave the column out."
                 )
             self.noted["Read as categories, since their few numbers have units"].append(name)
-        if not is_kept and len(words) >= MIN_DISTINCT_SHARE * len(values):
-            is_prose = 2 * sum(" " in word for word in words) > len(words)
-            return "as free text, which fewvote does not read" if is_prose else "as ids, not features"
-        counts = Counter(values[self.rows].tolist())
+        self._add_categories(name, values[self.rows])
+
+    def _add_categories(self, name: str, cells: np.ndarray) -> None:
+        """Spellings that differ only in case are one category, unless their rows differ in their labels."""
+
+        def differ(spellings: list[str]) -> bool:
+            code_of = {word: code for code, word in enumerate(spellings)}
+            codes = np.array([code_of.get(word, -1) for word in cells.tolist()])
+            return self.y is None or are_dependent(codes, self.y[self.rows], SIGNIFICANCE)
+
+        counts = Counter(cells.tolist())
         del counts[None]
-        self.categories[name] = find_categories(counts)
-        return None
+        self.categories[name] = categories = usual_spellings(counts, differ)
+        if len(categories) < len(counts):
+            self.noted["Spellings that differ only in case or Unicode form are one category in"].append(name)
+        if len(set(map(folded, categories))) < len(categories):
+            self.noted["Spellings that differ in case and in their labels are several categories in"].append(name)
 
     def _add_dates(self, name: str, values: np.ndarray, format: str, title: str) -> None:
         self.dates[name] = format

@@ -1,18 +1,17 @@
 """Find the records in a file that is one JSON object, such as {"config": {...}, "results": [...]}."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fewvote.errors import InputError
+from fewvote.questions import Answer, Question
 from fewvote.text import preview
 
 ADVICE = 'Save one object for each row, as pandas does with orient="records".'
 MIN_BARE_IDS = 20  # fewer keys such as x1 and x2, with a plain value each, are the fields of one record
-_USUAL_NAMES = {"results", "samples", "records", "rows", "data", "predictions", "annotations", "judgments"}
 
 Records = list[dict[str, Any]]
 
@@ -44,7 +43,7 @@ def find_tables(value: Any, name: str = "") -> Iterator[tuple[str, Records]]:
 
 
 def choose_records(path: Path, document: dict[str, Any], wanted: str | None) -> Records:
-    """The document's only table, the one that is `wanted`, or the only one with a usual name."""
+    """The document's only table, or the one that is `wanted`."""
     tables = dict(find_tables(document))
     if not tables and all(isinstance(value, dict | list) for value in document.values()):
         raise InputError(f"{path} holds one JSON object of columns or lists, not records. {ADVICE}")
@@ -53,15 +52,10 @@ def choose_records(path: Path, document: dict[str, Any], wanted: str | None) -> 
     if wanted in tables:
         return tables[wanted]
     names = [name for name in tables if len(tables[name]) > 1] or list(tables)
-    usual = [name for name in names if name.rpartition(".")[2].casefold() in _USUAL_NAMES]
-    if len(names) > 1 and len(usual) != 1:
-        raise InputError(
-            f"{path} holds several sets of records. Name one of {preview(names, 12)} with --sheet. {ADVICE}"
-        )
-    (name,) = usual or names
-    if others := [other for other in names if other != name]:
-        warnings.warn(f"Read {name!r} of {path}, and not {preview(others)}. --sheet chooses another.", stacklevel=2)
-    return tables[name]
+    if len(names) > 1:
+        answers = [Answer(f"the rows are those of {name!r}", {"sheet": name}) for name in names]
+        raise Question(f"{path} holds several sets of records: {preview(names, 12)}.", answers)
+    return tables[names[0]]
 
 
 def _is_keyed_by_id(fields: dict[str, Any]) -> bool:

@@ -1,19 +1,17 @@
 """JSON Lines, and the records in a JSON file, as tables."""
 
-import gzip
 import json
 import re
 import shutil
-import zlib
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
 
 from fewvote.errors import InputError
 from fewvote.io.database import connect, one_file, reason
 from fewvote.io.flatten import flatten
-from fewvote.io.json_documents import ADVICE, choose_records, find_tables, load_document
+from fewvote.io.json_documents import ADVICE, choose_records, load_document
 from fewvote.io.suffixes import is_json_lines
 
 HEAD_SIZE = 2**20
@@ -24,30 +22,14 @@ def starts_like_records(head: str) -> bool:
     return bool(_RECORDS.match(head))
 
 
-def peek_keys(path: Path, encoding: str) -> list[str]:
-    """The keys of the first record; none if the file holds something else, such as one object of settings."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding=encoding, errors="replace"
-        ) as file:
-            head = file.read(HEAD_SIZE).lstrip("\ufeff \t\n")
-            if not (start := _RECORDS.match(head)):
-                return []
-            if not _is_one_object(path, head):
-                return list(json.JSONDecoder().raw_decode(head, start.end())[0])
-            tables = [records for _, records in find_tables(json.loads(head + file.read()))]
-    except (OSError, EOFError, zlib.error, LookupError, ValueError, RecursionError):
-        return []
-    return next((list(record) for record in max(tables, key=len, default=[]) if isinstance(record, dict)), [])
-
-
 def json_to_parquet(path: Path, text: TextIO, folder: Path, wanted: str | None) -> tuple[Path, list[str]]:
     """A Parquet file in `folder` with a column for each value in the records, and the columns' names."""
     plain = folder / "records.json"
     try:
         form = _copy_records(path, text, plain, wanted)
         source = f"read_json_objects({one_file(plain)}, format = '{form}', hive_partitioning = false)"
-        return flatten(path, source, _find_structure(path, source), folder)
+        _check_records(path, source)
+        return folder / "records.parquet", flatten(path, source, folder / "records.parquet")
     except json.JSONDecodeError as error:
         raise InputError(f"Cannot read the JSON in {path}, line {error.lineno}: {error.msg}.") from error
     except RecursionError as error:
@@ -80,12 +62,10 @@ def _copy_records(path: Path, text: TextIO, plain: Path, wanted: str | None) -> 
     return "array" if head.lstrip().startswith("[") else "unstructured"
 
 
-def _find_structure(path: Path, source: str) -> dict[str, Any]:
-    """The keys of all the records, nested as they are."""
-    ((n_records, merged),) = connect().execute(f"SELECT count(*), json_group_structure(json) FROM {source}").fetchall()
-    if not n_records:
+def _check_records(path: Path, source: str) -> None:
+    counts = "count(*), count_if(json_type(json) = 'OBJECT'), count_if(len(json_keys(json)) > 0)"
+    ((n_values, n_objects, n_filled),) = connect().execute(f"SELECT {counts} FROM {source}").fetchall()
+    if not n_values:
         raise InputError(f"{path} is empty.")
-    structure = json.loads(merged)
-    if not isinstance(structure, dict) or not structure:
+    if n_objects < n_values or not n_filled:
         raise InputError(f"{path} holds JSON values that are not records. {ADVICE}")
-    return structure

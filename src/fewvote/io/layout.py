@@ -4,12 +4,13 @@ import csv
 import re
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
 from fewvote.errors import InputError
 from fewvote.io.spelling import find_decimal, is_number, possible_thousands, resembles_number
+from fewvote.questions import Answer, Options, Question
 from fewvote.text import MISSING_NUMBER
 
 MAX_COLUMNS = 100_000
@@ -41,6 +42,11 @@ class TableFormat:
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None and not 0 <= self.skip_rows <= sys.maxsize:
             raise InputError(f"--skip-rows takes a number of lines, 0 or more, not {self.skip_rows}.")
+
+    @property
+    def options(self) -> Options:
+        """Those that are not at their defaults."""
+        return {name: value for name, value in asdict(self).items() if value != getattr(TableFormat, name)}
 
 
 @dataclass(frozen=True)
@@ -101,9 +107,9 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
     body = rows[start + 1 :]
     has_header = _is_header(first, body) if format.header is None else format.header
     if has_header is None:
-        raise InputError(
-            f"{path}, line {numbers[start]}: {', '.join(first[:5])!r} could be column names or data. "
-            "Say which with --header or --no-header."
+        raise Question(
+            f"{path}, line {numbers[start]}: {', '.join(first[:5])!r} could be column names or data.",
+            [Answer("they are names", {"header": True}), Answer("they are data", {"header": False})],
         )
     if format.header is None and not has_header and any(row[0][:1] != "#" for row in rows[:start]):
         raise InputError(
@@ -112,9 +118,10 @@ def find_layout(path: Path, sample: list[Record], format: TableFormat) -> Layout
         )
     data = body if has_header else rows[start:]
     if format.decimal is None and separator in ";\t" and (cell := possible_thousands(chain.from_iterable(data))):
-        raise InputError(
-            f"{path}: the point in numbers such as {cell} may be a decimal mark or a thousands mark. If it is "
-            "a decimal mark, pass --decimal '.'; if not, save the file without thousands marks."
+        raise Question(
+            f"{path}: the point in numbers such as {cell} may be a decimal mark or a thousands mark. "
+            "If it is a thousands mark, save the file without those.",
+            [Answer("it is a decimal mark", {"decimal": "."})],
         )
     decimal = format.decimal or find_decimal(chain.from_iterable(data))
     numeric = _numeric_columns(data) if decimal == "." else {}

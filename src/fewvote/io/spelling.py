@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from fewvote.text import MISSING_NUMBER
 
 BOOLEANS = {"false": 0.0, "true": 1.0}
+MAX_LEVELS = 20  # as many price bands as a column of classes may have
 MAX_UNITS = 4  # in one column, such as g, kg, lb and lbs
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.IGNORECASE)
@@ -55,6 +56,11 @@ def is_number(cell: str) -> bool:
 def resembles_number(cell: str) -> bool:
     """Whether a person would read a number, as in `1,234.5`, `12%` or `$3`."""
     return is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell))
+
+
+def are_dressed_numbers(cells: Sequence[str]) -> bool:
+    """Whether these distinct cells are many numbers with thousands marks or signs, which would pass for classes."""
+    return len(cells) > MAX_LEVELS and all(cell in MISSING_NUMBER or resembles_number(cell) for cell in cells)
 
 
 def are_quantities(cells: Iterable[str]) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.roles import is_fold, is_id
 from fewvote.io.tables import Table
 from fewvote.model.categories import category_finder
 from fewvote.model.columns import Columns
+from fewvote.names import is_fold, is_id
 from fewvote.text import MISSING_NUMBER
 
 

@@ -1,5 +1,6 @@
 """From many members' outputs to the best small combination, honestly scored."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -18,6 +19,7 @@ from fewvote.rules import Rule
 from fewvote.rules.base import as_rule
 from fewvote.runtime.checks import check_count, check_weights
 from fewvote.runtime.threads import use_threads
+from fewvote.text import preview
 
 OPTIONS_BY_MEMBER = ("weights", "prior", "sizes")
 
@@ -30,6 +32,7 @@ def blend(
     rule: Any = None,
     task: str | None = None,
     max_members: int | None = None,
+    keep: Sequence[Any] = (),
     early_stop: bool = False,
     costs: Any = None,
     max_drop: float | None = None,
@@ -42,7 +45,8 @@ def blend(
     """Choose members and a rule together, by cross-validation, preferring the simpler where scores are within noise.
 
     The profile must hold held-out or out-of-fold outputs. In y, None or NaN marks a row with no truth; with no y,
-    votes are combined by a guarded Dawid-Skene and probabilities by their mean. Members made from y are left out.
+    votes are combined by a guarded Dawid-Skene and probabilities by their mean. Members made from y are left out,
+    unless `keep` names them.
     `scoring` is a scorer's name, or a function of the true labels and the probabilities or labels; greater is better.
     The default is "neg_log_loss", or for votes "accuracy". A score of labels gets a threshold or cut points of its own.
     Members may also predict numbers, scored by RMSE by default; `task` settles whether they do.
@@ -57,6 +61,8 @@ def blend(
             sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
             # Penalties and smoothing count in rows, so the weights' unit must not matter.
             sample_weight = sample_weight / sample_weight[sample_weight > 0].mean()
+        if scoring is not None and y is None:
+            raise InputError(Argument("scoring"), " needs a truth to score against, and none was given or found.")
         _check_stopping(profile, early_stop, costs, max_drop)
         request = Request(
             profile=profile,
@@ -69,9 +75,17 @@ def blend(
             groups=groups,
             sample_weight=sample_weight,
             random_state=random_state,
+            is_kept=_is_kept(keep, profile.names),
         )
         model = without_truth(request) if y is None else with_truth(request, y)
     return replace(model, members_axis=members_axis)
+
+
+def _is_kept(keep: Sequence[Any], names: list[str]) -> np.ndarray:
+    kept = [keep] if isinstance(keep, str) else [str(name) for name in keep]
+    if unknown := [name for name in kept if name not in names]:
+        raise InputError(Argument("keep"), f" names {unknown[0]!r}, but the members are {preview(names, 12)}.")
+    return np.isin(names, kept)
 
 
 def _check_stopping(profile: DecisionProfile, early_stop: bool, costs: Any, max_drop: Any) -> None:

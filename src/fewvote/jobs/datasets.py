@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,17 @@ from sklearn import datasets
 
 from fewvote.errors import InputError
 from fewvote.io.infer_columns import infer_from_table
+from fewvote.io.spelling import are_dressed_numbers
 from fewvote.io.table_input import features_for
 from fewvote.io.tables import Table, TableFormat, read_table
-from fewvote.jobs.structure import structure_of_table
+from fewvote.jobs.structure import Roles, columns_of_table, find_structure, guess_target
 from fewvote.model.classes import MAX_CLASSES
 from fewvote.model.columns import Columns
+from fewvote.questions import Options, settle
 from fewvote.runtime.checks import look_up
 from fewvote.text import folded, preview
 from fewvote.validation.structure import Structure
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, strata_for, task_of
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task, strata_for, task_of
 
 MAX_STRAY_SHARE = 0.1
 EXAMPLES = {
@@ -29,34 +32,6 @@ EXAMPLES = {
     "breast_cancer": datasets.load_breast_cancer,
     "diabetes": datasets.load_diabetes,
 }
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that the user has named for a role. Those to `keep` are features, even if they look like ids."""
-
-    groups: str | None = None
-    time: str | None = None
-    ignore: Sequence[str] = ()
-    keep: Sequence[str] = ()
-
-    def find_in(self, table: Table, target: str | None) -> "Roles":
-        """As the table spells them."""
-
-        def find(name: str, option: str) -> str:
-            if table.find(name) == target:
-                raise InputError(f"{target!r} is the column of labels, so it cannot also go with {option}.")
-            return table.find(name)
-
-        roles = Roles(
-            groups=None if self.groups is None else find(self.groups, "--groups"),
-            time=None if self.time is None else find(self.time, "--time"),
-            ignore=[find(name, "--ignore") for given in self.ignore for name in table.find_all(given)],
-            keep=[find(name, "--keep") for name in self.keep],
-        )
-        if both := [name for name in roles.keep if name in (roles.groups, *roles.ignore)]:
-            raise InputError(f"--keep makes {both[0]!r} a feature, so it cannot also go with --ignore or --groups.")
-        return roles
 
 
 @dataclass
@@ -69,6 +44,7 @@ class Dataset:
     encode: Callable[[np.ndarray | None], tuple[np.ndarray, Columns, list[str]]]
     table: Table | None = None
     task: Task = CLASSIFICATION
+    options: Options = field(default_factory=dict)  # that repeat this reading
 
     @property
     def strata(self) -> np.ndarray:
@@ -82,48 +58,75 @@ def read_dataset(
     table_format: TableFormat,
     roles: Roles,
     task: str | None = None,
+    check: Callable[[Dataset], None] = lambda dataset: None,
 ) -> Dataset:
+    """A reading that fails the job's `check` is offered in no question."""
     if (path is None) == (example is None):
         raise InputError("Give either a DATA file with --target COLUMN, or --example digits.")
     if path is None:
-        if roles != Roles():
+        if roles.group_column or roles.time_column or roles.ignore or roles.keep:
             raise InputError(
                 "--groups, --time, --ignore and --keep name columns of DATA, so they cannot go with --example."
             )
         bundle = look_up(example, EXAMPLES, "example")()
         names = [str(name) for name in bundle.feature_names]
         encoded = bundle.data.astype(np.float32), Columns(len(names), names), list[str]()
-        return Dataset(bundle.target, "target", Structure(), lambda rows: encoded, task=task_of(bundle.target, task))
-    table = read_table(path, table_format)
+        own_task = task or (REGRESSION if example == "diabetes" else CLASSIFICATION)
+        dataset = Dataset(bundle.target, "target", Structure(), lambda rows: encoded, task=check_task(own_task))
+        check(dataset)
+        return dataset
+    tables = cache(partial(read_table, path))
+
+    def read(options: Options) -> Dataset:
+        own_format = replace(table_format, **{name: options[name] for name in options.keys() & vars(table_format)})
+        dataset = _of_table(tables(own_format), target, roles.adding(options), options.get("task", task))
+        check(dataset)
+        return dataset
+
+    dataset = settle(read)
+    dataset.options |= table_format.options
+    if dataset.task == CLASSIFICATION:
+        _warn_of_lookalikes(np.unique(dataset.y).astype(str).tolist(), f"Column {dataset.target!r} of {path}")
+    return dataset
+
+
+def _of_table(table: Table, target: str | None, roles: Roles, task: str | None) -> Dataset:
     if target is None:
-        raise InputError(f"Name the column of labels with --target. {path} has {preview(table.names, 12)}.")
+        raise InputError(f"Name the column of labels with --target. {table.path} has {preview(table.names, 12)}.")
     target = table.find(target)
-    task = task_of(target_values(table, target), task)
+    roles = roles.find_in(table, target)
+    columns = columns_of_table(table, target, roles)
+    values = target_values(table, target)
+    task = task_of(values, task, lambda: guess_target(columns, table.finite_numbers(target), roles))
     if task == REGRESSION:
         y = table.finite_numbers(target)
         if not np.ptp(y):
-            raise InputError(f"Column {target!r} of {path} holds only one number, {y[0]:g}.")
+            raise InputError(f"Column {target!r} of {table.path} holds only one number, {y[0]:g}.")
     else:
         y = table.labels(target)
-        _check_classes(y, f"Column {target!r} of {path}")
-        _warn_of_lookalikes(np.unique(y).astype(str).tolist(), f"Column {target!r} of {path}")
-    roles = roles.find_in(table, target)
-    structure = structure_of_table(table, target, strata_for(y, task), roles.groups, roles.time, roles.ignore)
-    keep = [*roles.keep, *filter(None, [roles.time])]
-    structure = structure.keeping(roles.keep)
+        _check_classes(y, f"Column {target!r} of {table.path}")
+    strata = np.unique(strata_for(y, task), return_inverse=True)[1]
+    structure = find_structure(columns, strata, roles, task)
+    names = [name for name in table.names if name != target and name not in structure.left_out]
+    if not names:
+        advice = " ".join(structure.notes) or "Check its --separator."
+        raise InputError(f"{table.path} has no feature columns besides {target!r}. {advice}")
 
     def encode(rows: np.ndarray | None) -> tuple[np.ndarray, Columns, list[str]]:
-        ignore = set(roles.ignore).difference(structure.ids)
-        columns, notes = infer_from_table(without(table, structure.left_out), target, rows, ignore, keep)
-        return features_for(columns, False, table, warn=False), columns, notes
+        features, notes = infer_from_table(table, names, strata, rows)
+        return features_for(features, False, table, warn=False), features, notes
 
-    return Dataset(y, target, structure, encode, table, task)
+    return Dataset(y, target, structure, encode, table, task, {"target": target, "task": task} | structure.options)
 
 
 def target_values(table: Table, name: str) -> np.ndarray:
     """What shows the task: its numbers, if most cells hold one, so that a slip among them does not make classes."""
     values, strays = table.parse(name)
-    return values if strays.mean() < MAX_STRAY_SHARE else table.text(name).astype(str)
+    if strays.mean() < MAX_STRAY_SHARE:
+        return values
+    if are_dressed_numbers(table.words(name)[0]):
+        return table.numbers(name)  # which names the fault
+    return table.text(name).astype(str)
 
 
 def without(table: Table, names: Sequence[str]) -> Table:

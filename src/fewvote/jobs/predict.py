@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fewvote.io.output import Batch
-from fewvote.io.roles import is_id, may_be_id
 from fewvote.io.table_input import features_for
 from fewvote.io.tables import TableFormat, read_batches
+from fewvote.names import may_be_id
 from fewvote.results.small import SmallModel
 from fewvote.runtime.progress import track
 
@@ -27,9 +27,7 @@ def predict_tables(
     for table in track(tables, None, "Predicting"):
         if ids is None:
             ids = [table.find(name) for name in key if table.has(name)] or [
-                name
-                for name in table.names
-                if (is_id(name) or may_be_id(name)) and name not in (model.input_columns.names or ())
+                name for name in table.names if may_be_id(name) and name not in (model.input_columns.names or ())
             ]
         X = features_for(model.input_columns, model.encodes_itself, table, target and table.find(target))
         columns = prediction_columns(*model.predict_with_proba(X), model.classes_) if with_proba else None

@@ -1,6 +1,7 @@
 """Which members and rules win, by repeated cross-validation."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fewvote.errors import Argument, InputError
-from fewvote.jobs.structure import structure_of_rows
+from fewvote.jobs.structure import Roles, columns_of_rows, find_structure, guess_target
 from fewvote.jobs.studying.classifiers import classifier_names, named_classifiers
 from fewvote.jobs.studying.fold_scorer import FoldScorer, takes_every_combination
-from fewvote.jobs.studying.lineup import blank_counters, default_features, subsets
+from fewvote.jobs.studying.lineup import blank_columns, default_features, subsets
 from fewvote.jobs.studying.plan import Plan
 from fewvote.jobs.studying.verdict import verdict_of
 from fewvote.measures import confusion_matrices, diversity, pairwise, vote_variance
@@ -22,12 +23,14 @@ from fewvote.pool.fitting import out_of_fold, training_data
 from fewvote.pool.models import ONLY_CLASSIFIERS, holds_fitted, unfitted_copy
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_target
+from fewvote.questions import Options, Question, settle
 from fewvote.report.study import Entry, StudyReport
 from fewvote.rules import OWA
 from fewvote.rules.base import RULES, Rule, as_rule
 from fewvote.runtime.checks import check_count
 from fewvote.runtime.progress import track
 from fewvote.runtime.threads import use_threads
+from fewvote.validation.groups import duplicate_groups
 from fewvote.validation.structure import Structure
 from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, task_of
 
@@ -62,6 +65,7 @@ def study(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     columns: Columns | None = None,
     n_jobs: int | None = None,
@@ -76,33 +80,29 @@ def study(
     says that y's many whole numbers are classes.
 
     Rows of one of the `groups` stay in one fold, and with `time` each fold is trained on earlier rows only. Both have
-    a value for each row, or name a column of X. Copies of a row, repeated ids and date order are found without them.
-    The columns named in `keep`, and that of `time`, are features even if they look like ids or row counters.
+    a value for each row, or name a column of X. Without them, repeated ids and date order are looked for;
+    "none" says that there are none. The columns named in `keep` are features, and those in `ignore` are not.
     """
     if hasattr(models, "shape"):
         raise InputError("The classifiers come first, as in study(models, X, y). For the default ones, pass None.")
     n_folds = check_count(n_folds, "n_folds", minimum=2)
     n_repeats = check_count(n_repeats, "n_repeats")
-    check_classes(task_of(as_target(y), task), "y")
+    with suppress(Question):  # which the features may yet settle
+        check_classes(task_of(as_target(y), task), "y")
     X, y, sample_weight = training_data(None, X, y, sample_weight)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(y) < 2 * n_folds:
         raise InputError(f"A study needs two classes and two rows a fold, but y has {len(classes)} in {len(y)} rows.")
     # The command passes the structure of its table, some of whose columns X no longer has.
-    structure = groups if isinstance(groups, Structure) else structure_of_rows(X, y, groups, time, columns)
-    keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
-    structure = structure.keeping(keep)
-    keep += [time] if isinstance(time, str) else []
+    roles = Roles(groups, time, _names(ignore), _names(keep))
+    structure = groups if isinstance(groups, Structure) else _structure_of(X, y, columns, roles, task)
     random = check_random_state(random_state)
     plan = Plan.of(structure, codes, n_folds, n_repeats, random)
     if names := classifier_names(models, has_weights=sample_weight is not None):
-        X, is_code, column_notes = default_features(X, columns, structure, keep)
+        X, is_code, column_notes = default_features(X, codes, columns, structure)
         models = named_classifiers(names, is_code, min(len(train) for train, _ in plan.repeats[0]))
     else:
-        X, column_notes = blank_counters(X, columns, structure, keep)
-        column_notes += [
-            f"Your models were given column {name!r}, an id. See that they skip it." for name in structure.ids
-        ]
+        X, column_notes = blank_columns(X, columns, structure)
     members = name_models(models)
     check_members(members)
     members = {name: unfitted_copy(model) for name, model in members.items()}
@@ -153,6 +153,26 @@ def study(
             best = report.combinations[0]
             report.class_shift = fold_scorer.class_shift(best.members, named_rules[str(best.rule)])
     return Study(report, profiles, plan.rows)
+
+
+def _structure_of(X: Any, y: np.ndarray, known: Columns | None, roles: Roles, task: str | None) -> Structure:
+    columns = columns_of_rows(X, roles, known)
+    if unknown := [name for name in (*roles.ignore, *roles.keep) if name not in columns]:
+        raise InputError(f"X has no column {unknown[0]!r} to ignore or keep.")
+
+    def read(options: Options) -> Structure:
+        own = roles.adding(options)
+        check_classes(task_of(y, options.get("task", task), lambda: guess_target(columns, y.astype(float), own)), "y")
+        return find_structure(columns, y, own)
+
+    structure = settle(read)
+    if not columns:
+        structure.keep_copies_together(duplicate_groups(X, y))
+    return structure
+
+
+def _names(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else [str(name) for name in given]
 
 
 def _fold_scores(entries: list[tuple[Entry, np.ndarray]]) -> np.ndarray:

@@ -1,18 +1,16 @@
 """What a submission needs from the jobs: the metric's kind, an early look at the ids, and a small model's outputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
+from fewvote.io.predictions import PredictionFormat, Predictions
 from fewvote.io.submissions import Submission
 from fewvote.jobs.blending.objective import Objective
 from fewvote.jobs.predict import predict_tables
 from fewvote.profile import DecisionProfile, Labelled
-from fewvote.profile.profile import classes_of
 from fewvote.results.blend import Blend
 from fewvote.results.small import SmallModel
 
@@ -34,23 +32,12 @@ def metric_wants_labels(model: Blend | SmallModel) -> bool | None:
     return model.wants_labels
 
 
-def check_ids(
-    submission: Submission, found: Predictions, new: Sequence[Path] | None, file_format: PredictionFormat
-) -> None:
-    """Before the search, compare the sample's ids with those of the `new` files, or else of the rows `found`."""
-    profile = found.profile
-    if new:
-        file_format = replace(file_format, task=found.task)
-        try:
-            found = read_predictions(
-                new, None, file_format, profile.names, classes_of(profile), (), profile.source.hard
-            )
-        except InputError:  # only the members that are kept need to be there, and those are not known yet
-            return
+def check_ids(submission: Submission, found: Predictions, is_new: bool) -> None:
+    """Before the search, compare the sample's ids with those of the rows that will be predicted."""
     try:
         submission.check_ids(found.ids, found.profile.n_samples)
     except InputError as error:
-        advice = "" if new else " If the sample is for other rows, name their predictions with --apply."
+        advice = "" if is_new else " If the sample is for other rows, name their predictions with --apply."
         raise InputError(*error.parts, advice) from None
 
 

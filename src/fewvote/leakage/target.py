@@ -1,12 +1,12 @@
 """Target leakage: members that are the truth, or are made from it."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
-from fewvote.errors import InputError
-from fewvote.leakage.numbers import leaking_numbers
+from fewvote.errors import Argument, InputError
+from fewvote.leakage.numbers import leaking_numbers, leaking_probabilities
+from fewvote.names import may_be_truth
 from fewvote.profile import Block, Labelled
 
 # A flawless member is believed unless the best of the others would make more errors on its rows. Flawless
@@ -15,9 +15,6 @@ MAX_BELIEVED_ERRORS = 4
 MAX_BELIEVED_VOTE_ERRORS = 12
 MIN_ROWS = 20  # on fewer, a member is flawless by luck
 MIN_MARKED_ROWS = 2  # one row may match another member's error by luck
-TRUTH_NAME = re.compile(
-    r"(.*[\W_])?(y|y_?(true|val|valid|test|train)|(ground_?)?truth|gold|targets?|labels?|actuals?)", re.IGNORECASE
-)
 
 
 class Tallies(NamedTuple):
@@ -34,15 +31,21 @@ class Tallies(NamedTuple):
     vote_keys: np.ndarray
 
 
-def find_target_leakage(data: Labelled) -> np.ndarray:
-    """For each member, whether it knows the truth. Some member is always left."""
+def find_target_leakage(data: Labelled, is_kept: np.ndarray) -> np.ndarray:
+    """For each member, whether it knows the truth. Those that the user has said to keep do not, and some is left."""
     if data.profile.holds_numbers:
-        leaks = leaking_numbers(data)
+        leaks = leaking_numbers(data, is_kept)
     else:
         tallies = _tally(data)
         leaks = _copies_truth(data, tallies) | _marks_errors(tallies)
+        leaks |= leaking_probabilities(data, is_kept, leaks)
+    leaks &= ~is_kept
     if leaks.all():
-        raise InputError("Every member is the truth or is made from it, so there is nothing to blend.")
+        raise InputError(
+            "Every member is the truth or is made from it, so there is nothing to blend. Name any that is not in ",
+            Argument("keep"),
+            ".",
+        )
     return leaks
 
 
@@ -84,7 +87,7 @@ def _copies_truth(data: Labelled, tallies: Tallies) -> np.ndarray:
     overall = squares - tallies.codes.sum(axis=1) ** 2 / np.maximum(rows, 1)
     rounding = 1e-12 * squares
     flawless = (within_classes <= rounding) & (overall > 1e3 * rounding)
-    named = flawless & np.array([TRUTH_NAME.fullmatch(name) is not None for name in data.profile.names])
+    named = flawless & np.array([may_be_truth(name) for name in data.profile.names])
     others = ~flawless & (rows >= MIN_ROWS)
     # Where most members are flawless, the problem is easy.
     if not others.any() or (flawless & ~named).sum() > max(others.sum() - 1, 1):

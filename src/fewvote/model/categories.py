@@ -1,15 +1,11 @@
 """Which category a cell's text stands for."""
 
-import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from fewvote.text import folded
-
-MAX_CASED_LENGTH = 2  # in a code this short, such as a or Aa, case may carry meaning
-MIN_CASED_SHARE = 0.1  # of the commonest spelling's cells; anything rarer is a slip
 
 
 def word_of(value: Any) -> str:
@@ -17,25 +13,15 @@ def word_of(value: Any) -> str:
     return "" if value is None or str(value == value) != "True" else str(value).strip()
 
 
-def find_categories(counts: Mapping[str, int]) -> list[str]:
-    """The commonest spelling of each word, from the number of cells that each spelling has."""
-    composed: Counter[str] = Counter()
-    for word, count in counts.items():
-        composed[unicodedata.normalize("NFC", word)] += count
-    return usual_spellings(composed)
-
-
-def usual_spellings(
-    counts: Mapping[str, int], max_cased_length: int = MAX_CASED_LENGTH, min_cased_share: float = MIN_CASED_SHARE
-) -> list[str]:
-    """Of words that differ only in letter case or Unicode form, the commonest, and short codes that are no slips."""
+def usual_spellings(counts: Mapping[str, int], differ: Callable[[list[str]], bool]) -> list[str]:
+    """Of words that differ only in letter case or Unicode form, the commonest; or all, if they `differ` in the data."""
+    alike = defaultdict(list)
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        alike[folded(word)].append(word)
     spellings = []
-    commonest: dict[str, str] = {}
-    for word, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        usual = commonest.setdefault(folded(word), word)
-        is_own_code = len(word) <= max_cased_length and count > max(1, min_cased_share * counts[usual])
-        if word == usual or is_own_code:
-            spellings.append(word)
+    for words in alike.values():
+        repeated = [word for word in words if counts[word] > 1]
+        spellings += repeated if len(repeated) > 1 and differ(repeated) else words[:1]
     return sorted(spellings)
 
 

@@ -1,11 +1,11 @@
 """Refuse a reading of members' outputs that is possible, but plainly not what was meant."""
 
-import re
 from collections import Counter
 
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.names import may_be_truth
 from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.labels import distinct, is_missing
 from fewvote.profile.member_outputs import Output
@@ -16,8 +16,6 @@ MIN_ROWS = 10
 MAX_CONSTANT_RANGE = 0.05
 MAX_OPPOSED_CORRELATION = -0.3  # between members; weak ones may oppose each other a little
 MAX_OWN_LABELS = 2
-
-_TRUTH_NAME = re.compile(r"y|y_?true|(ground_?)?truth|gold|target|(true_?)?label|actual", re.IGNORECASE)
 
 
 def check_range(outputs: list[Output], is_fitted: bool) -> None:
@@ -39,7 +37,7 @@ def check_range(outputs: list[Output], is_fitted: bool) -> None:
 def check_no_stray_column(outputs: list[Output], are_votes: bool) -> None:
     """With no y to compare with, the truth or a column of ids would pass for a member."""
     for output in outputs:
-        if _TRUTH_NAME.fullmatch(output.name):
+        if may_be_truth(output.name):
             raise InputError(f"{output.name!r} is named like the truth. Pass it as y, or rename it if it is a member.")
     if not are_votes or len(outputs) == 1:
         return

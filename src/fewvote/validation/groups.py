@@ -45,7 +45,7 @@ def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     n_first = first.max() + 1
     n_nodes = n_first + second.max() + 1
     links = csr_array((np.ones(len(first)), (first, n_first + second)), shape=(n_nodes, n_nodes))
-    joined = _codes(connected_components(links, directed=False)[1][first])
+    joined = in_order_of_appearance(connected_components(links, directed=False)[1][first])
     largest = max(np.bincount(first).max(), MAX_GROUP_SHARE * len(first))
     return joined if np.bincount(joined).max() <= largest else None
 
@@ -76,7 +76,7 @@ def duplicate_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
     if times == 1 and not is_copied.any():
         return None
     places = np.lexsort((labels, patterns)).argsort()
-    return _codes(np.where(is_copied[patterns], -1 - patterns, places // times))
+    return in_order_of_appearance(np.where(is_copied[patterns], -1 - patterns, places // times))
 
 
 def row_codes(X: Any) -> np.ndarray:
@@ -85,7 +85,7 @@ def row_codes(X: Any) -> np.ndarray:
     for column in _columns(X):
         hashes = (hashes ^ column) * _MIXER
         hashes ^= hashes >> np.uint64(29)
-    return _codes(hashes)
+    return in_order_of_appearance(hashes)
 
 
 def _beyond_chance(X: Any, first_rows: np.ndarray, counts: np.ndarray, is_mixed: np.ndarray) -> np.ndarray:
@@ -169,7 +169,7 @@ def _sketch(X: Any) -> np.ndarray:
     return (X.tocsr().sorted_indices() @ csr_array((weights, (sources, sources % SPARSE_COLUMNS)))).toarray()
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
-    """Numbered in order of appearance, since hashes of text differ between runs."""
+def in_order_of_appearance(values: np.ndarray) -> np.ndarray:
+    """Codes that do not depend on how the values sort, since hashes of text differ between runs."""
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return first.argsort().argsort()[codes]

@@ -11,7 +11,7 @@ import numpy as np
 from fewvote.validation.groups import MAX_GROUP_SHARE, is_function_of
 
 MIN_IDS = 20
-MIN_PEOPLE = 10
+MIN_GROUPS = 5
 MAX_MEAN_ROWS = 10  # up to which the name alone makes an id
 MIN_PAIRS = 20
 MAX_PAIRS = 2000
@@ -19,13 +19,12 @@ MAX_COMPARED_COLUMNS = 16
 MAX_DISTANCE_RATIO = 0.4
 
 
-def are_people(codes: np.ndarray) -> bool:
-    """Whether a column that is named for people has enough of them to split by, however many rows each has."""
-    return _has_levels(codes, MIN_PEOPLE)
+def may_be_groups(codes: np.ndarray) -> bool:
+    return _has_levels(codes, MIN_GROUPS)
 
 
 def are_ids(codes: np.ndarray, y: np.ndarray, others: Sequence[np.ndarray]) -> bool:
-    """Whether a column that is named as an id is one."""
+    """Whether a column that is named as an id plainly is one."""
     if not _has_levels(codes, MIN_IDS):
         return False
     has_few_rows = len(codes) <= MAX_MEAN_ROWS * (codes.max() + 1)
@@ -56,7 +55,9 @@ def are_near_copies(codes: np.ndarray, others: Sequence[np.ndarray]) -> bool:
 
 def _has_levels(codes: np.ndarray, min_levels: int) -> bool:
     sizes = np.bincount(codes)
-    return bool(min_levels <= len(sizes) < len(codes) and sizes.max() <= MAX_GROUP_SHARE * len(codes))
+    return bool(
+        min_levels <= len(sizes) < len(codes) and sizes.max() <= max(MAX_GROUP_SHARE, 2 / len(sizes)) * len(codes)
+    )
 
 
 def _thinned(pairs: np.ndarray) -> np.ndarray:

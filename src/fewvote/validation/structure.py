@@ -1,12 +1,13 @@
 """How the rows depend on each other, and the splits that respect it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.questions import Options
 from fewvote.text import preview
 from fewvote.validation.folds import Split, hold_out, splits_of, stratified_folds
 from fewvote.validation.groups import join_groups
@@ -16,13 +17,20 @@ N_PERIODS = 10
 MIN_PERIODS = 5
 MIN_HELD_GROUPS = 2  # one would say nothing of how groups differ
 
+# Why a column is left out.
+ASKED = "asked"
+IDS = "ids, not features"
+REPEATED_IDS = "repeated ids, not features"
+COUNTERS = "row counters, not features"
+FREE_TEXT = "free text, which fewvote does not read"
+
 
 @dataclass
 class Structure:
     groups: np.ndarray | None = None  # an integer code for each row
     grouped_by: list[str] = field(default_factory=list)  # phrases for the report
-    ids: list[str] = field(default_factory=list)  # the columns that name groups, and so are no features
-    counters: list[str] = field(default_factory=list)  # the columns that count rows which are sorted by class
+    left_out: dict[str, str] = field(default_factory=dict)  # the columns that are no features, each with the reason
+    options: Options = field(default_factory=dict)  # that say all this
     times: np.ndarray | None = None
     time_name: str = "time"
 
@@ -30,17 +38,8 @@ class Structure:
     def n_groups(self) -> int | None:
         return None if self.groups is None else len(np.unique(self.groups))
 
-    @property
-    def left_out(self) -> list[str]:
-        return self.ids + self.counters
-
-    def keeping(self, features: Collection[str]) -> "Structure":
-        """The same splits, with these columns no longer left out."""
-        return replace(
-            self,
-            ids=[name for name in self.ids if name not in features],
-            counters=[name for name in self.counters if name not in features],
-        )
+    def left_out_as(self, *reasons: str) -> list[str]:
+        return [name for name, reason in self.left_out.items() if reason in reasons]
 
     def keep_together(self, groups: np.ndarray, phrase: str) -> bool:
         """Join these groups to those that there are, unless they cross."""
@@ -92,10 +91,10 @@ class Structure:
 
     @property
     def notes(self) -> list[str]:
-        kinds = {"repeated ids": self.ids, "row counters": self.counters}
-        return [
-            f"Left out as {kind}, not features: {preview(names, len(names))}." for kind, names in kinds.items() if names
-        ]
+        names = defaultdict(list)
+        for name, reason in self.left_out.items():
+            names[reason].append(name)
+        return [f"Left out as {reason}: {preview(own, len(own))}." for reason, own in names.items()]
 
     @property
     def grouping(self) -> str:

@@ -11,9 +11,13 @@ MIN_NEW_SHARE = 0.5
 TESTED_GROUP_STEP = 4
 
 
-def is_in_time_order(times: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the rows run forward or backward in time, but for a few, and are not just sorted by class."""
-    if np.count_nonzero(y[1:] != y[:-1]) < 2 * len(np.unique(y)) or len(np.unique(times)) < MIN_TIMES:
+def are_sorted_by_class(y: np.ndarray) -> bool:
+    return bool(np.count_nonzero(y[1:] != y[:-1]) < 2 * len(np.unique(y)))
+
+
+def is_in_time_order(times: np.ndarray) -> bool:
+    """Whether the rows run forward or backward in time, but for a few."""
+    if len(np.unique(times)) < MIN_TIMES:
         return False
     rows = np.arange(len(times))
     disorder = min(np.abs(np.argsort(way, kind="stable") - rows).mean() for way in (times, -times))

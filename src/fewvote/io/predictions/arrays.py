@@ -2,86 +2,96 @@
 
 import gzip
 import zlib
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
-from fewvote.io.predictions.contents import Contents, MemberOutput, sums_to_one
-from fewvote.io.predictions.format import Hints
-from fewvote.validation.task import CLASSIFICATION, REGRESSION, has_fractions, task_of
+from fewvote.io.predictions.column import Column
+from fewvote.io.predictions.contents import Contents, Member, sums_to_one
+from fewvote.io.predictions.format import PredictionFormat
+from fewvote.questions import Answer, Question
+from fewvote.validation.task import has_fractions
 
 MAX_LOADED_BYTES = 2**20  # a larger file is mapped into memory
+SAMPLED_ROWS = 1000
+
+
+class ArrayColumn(Column):
+    def __init__(self, path: Path, values: np.ndarray) -> None:
+        self.name = ""
+        self.path = path
+        self.values = values
+
+    @cached_property
+    def labels(self) -> Categorical:
+        return Categorical.of_array(self.values)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        if self.values.dtype.kind == "f":
+            return self.values
+        return self.values.astype(np.float64) if self.is_numeric else np.full(len(self.values), np.nan)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.values.dtype.kind in "biuf"
+
+    def checked_numbers(self) -> np.ndarray:
+        if not self.is_numeric:
+            raise InputError(
+                f"{self.path} holds {self.values.dtype}, such as {str(self.values[0])!r}, and not numbers."
+            )
+        return self.numbers
 
 
 def is_array(path: Path) -> bool:
     return path.name.lower().endswith((".npy", ".npy.gz"))
 
 
-def holds_labels(path: Path) -> bool:
+def read_array(path: Path) -> Contents:
     array = _load(path)
-    return array.shape[1:] in ((), (1,)) and not has_fractions(array)
-
-
-def read_array_truth(path: Path, task: str | None) -> Contents:
-    truth = _load(path)
-    file = _empty_contents(path, len(truth))
-    file.task = task_of(truth.ravel(), task)
-    if truth.shape[1:] not in ((), (1,)) or (file.task == CLASSIFICATION and has_fractions(truth)):
-        what = "number" if file.task == REGRESSION else "label"
-        raise InputError(f"{path} holds {truth.dtype} with shape {truth.shape}, but the truth is one {what} a row.")
-    if file.task == REGRESSION:
-        file.true_numbers = _as_numbers(path, truth).astype(np.float64).ravel()
-    else:
-        file.truth = Categorical.of_array(truth.ravel())
-    return file
-
-
-def read_array(path: Path, name: str, hints: Hints) -> Contents:
-    array = _load(path)
-    format = hints.format
     array = array[:, None] if array.ndim == 1 else array
-    is_numeric = array.dtype.kind in "biuf"
-    holds_numbers = format.task == REGRESSION or (is_numeric and hints.true_numbers is not None)
-    array = _as_numbers(path, array) if holds_numbers else array
-    if array.ndim > 3 or (not is_numeric and (array.ndim == 3 or format.values not in (None, "labels"))):
+    if array.ndim > 3 or (array.ndim == 3 and array.dtype.kind not in "biuf"):
         raise InputError(
             f"{path} holds {array.dtype} with shape {array.shape}. Save labels as (rows,), and "
             "probabilities as (rows,), (rows, classes) or (members, rows, classes)."
         )
-    parts: list[Categorical | np.ndarray]
+    return Contents(path, array.shape[-2], lambda row: f"{path}, index {row}", array=array)
+
+
+def array_truth(path: Path, array: np.ndarray) -> Column:
+    if array.shape[1:] != (1,):
+        raise InputError(f"{path} holds {array.dtype} with shape {array.shape}, but the truth is one value a row.")
+    return ArrayColumn(path, array[:, 0])
+
+
+def array_members(file: Contents, array: np.ndarray, format: PredictionFormat, is_alone: bool) -> list[Member]:
+    parts: list[Column | np.ndarray]
     if array.ndim == 3:
         parts = list(array)
-    elif holds_numbers or (
-        format.values != "labels" and is_numeric and (format.values or has_fractions(array) or sums_to_one(array))
-    ):
-        parts = list(array.T[:, :, None]) if format.layout == "wide" else [array]
     elif array.shape[1] == 1 or format.layout == "wide":
-        parts = [Categorical.of_array(column) for column in array.T]
+        parts = [ArrayColumn(file.path, column) for column in array.T]
+    elif _holds_classes(array[:SAMPLED_ROWS], format):
+        parts = [array]
     else:
-        raise InputError(
-            f"{path} holds labels with shape {array.shape}. If that is (rows, members), pass --layout wide; "
-            "if they are scores, pass --values."
+        answers = [Answer("each column is a member", {"layout": "wide"})] if format.layout is None else []
+        answers += [Answer(f"they are {values}", {"values": values}) for values in ("probabilities", "logits")]
+        raise Question(
+            f"{file.path} holds {array.dtype} with shape {array.shape}, and its rows do not sum to 1.", answers
         )
-    file = _empty_contents(path, array.shape[-2])
-    file.task = REGRESSION if holds_numbers else CLASSIFICATION
     if len(parts) == 1:
-        file.outputs = [MemberOutput(name, parts[0])]
-    else:
-        file.layout = "wide"
-        file.outputs = [MemberOutput(str(i) if hints.is_alone else f"{name}/{i}", part) for i, part in enumerate(parts)]
-    return file
+        return [Member(file.name, parts[0])]
+    file.layout = "wide" if array.ndim == 2 else file.layout
+    return [Member(str(i) if is_alone else f"{file.name}/{i}", part) for i, part in enumerate(parts)]
 
 
-def _as_numbers(path: Path, array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{path} holds {array.dtype}, such as {str(array.flat[0])!r}, and not numbers.")
-    return array
-
-
-def _empty_contents(path: Path, n_rows: int) -> Contents:
-    return Contents(path, n_rows, lambda row: f"{path}, index {row}")
+def _holds_classes(rows: np.ndarray, format: PredictionFormat) -> bool:
+    if rows.dtype.kind not in "biuf" or format.values == "labels":
+        return False
+    return format.values is not None or sums_to_one(rows) or (format.layout == "files" and has_fractions(rows))
 
 
 def _load(path: Path) -> np.ndarray:

@@ -1,8 +1,6 @@
 """Pivot the joined files' lines into a profile, a truth and other columns, with one entry for each row."""
 
 from collections import Counter
-from collections.abc import Sequence
-from shlex import quote
 
 import numpy as np
 
@@ -10,11 +8,13 @@ from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
 from fewvote.io.predictions.class_labels import ClassLabels
 from fewvote.io.predictions.contents import ROUNDING, Contents, MemberOutput, all_scores
-from fewvote.io.predictions.paths import check_namesakes, match_names
+from fewvote.io.predictions.format import SavedMembers
+from fewvote.io.predictions.matching import match_names
 from fewvote.profile.kernels import MAX_PROBABILITY
 from fewvote.profile.profile import DecisionProfile
 from fewvote.profile.scales import softmax
 from fewvote.profile.sources import VoteSource, is_mapped
+from fewvote.questions import Answer, Question
 from fewvote.text import preview
 
 MAX_COPIED_BYTES = 2**28
@@ -23,20 +23,19 @@ _ABSENT = -1
 _STRAY = -2
 
 
-def choose_members(
-    files: list[Contents], wanted: Sequence[str] | None, left_out: Sequence[str], notes: list[str], may_lack: bool
-) -> list[str]:
-    """The members' names. With `wanted`, outputs take the names of those members, and other outputs are left out."""
+def choose_members(files: list[Contents], saved: SavedMembers | None, notes: list[str]) -> list[str]:
+    """The members' names. Outputs take the names of the `saved` members, and other outputs are left out."""
     outputs = [output for file in files for output in file.outputs]
     names = [output.name for output in outputs if output.voters is None]
     voters = list(dict.fromkeys(voter for file in files for voter in _voters(file)))
     if twins := [name for name, count in Counter(names + voters).items() if count > 1]:
         paths = [str(file.path) for file in files if any(output.name == twins[0] for output in file.outputs)]
         raise InputError(f"Two members are named {twins[0]!r}, in {' and '.join(paths[:2])}. Rename one.")
-    if wanted is None:
+    if saved is None or saved.names is None:
         return names + voters
-    matches = match_names(wanted, names)
-    check_namesakes(matches, left_out)
+    wanted = saved.names
+    may_lack = saved.may_lack
+    matches = match_names(saved, names)
     renamed = {name: member for member, name in matches.items()}
     present = {*renamed.values(), *voters}
     missing = [member for member in wanted if member not in present]
@@ -116,7 +115,7 @@ def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, not
     """Each row's class, or None. All the files that know a row's truth must agree on it."""
     codes = np.full(n_rows, -1)
     source = np.zeros(n_rows, int)
-    for i, (file, truth) in enumerate((file, file.truth) for file in files if file.truth):
+    for i, (file, truth) in enumerate((file, file.truth.labels) for file in files if file.truth):
         own = classes.encode(truth)
         positions = {str(k): k for k in range(len(classes))}
         may_be_positions = truth.categories <= positions.keys() and not (own[~truth.gaps()] >= 0).all()
@@ -125,19 +124,19 @@ def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, not
             notes += [] if i else [f"The truth's {preview(list(positions))} were read as the classes {classes}."]
         if (unknown := (own < 0) & ~truth.gaps()).any():
             line = int(unknown.argmax())
-            advice = "Correct it, check --target, or list the classes in column order with --classes."
-            if may_be_positions:
-                listed = quote(",".join(map(str, classes.labels)))
-                advice = f"If it numbers them from 0, list them in that order, as in --classes {listed}"
-            raise InputError(
+            seen = (
                 f"{file.cite(line)}: the truth {truth.spelling(line)!r} matches none of the classes, {classes} "
-                f"({unknown.sum():,} such rows). {advice}"
+                f"({unknown.sum():,} such rows)."
             )
+            if may_be_positions:
+                listed = list(map(str, classes.labels))
+                raise Question(seen, [Answer("it numbers them from 0, in that order", {"classes": listed})])
+            raise InputError(f"{seen} Correct it, check --target, or list the classes in column order with --classes.")
         rows = np.where(own >= 0, file.rows, -1)
         for line in np.flatnonzero((rows >= 0) & (codes[rows] >= 0) & (codes[rows] != own))[:1]:
             row = rows[line]
             raise InputError(
-                f"{file.cite(line)}: the truth in column {file.truth_column!r} is {truth.spelling(line)!r}, but "
+                f"{file.cite(line)}: the truth{in_column(file)} is {truth.spelling(line)!r}, but "
                 f"{files[source[row]].path} has {str(classes.labels[codes[row]])!r}. If the rows do not line up, "
                 "name their ids with --key. If this column is not the truth, leave it out with --ignore."
             )
@@ -145,6 +144,10 @@ def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, not
         source[rows[rows >= 0]] = i
     count_truth(files[0], codes < 0, notes)
     return np.array([*classes.labels.tolist(), None], dtype=object)[codes]
+
+
+def in_column(file: Contents) -> str:
+    return f" in column {file.truth.name!r}" if file.truth and file.names else ""
 
 
 def count_truth(first: Contents, is_unknown: np.ndarray, notes: list[str]) -> None:
@@ -163,7 +166,7 @@ def assemble_extra(name: str, files: list[Contents], n_rows: int) -> np.ndarray:
     """A column as text, from the first file that has it for each row."""
     owners = [file for file in files if name in file.extra]
     if not owners:
-        columns = list(dict.fromkeys(column for file in files for column in file.columns))
+        columns = list(dict.fromkeys(column for file in files for column in file.names))
         raise InputError(f"There is no column {name!r} in {files[0].path} or the other files: {preview(columns, 40)}.")
     column = np.full(n_rows, None, dtype=object)
     is_open = np.ones(n_rows, bool)
@@ -225,7 +228,7 @@ def check_earlier(
 
 def _voters(file: Contents) -> list[str]:
     """The members that the lines name, in order of first appearance."""
-    voters = file.outputs[0].voters
+    voters = file.outputs[0].voters if file.outputs else None
     if voters is None:
         return []
     if (gaps := voters.gaps()).any():

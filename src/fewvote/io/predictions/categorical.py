@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewvote.io.spelling import canonical, is_number, to_number
+from fewvote.io.spelling import canonical, is_number
 from fewvote.text import MISSING_NUMBER, MISSING_TEXT
 
 
@@ -42,11 +42,6 @@ class Categorical:
         words = [word if value else None for word, value in zip(self.spellings, self.values, strict=True)]
         return np.array(words, dtype=object)[self.codes]
 
-    def numbers(self) -> np.ndarray | None:
-        """Each line as a number, or NaN if it is none. None unless most of the spellings are numbers."""
-        parsed = np.array([to_number(value.replace(",", "."), ".") for value in self.values], float)
-        return parsed[self.codes] if 2 * np.isfinite(parsed).sum() > len(self.categories) else None
-
     def encode(self, code_of: dict[str, int]) -> np.ndarray:
         """Each line's code, or -1 where its value has none."""
         return np.array([code_of.get(value, -1) for value in self.values], np.int32)[self.codes]
@@ -74,13 +69,3 @@ def combine(columns: Iterable[np.ndarray]) -> np.ndarray:
 
 def count_distinct(columns: Iterable[np.ndarray]) -> int:
     return int(np.count_nonzero(np.bincount(combine(columns))))
-
-
-def is_thresholded(codes: np.ndarray, numbers: np.ndarray) -> bool:
-    """Whether a threshold on the numbers gives these labels, of which there are at most two."""
-    is_first = codes == codes[0]
-    if is_first.all() or count_distinct([codes]) > 2:
-        return bool(is_first.all())
-    first = numbers[is_first]
-    second = numbers[~is_first]
-    return bool(np.ptp(numbers) > 0 and (first.max() <= second.min() or second.max() <= first.min()))

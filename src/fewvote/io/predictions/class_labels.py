@@ -3,25 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical
 from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, all_votes
-from fewvote.io.predictions.headings import is_class_prefix, is_probability
+from fewvote.io.predictions.patterns import common_start
 from fewvote.io.spelling import canonical, to_integer
 from fewvote.model.categories import category_finder, usual_spellings
 from fewvote.model.classes import MAX_CLASSES
 from fewvote.text import folded, preview
+from fewvote.validation.dependence import are_dependent
 
-# Judges who write No and no mean one class, so case sets apart only single letters, as in the answers a and A.
-MAX_CASED_LENGTH = 1
-MIN_CASED_SHARE = 0.02
-
-_NESTED_SCORES = re.compile(r"(^|\.)(scores|probs|probas?|probabilities|logits)\.", re.IGNORECASE)  # output.scores.cat
-_NESTED_SCORE = re.compile(r"\.(score|p|proba?|probability|logit)$", re.IGNORECASE)  # output.cat.score
+_SEPARATOR = re.compile(r"[\W_]")
+_PROBABILITY_OF = re.compile(r"^(prob(a|ability)?s?|p)[\W_]?|\)$", re.IGNORECASE)
 
 
 class ClassLabels:
@@ -72,19 +68,18 @@ class ClassLabels:
 
     def named_class(self, heading: str) -> int | None:
         """The class in a heading such as proba_no."""
-        heading = heading.removesuffix(")")
-        for cut in range(len(heading)):
-            if (not cut or is_probability(heading[:cut])) and (code := self.code(canonical(heading[cut:]))) >= 0:
-                return code
-        return None
+        names = [heading, _PROBABILITY_OF.sub("", heading)]
+        return next((code for name in names if (code := self.code(canonical(name))) >= 0), None)
 
 
-def find_classes(files: list[Contents], truths: list[Categorical], given: Sequence[str] | None) -> ClassLabels:
+def find_classes(files: list[Contents], truths: list[Contents], given: Sequence[str] | None) -> ClassLabels:
     """The classes that are given, or else those of the class columns, of the truth, or of the votes."""
     if given is not None:
         return ClassLabels(_typed([str(label).strip() for label in given]), is_given=True)
-    known = _spellings(truths or [votes for _, _, votes in all_votes(files)])
     widths = [max(scores.shape[1], 2) for _, _, scores in all_scores(files)]
+    votes = [(file, votes) for file, _, votes in all_votes(files)]
+    true_labels = [(file, file.truth.labels) for file in truths if file.truth]
+    known = _spellings(true_labels or votes, true_labels[:1] + votes, widths[0] if widths else None)
     headed = [output.headings for _, output, _ in all_scores(files) if len(output.headings or ()) > 1]
     labels = list(known.values())
     if headed:
@@ -103,18 +98,33 @@ def find_classes(files: list[Contents], truths: list[Categorical], given: Sequen
     return ClassLabels(np.sort(_typed(labels)), is_given=False)
 
 
-def _spellings(columns: Iterable[Categorical]) -> dict[str, str]:
-    """The labels by their values. Of those that differ only in case or Unicode form, the commonest stands for all."""
+Labels = Sequence[tuple[Contents, Categorical]]
+
+
+def _spellings(sources: Labels, everything: Labels, n_classes: int | None) -> dict[str, str]:
+    """The labels by their values. Of those that differ only in case or Unicode form, the commonest stands for all.
+
+    They stay apart if the members tell them apart.
+    """
     counts: Counter[str] = Counter()
     labels: dict[str, str] = {}
-    for words in columns:
+    for _, words in sources:
         uses = np.bincount(words.codes, minlength=len(words.values)).tolist()
         for value, word, count in sorted(zip(words.values, words.spellings, uses, strict=True), key=lambda x: -x[2]):
             if value:
                 counts[value] += count
                 labels.setdefault(value, word if value in ("true", "false") else value)
-    usual = usual_spellings(counts, max_cased_length=MAX_CASED_LENGTH, min_cased_share=MIN_CASED_SHARE)
+    if len(labels) == n_classes:
+        return dict(sorted(labels.items()))
+    usual = usual_spellings(counts, lambda alike: _are_told_apart(alike, everything))
     return {value: labels[value] for value in usual}
+
+
+def _are_told_apart(spellings: Sequence[str], columns: Labels) -> bool:
+    """Whether those who name a row by one of the spellings tend to use the same one."""
+    code_of = {word: code for code, word in enumerate(spellings)}
+    rows = np.concatenate([file.rows for file, _ in columns])
+    return are_dependent(rows, np.concatenate([words.encode(code_of) for _, words in columns]))
 
 
 def _typed(labels: list[str]) -> np.ndarray:
@@ -122,26 +132,19 @@ def _typed(labels: list[str]) -> np.ndarray:
     return np.array(labels) if None in integers else np.array(integers, np.int64)
 
 
-def _common_start(words: Sequence[str]) -> str:
-    return words[0][: len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))))]
-
-
 def without_affixes(headings: Sequence[str], known: Iterable[str]) -> list[str]:
     """The classes in headings such as proba_cat and proba_dog: those that fit the known labels best."""
-    prefix = _common_start(headings)
-    suffix = _common_start([heading[::-1] for heading in headings])[::-1]
+    prefix = common_start(headings)
+    suffix = common_start([heading[::-1] for heading in headings])[::-1]
 
     def cut(start: int, end: int) -> list[str]:
         return [heading[start : len(heading) - end] for heading in headings]
 
     cuts = [cut(start, end) for start in range(len(prefix) + 1) for end in range(len(suffix) + 1)]
-    starts = [mark.end() for mark in re.finditer(r"[_ .:(=]", prefix) if is_class_prefix(prefix[: mark.end()])]
-    usual = cut(max(starts, default=0), suffix.endswith(")") and "(" in prefix)
-    if field := _NESTED_SCORES.search(prefix):
-        usual = cut(field.end(), 0)
-    elif "." in prefix and (field := _NESTED_SCORE.search(suffix)):
-        usual = cut(prefix.rindex(".") + 1, len(field[0]))
-    numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+", name) for name in names)]
+    # With no labels to go by, whole words are cut off, or else all that comes before a number.
+    start = max((mark.end() for mark in _SEPARATOR.finditer(prefix)), default=0)
+    end = next((len(suffix) - mark.start() for mark in _SEPARATOR.finditer(suffix)), 0)
+    numbered = [names for names in cuts if all(re.fullmatch(r"-?\d+(\.0)?", name) for name in names)]
     known = {folded(word) for word in known}
-    options = [*([] if starts or not is_class_prefix(prefix) else numbered[:1]), usual, *cuts]
+    options = [*numbered[:1], cut(start, end), *cuts]
     return max(options, key=lambda names: len(known & {folded(canonical(name)) for name in names}))

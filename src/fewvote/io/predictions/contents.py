@@ -1,15 +1,32 @@
-"""What one file holds, before it is joined to the others."""
+"""One file of predictions or of truth, and the roles that its columns have been given so far."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from fewvote.io.predictions.categorical import Categorical
-from fewvote.validation.task import CLASSIFICATION, Task, has_fractions
+from fewvote.io.predictions.column import Column, TableColumn
+from fewvote.io.table import Table
+from fewvote.validation.task import has_fractions
 
 ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
+
+
+@dataclass
+class Member:
+    """Where a member's predictions are: in one column, in a column for each class, or in an array of classes."""
+
+    name: str
+    source: Column | list[Column] | np.ndarray
+    headings: Sequence[str] | None = None  # what they call the classes
+
+    @property
+    def columns(self) -> list[Column]:
+        if isinstance(self.source, np.ndarray):
+            return []
+        return self.source if isinstance(self.source, list) else [self.source]
 
 
 @dataclass
@@ -22,31 +39,49 @@ class MemberOutput:
     voters: Categorical | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Contents:
     path: Path
     n_lines: int
     place: Callable[[int], str]
+    table: Table | None = None
+    array: np.ndarray | None = None
+    names: Sequence[str] = ()  # of all its columns
+    has_header: bool = False
+    name: str = ""  # of its member, if it has only one
     layout: str = "files"
-    header: list[str] | None = None
-    columns: Sequence[str] = ()
-    named: Sequence[str] = ()  # the columns that options name, as those spell them
+    free: dict[str, Column] = field(default_factory=dict)  # the columns that have no role yet
     key: dict[str, Categorical] = field(default_factory=dict)
+    voter: Column | None = None
+    truth: Column | None = None
+    extra: dict[str, Categorical] = field(default_factory=dict)  # by the names that were asked for
+    members: list[Member] = field(default_factory=list)
     outputs: list[MemberOutput] = field(default_factory=list)
-    truth: Categorical | None = None
-    true_numbers: np.ndarray | None = None  # in place of `truth`, if the file was read for numbers
-    task: Task = CLASSIFICATION  # what the file was read for
-    truth_column: str | None = None
-    possible_vote: tuple[str, Categorical] | None = None
-    extra: dict[str, Categorical] = field(default_factory=dict)
-    unused: list[str] = field(default_factory=list)
     rows: np.ndarray = field(init=False)  # each line's row in the profile, or -1; set by the join
 
+    @classmethod
+    def of_table(cls, table: Table) -> "Contents":
+        free: dict[str, Column] = {name: TableColumn(table, name) for name in table.names if not table.is_nested(name)}
+        return cls(table.path, table.n_rows, table.place, table, None, table.names, table.has_header, free=free)
+
     @property
-    def has_truth(self) -> bool:
-        if self.true_numbers is not None:
-            return not np.isnan(self.true_numbers).all()
-        return bool(self.truth and self.truth.categories)
+    def n_open(self) -> int:
+        """The columns beside the key. One that is headed like the truth may yet prove to be the prediction."""
+        return len(self.free) + (self.truth is not None)
+
+    def find(self, name: str | None) -> Column | None:
+        """The free column of this name, in any letter case."""
+        if name is None or self.table is None or not self.table.has(name):
+            return None
+        return self.free.get(self.table.find(name))
+
+    def take(self, columns: Iterable[Column | None]) -> None:
+        for column in filter(None, columns):
+            self.free.pop(column.name, None)
+
+    def take_key(self, columns: Sequence[Column]) -> None:
+        self.key = {column.name: column.labels for column in columns}
+        self.take(columns)
 
     def cite(self, line: int) -> str:
         """The place of a line, with its id."""
@@ -54,19 +89,23 @@ class Contents:
         return self.place(line) + (f" (id {ids!r})" if ids else "")
 
     def keep_lines(self, lines: np.ndarray) -> None:
-        """Drop the other lines. These are still cited by their places in the file."""
+        """Drop the other lines of a table. These are still cited by their places in the file."""
+        assert self.table is not None
         place = self.place
         self.place = lambda line: place(lines[line])
         self.n_lines = len(lines)
+        self.free = {name: TableColumn(self.table, name, lines) for name in self.free}
+        self.voter = self.voter and TableColumn(self.table, self.voter.name, lines)
+        self.truth = self.truth and TableColumn(self.table, self.truth.name, lines)
         self.key = {name: column.select(lines) for name, column in self.key.items()}
         self.extra = {name: column.select(lines) for name, column in self.extra.items()}
-        self.truth = self.truth and self.truth.select(lines)
-        self.true_numbers = None if self.true_numbers is None else self.true_numbers[lines]
-        self.possible_vote = self.possible_vote and (self.possible_vote[0], self.possible_vote[1].select(lines))
-        for output in self.outputs:
-            values = output.values
-            output.values = values.select(lines) if isinstance(values, Categorical) else values[lines]
-            output.voters = output.voters and output.voters.select(lines)
+
+    def by_row(self, values: np.ndarray, n_rows: int) -> np.ndarray:
+        """Numbers or codes for each line, put on the rows of the profile, with gaps elsewhere."""
+        gap = np.nan if values.dtype.kind == "f" else -1
+        joined = np.full(n_rows + 1, gap, values.dtype)
+        joined[self.rows] = values
+        return joined[:-1]
 
 
 def all_votes(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, Categorical]]:
@@ -77,11 +116,6 @@ def all_votes(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, C
 def all_scores(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, np.ndarray]]:
     outputs = [(file, output) for file in files for output in file.outputs]
     return [(file, output, output.values) for file, output in outputs if isinstance(output.values, np.ndarray)]
-
-
-def distance_from_one(scores: np.ndarray) -> float:
-    """How far the rows' sums are from 1. A small cost beside class columns passes for rounding, but raises this."""
-    return float(np.abs(np.nansum(scores, axis=1) - 1).mean())
 
 
 def sums_to_one(scores: np.ndarray) -> bool:

@@ -20,8 +20,9 @@ def read_predictions(
     target: str | None = None,
     classes: Sequence[Any] | None = None,
     values: str | None = None,
-    vote: str | None = None,
+    vote: str | Sequence[str] | None = None,
     voter: str | None = None,
+    members: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     by_position: bool = False,
     **table_options: Any,
@@ -29,18 +30,20 @@ def read_predictions(
     """Read files or folders into a `profile`, with the truth `y` and the `ids` in the same row order.
 
     The options are those of `fewvote blend`. `notes` says what was understood; anything left out is also warned of.
+    `options` holds the keywords that repeat the reading with nothing inferred.
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
     file_format = predictions.PredictionFormat(
         table=TableFormat(**table_options),
         layout=layout,
-        key=[key] if isinstance(key, str) else key,
+        key=_as_list(key),
         target=target,
         classes=None if classes is None else [str(label) for label in classes],
         values=values,
-        vote=vote,
+        vote=_as_list(vote),
+        members=_as_list(members),
         voter=voter,
-        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        ignore=_as_list(ignore),
         by_position=by_position,
         task=task,
     )
@@ -48,3 +51,7 @@ def read_predictions(
     for note in found.notes[1:]:
         warnings.warn(note, stacklevel=2)
     return found
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
+    return [names] if isinstance(names, str) else None if names is None else list(names)

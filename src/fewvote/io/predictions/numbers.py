@@ -3,91 +3,41 @@
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.predictions.assemble import check_earlier, count_truth, scatter
-from fewvote.io.predictions.class_labels import without_affixes
-from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores, all_votes, sums_to_one
-from fewvote.io.predictions.headings import is_score, mentions_logits, mentions_prediction
-from fewvote.io.predictions.infer.number_columns import several_outputs
+from fewvote.io.predictions.assemble import check_earlier, count_truth, in_column, scatter
+from fewvote.io.predictions.column import Column
+from fewvote.io.predictions.contents import Contents, MemberOutput, all_scores
+from fewvote.io.predictions.evidence import Evidence
 from fewvote.profile.profile import DecisionProfile
-from fewvote.validation.task import (
-    CLASSIFICATION,
-    FEW_VALUES,
-    REGRESSION,
-    Task,
-    are_bounded,
-    task_of,
-    task_of_members,
-    task_of_misses,
-)
+from fewvote.validation.task import CLASSIFICATION, REGRESSION, Task, check_task, task_of_members
 
 TRUTH_TOLERANCE = 1e-3  # in standard deviations, since files round their copies of the truth differently
 SINGLE_PRECISION = 1e-6
-SAMPLED_ROWS = 1000  # an array may be larger than memory
 
 
-def task_of_files(files: list[Contents], truth: Contents | None) -> Task:
-    """The task of the files as they were first read."""
-    source = truth or next((file for file in files if file.truth_column is not None), None)
-    if source and source.truth and len(source.truth.categories) <= 2:
+def task_of_files(files: list[Contents], evidence: Evidence) -> Task:
+    if evidence.format.task is not None:
+        return check_task(evidence.format.task)
+    members = [(file, member) for file in files for member in file.members]
+    if not evidence.may_be_numbers or any(len(member.columns) != 1 for _, member in members):
         return CLASSIFICATION
-    y = None if source is None else _true_numbers(source)
-    if source is not None and y is None:
-        return CLASSIFICATION
-    is_quantity = y is not None and task_of(y) == REGRESSION
-    grades = source.truth.categories if source and source.truth else frozenset()
-    if not is_quantity and any(_may_hold_verdicts(file) or _names_classes(file, grades) for file in files):
-        return CLASSIFICATION
-    columns = []
-    for _, _, scores in all_scores(files):
-        first = scores[:SAMPLED_ROWS]
-        if is_quantity:
-            are_classes = sums_to_one(first)
-        else:
-            are_classes = scores.shape[1] > 1 and (y is None or scores.shape[1] == len(grades) or are_bounded(first))
-        columns += [scores] if are_classes else list(scores.T)
-    if not is_quantity and not columns:
-        return CLASSIFICATION
-    for _, _, votes in all_votes(files):
-        numbers = votes.numbers()
-        columns.append(votes.text() if numbers is None else numbers)
-    return task_of_members(columns, y)
+    if evidence.is_quantity:
+        return REGRESSION
+    if evidence.truth and evidence.truth.truth and np.isnan(evidence.truth.truth.numbers).all():
+        return REGRESSION  # whose thousands marks are then reported
+    n_rows = evidence.n_rows
+    columns = [own for file, member in members for own in _on_rows(file, member.columns[0], n_rows)]
+    truth = evidence.truth
+    return task_of_members(columns, truth.by_row(truth.truth.numbers, n_rows) if truth and truth.truth else None)
 
 
-def task_of_joined(profile: DecisionProfile, y: np.ndarray) -> Task | None:
-    """What the members' errors say of the task, now that their rows line up with the truth's."""
-    if profile.holds_numbers:
-        said = profile.proba[:, :, 0]
-    elif profile.source.hard and profile.n_classes > FEW_VALUES and profile.classes.dtype.kind == "i":
-        said = profile.classes[profile.votes]
-    else:
-        return None
-    return task_of_misses(list(said if profile.mask is None else np.where(profile.mask, said, np.nan)), y)
-
-
-def _names_classes(file: Contents, classes: frozenset[str]) -> bool:
-    """Headings such as logit, or score_1, score_2 and score_3 for those three classes."""
-    names = [name for _, output, _ in all_scores([file]) for name in output.headings or [output.name]]
-    return any(map(mentions_logits, names)) or (len(names) > 1 and set(without_affixes(names, classes)) == classes)
-
-
-def _may_hold_verdicts(file: Contents) -> bool:
-    """Beside labels, a number with no telling name may be what each label cost."""
-    names = file.outputs[0].headings or ()
-    return file.possible_vote is not None and not any(is_score(name) or mentions_prediction(name) for name in names)
-
-
-def _true_numbers(file: Contents) -> np.ndarray | None:
-    return file.truth.numbers() if file.truth else file.true_numbers
-
-
-def check_one_output(files: list[Contents]) -> None:
-    """Several wide files must have different members. The same headings in each are one model's outputs."""
-    seen: set[str] = set()
-    for file in files:
-        names = [output.name for output in file.outputs if file.layout == "wide"]
-        if len(names) > 1 and seen.issuperset(names):
-            raise InputError(several_outputs(str(file.path), names))
-        seen.update(names)
+def _on_rows(file: Contents, column: Column, n_rows: int) -> list[np.ndarray]:
+    """Its numbers. Of a line for each vote, each item's first and last."""
+    numbers = column.numbers if column.is_numeric else np.full(file.n_lines, np.nan)
+    if file.voter is None:
+        return [file.by_row(numbers, n_rows)]
+    first = np.full(n_rows, np.nan)
+    first[file.rows[::-1]] = numbers[::-1]
+    return [first, file.by_row(numbers, n_rows)]
 
 
 def assemble_numbers(
@@ -134,7 +84,7 @@ def _check_finite(file: Contents, output: MemberOutput, values: np.ndarray, is_u
     is_bad = ~np.isfinite(values) & is_used
     if is_bad.any():
         line = int(is_bad.argmax())
-        column = f" in column {(output.headings or [output.name])[0]!r}" if file.columns else f" of {output.name!r}"
+        column = f" in column {(output.headings or [output.name])[0]!r}" if file.names else f" of {output.name!r}"
         fault = "empty or NaN" if np.isnan(values[line]) else "infinite"
         remedy = "remove the line" if output.voters else "leave the member out with --ignore"
         raise InputError(
@@ -147,10 +97,9 @@ def assemble_true_numbers(files: list[Contents], profile: DecisionProfile, notes
     """Each row's truth, or NaN if it is not scored. All the files that know a row's truth must agree on it."""
     y = np.full(profile.n_samples, np.nan)
     for file in files:
-        own = file.true_numbers
-        if own is None:
-            continue
-        column = f" in column {file.truth_column!r}" if file.columns else ""
+        assert file.truth is not None
+        own = file.truth.checked_numbers().astype(np.float64)
+        column = in_column(file)
         for line in np.flatnonzero(np.isinf(own))[:1]:
             raise InputError(f"{file.cite(line)}: the truth{column} is infinite. Correct it or leave it empty.")
         rows = np.where(np.isnan(own), -1, file.rows)

@@ -8,9 +8,9 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.output import Batch
-from fewvote.io.predictions.headings import is_index
 from fewvote.io.spelling import canonical
 from fewvote.io.submissions.sample import Sample
+from fewvote.names import is_index
 from fewvote.text import folded, preview
 
 Key = tuple[str, ...]

@@ -12,10 +12,10 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.predictions.categorical import Categorical, count_distinct
 from fewvote.io.predictions.class_labels import ClassLabels
-from fewvote.io.predictions.headings import names_an_id
 from fewvote.io.spelling import canonical
 from fewvote.io.submissions.label_spellings import class_of
 from fewvote.io.tables import Table, TableFormat, read_table
+from fewvote.names import may_be_id
 from fewvote.text import preview
 
 MAX_AFFIX_LENGTH = 64
@@ -41,7 +41,7 @@ def read_sample(path: Path, classes: np.ndarray | None, table_format: TableForma
         return Sample(table, None, {name: column for name, column in columns.items() if name != output}, [output])
     labels = ClassLabels(classes, is_given=True)
     fillers = [name for name in table.names if name not in named_key and _is_filler(table, name, columns[name], labels)]
-    non_ids = [name for name in fillers if not names_an_id(name)]
+    non_ids = [name for name in fillers if not may_be_id(name)]
     outputs = _class_columns(fillers, labels) or [_lone_output(table, columns, non_ids, labels)]
     ids = {name: column for name, column in columns.items() if name not in outputs}
     if len(outputs) > 1 and (others := [name for name in non_ids if name in ids and table.is_numeric(name)]):
@@ -54,7 +54,7 @@ def read_sample(path: Path, classes: np.ndarray | None, table_format: TableForma
 
 def _number_output(table: Table, columns: dict[str, Categorical], key: list[str]) -> str:
     """Of the columns of numbers, those with one value or with fractions are no ids."""
-    numeric = [name for name in table.names if name not in key and not names_an_id(name) and table.is_numeric(name)]
+    numeric = [name for name in table.names if name not in key and not may_be_id(name) and table.is_numeric(name)]
     fillers = [name for name in numeric if len(columns[name].categories) <= 1 or (table.numbers(name) % 1 > 0).any()]
     found = fillers or numeric[-1:]
     if len(found) != 1:

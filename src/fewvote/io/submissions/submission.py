@@ -10,12 +10,12 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.output import Batch, TextStyle, resembles_formula, write_table
 from fewvote.io.predictions.format import PredictionFormat
-from fewvote.io.predictions.headings import is_truth
 from fewvote.io.spelling import canonical, to_integer
 from fewvote.io.submissions.label_spellings import class_of, spell_classes
 from fewvote.io.submissions.rows import match_rows
 from fewvote.io.submissions.sample import Sample, read_sample
 from fewvote.io.suffixes import is_tab_separated
+from fewvote.names import may_be_truth
 from fewvote.text import preview
 
 _YES_OR_NO = re.compile(r"^(is|has)[_ ]?", re.IGNORECASE)
@@ -137,7 +137,7 @@ def _positive_class(sample: Sample, listed: Sequence[str] | None) -> int:
     classes = sample.classes
     heading = sample.outputs[0]
     named = classes.named_class(_YES_OR_NO.sub("", heading))
-    if named is not None and not is_truth(heading):  # a column y is not named after the class Y
+    if named is not None and not may_be_truth(heading):  # a column y is not named after the class Y
         return named
     code = classes.code(canonical(listed[-1])) if listed else -1
     return code if code >= 0 else 1

@@ -9,49 +9,59 @@ import numpy as np
 
 from fewvote.errors import InputError
 from fewvote.io.output import write_table
-from fewvote.io.predictions import PredictionFormat, Predictions, read_predictions
-from fewvote.io.predictions.paths import find_files, match_files
-from fewvote.io.predictions.read import lacking_members
+from fewvote.io.predictions import PredictionFormat, Predictions, SavedMembers, read_predictions
+from fewvote.io.predictions.files import files_of_members
+from fewvote.io.predictions.paths import find_files
 from fewvote.io.submissions import Submission
 from fewvote.jobs.predict import prediction_columns
+from fewvote.profile.profile import classes_of
+from fewvote.questions import Question
 from fewvote.results.blend import Blend
 from fewvote.text import preview
 
 MAX_SHOWN = 5
 
 
-def read_members(model: Blend, paths: Sequence[Path], file_format: PredictionFormat) -> Predictions:
+def read_members(
+    model: Blend, paths: Sequence[Path], file_format: PredictionFormat, fitted_on: Sequence[Path] = ()
+) -> Predictions:
     """The kept members' outputs on new rows."""
-    found = read_predictions(
-        paths,
-        None,
-        replace(file_format, task=model.task),
-        model.names_,
-        model.classes_,
-        takes_votes=model.takes_votes,
-        left_out=model.left_out_,
-        may_lack=model.cascade_ is not None,
-    )
+    saved = SavedMembers(model.names_, model.classes_, model.takes_votes, model.left_out_, model.cascade_ is not None)
+    found = read_predictions(paths, None, file_format, saved, other_paths=fitted_on)
     mask = found.profile.mask
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
     guesses = [f"Rows on which no kept member votes, whose prediction is a guess: {silent:,}."] if silent else []
     return replace(found, notes=found.notes + guesses)
 
 
-def without_lacking(found: Predictions, new: Sequence[Path], file_format: PredictionFormat) -> Predictions:
-    """Leave out the members that the `new` files lack, since a blend that kept one could not be applied."""
+def format_for_new_files(said: PredictionFormat, found: Predictions) -> PredictionFormat:
+    """`members` picks among the files to fit on. The columns that were chosen there are tried in the new files too."""
+    return replace(said, members=None, vote=found.options.get("vote"), voter=found.options.get("voter"))
+
+
+def preview_new_files(found: Predictions, new: Sequence[Path], file_format: PredictionFormat) -> Predictions | None:
+    """Read them before the search, so that a question about them comes first. None if they have a fault."""
     profile = found.profile
+    saved = SavedMembers(profile.names, classes_of(profile), profile.source.hard, may_lack=True)
     try:
-        if len(match_files(profile.names, find_files(new))) == profile.n_members:  # which spares reading them twice
-            return found
-        lacking = lacking_members(new, replace(file_format, task=found.task), profile.names, profile.source.hard)
+        if len(files_of_members(saved, find_files(new), found.paths)) == profile.n_members:  # two will then do
+            saved = replace(saved, names=profile.names[:2], left_out=profile.names[2:])
+        return read_predictions(new, None, file_format, saved, other_paths=found.paths)
+    except Question as question:
+        if any("members" not in answer.options for answer in question.answers):
+            raise
+        return None
     except InputError:  # it may be in the file of a member that will not be kept
-        return found
+        return None
+
+
+def without_lacking(found: Predictions, lacking: Sequence[str]) -> Predictions:
+    """Leave out the members that the new files lack, since a blend that kept one could not be applied."""
     if not lacking:
         return found
-    kept = [place for place, name in enumerate(profile.names) if name not in lacking]
+    kept = [place for place, name in enumerate(found.profile.names) if name not in lacking]
     note = f"Left out, since the files to apply the blend to have no predictions of theirs: {preview(lacking)}."
-    return replace(found, profile=profile.select(kept), notes=[*found.notes, note])
+    return replace(found, profile=found.profile.select(kept), notes=[*found.notes, note])
 
 
 def write_blend(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import Argument, InputError
-from fewvote.io.roles import is_fold, is_id, may_be_id
+from fewvote.names import is_fold, may_be_id
 from fewvote.profile import DecisionProfile
 from fewvote.profile.labels import as_labels, as_target, is_missing
 from fewvote.profile.number_outputs import members_axis, profile_of_numbers
@@ -16,10 +16,9 @@ from fewvote.validation.task import (
     REGRESSION,
     Task,
     check_task,
+    has_fractions,
     number_or_nan,
-    task_of,
     task_of_members,
-    task_of_misses,
 )
 
 SAMPLED_ROWS = 1000
@@ -46,7 +45,7 @@ def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfil
 def _check_no_ids(profile: DecisionProfile) -> None:
     """Among numbers, nothing but its name gives away a column of ids or folds."""
     for name, numbers in zip(profile.names, profile.proba, strict=True):
-        if (is_id(name) or is_fold(name) or may_be_id(name)) and not (numbers % 1).any():
+        if (is_fold(name) or may_be_id(name)) and not (numbers % 1).any():
             raise InputError(f"{name!r} is named like ids or folds. Leave it out, or rename it if it is a member.")
 
 
@@ -66,7 +65,7 @@ def _task(members: list[Any], y: np.ndarray | None, task: str | None) -> Task:
         return check_task(task or CLASSIFICATION)
     width = max(int(np.prod(getattr(member, "shape", ())[1:])) for member in members)
     if width > 1:
-        is_too_varied = y is not None and task_of(y) == REGRESSION and len(set(y[~is_missing(y)].tolist())) > width
+        is_too_varied = y is not None and has_fractions(y) and len(set(y[~is_missing(y)].tolist())) > width
         return REGRESSION if is_too_varied else CLASSIFICATION
     columns = [column[:, 0] if column.shape[1:] == (1,) else column for column in map(as_labels, members)]
     if (
@@ -76,7 +75,7 @@ def _task(members: list[Any], y: np.ndarray | None, task: str | None) -> Task:
         and _are_written_numbers(columns, y)
     ):
         return REGRESSION
-    return (None if y is None else task_of_misses(columns, y)) or task_of_members(columns, y)
+    return task_of_members(columns, y)
 
 
 def _are_written_numbers(columns: list[np.ndarray], y: np.ndarray) -> bool:

@@ -62,6 +62,7 @@ def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
         entry.leaks = is_leak
     if names := [entry.name for entry in report.members if entry.leaks]:
         report.notes.append(f"Left out as the truth, or as made from it: {preview(names)}.")
+        report.notes.append("To blend such a member all the same, name it in keep.")
 
 
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:

@@ -30,6 +30,7 @@ class Request:
     groups: Any
     sample_weight: np.ndarray | None
     random_state: Any
+    is_kept: np.ndarray  # for each member, whether the user says that it is no leak
 
     def split(self, data: Labelled, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The folds and the groups of the scored rows."""

@@ -30,7 +30,7 @@ def with_truth(request: Request, y: Any) -> Blend:
     objective = (NumberObjective if profile.holds_numbers else Objective).of(request.scoring, data, _stated_order(y))
     folds, groups = request.split(data, scored)
     originals = first_duplicates(profile, request.costs)
-    leaks = find_target_leakage(data)
+    leaks = find_target_leakage(data, request.is_kept)
     distinct = np.unique(originals[~leaks])
     max_members = min(request.max_members, len(distinct))
     candidates = data.select(distinct).cached()

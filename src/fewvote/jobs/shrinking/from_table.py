@@ -1,6 +1,7 @@
 """The arguments of `shrink`, from table files."""
 
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.io.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.io.tables import Table, TableFormat, read_table
-from fewvote.jobs.datasets import Dataset, Roles, target_values, without
+from fewvote.jobs.datasets import Dataset, target_values, without
 from fewvote.jobs.shrinking.new_teacher import train_teacher
 from fewvote.jobs.shrinking.original import fits_model_file, pool_of
-from fewvote.jobs.structure import structure_of_table
+from fewvote.jobs.structure import Roles, columns_of_table, evident_groups
 from fewvote.model.columns import Columns
 from fewvote.pool.models import is_fitted
 from fewvote.teachers.classifier import Classifier
@@ -22,6 +23,7 @@ from fewvote.teachers.predictor import Predictor
 from fewvote.teachers.regressor import Regressor
 from fewvote.teachers.table_rows import rows_for
 from fewvote.validation.groups import duplicate_groups
+from fewvote.validation.structure import REPEATED_IDS
 from fewvote.validation.task import REGRESSION, Task, strata_for
 
 HELD_OUT = 0.25
@@ -52,17 +54,29 @@ def for_new_forest(
         X_new = features_for(columns, False, table, table.find(dataset.target))
         y_new = labels_for(None if is_regression else np.unique(y), table, dataset.target)
         held_out = _with_groups(X_new, y_new, table, dataset.target, roles, dataset.task)
-        notes += _shared_ids(dataset.table, table, structure.ids, roles)
-    if is_regression:
-        notes.insert(0, f"{dataset.target!r} was taken as numbers. For classes, pass --task classification.")
-    kept = _without_copies(X, y, dataset.task)
-    if len(kept) < len(y):
-        notes.append(f"The forest was trained without {len(y) - len(kept):,} copies of other rows.")
-        X = X[kept]
-        y = y[kept]
-    teacher = train_teacher(X, y, dataset.task, n_trees, seed)
-    arguments = {"model": teacher, "X": X, "y": y, "columns": columns, "validation": held_out, "rows": "train"}
-    return arguments | ({"validation_rows": "held_out"} if validation is None else {}), notes + structure.notes
+        notes += _shared_ids(dataset.table, table, structure.left_out_as(REPEATED_IDS), roles)
+    arguments, remarks = _teacher_of(X, y, columns, dataset.task, n_trees, seed)
+    arguments |= {"validation": held_out} | ({"validation_rows": "held_out"} if validation is None else {})
+    return arguments, notes + remarks + structure.notes
+
+
+def for_all_rows(dataset: Dataset, n_trees: int, seed: int) -> dict[str, Any]:
+    X, columns, _ = dataset.encode(None)
+    return _teacher_of(X, dataset.y, columns, dataset.task, n_trees, seed)[0]
+
+
+def _teacher_of(X: np.ndarray, y: np.ndarray, columns: Columns, task: Task, n_trees: int, seed: int) -> Arguments:
+    kept = _without_copies(X, y, task)
+    notes = [f"The forest was trained without {len(y) - len(kept):,} copies of other rows."] * (len(kept) < len(y))
+    X = X[kept]
+    y = y[kept]
+    return {
+        "model": train_teacher(X, y, task, n_trees, seed),
+        "X": X,
+        "y": y,
+        "columns": columns,
+        "rows": "train",
+    }, notes
 
 
 def _without_copies(X: np.ndarray, y: np.ndarray, task: Task) -> np.ndarray:
@@ -106,7 +120,7 @@ def for_model(
         label_column = table.find(target) if target and table.has(target) else None
         y = None if label_column is None else labels_for(predictor.classes, table, label_column)
         if not columns.names:  # a model that takes its columns by position must not be given the others
-            table = without(table, [*roles.ignore, *filter(None, [roles.groups])])
+            table = without(table, [*roles.ignore, *filter(None, [roles.group_column])])
         if not is_bare:
             return rows_for(model, predictor, columns, table, label_column), y
         _refuse_text(table, columns, label_column)
@@ -121,7 +135,7 @@ def for_model(
     if validation is None:
         return arguments, []
     new = read_table(validation, table_format)
-    notes = _shared_ids(whole, new, [] if roles.groups is None else [roles.groups], roles)
+    notes = _shared_ids(whole, new, list(filter(None, [roles.group_column])), roles)
     if target is None:
         notes.append(f"If a column of {validation} holds the labels, name it with --target.")
     return arguments | {"validation": _with_groups(*read(new), new, target, roles, task)}, notes
@@ -140,15 +154,11 @@ def _with_groups(
     X: Any, y: np.ndarray | None, table: Table, target: str | None, roles: Roles, task: Task
 ) -> tuple[Any, ...]:
     """The `validation` of `shrink`."""
-    groups = None if roles.groups is None else table.find(roles.groups)
+    groups = None if roles.group_column is None else table.find(roles.group_column)
     if y is None or target is None:
         return X, None, None, None if groups is None else table.text(groups)
-    return (
-        X,
-        y,
-        None,
-        structure_of_table(table, table.find(target), strata_for(y, task), groups, None, roles.ignore).groups,
-    )
+    own = replace(roles, groups=groups or roles.groups, time=None)
+    return X, y, None, evident_groups(columns_of_table(table, table.find(target), own), strata_for(y, task), own)
 
 
 def _shared_ids(table: Table | None, validation: Table, ids: list[str], roles: Roles) -> list[str]:
@@ -157,7 +167,7 @@ def _shared_ids(table: Table | None, validation: Table, ids: list[str], roles: R
     for name in (name for name in ids if name in validation.names):
         if table is not None and (shared := set(table.text(name)) & set(validation.text(name)) - {None}):
             message = f"{len(shared):,} values of {name!r} are in both {table.path} and {validation.path}"
-            if roles.groups is not None and name == table.find(roles.groups):
+            if roles.group_column is not None and name == table.find(roles.group_column):
                 raise InputError(f"{message}, such as {min(shared)!r}. Put each group's rows in one of the files.")
             notes.append(f"{message}. If they name the same groups, new groups will score lower.")
     return notes

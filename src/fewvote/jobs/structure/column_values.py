@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.io.infer_columns import MIN_DISTINCT_SHARE, read_times
-from fewvote.io.roles import is_counter, is_fold, is_id
+from fewvote.io.infer_columns import read_times
+from fewvote.names import is_fold, is_id, may_be_id
 from fewvote.profile.labels import as_labels
 from fewvote.text import preview
+from fewvote.validation.counters import is_counter, keeps_step_with_rows
+
+MIN_DISTINCT_SHARE = 0.95  # of a column's rows, for it to name them
 
 
 @dataclass
@@ -21,6 +24,7 @@ class ColumnValues:
     values: np.ndarray  # numbers, days, or codes of text; NaN in gaps
     is_text: bool = False
     is_date: bool = False
+    is_prose: bool = False
 
     @classmethod
     def of(cls, name: str, values: np.ndarray) -> "ColumnValues":
@@ -29,7 +33,9 @@ class ColumnValues:
         if (days := read_times(values, f"Column {name!r}")) is not None:
             return cls(name, days, is_date=True)
         code_of = {word: code for code, word in enumerate(sorted(set(values.tolist()) - {None}))}
-        return cls(name, np.array([code_of.get(word, np.nan) for word in values.tolist()], float), is_text=True)
+        codes = np.array([code_of.get(word, np.nan) for word in values.tolist()], float)
+        is_prose = 2 * sum(" " in word for word in code_of) > len(code_of)
+        return cls(name, codes, is_text=True, is_prose=is_prose)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -50,20 +56,31 @@ class ColumnValues:
         return bool(np.ptp(distinct) < 2 * len(distinct))
 
     @property
-    def tells_copies_apart(self) -> bool:
-        """Whether it names, counts or stamps the rows, and so differs even between copies."""
-        if is_fold(self.name) or is_id(self.name):
-            return True
-        if self.is_whole and is_counter(self.values):
-            return True
-        return (self.is_whole or self.is_date) and self.n_levels >= MIN_DISTINCT_SHARE * len(self.values)
+    def is_unique(self) -> bool:
+        return self.n_levels >= MIN_DISTINCT_SHARE * len(self.values)
 
     @property
-    def may_hide_counter(self) -> bool:
-        """Whether it would pass for a category or a measurement, but for the labels."""
-        if self.is_text:
-            return self.n_levels < MIN_DISTINCT_SHARE * len(self.values)
-        return not (self.is_date or self.tells_copies_apart)
+    def measured(self) -> np.ndarray:
+        """As the tests of dependence take a category."""
+        return np.where(np.isnan(self.values), -1, self.codes)
+
+    @property
+    def is_named_id(self) -> bool:
+        """Whether it has the usual name of folds or of rows' ids, and could hold them."""
+        has_few_repeats = 2 * self.n_levels > len(self.values)
+        is_named = is_fold(self.name) or (is_id(self.name) and has_few_repeats)
+        return self.is_whole and (is_named or (may_be_id(self.name) and (self.is_unique or is_counter(self.values))))
+
+    @cached_property
+    def looks_like_counter(self) -> bool:
+        if self.is_date:
+            return False
+        return (not self.is_text and is_counter(self.values)) or keeps_step_with_rows(self.values, self.is_text)
+
+    @property
+    def tells_copies_apart(self) -> bool:
+        """Whether it may name, count or stamp the rows, and so differ even between copies."""
+        return self.is_named_id or self.looks_like_counter or ((self.is_whole or self.is_date) and self.is_unique)
 
 
 def value_codes(values: np.ndarray) -> np.ndarray:
@@ -99,10 +116,10 @@ def readable_columns(names: Iterable[str], read: Callable[[str], np.ndarray], *n
     return columns
 
 
-def given_column(columns: dict[str, ColumnValues], name: str, role: str) -> ColumnValues:
+def given_column(columns: dict[str, ColumnValues], name: str, role: str, may_have_gaps: bool = False) -> ColumnValues:
     if name not in columns:
         raise InputError(f"X has no column {name!r} to give the {role}. Its columns are: {preview(list(columns))}.")
-    if (gaps := np.isnan(columns[name].values)).any():
+    if not may_have_gaps and (gaps := np.isnan(columns[name].values)).any():
         raise InputError(
             f"Column {name!r} gives the {role}, but is empty in {gaps.sum():,} of {len(gaps):,} rows, "
             f"first in row {gaps.argmax() + 1:,} of the data. Fill it in or remove those rows."
