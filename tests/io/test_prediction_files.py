@@ -193,7 +193,7 @@ def test_options_settle_what_the_numbers_are(read):
         ({"a": "1 1 2|1 2 2|2 1 1|2 2 2"}, "may have a line for each vote"),
         ({"a": A, "key": "id,y_true|1,cat|2,dog|3,dog"}, "key.csv is the truth, pass truth="),
         ({"a": A, "members": ["a", "b"]}, "No predictions were found for 'b'"),
-        ({"a_test": A, "a_new": A, "members": ["a_oof"]}, "'a_oof' could be"),
+        ({"a_test": A, "a_new": "id,p|1,cat|2,cat", "members": ["a_oof"]}, "'a_oof' could be"),
         ({"all": "id,a,b|1,x,z|2,z,z", "members": ["a", "c"]}, "No predictions were found for 'c'"),
         ({"a": A, "extra": ["site"]}, "no column 'site'"),
         ({"a": A, "options": {"layout": "tall"}}, "--layout takes one of"),

@@ -95,6 +95,7 @@ def blend(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import blend as job
     from fewvote.jobs.blending.predict import (
+        file_columns,
         format_for_new_files,
         preview_new_files,
         read_members,
@@ -135,7 +136,7 @@ def blend(
         found = read_predictions(predictions, truth, file_format, extra=extra, other_paths=apply or ())
         n_notes = len(found.notes)
         everyone = found.profile.names
-        new_format = format_for_new_files(file_format, found)
+        new_format = format_for_new_files(file_format)
         new = preview_new_files(found, apply, new_format) if apply else None
         if new and not early_stop:  # a blend that stops early says which members its rows still need
             found = without_lacking(found, new.absent)
@@ -167,6 +168,7 @@ def blend(
         random_state=seed,
     )
     best.left_out_ += tuple(name for name in everyone if name not in found.profile.names)
+    best.file_columns = file_columns(found)
     best.report_.notes[:0] = found.notes
     if model_out is not None:
         best.save(model_out)

@@ -81,7 +81,7 @@ def shrink(
     from fewvote.io.tables import TableFormat
     from fewvote.jobs import shrink as job
     from fewvote.jobs.datasets import read_dataset
-    from fewvote.jobs.shrinking.from_table import for_all_rows, for_model, for_new_forest
+    from fewvote.jobs.shrinking.from_table import check_groups_apart, for_all_rows, for_model, for_new_forest
     from fewvote.jobs.shrinking.last_fit import fit_on_all_rows
     from fewvote.jobs.structure import NONE, Roles
     from fewvote.runtime.distributed import on_scheduler
@@ -104,7 +104,8 @@ def shrink(
     }
     with use_threads(jobs), on_scheduler(scheduler), keeping_stdout_clean():
         if model is None:
-            dataset = read_dataset(data, target, example, table_format, roles, task)
+            check = partial(check_groups_apart, validation, table_format)
+            dataset = read_dataset(data, target, example, table_format, roles, task, check)
             if data is not None:
                 say_reading(dataset.options)
             arguments, notes = for_new_forest(dataset, validation, table_format, roles, trees or TREES, seed)

@@ -14,7 +14,7 @@ MAX_UNITS = 4  # in one column, such as g, kg, lb and lbs
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-][0-9]{1,2})?")
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_DRESSED_NUMBER = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d+([,'\u2019\s]\d{3}|\.\d{3})*([.,]\d+)?\s?[%$€£¥)]?")
+_DRESSED_NUMBER = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d+([,'\u2019\s]\d{3}|\.\d{3})*([.,]\d+)?\s?[%$€£¥)-]?")
 _QUANTITY = re.compile(
     r"[+\u2212-]?\d+(?P<fraction>[.,]\d+)*(?P<space> ?)(?P<unit>°?[^\W\d_]{1,12}(/[^\W\d_]+)?[.23]?|°)"
 )

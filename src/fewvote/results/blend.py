@@ -1,7 +1,7 @@
 """What `blend` returns."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -43,6 +43,7 @@ class Blend:
     left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
     cascade_: Cascade | None = None  # None, unless it stops early
     members_axis: int = 0  # of the array of numbers that it was fitted on
+    file_columns: dict[str, Any] = field(default_factory=dict)  # the `vote` and `voter` of the files it was fitted on
 
     @classmethod
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **others: Any) -> "Blend":

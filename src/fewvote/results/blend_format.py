@@ -1,5 +1,6 @@
 """A blend's fields, to and from a model file and a pickle's plain data."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +17,7 @@ from fewvote.rules.decisions import decision_from
 
 STATE_VERSION = 1
 CASCADE = "cascade."  # starts the names of its arrays in a model file
+FILE_COLUMNS: dict[str, Callable[[Any], Any]] = {"vote": lambda names: list(map(str, names)), "voter": str}
 # The stored names of the fields that are plain data already.
 PLAIN = {
     "names": "names_",
@@ -38,6 +40,7 @@ def to_bytes(blend: Fields) -> bytes:
         "classes": None if blend["classes_"] is None else classes_to_json(blend["classes_"]),
         "options": rule.get_options(),
         "decision": decision and decision.name,
+        "file_columns": blend["file_columns"],
     }
     arrays = rule.get_arrays(len(cascade.whole_members if cascade else blend["indices_"]))
     arrays["indices"] = blend["indices_"]
@@ -71,6 +74,7 @@ def from_file(manifest: Fields, arrays: Arrays) -> Fields:
         "left_out_": tuple(map(str, manifest.get("left_out", ()))),
         "cascade_": cascade,
         "members_axis": int(bool(manifest.get("members_axis"))),
+        "file_columns": _file_columns(manifest.get("file_columns", {})),
     }
 
 
@@ -85,6 +89,7 @@ def to_state(blend: Fields) -> Fields:
         "decision": decision and decision.name,
         "decision_arrays": asdict(decision) if decision else {},
         "cascade": blend["cascade_"] and asdict(blend["cascade_"]),
+        "file_columns": blend["file_columns"],
     } | {key: blend[field] for key, field in PLAIN.items()}
 
 
@@ -98,12 +103,17 @@ def from_state(state: Fields) -> Fields:
         "report_": state["report"] and BlendReport.from_fields(state["report"]),
         "decision_": decision_from(state["decision"], state["decision_arrays"], len(_columns(state["classes"]))),
         "cascade_": state["cascade"] and Cascade(**state["cascade"]),
+        "file_columns": state.get("file_columns", {}),
     } | {field: state[key] for key, field in PLAIN.items()}
 
 
 def _columns(classes: np.ndarray | None) -> np.ndarray:
     """Numbers take one column of a profile."""
     return np.arange(1) if classes is None else classes
+
+
+def _file_columns(saved: Fields) -> Fields:
+    return {name: read(saved[name]) for name, read in FILE_COLUMNS.items() if name in saved}
 
 
 def _are_ascending_positions(indices: np.ndarray, n_members: int) -> bool:

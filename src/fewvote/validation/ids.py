@@ -31,12 +31,12 @@ def are_ids(codes: np.ndarray, y: np.ndarray, others: Sequence[np.ndarray]) -> b
     return bool(has_few_rows or is_function_of(codes, y) or are_near_copies(codes, others))
 
 
-def are_near_copies(codes: np.ndarray, others: Sequence[np.ndarray]) -> bool:
+def are_near_copies(codes: np.ndarray, others: Sequence[np.ndarray], min_levels: int = MIN_IDS) -> bool:
     """Whether rows with one code are far closer in most of the other columns than rows with neighbouring codes.
 
     A measurement fails this test, however it correlates with the others, since its neighbouring values are alike too.
     """
-    if not _has_levels(codes, MIN_IDS):
+    if not _has_levels(codes, min_levels):
         return False
     shuffled = np.random.default_rng(0).permutation(len(codes))
     order = shuffled[np.argsort(codes[shuffled], kind="stable")]

@@ -1,5 +1,6 @@
 """A quick forest on a sample of the rows, which measures what a reading of the table would change."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ class Pilot:
             is_tested = self.folds == fold
             train = np.flatnonzero(~is_tested)
             tree = DecisionTreeClassifier(criterion="entropy", max_features=min(self.X.shape[1], 16), random_state=0)
-            # As floats, so many classes for so few rows would draw a warning.
-            tree.fit(self.X[train], codes[train].astype(str))
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many classes for few rows
+                tree.fit(self.X[train], codes[train])
             leaves = tree.apply(self.X)
             example = np.zeros(leaves.max() + 1, np.intp)
             example[leaves[train]] = train

@@ -24,6 +24,12 @@ def is_in_time_order(times: np.ndarray) -> bool:
     return bool(disorder <= MAX_DISORDER * len(times))
 
 
+def runs_forward_in_blocks(times: np.ndarray) -> bool:
+    """As in a table that lists each store's days in turn."""
+    steps = np.diff(times)
+    return bool(np.count_nonzero(steps > 0) > MIN_TIMES * (1 + np.count_nonzero(steps < 0)))
+
+
 def latest_rows(times: np.ndarray, y: np.ndarray, fraction: float, groups: np.ndarray | None = None) -> Split:
     """A hold-out. A class that would not be learned gives its earliest row, or that row's group, to training."""
     train, test = _forward(times, np.array([1 - fraction]), groups)[0]

@@ -12,6 +12,7 @@ from fewvote.io.predictions.contents import ROUNDING, Member, sums_to_one
 from fewvote.io.spelling import canonical
 from fewvote.runtime.sampling import seeded_rows
 from fewvote.text import folded
+from fewvote.validation.dependence import SIGNIFICANCE, trend
 from fewvote.validation.task import are_bounded
 
 SAMPLED_ROWS = 500
@@ -27,7 +28,7 @@ def class_columns(columns: Sequence[Column], classes: frozenset[str]) -> list[Co
         return found
     for group in (numeric, [column for column in numeric if column.has_fractions]):
         names = without_affixes([column.name for column in group], classes) if len(group) == len(classes) > 1 else []
-        if names and {folded(canonical(name)) for name in names} == classes:
+        if names and {folded(canonical(name)) for name in names} == classes and not _rise_together(group):
             return group
     return []
 
@@ -47,6 +48,13 @@ def grouped_by_member(columns: Sequence[Column]) -> list[Member]:
         if len({frozenset(member.headings or ()) for member in members}) == 1:
             return members
     return []
+
+
+def _rise_together(columns: list[Column]) -> bool:
+    """As members such as model_0 and model_1 do, whereas one class's score rises as another's falls."""
+    first, *others = (column.numbers for column in columns)
+    found = trend(first, np.nansum(others, axis=0))
+    return found.strength > 0 and found.p_value < SIGNIFICANCE
 
 
 def _summing_to_one(columns: list[Column]) -> list[Column]:

@@ -120,5 +120,9 @@ def all_scores(files: Sequence[Contents]) -> list[tuple[Contents, MemberOutput, 
 
 def sums_to_one(scores: np.ndarray) -> bool:
     """Whether these look like one member's class columns. A few faulty rows are reported later."""
-    fits = np.abs(scores.sum(axis=1) - 1) <= ROUNDING
-    return scores.shape[1] > 1 and bool(fits.mean() > 0.5 if has_fractions(scores) else fits.all())
+    sums = scores.sum(axis=1)
+    fits = np.abs(sums - 1) <= ROUNDING
+    if scores.shape[1] < 2 or not (fits.mean() > 0.5 if has_fractions(scores) else fits.all()):
+        return False
+    # A verdict of 1 and a small cost also come to about 1, but neither makes up for the other.
+    return bool(sums[fits].std() <= scores[fits].std(axis=0).max() / 2 + np.finfo(np.float32).eps)

@@ -44,6 +44,8 @@ def take_keys(files: list[Contents], truth: Contents | None, format: PredictionF
             file.take_key(given[file] or _key_like(model, file, tables, spared, format.by_position))
     if not all(file.key for file in tables):
         _take_indexes(tables, format.by_position)
+    if not (format.by_position or any(file.key for file in tables)):
+        _take_shuffled_numbers(tables, spared)
     for file in tables:
         file.take([column for name, column in file.free.items() if is_index(name) and _may_identify(column, spared)])
 
@@ -73,7 +75,7 @@ def possible_ids(file: Contents, spared: Collection[str] = ()) -> list[Column]:
         column
         for name, column in file.free.items()
         if not (is_index(name) or may_be_truth(name)) and _may_identify(column, spared)
-        if file.has_header or name != file.names[-1]
+        if file.has_header or name != file.names[-1] or (not column.is_numeric and column.n_values == file.n_lines)
     ]
 
 
@@ -236,6 +238,30 @@ def _take_indexes(tables: list[Contents], by_position: bool) -> None:
                 f"{file.path} has only an index, which does not count up, and other files have none.",
                 [*answers, Answer("the rows are in one order", {"by_position": True})],
             )
+
+
+def _take_shuffled_numbers(tables: list[Contents], spared: Collection[str]) -> None:
+    """Fractions may be ids too, as times are. But predictions that are ranks also have the same values in each file."""
+    if len(tables) < 2 or tables[0].n_open < 2:
+        return
+    for name in [name for name, column in tables[0].free.items() if column.has_fractions and name not in spared]:
+        twins = list(filter(None, (file.find(name) for file in tables)))
+        first, *others = (twin.numbers for twin in twins)
+        distinct = np.unique(first)
+        is_shared = len(twins) == len(tables) and all(np.array_equal(np.sort(own), distinct) for own in others)
+        if not is_shared or all(np.array_equal(own, first) for own in others):
+            continue
+        if not may_be_id(name):
+            raise Question(
+                f"The files have the same values of {name!r} in different orders.",
+                [
+                    Answer("those are the ids", {"key": [name]}),
+                    Answer("the rows are in one order", {"by_position": True}),
+                ],
+            )
+        for file, twin in zip(tables, twins, strict=True):
+            file.take_key([twin])
+        return
 
 
 def _in_common(first: Categorical, second: Categorical) -> np.ndarray:

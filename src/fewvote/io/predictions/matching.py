@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from fewvote.errors import InputError
 from fewvote.io.predictions.format import SavedMembers
+from fewvote.questions import Answer, Question
 
 T = TypeVar("T")
 Words = frozenset[str]
@@ -52,12 +54,22 @@ def match(saved: SavedMembers, names: Mapping[T, str], aliases: Mapping[T, Seque
     found = exact if is_complete else match_by_words(saved, names) | exact
     for member, things in found.items():
         if len(things) > 1:
-            raise InputError(f"Member {member!r} could be {things[0]} or {things[1]}. Leave one out with --ignore.")
+            answers = [Answer(f"it is {thing}", {"ignore": _other_names(thing, things)}) for thing in things]
+            raise Question(f"Member {member!r} could be {things[0]} or {things[1]}.", answers)
     return {member: things[0] for member, things in found.items()}
 
 
 def match_names(saved: SavedMembers, names: Sequence[str]) -> dict[str, str]:
     return match(saved, {name: name for name in names}, {name: [name] for name in names})
+
+
+def _other_names(chosen: T, things: Sequence[T]) -> list[str]:
+    """A file's own name, without its folder, leaves out its namesakes in the other members' folders too."""
+    others = [thing for thing in things if thing != chosen]
+    return [
+        other.name if isinstance(other, Path) and other.name != Path(str(chosen)).name else str(other)
+        for other in others
+    ]
 
 
 def _differ_in_score(first: Words, second: Words) -> bool:

@@ -82,17 +82,18 @@ class Selection:
                 raise InputError(f"--{option} {patterns.unused[0]!r} is no column of any file. {there}.")
 
     def leave_out_other_rows(self) -> None:
-        """Such as test predictions or a sample submission, which share no id with the truth."""
-        if self.truth is None or len(self.truth.key) != 1 or self.is_said or self.format.by_position:
+        """Such as test predictions or a sample submission, which have none of the truth's rows."""
+        truth = self.truth or next(filter(_has_truth, self.files), None)
+        if truth is None or len(truth.key) > 1 or self.is_said or self.format.by_position or self.saved:
             return
-        (ids,) = self.truth.key.values()
-        keyed = [file for file in self.files if len(file.key) == 1 and file.layout != "long"]
-        strays = [file for file in keyed if all(own.categories.isdisjoint(ids.categories) for own in file.key.values())]
-        lengths = {file.n_lines for file in keyed if file not in strays}
-        # A few files as long as the others are more likely members whose ids are wrong.
-        is_set_apart = 2 * len(strays) >= len(keyed) or not any(file.n_lines in lengths for file in strays)
+        files = [file for file in self.files if len(file.key) <= 1 and file.layout != "long"]
+        strays = [file for file in files if _lacks_rows_of(truth, file) and (self.truth or not _has_truth(file))]
+        lengths = {file.n_lines for file in files if file not in strays}
+        # A few such files are more likely members whose ids are wrong, or that were cut short.
+        is_set_apart = 2 * len(strays) >= len(files) and (len(strays) > 1 or bool(truth.key))
+        is_set_apart |= all(file.key and truth.key and file.n_lines not in lengths for file in strays)
         if strays and lengths and is_set_apart:
-            self._leave_out(strays, "Files that share no id with the truth")
+            self._leave_out(strays, "Files that have none of the truth's rows")
             self._name_files()
 
     def check_file_names(self) -> None:
@@ -173,6 +174,16 @@ class Selection:
             files = [file for file in files if file.path in member_of or file.layout == "wide"]
         self.are_matched = all(file.path in member_of and file.layout != "wide" for file in files)
         return files
+
+
+def _has_truth(file: Contents) -> bool:
+    return bool(file.truth and file.free)
+
+
+def _lacks_rows_of(truth: Contents, file: Contents) -> bool:
+    if not (truth.key and file.key):
+        return file.n_lines != truth.n_lines
+    return all(own.categories.isdisjoint(ids.categories) for own in file.key.values() for ids in truth.key.values())
 
 
 def _has_columns_of(saved: SavedMembers, file: Contents, is_alone: bool) -> bool:

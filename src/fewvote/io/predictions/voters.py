@@ -6,7 +6,7 @@ Both recur, yet a voter meets an item only once, and the votes on one item tend 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy.special import pdtr
@@ -15,7 +15,7 @@ from fewvote.io.predictions.categorical import combine, count_distinct
 from fewvote.io.predictions.column import Column
 from fewvote.io.predictions.contents import Contents
 from fewvote.io.predictions.format import PredictionFormat
-from fewvote.io.predictions.keys import possible_ids, same_names, shared_ids
+from fewvote.io.predictions.keys import MAX_PAIRED_COLUMNS, possible_ids, same_names, shared_ids
 from fewvote.names import is_id, is_index, may_be_id
 from fewvote.questions import Answer, Question, narrowed
 from fewvote.text import preview
@@ -145,7 +145,9 @@ def _find_crossing(
         return None
     if not (key or voter) and _has_row_ids(file, others, truth):
         return None
-    crossings = [one for one in _crossings(file, key, voter, truth, spared) if one.fits]
+    crossings = next(
+        filter(None, (_crossings(file, own, voter, spared) for own in _items(file, key, voter, truth, spared))), []
+    )
     if voter is None:
         crossings = [one for one in crossings if not _identifies_rows(one, others, truth)]
     if file.truth is not None:
@@ -153,6 +155,7 @@ def _find_crossing(
     crossings = narrowed(
         crossings,
         lambda one: one.is_beyond_chance,
+        lambda one: count_distinct([one.pairs]) == file.n_lines,
         lambda one: _has_ids_of(truth, one.item),
         lambda one: all(is_id(column.name) for column in one.item),
         lambda one: (
@@ -180,22 +183,36 @@ def _find_crossing(
     )
 
 
-def _crossings(
+def _items(
     file: Contents, key: list[Column], voter: Column | None, truth: Contents | None, spared: Collection[str]
-) -> Iterator[Crossing]:
-    columns = [column for column in possible_ids(file, spared) if column not in key and column is not voter]
-    recurring = [column for column in columns if 1 < column.n_values <= file.n_lines / MIN_LINES_PER_VALUE]
-    items: list[list[Column]] = [key]
-    if not key:
-        in_truth = [column for column in recurring if truth and truth.has_header and same_names([column], truth)]
-        named = [column for column in recurring if may_be_id(column.name)]
-        items = [[column] for column in (recurring if len(recurring) <= MAX_SEARCHED_COLUMNS else named)]
-        items += [several for several in (in_truth, named) if len(several) > 1]
-        items += [recurring[:-2]] if not file.has_header and len(recurring) > 3 else []
-    for item in items:
-        for other in [voter] if voter else recurring:
-            if other not in item and np.prod([float(one.n_values) for one in (*item, other)]) >= file.n_lines / 2:
-                yield Crossing(file, item, other)
+) -> Iterator[list[list[Column]]]:
+    """The columns that may name an item: first the likely ones, then any two, as with stores by dates."""
+    if key:
+        yield [key]
+        return
+    recurring = [column for column in _recurring(file, spared) if column is not voter]
+    in_truth = [column for column in recurring if truth and truth.has_header and same_names([column], truth)]
+    named = [column for column in recurring if may_be_id(column.name)]
+    items = [[column] for column in (recurring if len(recurring) <= MAX_SEARCHED_COLUMNS else named)]
+    items += [several for several in (in_truth, named) if len(several) > 1]
+    yield items + ([recurring[:-2]] if not file.has_header and len(recurring) > 3 else [])
+    if len(recurring) <= MAX_PAIRED_COLUMNS:
+        yield [list(pair) for pair in combinations(recurring, 2)]
+
+
+def _crossings(
+    file: Contents, items: list[list[Column]], voter: Column | None, spared: Collection[str]
+) -> list[Crossing]:
+    crossings = [
+        Crossing(file, item, other)
+        for item, other in product(items, [voter] if voter else _recurring(file, spared))
+        if other not in item and np.prod([float(one.n_values) for one in (*item, other)]) >= file.n_lines / 2
+    ]
+    return [one for one in crossings if one.fits]
+
+
+def _recurring(file: Contents, spared: Collection[str]) -> list[Column]:
+    return [one for one in possible_ids(file, spared) if 1 < one.n_values <= file.n_lines / MIN_LINES_PER_VALUE]
 
 
 def _has_row_ids(file: Contents, others: list[Contents], truth: Contents | None) -> bool:

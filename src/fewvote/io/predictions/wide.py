@@ -77,14 +77,14 @@ def _families(file: Contents, columns: list[Column], evidence: Evidence) -> tupl
 
 
 def _like_numbers(file: Contents, numeric: list[Column], sure: list[Column], evidence: Evidence) -> list[Column]:
-    """Those on the scale of the truth, or of the others. Of these, a column that predicts nothing is no loss."""
+    """Those on the scale of the truth, or of the others. Whole numbers among them must also predict."""
     reference = evidence.true_values(file, as_numbers=True)
     if reference is None:
         reference = np.median(np.nan_to_num([column.numbers for column in sure]), axis=0)
     on_scale = [column for column in numeric if is_on_scale(column.numbers, reference)]
     if not on_scale and len(sure) == len(numeric):
         return sure
-    return narrowed(on_scale, lambda one: evidence.predicts(one, file, [reference]))
+    return narrowed(on_scale, lambda one: one.has_fractions or evidence.predicts(one, file, [reference]))
 
 
 def _by_shared_labels(columns: list[Column]) -> list[list[Column]]:

@@ -15,7 +15,7 @@ from fewvote.io.predictions.paths import find_files
 from fewvote.io.submissions import Submission
 from fewvote.jobs.predict import prediction_columns
 from fewvote.profile.profile import classes_of
-from fewvote.questions import Question
+from fewvote.questions import Options, Question
 from fewvote.results.blend import Blend
 from fewvote.text import preview
 
@@ -27,16 +27,28 @@ def read_members(
 ) -> Predictions:
     """The kept members' outputs on new rows."""
     saved = SavedMembers(model.names_, model.classes_, model.takes_votes, model.left_out_, model.cascade_ is not None)
-    found = read_predictions(paths, None, file_format, saved, other_paths=fitted_on)
+    found = read_predictions(paths, None, _with_defaults(file_format, model.file_columns), saved, other_paths=fitted_on)
     mask = found.profile.mask
     silent = 0 if mask is None else np.count_nonzero(~mask.any(axis=0))
     guesses = [f"Rows on which no kept member votes, whose prediction is a guess: {silent:,}."] if silent else []
     return replace(found, notes=found.notes + guesses)
 
 
-def format_for_new_files(said: PredictionFormat, found: Predictions) -> PredictionFormat:
-    """`members` picks among the files to fit on. The columns that were chosen there are tried in the new files too."""
-    return replace(said, members=None, vote=found.options.get("vote"), voter=found.options.get("voter"))
+def file_columns(found: Predictions) -> Options:
+    """The columns that were chosen in the files to fit on are looked for first in new files."""
+    return {name: found.options[name] for name in ("vote", "voter") if name in found.options}
+
+
+def format_for_new_files(said: PredictionFormat) -> PredictionFormat:
+    """The kept members' names show how new files are laid out, but not that a member's file may skip rows."""
+    may_skip_rows = said.layout == "long" and said.voter is None
+    return replace(said, members=None, layout="long" if may_skip_rows else None)
+
+
+def _with_defaults(said: PredictionFormat, columns: Options) -> PredictionFormat:
+    vote = columns.get("vote") if said.layout != "wide" else None
+    voter = columns.get("voter") if said.layout in (None, "long") else None
+    return replace(said, vote=said.vote or vote, voter=said.voter or voter)
 
 
 def preview_new_files(found: Predictions, new: Sequence[Path], file_format: PredictionFormat) -> Predictions | None:
@@ -46,6 +58,7 @@ def preview_new_files(found: Predictions, new: Sequence[Path], file_format: Pred
     try:
         if len(files_of_members(saved, find_files(new), found.paths)) == profile.n_members:  # two will then do
             saved = replace(saved, names=profile.names[:2], left_out=profile.names[2:])
+        file_format = _with_defaults(file_format, file_columns(found))
         return read_predictions(new, None, file_format, saved, other_paths=found.paths)
     except Question as question:
         if any("members" not in answer.options for answer in question.answers):

@@ -13,9 +13,10 @@ from fewvote.io.tables import Table, TableFormat, read_table
 from fewvote.jobs.datasets import Dataset, target_values, without
 from fewvote.jobs.shrinking.new_teacher import train_teacher
 from fewvote.jobs.shrinking.original import fits_model_file, pool_of
-from fewvote.jobs.structure import Roles, columns_of_table, evident_groups
+from fewvote.jobs.structure import NONE, Roles, columns_of_table, evident_groups
 from fewvote.model.columns import Columns
 from fewvote.pool.models import is_fitted
+from fewvote.questions import Answer, Question
 from fewvote.teachers.classifier import Classifier
 from fewvote.teachers.encoders import columns_of
 from fewvote.teachers.model_task import task_of_model
@@ -53,8 +54,9 @@ def for_new_forest(
         table = read_table(validation, table_format)
         X_new = features_for(columns, False, table, table.find(dataset.target))
         y_new = labels_for(None if is_regression else np.unique(y), table, dataset.target)
+        if roles.group_column is not None and not table.has(roles.group_column):
+            roles = replace(roles, groups=None)
         held_out = _with_groups(X_new, y_new, table, dataset.target, roles, dataset.task)
-        notes += _shared_ids(dataset.table, table, structure.left_out_as(REPEATED_IDS), roles)
     arguments, remarks = _teacher_of(X, y, columns, dataset.task, n_trees, seed)
     arguments |= {"validation": held_out} | ({"validation_rows": "held_out"} if validation is None else {})
     return arguments, notes + remarks + structure.notes
@@ -135,9 +137,8 @@ def for_model(
     if validation is None:
         return arguments, []
     new = read_table(validation, table_format)
-    notes = _shared_ids(whole, new, list(filter(None, [roles.group_column])), roles)
-    if target is None:
-        notes.append(f"If a column of {validation} holds the labels, name it with --target.")
+    _check_apart(whole, new, list(filter(None, [roles.group_column])))
+    notes = [f"If a column of {validation} holds the labels, name it with --target."] * (target is None)
     return arguments | {"validation": _with_groups(*read(new), new, target, roles, task)}, notes
 
 
@@ -157,17 +158,23 @@ def _with_groups(
     groups = None if roles.group_column is None else table.find(roles.group_column)
     if y is None or target is None:
         return X, None, None, None if groups is None else table.text(groups)
-    own = replace(roles, groups=groups or roles.groups, time=None)
-    return X, y, None, evident_groups(columns_of_table(table, table.find(target), own), strata_for(y, task), own)
+    columns = columns_of_table(table, table.find(target), replace(roles, groups=groups, time=None))
+    own = replace(roles, groups=columns[groups].codes if groups else roles.groups, time=None)
+    return X, y, None, evident_groups(columns, strata_for(y, task), own)
 
 
-def _shared_ids(table: Table | None, validation: Table, ids: list[str], roles: Roles) -> list[str]:
-    """Groups that the user named may not be in both files. Ids that we found get a note: each file may count anew."""
-    notes = []
-    for name in (name for name in ids if name in validation.names):
-        if table is not None and (shared := set(table.text(name)) & set(validation.text(name)) - {None}):
-            message = f"{len(shared):,} values of {name!r} are in both {table.path} and {validation.path}"
-            if roles.group_column is not None and name == table.find(roles.group_column):
-                raise InputError(f"{message}, such as {min(shared)!r}. Put each group's rows in one of the files.")
-            notes.append(f"{message}. If they name the same groups, new groups will score lower.")
-    return notes
+def check_groups_apart(validation: Path | None, table_format: TableFormat, dataset: Dataset) -> None:
+    if validation is not None and dataset.table is not None:
+        ids = dataset.structure.left_out_as(REPEATED_IDS)
+        _check_apart(dataset.table, read_table(validation, table_format), ids)
+
+
+def _check_apart(table: Table, validation: Table, ids: list[str]) -> None:
+    """A group that is in both files would flatter the score."""
+    for name in filter(validation.has, ids):
+        if shared := set(table.text(name)) & set(validation.text(validation.find(name))) - {None}:
+            raise Question(
+                f"{len(shared):,} values of {name!r} are in both {table.path} and {validation.path}, such as "
+                f"{min(shared)!r}. Put each group's rows in one of the files.",
+                [Answer("new rows will have old values, or each file counts anew", {"groups": NONE, "ignore": [name]})],
+            )

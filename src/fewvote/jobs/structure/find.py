@@ -94,6 +94,8 @@ def _leave_out_counters(
     groups = np.arange(len(y)) if structure.groups is None else structure.groups
     first_rows = np.sort(np.unique(groups, return_index=True)[1])
     suspects = [column for column in unsaid if column.looks_like_counter or _counts_groups(column, groups, first_rows)]
+    if are_sorted_by_class(y):  # a serial number then tells the class, however uneven its steps
+        suspects = [one for one in unsaid if _is_serial(one) or any(one is own for own in suspects)]
     if not suspects:
         return
     # Copies of a row would let any column seem to predict.
@@ -107,6 +109,10 @@ def _leave_out_counters(
     if telling:
         raise _counter_question(telling[0], y, roles)
     structure.left_out |= {column.name: COUNTERS for column in suspects}
+
+
+def _is_serial(column: ColumnValues) -> bool:
+    return column.is_whole and column.is_unique and is_sorted_by(column)
 
 
 def _counts_groups(column: ColumnValues, groups: np.ndarray, first_rows: np.ndarray) -> bool:

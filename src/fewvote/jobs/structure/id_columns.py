@@ -10,7 +10,7 @@ from fewvote.questions import Answer, Question
 from fewvote.text import preview
 from fewvote.validation.dependence import are_dependent
 from fewvote.validation.groups import duplicate_groups, group_codes, in_order_of_appearance, is_function_of, row_codes
-from fewvote.validation.ids import MAX_COMPARED_COLUMNS, are_ids, are_near_copies, may_be_groups
+from fewvote.validation.ids import MAX_COMPARED_COLUMNS, MIN_GROUPS, MIN_IDS, are_ids, are_near_copies, may_be_groups
 from fewvote.validation.structure import REPEATED_IDS, Structure
 
 
@@ -80,8 +80,9 @@ def _repeated_id(
     sure = [column for column in named if are_ids(column.codes, y, others(column))]
     doubtful = [
         column
-        for column in named
+        for column in whole
         if may_ask and column.name not in (*roles.ignore, *roles.keep) and not any(column is one for one in sure)
+        if may_be_groups(column.codes) and (may_be_id(column.name) or _has_few_near_copies(column, others(column)))
         if _says_anything(column, y, others(column))
     ]
     # Of ids that lie within others, as visits do within patients, the outer ones make the groups.
@@ -113,6 +114,11 @@ def _shared_by_near_copies(columns: list[ColumnValues], features: list[ColumnVal
         )
     ]
     return max(shared, key=lambda column: (column.n_levels, column.is_labelling), default=None)
+
+
+def _has_few_near_copies(column: ColumnValues, others: list[np.ndarray]) -> bool:
+    """So few values may also be categories."""
+    return column.n_levels < MIN_IDS and are_near_copies(column.codes, others, MIN_GROUPS)
 
 
 def _says_anything(column: ColumnValues, y: np.ndarray, others: list[np.ndarray]) -> bool:

@@ -9,8 +9,8 @@ from fewvote.jobs.structure.column_values import ColumnValues, given_column, num
 from fewvote.jobs.structure.roles import NONE, Roles, is_none
 from fewvote.questions import Answer, Question
 from fewvote.validation.pilot import Pilot
-from fewvote.validation.structure import ASKED, Structure
-from fewvote.validation.times import is_in_time_order
+from fewvote.validation.structure import ASKED, COUNTERS, Structure
+from fewvote.validation.times import is_in_time_order, runs_forward_in_blocks
 
 MIN_LOSS = 2  # standard errors; a question costs less than a flattering score
 
@@ -43,19 +43,21 @@ def _given_time(columns: dict[str, ColumnValues], time: Any, y: np.ndarray) -> C
 
 
 def _found_time(structure: Structure, columns: dict[str, ColumnValues], y: np.ndarray) -> ColumnValues | None:
-    """Dates that sort the rows are their time. Numbers may be, which matters if the latest rows are harder."""
-    open_columns = [column for name, column in columns.items() if structure.left_out.get(name, ASKED) == ASKED]
-    sorting = [column for column in open_columns if is_sorted_by(column)]
-    if not sorting or any(column.is_date for column in sorting):
-        return next((column for column in sorting if column.is_date), None)
-    features = [column.values for column in open_columns if column.name not in structure.left_out]
-    if not features or Pilot(np.column_stack(features), y).loss_in_time(_without_gaps(sorting[0].values)) < MIN_LOSS:
-        return None
-    raise Question(
-        f"The rows are sorted by {sorting[0].name!r}, and the highest are harder to predict from the others alone.",
-        [Answer(f"{column.name!r} is a time, and new rows will be later", {"time": column.name}) for column in sorting]
-        + [Answer("new rows will be like any of these", {"time": NONE})],
-    )
+    """Dates that sort the rows are their time. Numbers, or dates that sort each block, may be: we measure it."""
+    possible = [one for name, one in columns.items() if structure.left_out.get(name, ASKED) in (ASKED, COUNTERS)]
+    sorting = [column for column in possible if is_sorted_by(column)]
+    if clock := next((column for column in sorting if column.is_date), None):
+        return clock
+    features = [column.values for column in possible if column.name not in structure.left_out]
+    dates = [[column] for column in possible if column.is_date and runs_forward_in_blocks(column.values)]
+    for clocks in filter(None, [sorting, *dates] if features else []):
+        if Pilot(np.column_stack(features), y).loss_in_time(_without_gaps(clocks[0].values)) >= MIN_LOSS:
+            answers = [Answer(f"{one.name!r} is a time, and new rows are later", {"time": one.name}) for one in clocks]
+            raise Question(
+                f"The rows with the highest {clocks[0].name!r} are harder to predict from the others alone.",
+                [*answers, Answer("new rows will be like any of these", {"time": NONE})],
+            )
+    return None
 
 
 def _without_gaps(times: np.ndarray) -> np.ndarray:
