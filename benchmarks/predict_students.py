@@ -32,8 +32,8 @@ from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.model import Model
 from fewvote.model.net import Net, NetInputs
 from fewvote.model.trees import Trees
-from fewvote.results.small import StandaloneModel
 from fewvote.runtime.threads import use_threads
+from fewvote.shrinking.result import StandaloneModel
 
 N_TREES = 100
 N_LEAVES = 31

@@ -27,9 +27,9 @@ from sklearn.model_selection import train_test_split
 from timing import best_time, print_table
 
 import fewvote as fv
+from fewvote.ensemble.pruning.greedy_metrics import GreedyMetric
+from fewvote.ensemble.pruning.pair_metrics import PairMetric
 from fewvote.profile import Labelled
-from fewvote.pruning.greedy_metrics import GreedyMetric
-from fewvote.pruning.pair_metrics import PairMetric
 
 TABLES = ["letter", "magic", "optdigits", "phoneme", "satimage", "spambase"]
 SIZES = (8, 16, 32)

@@ -10,7 +10,7 @@ import numpy as np
 from timing import print_table
 
 import fewvote as fv
-from fewvote.io.output import write_table
+from fewvote.data.files.output import write_table
 
 N_FILES = 100
 N_ROWS = 100_000

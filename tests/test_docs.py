@@ -19,10 +19,10 @@ from typer.main import get_command
 
 import fewvote as fv
 from fewvote.cli import app
-from fewvote.pruning.greedy_metrics import GreedyMetric
-from fewvote.pruning.methods import methods
-from fewvote.pruning.pair_metrics import PairMetric
-from fewvote.pruning.rank_metrics import RankMetric
+from fewvote.ensemble.pruning.greedy_metrics import GreedyMetric
+from fewvote.ensemble.pruning.methods import methods
+from fewvote.ensemble.pruning.pair_metrics import PairMetric
+from fewvote.ensemble.pruning.rank_metrics import RankMetric
 from fewvote.rules.base import RULES
 from tests.helpers.commands import run
 

@@ -95,13 +95,13 @@ def test_a_bad_option_is_named_as_an_option(command, message):
     "bug", [lambda: len(3), lambda: int("x"), lambda: np.zeros(2) + np.zeros(3), lambda: KFold(3).split()]
 )
 def test_a_bug_keeps_its_traceback(monkeypatch, bug):
-    monkeypatch.setattr("fewvote.jobs.blend.blend", lambda *_, **__: bug())
+    monkeypatch.setattr("fewvote.blending.job.blend", lambda *_, **__: bug())
     with pytest.raises((TypeError, ValueError)):
         run("blend votes.csv")
 
 
 def test_what_scikit_learn_refuses_is_bad_input(monkeypatch):
-    monkeypatch.setattr("fewvote.jobs.blend.blend", lambda *_, **__: next(KFold(3).split([1, 2])))
+    monkeypatch.setattr("fewvote.blending.job.blend", lambda *_, **__: next(KFold(3).split([1, 2])))
     assert "greater than the number of samples" in refusal("blend votes.csv")
 
 
@@ -121,11 +121,11 @@ def test_what_a_users_model_refuses_is_bad_input():
 def test_a_worker_tells_a_models_refusal_from_a_bug(monkeypatch):
     members = {"a": LogisticRegression(C=-1), "b": LogisticRegression()}
     monkeypatch.setattr(
-        "fewvote.jobs.blend.blend",
+        "fewvote.blending.job.blend",
         lambda *_, **__: fv.FusionClassifier(list(members.items()), n_jobs=2).fit([[0], [1]], [0, 1]),
     )
     assert "'C' parameter" in refusal("blend votes.csv")
-    monkeypatch.setattr("fewvote.pool.fitting.fit_model", lambda *_: int("x"))
+    monkeypatch.setattr("fewvote.ensemble.pool.fitting.fit_model", lambda *_: int("x"))
     with pytest.raises(ValueError, match="invalid literal"):
         run("blend votes.csv")
 

@@ -3,6 +3,7 @@
 import ast as _ast
 from importlib import import_module as _import_module
 
+import fewvote.old_names as _old_names  # noqa: F401
 from fewvote.runtime.extras import needing_full_install as _needing_full_install
 
 # The stub lists the public names. Each loads on first use, so that a saved model predicts with NumPy alone.

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 import fewvote as fv
 from fewvote.backends import fast
 from fewvote.model.columns import Columns
-from fewvote.results.small import StandaloneModel
 from fewvote.runtime.threads import use_threads
+from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.commands import run
 from tests.helpers.exports import (
     assert_c_agrees,

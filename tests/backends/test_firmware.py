@@ -15,7 +15,7 @@ from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived, input_type
 from fewvote.model.net import Net, NetInputs
 from fewvote.model.trees import LEAF, Trees
-from fewvote.results.small import StandaloneModel
+from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.exports import run_c
 from tests.helpers.firmware import CORTEX_M0, MEGA, UNO, build, frame_bytes, must_build, needs, run_on, section_sizes
 from tests.helpers.hand_built import HAND_BUILT, hand_built, stump

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import fewvote as fv
 from fewvote.backends import c
-from fewvote.results.small import StandaloneModel
+from fewvote.shrinking.result import StandaloneModel
 from tests.helpers import FIXTURES
 from tests.helpers.firmware import CORTEX_M0, must_build, needs, section_sizes
 from tests.helpers.hand_built import stump

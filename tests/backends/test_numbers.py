@@ -12,7 +12,7 @@ import fewvote as fv
 from fewvote.backends.fast import PlainBudget
 from fewvote.errors import InputError
 from fewvote.model.link import IDENTITY, LOG, SOFTMAX, Link
-from fewvote.results.small import standalone_model
+from fewvote.shrinking.result import standalone_model
 from tests.backends.test_flash import object_size
 from tests.helpers.exports import assert_exports_agree, assert_onnx_columns_agree, assert_same_numbers, run_c
 from tests.helpers.firmware import CORTEX_M0, UNO, build, frame_bytes, needs, run_on
@@ -24,7 +24,7 @@ from tests.helpers.random_models import (
     with_categories,
     with_text,
 )
-from tests.results.test_light import run_with_numpy_alone
+from tests.saved.test_light import run_with_numpy_alone
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 SEND = "double number = m_predict(row); send(&number, sizeof number);"

@@ -17,9 +17,9 @@ from sklearn.preprocessing import OneHotEncoder
 import fewvote as fv
 from fewvote.backends import onnx_trees
 from fewvote.backends.onnx_graph import Graph
-from fewvote.io.frames import encode_rows
+from fewvote.data.features.frames import encode_rows
 from fewvote.model.columns import Columns
-from fewvote.results.small import StandaloneModel
+from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.exports import assert_onnx_agrees, assert_onnx_columns_agree, onnx_session
 from tests.helpers.hand_built import HAND_BUILT, hand_built, stump
 from tests.helpers.random_models import random_model, typical_student

@@ -69,7 +69,7 @@ def test_a_sample_gets_numbers_in_its_own_order(filler):
 def test_a_sample_for_other_rows_is_refused_before_the_search(monkeypatch):
     write_members(new=dict.fromkeys(NEW, 7))
     table(id=IDS, y=0).to_csv("sample.csv", index=False)
-    monkeypatch.delattr("fewvote.jobs.blend.blend")
+    monkeypatch.delattr("fewvote.blending.job.blend")
     assert "with no prediction" in run(f"{BLEND} --apply new --like sample.csv --out out.csv", 2).output
 
 

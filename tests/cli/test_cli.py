@@ -240,7 +240,7 @@ def test_json_stands_alone_though_a_library_prints(empty_folder):
     X = np.random.default_rng(0).normal(size=(200, 2))
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X[:, 0] > 0}).to_csv("data.csv", index=False)
     code = (
-        "import os, fewvote.jobs.shrink as job, fewvote.cli as cli; shrink = job.shrink;"
+        "import os, fewvote.shrinking.job as job, fewvote.cli as cli; shrink = job.shrink;"
         "job.shrink = lambda **given: (print('Python'), os.write(1, b'C'), shrink(**given))[-1]; cli.main()"
     )
     options = [

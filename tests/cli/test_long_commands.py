@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewvote as fv
-from fewvote.io.tables import read_batches
+from fewvote.data.files.tables import read_batches
 from tests.helpers.commands import run
 
 
@@ -25,7 +25,7 @@ def small_model(split, forest, tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_predict_streams_a_file_of_several_batches(suffix, small_model, split, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fewvote.jobs.predict.read_batches", partial(read_batches, rows=150))
+    monkeypatch.setattr("fewvote.shrinking.predict.read_batches", partial(read_batches, rows=150))
     getattr(pd.DataFrame(split.X_new).add_prefix("x"), f"to_{suffix}")(f"rows.{suffix}", index=False)
     run(f"predict small.fewvote rows.{suffix} --proba --out out.{suffix}")
     written = getattr(pd, f"read_{suffix}")(f"out.{suffix}")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fewvote.io.predictions import read_predictions
+from fewvote.blending.files import read_predictions
 from fewvote.questions import Question
 from tests.helpers.commands import offered, reading, run
 

@@ -21,10 +21,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import fewvote as fv
-from fewvote.io.tables import TableFormat
-from fewvote.jobs.datasets import Roles
-from fewvote.jobs.shrinking.from_table import for_model
-from fewvote.teachers.files import read_model
+from fewvote.data.datasets import Roles
+from fewvote.data.files.tables import TableFormat
+from fewvote.shrinking.from_table import for_model
+from fewvote.shrinking.teachers.files import read_model
 from tests.helpers.commands import run
 from tests.helpers.teachers import CATBOOST, LIGHTGBM, TREES, encoded, original_of, trips
 

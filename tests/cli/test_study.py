@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fewvote.cli.study import CLASSIFIER_HELP
-from fewvote.jobs.studying.classifiers import known_classifiers
+from fewvote.studying.classifiers import known_classifiers
 from tests.helpers.commands import run
 
 

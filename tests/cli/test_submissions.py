@@ -9,9 +9,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import fewvote as fv
+from fewvote.blending.files import PredictionFormat
+from fewvote.blending.submissions import Submission
 from fewvote.errors import InputError
-from fewvote.io.predictions import PredictionFormat
-from fewvote.io.submissions import Submission
 from tests.helpers.commands import run
 
 TWO = np.array([[0.75, 0.25], [0.125, 0.875]])
@@ -142,7 +142,7 @@ def test_the_default_metric_settles_nothing_and_the_advice_works(members):
 
 
 def test_ids_are_checked_before_the_search(members, monkeypatch):
-    monkeypatch.setattr("fewvote.jobs.blend.blend", lambda *_, **__: pytest.fail("The search ran."))
+    monkeypatch.setattr("fewvote.blending.job.blend", lambda *_, **__: pytest.fail("The search ran."))
     assert "--apply" in run("blend oof.csv --like sample.csv --write labels", exit_code=2).stderr
     members[1:].to_csv("test.csv", index=False)
     assert "no prediction: 1 ('499')" in run(f"{BLEND} --write labels", exit_code=2).stderr

@@ -6,7 +6,7 @@ from fewvote.model.columns import Columns
 from fewvote.model.link import NORMALIZE, SOFTMAX, Link
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF, Trees
-from fewvote.results.small import StandaloneModel
+from fewvote.shrinking.result import StandaloneModel
 
 
 def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=None):

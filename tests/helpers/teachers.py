@@ -7,7 +7,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fewvote.jobs.shrinking.original import Original
+from fewvote.shrinking.search.original import Original
 
 TREES = {"n_estimators": 8, "n_jobs": 1}
 LIGHTGBM = {**TREES, "verbose": -1}

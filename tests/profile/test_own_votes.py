@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewvote as fv
+from fewvote.ensemble.pool.fitting import out_of_fold
 from fewvote.measures.scoring import Scorer
-from fewvote.pool.fitting import out_of_fold
 
 CLASSES = np.array(["no", "yes"])
 ROWS, CODES = make_classification(400, 6, weights=[0.7], flip_y=0.2, random_state=0)

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import fewvote as fv
-from fewvote.pool.lazy import sampled
-from fewvote.pool.pool import Pool
-from fewvote.pruning.methods import methods
-from fewvote.pruning.rank_metrics import individual_neg_auc
+from fewvote.ensemble.pool.lazy import sampled
+from fewvote.ensemble.pool.pool import Pool
+from fewvote.ensemble.pruning.methods import methods
+from fewvote.ensemble.pruning.rank_metrics import individual_neg_auc
 from fewvote.rules.base import RULES
 from fewvote.runtime.threads import thread_map, use_threads
 from tests.helpers.scale_checks import (
@@ -114,8 +114,8 @@ def test_a_metric_that_needs_the_whole_profile_is_refused_with_its_size(tmp_path
 @pytest.mark.parametrize("method", ["individual_error", "individual_neg_auc", "reduced_error"])
 @pytest.mark.parametrize("rows", ["train", "held_out"])
 def test_models_read_a_mapped_x(method, rows, split, forest, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.source.MAX_BLOCK_ROWS", 150)
+    monkeypatch.setattr("fewvote.ensemble.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.ensemble.pool.source.MAX_BLOCK_ROWS", 150)
     X, y = split[:2] if rows == "train" else split[2:]
     on_disk = mapped(tmp_path / "X.npy", X)
     ours, expected = (fv.create_pruner(method, n_estimators=3).prune(data, y, forest) for data in (on_disk, X))
@@ -125,8 +125,8 @@ def test_models_read_a_mapped_x(method, rows, split, forest, tmp_path, monkeypat
 
 
 def test_auc_prepares_a_mapped_x_in_blocks(split, forest, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.source.MAX_BLOCK_ROWS", 150)
+    monkeypatch.setattr("fewvote.ensemble.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.ensemble.pool.source.MAX_BLOCK_ROWS", 150)
     lengths = set()
     monkeypatch.setattr(Pool, "transform", lambda self, X: lengths.add(len(X)) or X)
     profile = fv.DecisionProfile.from_models(forest, mapped(tmp_path / "X.npy", split.X_new))
@@ -135,8 +135,8 @@ def test_auc_prepares_a_mapped_x_in_blocks(split, forest, tmp_path, monkeypatch)
 
 
 def test_a_sample_keeps_rows_labels_and_weights_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewvote.pool.lazy.MAX_EAGER_CELLS", 0)
-    monkeypatch.setattr("fewvote.pool.lazy.MAX_SAMPLED_CELLS", 60)
+    monkeypatch.setattr("fewvote.ensemble.pool.lazy.MAX_EAGER_CELLS", 0)
+    monkeypatch.setattr("fewvote.ensemble.pool.lazy.MAX_SAMPLED_CELLS", 60)
     rows = np.arange(100)
     with pytest.warns(UserWarning, match="seeded sample of 30 of the 100"):
         X, y, weights = sampled(mapped(tmp_path / "X.npy", np.c_[rows, rows]), rows, rows)

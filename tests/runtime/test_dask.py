@@ -20,9 +20,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.pruning.greedy_metrics import GreedyMetric
-from fewvote.pruning.methods import methods
-from fewvote.pruning.rank_metrics import RankMetric, individual_neg_auc
+from fewvote.ensemble.pruning.greedy_metrics import GreedyMetric
+from fewvote.ensemble.pruning.methods import methods
+from fewvote.ensemble.pruning.rank_metrics import RankMetric, individual_neg_auc
 from fewvote.rules.base import RULES
 from tests.helpers.commands import run
 from tests.helpers.scale_checks import (
@@ -156,7 +156,7 @@ class TestInOneProcess:
             fused.predict(dd.from_pandas(frame(split.X).add_prefix("other"), 2))
 
     def test_fitting_takes_a_seeded_sample(self, split, monkeypatch):
-        monkeypatch.setattr("fewvote.pool.lazy.MAX_SAMPLED_CELLS", 100 * 8)
+        monkeypatch.setattr("fewvote.ensemble.pool.lazy.MAX_SAMPLED_CELLS", 100 * 8)
         with pytest.warns(UserWarning, match="seeded sample of 100 of the 400"):
             fused = fv.FusionClassifier(MEMBERS).fit(da.from_array(split.X, (150, 8)), split.y)
         assert fused.estimators_[0].class_count_.sum() == 100

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewvote as fv
-from fewvote.io.tables import read_table
+from fewvote.data.files.tables import read_table
 from tests.helpers import FIXTURES
 
 
@@ -68,7 +68,7 @@ def test_after_a_fork(calls):
 
 FORK_AND_EXIT = """
 import os, signal, sys
-from fewvote.io.tables import read_table
+from fewvote.data.files.tables import read_table
 
 table = read_table("rows.csv")
 if not os.fork():
@@ -105,7 +105,7 @@ import os, resource, zipfile
 from pathlib import Path
 import numpy as np
 from fewvote import DecisionProfile, blend, load, measures
-from fewvote.io.tables import read_table
+from fewvote.data.files.tables import read_table
 
 Path("wide.csv").write_text(("1," * 100_000 + "1\\n") * 2)
 for name, size in [("large", 2**31 + 1), ("heavy", 2**28)]:

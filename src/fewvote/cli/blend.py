@@ -10,11 +10,11 @@ from typer import Argument, Context, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import Command, say, say_reading, show
+from fewvote.data.files.suffixes import check_model_name, is_table
 from fewvote.errors import InputError
-from fewvote.io.suffixes import check_model_name, is_table
 
 if TYPE_CHECKING:
-    from fewvote.results.blend import Blend
+    from fewvote.blending.result import Blend
 
 
 class BlendCommand(Command):
@@ -88,13 +88,11 @@ def blend(
     shared.check_outputs([out, save, page], [*predictions, truth, like, costs, *(apply or ())])
     shared.check_like(like, write, verbatim)
 
-    from fewvote.io.costs import read_costs
-    from fewvote.io.predictions import PredictionFormat, read_predictions
-    from fewvote.io.predictions.row_settings import text_column, weight_column
-    from fewvote.io.submissions import Submission
-    from fewvote.io.tables import TableFormat
-    from fewvote.jobs import blend as job
-    from fewvote.jobs.blending.predict import (
+    from fewvote.blending import job
+    from fewvote.blending.files import PredictionFormat, read_predictions
+    from fewvote.blending.files.costs import read_costs
+    from fewvote.blending.files.row_settings import text_column, weight_column
+    from fewvote.blending.predict import (
         file_columns,
         format_for_new_files,
         preview_new_files,
@@ -102,7 +100,9 @@ def blend(
         without_lacking,
         write_blend,
     )
-    from fewvote.jobs.submit import check_ids, scoring_wants_labels
+    from fewvote.blending.submissions import Submission
+    from fewvote.cli.submit import check_ids, scoring_wants_labels
+    from fewvote.data.files.tables import TableFormat
     from fewvote.profile.profile import classes_of
     from fewvote.runtime.threads import use_threads
 

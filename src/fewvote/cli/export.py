@@ -27,9 +27,9 @@ def export(
         raise InputError(f"--inputs is for ONNX, but {out} is a C header. Leave it out.")
     shared.check_outputs([out], [model])
 
-    from fewvote.io.suffixes import is_pickle
-    from fewvote.results.load import load
-    from fewvote.results.small import SmallModel
+    from fewvote.data.files.suffixes import is_pickle
+    from fewvote.loading import load
+    from fewvote.shrinking.result import SmallModel
 
     if is_pickle(model) or model.suffix.lower() == ".skops":
         raise InputError(f"{model} is not a .fewvote file. Make one with `fewvote shrink --model`, and export that.")

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from fewvote.data.files.suffixes import is_table
 from fewvote.errors import InputError
-from fewvote.io.suffixes import is_table
 
 
 def _reading(*names: str, help: str) -> Any:

@@ -49,11 +49,11 @@ def predict(
     shared.check_outputs([out], [model, *data, like])
     shared.check_like(like, write, verbatim)
 
-    from fewvote.io.output import write_table
-    from fewvote.io.tables import TableFormat
-    from fewvote.jobs.predict import predict_tables
-    from fewvote.results.load import load
-    from fewvote.results.small import SmallModel
+    from fewvote.data.files.output import write_table
+    from fewvote.data.files.tables import TableFormat
+    from fewvote.loading import load
+    from fewvote.shrinking.predict import predict_tables
+    from fewvote.shrinking.result import SmallModel
 
     small = load(model, trust_pickle)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
@@ -64,11 +64,11 @@ def predict(
         return
 
     # Only blends and submissions need these, and they import Numba.
-    from fewvote.io.predictions import PredictionFormat
-    from fewvote.io.submissions import Submission
-    from fewvote.jobs.blending.predict import read_members, write_blend
-    from fewvote.jobs.submit import metric_wants_labels, submit_tables
-    from fewvote.results.blend import Blend
+    from fewvote.blending.files import PredictionFormat
+    from fewvote.blending.predict import read_members, write_blend
+    from fewvote.blending.result import Blend
+    from fewvote.blending.submissions import Submission
+    from fewvote.cli.submit import metric_wants_labels, submit_tables
 
     if not isinstance(small, Blend | SmallModel):
         raise InputError(f"The model is a {type(small).__name__}, not one that fewvote saved. Shrink it first.")

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import keeping_stdout_clean, say, say_reading, show
+from fewvote.data.files.suffixes import check_model_name, is_pickle
 from fewvote.errors import InputError
-from fewvote.io.suffixes import check_model_name, is_pickle
 
 TREES = 256
 UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -77,16 +77,16 @@ def shrink(
     max_bytes = None if max_size is None else _parse_size(max_size, "--max-size")
     flash_bytes = None if max_flash is None else _parse_size(max_flash, "--max-flash")
 
-    from fewvote.io.pickles import write_pickle
-    from fewvote.io.tables import TableFormat
-    from fewvote.jobs import shrink as job
-    from fewvote.jobs.datasets import read_dataset
-    from fewvote.jobs.shrinking.from_table import check_groups_apart, for_all_rows, for_model, for_new_forest
-    from fewvote.jobs.shrinking.last_fit import fit_on_all_rows
-    from fewvote.jobs.structure import NONE, Roles
+    from fewvote.data.datasets import read_dataset
+    from fewvote.data.files.pickles import write_pickle
+    from fewvote.data.files.tables import TableFormat
+    from fewvote.data.roles import NONE, Roles
     from fewvote.runtime.distributed import on_scheduler
     from fewvote.runtime.threads import use_threads
-    from fewvote.teachers.files import read_model
+    from fewvote.shrinking import job
+    from fewvote.shrinking.from_table import check_groups_apart, for_all_rows, for_model, for_new_forest
+    from fewvote.shrinking.last_fit import fit_on_all_rows
+    from fewvote.shrinking.teachers.files import read_model
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)

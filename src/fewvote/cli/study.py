@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from fewvote.cli import options as shared
 from fewvote.cli.console import say, say_reading, show
+from fewvote.data.files.suffixes import is_table
 from fewvote.errors import InputError
-from fewvote.io.suffixes import is_table
 
 CLASSIFIER_HELP = (
     "Classifiers to compare, such as knn,svm,tree. Default: logistic, naive_bayes, neighbours (or knn), tree and "
@@ -51,11 +51,11 @@ def study(
     if csv is not None and not is_table(csv):
         raise InputError(f"Cannot write the table as {csv}. End the name in .csv.")
 
-    from fewvote.io.tables import TableFormat
-    from fewvote.jobs import study as job
-    from fewvote.jobs.datasets import Dataset, read_dataset
-    from fewvote.jobs.structure import Roles
+    from fewvote.data.datasets import Dataset, read_dataset
+    from fewvote.data.files.tables import TableFormat
+    from fewvote.data.roles import Roles
     from fewvote.runtime.distributed import on_scheduler
+    from fewvote.studying import job
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     roles = Roles(groups, time, ignore or (), keep or ())

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fewvote.data.splits.folds import stratified_folds
 from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.label_scores import ANY_CLASSES, GRADE_SCORES, MatrixScore, matrix_score
 from fewvote.measures.positive import positive_class
-from fewvote.validation.folds import stratified_folds
 
 Z95 = 1.959964
 MIN_PROBABILITY = 1e-15

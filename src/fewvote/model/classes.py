@@ -10,6 +10,7 @@ from fewvote.model.arrays import MAX_MANIFEST_BYTES
 from fewvote.text import preview
 
 MAX_CLASSES = 2_000  # reports and some rules hold tables of classes by classes, 32 MB each at this size
+MAX_PROBABILITY = 1.001  # leaves room for rounding in files
 _LABEL_TYPE = re.compile(r"U|object|bool|(u?int|float)(8|16|32|64)")
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.model.classes import MAX_PROBABILITY
 from fewvote.runtime.jit import inline, kernel, summing_kernel
-
-MAX_PROBABILITY = 1.001  # leaves room for rounding in files
 
 
 @inline

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_target, encode
 from fewvote.errors import InputError
 from fewvote.profile.block import Block
 from fewvote.profile.driver import Driver
-from fewvote.profile.labels import as_target, encode
 from fewvote.profile.profile import AXES, DecisionProfile, as_profile
 from fewvote.profile.sources import VoteSource
 from fewvote.runtime.checks import check_weights

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_labels
 from fewvote.errors import InputError
-from fewvote.profile.labels import as_labels
 
 MEMBER_AXIS = re.compile("worker|voter|annotator|judge|rater|member|model", re.IGNORECASE)
 

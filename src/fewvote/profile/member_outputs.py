@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_labels, is_missing
 from fewvote.errors import InputError
-from fewvote.profile.labels import as_labels, is_missing
 from fewvote.text import preview
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_labels
 from fewvote.errors import Argument, InputError
-from fewvote.profile.labels import as_labels
 from fewvote.profile.member_outputs import Output, split_members
 from fewvote.profile.output_checks import check_no_stray_column
 from fewvote.profile.outputs import eager

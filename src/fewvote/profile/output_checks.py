@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from fewvote.data.labels import distinct, is_missing
 from fewvote.errors import InputError
+from fewvote.model.classes import MAX_PROBABILITY
 from fewvote.names import may_be_truth
-from fewvote.profile.kernels import MAX_PROBABILITY
-from fewvote.profile.labels import distinct, is_missing
 from fewvote.profile.member_outputs import Output
 from fewvote.text import preview
 

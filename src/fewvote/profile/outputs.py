@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_target, distinct, find_codes, is_missing
 from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
-from fewvote.profile.labels import as_target, distinct, find_codes, is_missing
 from fewvote.profile.member_outputs import Output, split_members
 from fewvote.profile.output_checks import check_direction, check_no_stray_column, check_range
 from fewvote.profile.profile import DecisionProfile, as_profile

@@ -1,16 +1,16 @@
 """Each member's support for each class on each row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from fewvote.data.labels import as_labels, distinct, encode, find_codes, is_missing
 from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
 from fewvote.profile.block import Block, lazy
 from fewvote.profile.driver import Driver
-from fewvote.profile.labels import as_labels, distinct, encode, find_codes, is_missing
 from fewvote.profile.member_axis import members_of_frame
 from fewvote.profile.scales import to_probabilities
 from fewvote.profile.sources import ProbaSource, Source, VoteSource, holding, is_mapped, values_of
@@ -37,10 +37,6 @@ class DecisionProfile:
 
     holds_numbers = False  # True when each member predicts one number a row, in place of a class's probability
 
-    # These need higher layers, so `profile_constructors` supplies them.
-    from_models: ClassVar[Callable[..., "DecisionProfile"]]
-    from_files: ClassVar[Callable[..., "DecisionProfile"]]
-
     def __init__(
         self, proba: Any, classes: Any = None, names: Any = None, mask: Any = None, block_rows: int | None = None
     ) -> None:
@@ -56,6 +52,21 @@ class DecisionProfile:
             self.mask = None
         if self.source is not proba and isinstance(self.source, ProbaSource) and not self.source.is_mapped:
             self.check()
+
+    @staticmethod
+    def from_models(models: Any, X: Any, classes: Any = None) -> "DecisionProfile":
+        """From a list of fitted models or a fitted ensemble. Rows are predicted as they are needed."""
+        from fewvote.ensemble.pool import as_pool  # scikit-learn is slow to import
+
+        pool = as_pool(models, classes)
+        return pool.profile(pool.prepare(X))
+
+    @staticmethod
+    def from_files(paths: Any, **options: Any) -> "DecisionProfile":
+        """From files or folders of probabilities, votes or numbers. The options are those of `read_predictions`."""
+        from fewvote.blending.files.keywords import read_predictions  # so is DuckDB
+
+        return read_predictions(paths, **options).profile
 
     @classmethod
     def from_labels(cls, labels: Any, classes: Any = None, names: Any = None) -> "DecisionProfile":

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.classes import MAX_PROBABILITY
 from fewvote.profile.block import Block, OwnVoteBlock, ProbaBlock, VoteBlock
-from fewvote.profile.kernels import MAX_PROBABILITY
 
 CACHE_CELLS = 2**20  # a block of this many numbers stays in the processor's cache between passes
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fewvote.data.task import as_numbers
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.block import ProbaBlock
@@ -16,7 +17,6 @@ from fewvote.rules.array_spec import MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.decide import decide
 from fewvote.runtime.checks import check_weights, look_up
 from fewvote.text import preview
-from fewvote.validation.task import as_numbers
 
 RULES: dict[str, type["Rule"]] = {}
 NUMBER_RULES: dict[str, type["Rule"]] = {}  # those that take nothing else

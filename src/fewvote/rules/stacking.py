@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.splits.folds import stratified_folds
 from fewvote.errors import InputError
 from fewvote.measures.scoring import row_neg_log_loss
 from fewvote.profile import Block, Labelled
@@ -15,7 +16,6 @@ from fewvote.rules.array_spec import CLASS_LOGITS, ArraySpec
 from fewvote.rules.base import TrainedRule
 from fewvote.rules.evidence import logit_spread
 from fewvote.runtime.threads import one_blas_thread
-from fewvote.validation.folds import stratified_folds
 
 C_VALUES = 10.0 ** np.arange(-3, 3.5, 0.5)  # values of scikit-learn's C
 FOLDS = 3

@@ -1,0 +1,60 @@
+"""A blend with no truth to choose by: the consensus of the members."""
+
+import numpy as np
+
+from fewvote.blending.result import Blend
+from fewvote.blending.search import reporting
+from fewvote.blending.search.member_figures import first_duplicates
+from fewvote.blending.search.number_objective import NumberObjective
+from fewvote.blending.search.number_recipes import Climb
+from fewvote.blending.search.recipe import Recipe
+from fewvote.blending.search.request import Request
+from fewvote.blending.search.stopping.choice import Stopping
+from fewvote.blending.search.stopping.fitting import Goal
+from fewvote.blending.search.stopping.stop_early import stop_early
+from fewvote.ensemble.pruning.greedy import GreedyPruningClassifier
+from fewvote.errors import Argument, InputError
+from fewvote.measures.scoring import Scorer
+from fewvote.rules import DawidSkene, Mean
+from fewvote.rules.decisions import Numbers
+
+
+def without_truth(request: Request) -> Blend:
+    profile = request.profile
+    rule = request.rule or (DawidSkene() if profile.source.hard else Mean())
+    if rule.learns and not isinstance(rule, DawidSkene):
+        raise InputError(f"The {rule.name} rule learns from the truth. Give that, or leave out ", Argument("rule"), ".")
+    members = np.arange(profile.n_members)
+    rule.fit(profile, None, request.sample_weight)
+    if request.max_members < profile.n_members:
+        members = np.sort(_most_like(rule.predict(profile), request))
+        rule.fit(profile.select(members.tolist()), None, request.sample_weight)
+    early = None
+    if request.costs is not None:
+        whole = (Recipe(rule.name, members, rule, len(members)), None)
+        data, scored = request.rows_with_truth(rule.predict(profile.select(members.tolist())), "an answer")
+        folds, groups = request.split(data, scored)
+        goal = Goal("agreement", request.costs, request.max_members)
+        agreement = Scorer.of("accuracy", profile.classes)
+        stopping = Stopping(data.cached(), agreement, goal, [whole] * (folds.max() + 1), folds, groups)
+        early = stop_early(stopping, whole, request.max_drop, subsets=[])
+        members = early.members
+    decision = (
+        Numbers(np.array([np.nanmean(rule.predict(profile.select(members.tolist()))), 0]))
+        if profile.holds_numbers
+        else None
+    )
+    model = Blend.of(profile, members, rule, decision_=decision, cascade_=early and early.cascade)
+    notes = [f"With no truth to compare with, nothing was measured{' but agreement' if early else ''}."]
+    model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
+    model.report_.stopping = early and early.figures
+    return model
+
+
+def _most_like(consensus: np.ndarray, request: Request) -> np.ndarray:
+    """The members that best reproduce the answers of all."""
+    if request.profile.holds_numbers:
+        data, _ = request.rows_with_truth(consensus, "an answer")
+        return Climb(data, NumberObjective.of(None, data)).first(request.max_members)
+    pruner = GreedyPruningClassifier(request.max_members, "brier")
+    return pruner.prune_(request.profile, consensus, sample_weight=request.sample_weight)[0]

@@ -1,0 +1,1 @@
+"""From raw rows to the features that a model takes."""

@@ -1,0 +1,1 @@
+"""Read and write tables, and open the files that hold models."""

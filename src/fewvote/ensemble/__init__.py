@@ -1,0 +1,1 @@
+"""Fitted ensembles: their members, and the estimators that prune, select and fuse them."""

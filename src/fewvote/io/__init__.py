@@ -1,1 +1,0 @@
-"""Files in and out: tables, prediction files, submissions and pickles."""

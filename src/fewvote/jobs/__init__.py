@@ -1,1 +1,0 @@
-"""The three jobs: choosing, validating and reporting."""

@@ -1,6 +1,0 @@
-"""From fitted models to members: the only code that knows scikit-learn's ensembles and trees."""
-
-from fewvote.pool.ensembles import as_pool
-from fewvote.pool.pool import Pool
-
-__all__ = ["Pool", "as_pool"]

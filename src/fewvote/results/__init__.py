@@ -1,1 +1,0 @@
-"""What the jobs return: models that predict, save and load."""

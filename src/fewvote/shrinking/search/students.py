@@ -1,0 +1,180 @@
+"""Candidates made by distillation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fewvote.backends.flash import flash_bytes
+from fewvote.errors import InputError
+from fewvote.shrinking.result import StandaloneModel
+from fewvote.shrinking.search.candidate import DEFAULT_FACTOR, Candidate
+from fewvote.shrinking.search.limits import Limits
+from fewvote.shrinking.search.original import Original, bytes_of
+from fewvote.shrinking.students.net_student import shape_net
+from fewvote.shrinking.students.plans import TREES, Plan, make_student, usual_plan
+from fewvote.shrinking.students.selection import choose_plan
+from fewvote.shrinking.students.student import ByteLimit, Student, constant_student
+from fewvote.shrinking.students.transfer_set import TransferSet, make_transfer_set
+from fewvote.shrinking.students.tree_student import TreeBudget
+
+MAX_NODES_A_ROW = 4  # beyond this, more nodes only learn noise
+HALVINGS = 6  # from the ample size to the smallest one tried
+DOUBLINGS = 3  # and to the largest
+AMPLE_BYTES_A_ROW = 2
+MIN_AMPLE_BYTES = 4000
+MAX_AMPLE_BYTES = 256_000
+FOREST_NODES_A_BYTE = 5
+MIN_BYTES = 400  # in fewer, code leaves no room for tables
+MIN_DEFAULT_BYTES = 1600
+MIN_BYTES_A_CLASS = 100
+CATCH_UP = 4  # times the ample size, for a student that trails its teacher
+TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
+
+
+class Students:
+    """Sized in nodes where those or members are limited, and otherwise in bytes."""
+
+    def __init__(self, original: Original, families: Sequence[str], random_state: Any) -> None:
+        self.original = original
+        self.teacher = original.teacher
+        self.families = families
+        self.seed = check_random_state(random_state).randint(2**31 - 1)
+        self.n_rows = max(self.teacher.n_rows or 0, len(original.rows))
+        self._flash_plan = cache(lambda n_bytes: self._plan(self._flash_limit(n_bytes)))
+
+    def default(self) -> Candidate:
+        plan = self._flash_plan(self._ample_bytes)
+        if plan.trails_teacher:  # as where new rows resemble single training rows, which take room to remember
+            return self._of_flash(CATCH_UP * self._ample_bytes, plan.for_another_size())
+        return self._of_flash(self._ample_bytes, plan)
+
+    def largest(self, limits: Limits) -> Candidate:
+        limit = self._byte_limit(limits)
+        if limit is not None:
+            self._check_room(limits)
+        if limit is None or limits.nodes or limits.members:
+            return self._of_nodes(self._max_nodes(limits), limits)
+        return self._of_bytes(limit, self._plan(limit))
+
+    def growing(self, limits: Limits) -> Iterator[Candidate]:
+        self._check_room(limits)
+        return self._growing_nodes(limits) if limits.nodes or limits.members else self._growing_bytes(limits)
+
+    def _growing_nodes(self, limits: Limits) -> Iterator[Candidate]:
+        most = self._max_nodes(limits)
+        n_nodes = self.original.n_nodes_
+        ample = min(n_nodes // DEFAULT_FACTOR if n_nodes else self.n_rows, self._max_nodes(Limits()))
+        sizes = [size for size in _doublings(ample) if 2 * self.teacher.n_scores <= size < 0.8 * most]
+        for size in [*sizes, most]:
+            yield replace(self._of_nodes(size, limits), is_ample=size >= ample)
+
+    def _growing_bytes(self, limits: Limits) -> Iterator[Candidate]:
+        ample = self._ample_bytes
+        most = min(limits.flash or np.inf, limits.bytes or np.inf)
+        previous_bytes = 0
+        for size in _doublings(ample):
+            if size >= 0.8 * most:
+                break
+            if size >= MIN_BYTES and self._has_room(size):
+                plan = self._flash_plan(ample if size >= ample else int(min(TRIAL_BYTES, ample, most)))
+                candidate = self._of_flash(size, plan if size == ample else plan.for_another_size())
+                if not limits.allow(candidate.model):
+                    break
+                if candidate.model.n_bytes_ > previous_bytes or size == ample:
+                    previous_bytes = candidate.model.n_bytes_
+                    yield replace(candidate, is_ample=size >= ample)
+        if limits.given:
+            yield replace(self.largest(limits), is_ample=most >= ample)
+
+    @cached_property
+    def _ample_bytes(self) -> int:
+        """The flash that is trusted with no validation rows. More rows can teach more."""
+        ample = int(np.clip(AMPLE_BYTES_A_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
+        if self.teacher.prior is not None:  # a forest, whose nodes say little each
+            ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_A_BYTE)
+        if (original_bytes := bytes_of(self.original)) is not None:
+            ample = min(ample, original_bytes // 10)
+        constant_bytes = flash_bytes(self._model(self._least).model)
+        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_scores)
+
+    def _max_nodes(self, limits: Limits) -> int:
+        useful = MAX_NODES_A_ROW * self.n_rows
+        n_nodes = self.original.n_nodes_ or useful
+        n_members = self.original.n_members_ or 1
+        as_many_trees = n_nodes * (limits.members or n_members) // n_members
+        return max(min(limits.nodes or as_many_trees, n_nodes, useful), 1)
+
+    def _of_nodes(self, n_nodes: int, limits: Limits) -> Candidate:
+        budget = TreeBudget(n_nodes, limits.members, self._byte_limit(limits))
+        plan = usual_plan(self._transfer, TREES)
+        if plan.takes_logs:
+            plan = replace(choose_plan(self._transfer, [TREES], budget, self.seed), share=1)
+        student = make_student(self._transfer, plan, budget, self.seed)
+        return Candidate(self._model(student or self._least), TREES)
+
+    def _of_flash(self, n_bytes: int, plan: Plan) -> Candidate:
+        return self._of_bytes(self._flash_limit(n_bytes), plan)
+
+    def _of_bytes(self, limit: ByteLimit, plan: Plan) -> Candidate:
+        """A plan that does not fit gives way to a simpler one."""
+        budget = self._budget(limit)
+        for family in dict.fromkeys([plan.family, *self.families]):
+            if student := make_student(self._transfer, replace(plan, family=family), budget, self.seed):
+                return Candidate(self._model(student), family)
+        if TREES not in self.families:
+            raise InputError(
+                f"No net fits in {limit.max_bytes:,} bytes here. Raise the limit, or leave the method at auto."
+            )
+        return Candidate(self._model(self._least), TREES)
+
+    def _plan(self, limit: ByteLimit) -> Plan:
+        return choose_plan(self._transfer, self.families, self._budget(limit), self.seed)
+
+    def _budget(self, limit: ByteLimit) -> TreeBudget:
+        return TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
+
+    def _has_room(self, n_bytes: int) -> bool:
+        limit = self._flash_limit(n_bytes)
+        return limit.allows(self._least) if TREES in self.families else bool(shape_net(self._transfer, limit.allows))
+
+    def _check_room(self, limits: Limits) -> None:
+        if not limits.allow(smallest := self._model(self._least)):
+            raise limits.too_tight(smallest)
+
+    @cached_property
+    def _least(self) -> Student:
+        return constant_student(self._transfer)
+
+    def _flash_limit(self, n_bytes: int) -> ByteLimit:
+        return ByteLimit(n_bytes, lambda student: flash_bytes(self._model(student).model))
+
+    def _byte_limit(self, limits: Limits) -> ByteLimit | None:
+        """Where both the file and the flash are limited, the one that is nearer its limit counts."""
+        given = {unit: limit for unit, limit in limits.given.items() if unit in ("bytes", "flash")}
+        if not given:
+            return None
+        least = min(given.values())
+
+        def measure(student: Student) -> int:
+            model = self._model(student)
+            return max(-(-getattr(model, f"n_{unit}_") * least // limit) for unit, limit in given.items())
+
+        return ByteLimit(least, measure)
+
+    def _model(self, student: Student) -> StandaloneModel:
+        return self.original.student(**student.parts())
+
+    @cached_property
+    def _transfer(self) -> TransferSet:
+        original = self.original
+        # Labels would pull a regressor's student toward their mean, whatever its teacher was trained to predict.
+        y = None if self.teacher.is_regressor else original.y
+        return make_transfer_set(self.teacher, y, original.weights, np.random.default_rng(self.seed))
+
+
+def _doublings(ample: int) -> list[int]:
+    return [int(ample * 2.0**power) for power in range(-HALVINGS, DOUBLINGS + 1)]

@@ -1,0 +1,168 @@
+"""Fit a small ReLU net to a transfer set, with quantisation-aware training of 4-bit weights."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from fewvote.model.net import KNEE, MAX_CENTRE, MAX_EXPONENT, MAX_WIDTH, Net, NetInputs
+from fewvote.shrinking.students import backprop
+from fewvote.shrinking.students.loss import start_of
+from fewvote.shrinking.students.number_scale import SCORE_UNIT
+from fewvote.shrinking.students.quantization import MAX_LEVEL, quantize_net, to_levels, weight_step
+from fewvote.shrinking.students.student import Student
+from fewvote.shrinking.students.targets import Targets
+from fewvote.shrinking.students.transfer_set import TransferSet
+
+HIDDEN_LAYERS = 2
+MIN_WIDTH = 4
+MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
+MAX_WEIGHTS_A_ROW = 8  # for each real row
+INPUTS_A_UNIT = 2  # of a hidden layer
+INPUTS_A_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
+NARROW_WIDTH = 8  # at which a narrow net reads every input
+KEPT_IMPORTANCE = 0.995
+KNEE_DEVIATIONS = 14  # mean absolute deviations at which an input is half squashed; fewer would bend a linear teacher
+BATCH = 256
+LEARNING_RATE = 0.015
+WEIGHT_DECAY = 0.02
+WARM_UP = 0.02  # of the steps
+UNROUNDED = 0.3  # of the steps, before the weights are rounded
+EPOCHS = 250  # over as many rows as are real
+MIN_STEPS = 1000
+MAX_STEPS = 24_000
+MAX_PRODUCTS = 3e8  # steps times weights
+STEPS_FACTOR_FOR_NUMBERS = 2  # a number must be right to more digits than a logit
+MIN_STEPS_FOR_NUMBERS = 5000
+STEPS_A_CALL = 500  # so that Ctrl-C is heard
+PROBED_ROWS = 5000
+
+
+def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow: bool = False) -> Net | None:
+    """The largest useful net that fits, with random weights; or None if not even the smallest does.
+
+    A narrow net spends its bytes on reading many inputs, which suits columns that say a little each, such as words.
+    """
+    every_input = _net_inputs(transfer)
+    n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
+    max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_A_ROW * transfer.n_real * transfer.shortage)
+    inputs_a_unit = max(INPUTS_A_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
+
+    def shaped(width: int) -> Student:
+        n_inputs = min(int(max(inputs_a_unit * width, INPUTS_A_LATER_WEIGHT * (width + n_outputs))), MAX_WIDTH)
+        inputs = NetInputs(**{name: part[:n_inputs] for name, part in vars(every_input).items()})
+        return _untrained(transfer, inputs, [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs])
+
+    def is_too_large(width: int) -> bool:
+        student = shaped(width)
+        is_useless = width > MIN_WIDTH and student.net is not None and student.net.n_weights > max_weights
+        return is_useless or not fits(student)
+
+    widths = range(MIN_WIDTH, MAX_WIDTH + 1)
+    n_fitting = bisect_left(widths, True, key=is_too_large) if len(every_input.features) else 0
+    return shaped(widths[n_fitting - 1]).net if n_fitting else None
+
+
+def _untrained(transfer: TransferSet, inputs: NetInputs, widths: list[int]) -> Student:
+    """A student that takes as many bytes as a trained one can."""
+    random = np.random.default_rng(0)
+    weights = [to_levels(random.normal(size=shape), 1 / 3, MAX_LEVEL).astype(np.int8) for shape in pairwise(widths)]
+    biases = [random.integers(-128, 128, width, np.int8) for width in widths[1:-1]]
+    for layer in weights:
+        layer.flat[0] = -MAX_LEVEL - 1
+    for layer in biases:
+        layer[0] = -128
+    intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_scores - 1)]
+    unit = SCORE_UNIT / 3 if transfer.teacher.is_regressor else 1 / 3
+    student = Student(transfer, intercepts, unit, net=Net(inputs, weights, biases, [9] * len(weights)))
+    student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
+    return student
+
+
+def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, random: np.random.Generator) -> Student:
+    """`effort` is the share of the usual number of steps."""
+    inputs = np.concatenate([shape.inputs(transfer.values[rows]) for rows in np.array_split(targets.rows, 16)])
+    probes = inputs[:: len(inputs) // PROBED_ROWS + 1].copy()
+    means = probes.mean(axis=0)
+    spread = max(float(probes.std(axis=0).mean()), 1.0)
+    inputs = np.ascontiguousarray((inputs - means) / spread, np.float32)
+
+    widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
+    n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
+    n_steps = min(n_steps, MAX_PRODUCTS / shape.n_weights)
+    if transfer.teacher.is_regressor:
+        n_steps = max(STEPS_FACTOR_FOR_NUMBERS * n_steps, MIN_STEPS_FOR_NUMBERS)
+    layers, steps = _train(widths, inputs, targets, int(effort * n_steps), random)
+
+    # The first layer takes over the standardisation.
+    weights, biases = layers[0]
+    weights /= spread
+    steps[0] /= spread
+    biases -= means @ weights
+    net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes, transfer.n_scores)
+    return Student(transfer, intercepts, unit, net=net)
+
+
+def _train(
+    widths: np.ndarray, inputs: np.ndarray, targets: Targets, n_steps: int, random: np.random.Generator
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[float]]:
+    """Each layer's weights and biases, and the step that its weights are multiples of."""
+    latent = np.zeros(sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths)), np.float32)
+    decays = np.zeros_like(latent)
+    for (weights, _), (decay, _) in zip(_layers(latent, widths), _layers(decays, widths), strict=True):
+        weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
+        decay[:] = WEIGHT_DECAY
+    start = start_of(targets.outputs, targets.weights)
+    latent[-widths[-1] :] = (start - start[0] if len(start) > 1 else start)[-widths[-1] :]
+
+    progress = (np.arange(n_steps) + 1) / (n_steps + 1)
+    rates = LEARNING_RATE * np.minimum(progress / WARM_UP, 1) * (1 - progress)
+    deck = _weighted_deck(targets.weights, random)
+    parameters = latent.copy()
+    steps = np.zeros_like(latent)
+    gradients = np.zeros_like(latent)
+    moments = np.zeros((2, len(latent)), np.float32)
+    room = np.zeros((2, len(widths), BATCH * widths.max()), np.float32)
+    for is_rounded, stage in enumerate(np.split(rates, [int(UNROUNDED * n_steps)])):
+        for (weights, _), (step, _) in zip(_layers(latent, widths), _layers(steps, widths), strict=True):
+            step[:] = weight_step(weights) if is_rounded else 0
+        for part in np.array_split(stage, len(stage) // STEPS_A_CALL + 1):
+            batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
+            state = latent, parameters, moments, widths
+            backprop.train(*state, inputs, targets.outputs, batches, part, decays, steps, MAX_LEVEL, room, gradients)
+    return _layers(parameters, widths), [float(step.flat[0]) for step, _ in _layers(steps, widths)]
+
+
+def _net_inputs(transfer: TransferSet) -> NetInputs:
+    """The columns that matter, most important first, each with an indicator if values are missing."""
+    order = np.flatnonzero(~transfer.is_code)
+    order = order[np.argsort(-transfer.importances[order], kind="stable")]
+    importances = transfer.importances[order]
+    order = order[importances.cumsum() - importances <= KEPT_IMPORTANCE * importances.sum()]
+    inputs = []
+    for column in order:
+        values = transfer.values[: transfer.n_real : transfer.n_real // 20_000 + 1, column].astype(np.float64)
+        known = values[~np.isnan(values)]
+        if len(known) and (deviation := np.abs(known - np.median(known)).mean()):
+            exponent = int(np.clip(np.rint(np.log2(KNEE / KNEE_DEVIATIONS / deviation)), -MAX_EXPONENT, MAX_EXPONENT))
+            centre = np.clip(np.rint(np.median(known) * 2.0**exponent), -MAX_CENTRE, MAX_CENTRE)
+            inputs.append((column, exponent, centre, False))
+        if len(known) < len(values):
+            inputs.append((column, 0, 0, True))
+    features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
+    return NetInputs(features, exponents, centres, is_indicator == 1)
+
+
+def _layers(vector: np.ndarray, widths: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Views of each layer's weights and biases."""
+    ends = np.cumsum([(n_in + 1) * n_out for n_in, n_out in pairwise(widths)])
+    blocks = [block.reshape(-1, n_out) for block, n_out in zip(np.split(vector, ends[:-1]), widths[1:], strict=True)]
+    return [(block[:-1], block[-1]) for block in blocks]
+
+
+def _weighted_deck(weights: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Rows repeated in line with their weights, so that drawing evenly from them is a weighted draw."""
+    n_cards = 8 * len(weights)
+    ends = np.cumsum(weights, dtype=np.float64)
+    return np.searchsorted(ends, (np.arange(n_cards) + random.random()) * ends[-1] / n_cards)

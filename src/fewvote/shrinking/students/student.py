@@ -1,0 +1,113 @@
+"""A student's parts, which add up whole-number scores, and the model that they make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewvote.model.link import SOFTMAX, Link
+from fewvote.model.net import Net
+from fewvote.model.trees import LEAF, Trees
+from fewvote.shrinking.students.loss import start_of
+from fewvote.shrinking.students.number_scale import SCORE_UNIT
+from fewvote.shrinking.students.transfer_set import TransferSet
+
+MAX_SCORE_UNIT = 1 / 64  # in logits
+
+
+@dataclass
+class Student:
+    """The trees and the net read the transfer set's columns."""
+
+    transfer: TransferSet
+    intercepts: np.ndarray
+    unit: float  # the logits, or for numbers the standard deviations, that one point of score stands for
+    trees: Trees | None = None
+    net: Net | None = None
+    decision_offsets: np.ndarray | None = None
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        values = self.transfer.values[rows]
+        scores = np.zeros((len(rows), self.transfer.n_scores)) + self.intercepts
+        if self.trees is not None:
+            scores += self.trees.scores(values)
+        if self.net is not None:
+            scores[:, -self.net.n_outputs :] += self.net.scores(values)
+        return scores
+
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        return self.unit * self.scores(rows)
+
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        link, start = self._link()
+        return link(start + self.scores(rows)[:, 0])
+
+    def _link(self) -> tuple[Link, int]:
+        """With what it needs added to the scores."""
+        scale = self.transfer.scale
+        return (Link(SOFTMAX, float(self.unit)), 0) if scale is None else scale.link(float(self.unit))
+
+    def parts(self) -> dict[str, Any]:
+        """A model's fields, but for its columns and classes. It keeps only the lookups that are read."""
+        transfer = self.transfer
+        trees = self.trees
+        net = self.net
+        is_read = np.zeros(len(transfer.bins.columns), bool)
+        if trees is not None:
+            is_read[trees.tested_features] = True
+        if net is not None:
+            is_read[net.inputs.features] = True
+        first_lookup = len(is_read) - len(transfer.lookups)
+        kept = np.flatnonzero(is_read[first_lookup:])
+        n_features = len(transfer.teacher.sources)
+        feature_of = transfer.bins.columns.copy()
+        feature_of[first_lookup + kept] = n_features + np.arange(len(kept))
+        if trees is not None:
+            features = np.where(trees.features == LEAF, LEAF, feature_of[trees.features])
+            trees = replace(trees, features=features, n_features=n_features + len(kept))
+        if net is not None:
+            net = replace(net, inputs=replace(net.inputs, features=feature_of[net.inputs.features]))
+        link, start = self._link()
+        return {
+            "trees": trees,
+            "net": net,
+            "lookups": tuple(transfer.lookups[place] for place in kept),
+            "intercepts": self.intercepts + start,
+            "decision_offsets": self.decision_offsets,
+            "link": link,
+        }
+
+
+@dataclass
+class ByteLimit:
+    max_bytes: int
+    measure: Callable[[Student], int]
+
+    def allows(self, student: Student) -> bool:
+        return self.measure(student) <= self.max_bytes
+
+
+def whole_offsets(logits: np.ndarray, unit: float) -> np.ndarray:
+    """In points of score. Of several classes the first is at zero, which changes no probability."""
+    return np.rint((logits - logits[0] if len(logits) > 1 else logits) / unit).astype(np.int64)
+
+
+def score_unit(n_scores: int) -> float:
+    return SCORE_UNIT if n_scores == 1 else MAX_SCORE_UNIT
+
+
+def constant_student(transfer: TransferSet) -> Student:
+    """One leaf, with the shares that the teacher gives the classes, or with its mean."""
+    leaf = Trees(
+        tree_sizes=np.ones(1, np.int64),
+        features=np.full(1, LEAF),
+        thresholds=np.zeros(0, np.float32),
+        missing_left=np.zeros(0, bool),
+        leaf_rows=np.zeros(1, np.int64),
+        values=np.zeros((1, transfer.n_scores), np.int8),
+        n_features=transfer.values.shape[1],
+    )
+    outputs = transfer.outputs if transfer.scale is None else transfer.scale.encode(transfer.outputs)
+    unit = score_unit(transfer.n_scores)
+    return Student(transfer, whole_offsets(start_of(outputs, transfer.weights), unit), unit, trees=leaf)

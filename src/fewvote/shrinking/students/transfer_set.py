@@ -1,0 +1,161 @@
+"""What a student learns from: the real rows, and many synthetic rows that the teacher labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewvote.model.lookup import Lookup
+from fewvote.runtime.threads import thread_map
+from fewvote.shrinking.students.bins import Bins
+from fewvote.shrinking.students.embedding import embed_categories
+from fewvote.shrinking.students.importances import find_importances
+from fewvote.shrinking.students.number_scale import NumberScale
+from fewvote.shrinking.students.synthetic import Mixer, mix_sparse, nearest_neighbours
+from fewvote.shrinking.students.teacher import Teacher
+
+MAX_FEATURES = 512  # that a student may read, the teacher's most important first
+MAX_REAL_ROWS = 400_000
+SYNTHETIC_ROWS_A_ROW = 16
+SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS = 48  # with fewer, the student of a small table learns them by heart
+MAX_SYNTHETIC_ROWS = 120_000
+MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their outputs
+MAX_ASKED_CELLS = 2**27  # that the teacher reads
+PART_CELLS = 2**20
+NEIGHBOURS = 5
+
+
+@dataclass
+class TransferSet:
+    """The real rows come first. Their columns are the features that matter, and then the lookups."""
+
+    teacher: Teacher
+    values: np.ndarray
+    binned: np.ndarray
+    bins: Bins  # its `columns` are the model's feature for each column here
+    importances: np.ndarray
+    is_code: np.ndarray  # columns that the lookups stand in for
+    lookups: list[Lookup]
+    outputs: np.ndarray  # the teacher's
+    rows: np.ndarray  # the real rows' positions among the teacher's
+    y: np.ndarray | None  # their class codes
+    parents: np.ndarray  # each row's two real ones, which for a real row are itself
+    weights: np.ndarray  # each row's first parent's
+    shortage: float  # how many times more rows the teacher learned from, if more
+    scale: NumberScale | None = None  # on which a regressor's numbers are learned
+    log_scale: NumberScale | None = None  # another, if they are skewed
+
+    @property
+    def n_real(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def has_gaps(self) -> np.ndarray:
+        return np.isnan(self.values[: self.n_real]).any(axis=0)
+
+    @property
+    def n_scores(self) -> int:
+        return self.teacher.n_scores
+
+
+def make_transfer_set(
+    teacher: Teacher, y: np.ndarray | None, weights: np.ndarray, random: np.random.Generator
+) -> TransferSet:
+    rows = np.flatnonzero(weights > 0)
+    if len(rows) > MAX_REAL_ROWS:
+        rows = np.sort(random.choice(rows, MAX_REAL_ROWS, replace=False))
+    importances = find_importances(teacher, rows, random)
+    features = np.argsort(-importances, kind="stable")[: min(np.count_nonzero(importances), MAX_FEATURES)]
+    real = _dense(teacher.features[:, features][rows])
+    bins = Bins.of(real, features, teacher.splits)
+
+    # Given only a few rows, lean more on the teacher, and look farther from them.
+    shortage = max(1.0, min(teacher.n_rows or len(rows), MAX_REAL_ROWS) / len(rows))
+    rows_a_row = SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS if teacher.is_regressor else SYNTHETIC_ROWS_A_ROW
+    n_synthetic = min(
+        int(rows_a_row * len(rows) * shortage),
+        MAX_SYNTHETIC_ROWS,
+        MAX_HELD_CELLS // max(len(features), 2 * teacher.n_scores),
+        MAX_ASKED_CELLS // teacher.n_columns,
+    )
+    first = np.resize(random.permutation(len(rows)), n_synthetic)
+    n_neighbours = round(NEIGHBOURS * min(shortage, 10))
+    neighbours = nearest_neighbours(bins.place(real), importances[features], n_neighbours, random)
+    second = neighbours[first, random.integers(neighbours.shape[1], size=n_synthetic)]
+    values, outputs = _ask(teacher, rows, features, first, second, random)
+    binned = bins.place(values)
+
+    is_code = teacher.is_code[features] & np.array([len(edges) > 1 for edges in bins.edges])
+    codes = {int(features[j]): values[:, j] for j in np.flatnonzero(is_code)}
+    scale = NumberScale.linear(outputs[:, 0]) if teacher.is_regressor else None
+    log_scale = NumberScale.logarithmic(outputs[:, 0]) if teacher.is_regressor else None
+    effects = outputs if scale is None else (log_scale or scale).encode(outputs)
+    lookups = embed_categories(codes, binned[:, ~is_code], effects, random)
+    importances = np.r_[importances[features], [importances[lookup.feature] for lookup in lookups]]
+    if lookups:
+        looked_up = np.column_stack([lookup.of(codes[lookup.feature]) for lookup in lookups])
+        more_bins = Bins.of(looked_up, len(teacher.sources) + np.arange(len(lookups)), None)
+        values = np.c_[values, looked_up]
+        binned = np.c_[binned, more_bins.place(looked_up)]
+        bins = Bins(np.r_[bins.columns, more_bins.columns], bins.edges + more_bins.edges)
+    parents = np.r_[np.arange(len(rows)).repeat(2).reshape(-1, 2), np.c_[first, second]]
+    return TransferSet(
+        teacher=teacher,
+        values=values,
+        binned=binned,
+        bins=bins,
+        importances=importances,
+        is_code=np.r_[is_code, np.zeros(len(lookups), bool)],
+        lookups=lookups,
+        outputs=outputs,
+        rows=rows,
+        y=None if y is None else y[rows],
+        parents=parents,
+        weights=(weights[rows] / weights[rows].mean())[parents[:, 0]],
+        shortage=shortage,
+        scale=scale,
+        log_scale=log_scale,
+    )
+
+
+def _ask(
+    teacher: Teacher,
+    rows: np.ndarray,
+    features: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    random: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """These features of the real rows and of the children of these parents, and the teacher's outputs."""
+    values = np.empty((len(rows) + len(first), len(features)), np.float32)
+    outputs = np.empty((len(values), teacher.n_scores), np.float64 if teacher.is_regressor else np.float32)
+    step = int(np.clip(PART_CELLS // teacher.n_columns, 256, 2**14))
+    if not teacher.is_sparse:
+        columns = np.unique(teacher.sources[features])
+        mixer = Mixer(teacher.features, rows, teacher.n_columns, columns[~teacher.is_code[columns]])
+
+    def ask_real(start: int) -> None:
+        part = slice(start, min(start + step, len(rows)))
+        values[part] = _dense(teacher.features[rows[part]][:, features])
+        outputs[part] = teacher.on_real_rows(rows[part])
+
+    def ask_synthetic(task: tuple[int, np.random.Generator]) -> None:
+        start, own_random = task
+        parents = first[start : start + step], second[start : start + step]
+        part = slice(len(rows) + start, len(rows) + start + step)
+        if teacher.is_sparse:
+            mixed = mix_sparse(teacher.features[rows[parents[0]]], teacher.features[rows[parents[1]]], own_random)
+            outputs[part] = teacher.predict(mixed, None)
+        else:
+            mixed, outputs[part] = teacher.on_picks(mixer.picks(*parents, own_random))
+        values[part] = _dense(mixed[:, features])
+
+    list(thread_map(ask_real, range(0, len(rows), step)))
+    starts = range(0, len(first), step)
+    list(thread_map(ask_synthetic, list(zip(starts, random.spawn(len(starts)), strict=True))))
+    return values, outputs
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()

@@ -1,0 +1,49 @@
+"""A teacher that asks a model for predictions, and for nothing else."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import diags_array, issparse
+
+from fewvote.shrinking.students.teacher import Teacher
+from fewvote.shrinking.teachers.inputs import Inputs
+from fewvote.shrinking.teachers.predictor import Predictor
+from fewvote.shrinking.teachers.threshold import decision_offsets
+
+PROBED_ROWS = 4000
+MAX_PROBED_CELLS = 2**22
+SYNTHETIC = "synthetic rows (mixtures of real ones)"
+
+
+def model_teacher(predictor: Predictor, inputs: Inputs) -> Teacher:
+    def predict(features: Any, picks: np.ndarray | None) -> np.ndarray:
+        return predictor.outputs(inputs.for_teacher(features, picks), SYNTHETIC)
+
+    # Training rows may all lie far from the threshold, and mixed rows do not.
+    probe = inputs.for_teacher(*_mixed_rows(inputs))
+    outputs = predictor.outputs(probe, SYNTHETIC)
+    labels = predictor.labels(probe, outputs, SYNTHETIC)
+    return Teacher(
+        predict=predict,
+        features=inputs.features,
+        sources=inputs.sources,
+        is_code=inputs.is_code,
+        n_scores=outputs.shape[1],
+        decision_offsets=None if predictor.classes is None else decision_offsets(outputs, labels),
+        is_read=inputs.is_read,
+    )
+
+
+def _mixed_rows(inputs: Inputs) -> tuple[Any, np.ndarray | None]:
+    """Features and picks of rows that each take their values from two real ones."""
+    random = np.random.default_rng(0)
+    features = inputs.features
+    n_columns = inputs.columns.count
+    if issparse(features):
+        first, second = random.integers(features.shape[0], size=(2, PROBED_ROWS))
+        is_first = random.integers(2, size=n_columns).astype(np.float32)
+        return features[first] @ diags_array(is_first) + features[second] @ diags_array(1 - is_first), None
+    n_rows = max(1, min(PROBED_ROWS, MAX_PROBED_CELLS // n_columns))
+    first, second = random.integers(len(features), size=(2, n_rows, 1))
+    picks = np.where(random.random((n_rows, n_columns)) < random.random((n_rows, 1)), first, second)
+    return features[picks[:, inputs.sources], np.arange(features.shape[1])], picks

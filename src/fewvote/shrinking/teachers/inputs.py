@@ -1,0 +1,254 @@
+"""The user's rows in two forms: as the features that a student reads, and as the teacher takes them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy.sparse import issparse
+
+from fewvote.data.containers import is_frame
+from fewvote.data.features.frames import encode_rows
+from fewvote.data.features.infer_columns import infer_from_values, series_values, text_values
+from fewvote.errors import InputError
+from fewvote.model.categories import whole_number_categories, word_of
+from fewvote.model.columns import Columns
+from fewvote.model.dates import find_format
+from fewvote.model.derived import WHOLE_DAY_KINDS, Derived
+from fewvote.shrinking.teachers.usage import Usage
+
+MAX_OWN_CODE = 255  # whole numbers from 0 to this, or to twice their count, are their own category codes
+MIN_PROSE_SHARE = 0.5  # of a column's rows that are distinct, for its text to be no category
+MIN_PROSE_ROWS = 100
+
+
+class UnreadableError(InputError):
+    """No student can read these rows."""
+
+
+class Inputs(ABC):
+    """`features` are the real rows as `columns` encodes them. `is_read` marks those that the teacher does not drop."""
+
+    def __init__(self, columns: Columns, features: Any, own_codes: Sequence[int] = ()) -> None:
+        self.columns = columns
+        self.features = features
+        self.is_code = columns.is_code
+        self.is_code[list(own_codes)] = True
+        self.is_read = np.ones(columns.n_features, bool)
+        derived = [columns.place_of(feature.column) for feature in columns.derived]
+        self.sources = np.array([*range(columns.count), *derived], np.intp)
+
+    def drop(self, dropped: Sequence[Derived]) -> None:
+        """Do without these derived features."""
+        derived = self.columns.derived
+        is_kept = np.array([True] * self.columns.count + [feature not in dropped for feature in derived])
+        self.columns = replace(self.columns, derived=[feature for feature in derived if feature not in dropped])
+        self.features = np.ascontiguousarray(self.features[:, is_kept])
+        self.is_code = self.is_code[is_kept]
+        self.is_read = self.is_read[is_kept]
+        self.sources = self.sources[is_kept]
+
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        """Real rows for the teacher, in which one column's cells have gone through `edit`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
+        """Synthetic rows in the user's own container and types. See `Teacher` for the arguments."""
+
+
+class SparseInputs(Inputs):
+    def __init__(self, X: Any) -> None:
+        super().__init__(Columns(X.shape[1]), X.astype(np.float32))
+        self._container = type(X)
+        self._dtype = X.dtype
+
+    def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
+        return self._container(features, dtype=self._dtype)
+
+
+class ArrayInputs(Inputs):
+    def __init__(self, X: np.ndarray, columns: Columns, own_codes: Sequence[int] = ()) -> None:
+        super().__init__(columns, columns.encode(X), own_codes)
+        self._X = X
+
+    def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
+        if picks is None:
+            return features.astype(self._X.dtype)
+        n_columns = self._X.shape[1]  # rows that came encoded hold the derived features too
+        return self._X[picks[:, self.sources[:n_columns]], np.arange(n_columns)]
+
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        X = self._X[rows]
+        X[:, place] = edit(list(X[:, place]))
+        return X
+
+
+class FrameInputs(Inputs):
+    def __init__(self, X: Any, kept: list[Any], columns: Columns, own_codes: Sequence[int] = ()) -> None:
+        """`kept` are the frame's names for the student's columns."""
+        super().__init__(columns, encode_rows(columns, X), own_codes)
+        frame = nw.from_native(X, eager_only=True)
+        self._kept = kept
+        place_of = {name: place for place, name in enumerate(kept)}
+        # A column that the teacher drops must still be there, and may hold any value.
+        self._series = [(frame.get_column(name), place_of.get(name, 0)) for name in frame.columns]
+
+    def for_teacher(self, features: Any, picks: np.ndarray | None) -> Any:
+        assert picks is not None
+        gathered = [nw.maybe_reset_index(series[picks[:, place]]).to_frame() for series, place in self._series]
+        return nw.concat(gathered, how="horizontal").to_native()
+
+    def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
+        gathered = [nw.maybe_reset_index(series[rows]) for series, _ in self._series]
+        name = self._kept[place]
+        edited = [
+            series.scatter(list(range(len(rows))), edit(series.to_list())) if series.name == name else series
+            for series in gathered
+        ]
+        return nw.concat([series.to_frame() for series in edited], how="horizontal").to_native()
+
+
+def inputs_of(model: Any, X: Any, columns: Columns | None = None) -> Inputs:
+    """`columns` is what X was encoded with, if it was."""
+    if issparse(X):
+        return SparseInputs(X.tocsr())
+    if is_frame(X):
+        return _frame_inputs(model, X, columns)
+    if isinstance(X, list | tuple) and isinstance(X[0], list | tuple | np.ndarray):
+        X = np.array(X, object if any(isinstance(cell, str) for cell in X[0]) else None)
+    if not isinstance(X, np.ndarray) or X.ndim != 2:
+        raise UnreadableError("its rows are not a table")
+    if columns is not None:
+        return ArrayInputs(np.asarray(X), columns)
+    return _array_inputs(model, np.asarray(X))
+
+
+def _array_inputs(model: Any, X: np.ndarray) -> Inputs:
+    """Columns go by position, so even those that the teacher drops keep their place."""
+    places = list(range(X.shape[1]))
+    usage = _usage(model, places)
+    kinds = _Kinds()
+    is_numeric = X.dtype.kind in "biuf"
+    for place in sorted(usage.categorical) if is_numeric else places:
+        if place in usage.read:
+            kinds.add(f"x{place}", X[:, place], place in usage.categorical)
+        elif _numbers(X[:, place]) is None:
+            kinds.categories[f"x{place}"] = []
+    names = [f"x{place}" for place in places]
+
+    def read(name: str) -> np.ndarray:
+        cells = X[:, int(name.removeprefix("x"))]
+        return text_values(cells) if (numbers := _numbers(cells)) is None else numbers
+
+    fits_float32 = np.can_cast(X.dtype, np.float32)
+    plain = [] if fits_float32 else sorted(set(usage.read) - set(usage.categorical))
+    measured = [names[place] for place in plain if names[place] not in kinds.categories]
+    columns = _columns(names, has_names=False, kinds=kinds, found=infer_from_values(measured, read))
+    inputs = ArrayInputs(X, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
+    inputs.is_read = np.isin(inputs.sources, list(usage.read))
+    return inputs
+
+
+def _frame_inputs(model: Any, X: Any, given: Columns | None) -> Inputs:
+    frame = nw.from_native(X, eager_only=True)
+    if given is not None and given.n_features == given.count == len(frame.columns) and not given.categories:
+        return FrameInputs(X, frame.columns, given)
+    usage = _usage(model, frame.columns)
+    has_names = all(isinstance(name, str) for name in frame.columns)
+    kept = [name for name in frame.columns if name in usage.read or not has_names]
+    kinds = _Kinds()
+    measured = {}  # numbers and dates, from which more features may be derived
+    for name in kept:
+        series = frame.get_column(name)
+        is_categorical = name in usage.categorical or series.dtype in (nw.Categorical, nw.Enum)
+        if series.dtype == nw.Duration:
+            raise UnreadableError(f"column {name!r} holds durations (timedeltas), not numbers")
+        if series.dtype in (nw.List, nw.Array, nw.Struct):
+            raise UnreadableError(f"column {name!r} holds values of type {series.dtype}")
+        if is_categorical or not series.dtype.is_numeric():
+            kinds.add(str(name), np.fromiter(series.to_list(), object, len(series)), is_categorical)
+        if not is_categorical and str(name) not in kinds.categories:
+            measured[str(name)] = series
+    found = infer_from_values(list(measured), lambda name: series_values(measured[name]))
+    names = list(map(str, kept))
+    columns = _columns(names, has_names, kinds, found)
+    return FrameInputs(X, kept, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
+
+
+def _columns(names: list[str], has_names: bool, kinds: "_Kinds", found: Columns) -> Columns:
+    """A date gets every cycle, however short its span, since only the teacher can say which it reads."""
+    derived = [feature for feature in found.derived if feature.kind not in WHOLE_DAY_KINDS]
+    derived += [Derived(name, kind) for name in kinds.dates for kind in WHOLE_DAY_KINDS]
+    if has_names or kinds.categories or kinds.dates:
+        return Columns(len(names), names, kinds.categories, kinds.dates, found.first_years, derived)
+    return Columns(len(names), derived=[replace(one, column=str(names.index(one.column))) for one in derived])
+
+
+def _usage(model: Any, columns: list[Any]) -> Usage:
+    usage = Usage.of(model, columns)
+    if usage.reads_free_text:
+        raise UnreadableError("it reads free text")
+    return usage
+
+
+class _Kinds:
+    """Sorts out the columns that are not plain numbers."""
+
+    def __init__(self) -> None:
+        self.categories: dict[str, list[str]] = {}
+        self.dates: dict[str, str] = {}
+        self.own_codes: set[str] = set()
+
+    def add(self, name: str, cells: np.ndarray, is_categorical: bool) -> None:
+        numbers = _numbers(cells)
+        if numbers is None:
+            self._add_text(name, cells, is_categorical)
+        elif is_categorical:
+            self._add_levels(name, np.unique(numbers[~np.isnan(numbers)]))
+
+    def _add_levels(self, name: str, levels: np.ndarray) -> None:
+        if not len(levels) or not np.isfinite(levels).all() or (levels % 1).any():
+            return
+        if levels[0] >= 0 and levels[-1] <= max(MAX_OWN_CODE, 2 * len(levels)):
+            self.own_codes.add(name)
+        else:
+            self.categories[name] = whole_number_categories([int(level) for level in levels])
+
+    def _add_text(self, name: str, cells: np.ndarray, is_categorical: bool) -> None:
+        if any(isinstance(cell, list | dict | set | np.ndarray) for cell in cells):
+            raise UnreadableError(f"column {name!r} holds collections")
+        words = sorted({word_of(cell) for cell in set(cells.tolist())} - {""})
+        if not is_categorical and all(map(_is_numeral, words)):
+            return
+        if not is_categorical and (format := find_format(words, f"Column {name!r}")):
+            self.dates[name] = format
+        elif not is_categorical and len(words) > MIN_PROSE_SHARE * max(len(cells), MIN_PROSE_ROWS):
+            raise UnreadableError(f"column {name!r} holds free text")
+        else:
+            self.categories[name] = words
+
+
+def _is_numeral(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
+def _numbers(cells: np.ndarray) -> np.ndarray | None:
+    """As float64 with NaN in the gaps, or None if any cell is something else."""
+    if cells.dtype.kind in "biuf":
+        return cells.astype(np.float64)
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, Real | Decimal | np.bool_):
+            numbers[row] = cell
+        elif isinstance(cell, str) or word_of(cell):
+            return None
+    return numbers

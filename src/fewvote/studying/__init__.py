@@ -1,0 +1,1 @@
+"""The jobs that compare methods: `study` and `compare_pruners`."""

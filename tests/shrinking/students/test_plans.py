@@ -1,0 +1,42 @@
+"""Students made by a plan, within a limit on bytes."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from fewvote.shrinking.students.plans import NET, TREES, Plan, make_student
+from fewvote.shrinking.students.student import MAX_SCORE_UNIT, ByteLimit
+from fewvote.shrinking.students.targets import EVEN, TEACHER_ALONE
+from fewvote.shrinking.students.transfer_set import make_transfer_set
+from fewvote.shrinking.students.tree_student import TreeBudget
+from tests.shrinking.students.teachers import linear_transfer, teacher_of
+
+SMALL_NET = TreeBudget(max_nodes=0, bytes=ByteLimit(100, lambda student: student.net.n_weights))
+
+
+def test_a_student_that_calibration_makes_too_large_is_fitted_again():
+    def measure(student):
+        has_temperature = student.unit != MAX_SCORE_UNIT
+        return 2 * len(student.trees.features) + 30 * has_temperature
+
+    budget = TreeBudget(max_nodes=1000, bytes=ByteLimit(100, measure))
+    student = make_student(linear_transfer(slope=2), Plan(TREES, TEACHER_ALONE, confidence=0.6), budget, seed=0)
+    assert student.unit < MAX_SCORE_UNIT
+    assert 75 <= measure(student) <= 100
+
+
+def test_a_net_tells_a_missing_value_from_the_median(rng):
+    X = rng.choice([-1, 0, 0, 1, np.nan], (500, 1))
+    teacher = teacher_of(lambda X: np.where(np.isnan(X[:, 0]), 4, -4), X)
+    transfer = make_transfer_set(teacher, None, np.ones(500), rng)
+    student = make_student(transfer, Plan(NET, TEACHER_ALONE), SMALL_NET, seed=0)
+    assert (student.logits(np.arange(500)).argmax(axis=1) == np.isnan(X[:, 0])).all()
+
+
+def test_a_net_heeds_sample_weights(rng):
+    y = np.arange(500) % 2
+    teacher = teacher_of(lambda X: np.full(len(X), np.log(3)), rng.normal(size=(500, 1)))
+    transfer = make_transfer_set(teacher, y, np.where(y, 3.0, 1), rng)
+    transfer.outputs[transfer.n_real :] = np.eye(2)[y[transfer.parents[transfer.n_real :, 0]]]
+    student = make_student(transfer, Plan(NET, EVEN), SMALL_NET, seed=0)
+    assert expit(np.diff(student.logits(np.arange(500)))).mean() == pytest.approx(0.75, abs=0.04)
