@@ -44,7 +44,7 @@ def sum_of_leaves(trees: Trees, dtype: Any, source: str, result: str) -> Any:
         [source],
         [result],
         domain="ai.onnx.ml",
-        n_targets=trees.n_classes,
+        n_targets=trees.n_outputs,
         nodes_values_as_tensor=onnx.numpy_helper.from_array(thresholds),
         target_weights_as_tensor=onnx.numpy_helper.from_array(weights[stated].astype(dtype)),
         **{name: values.tolist() for name, values in lists.items()},

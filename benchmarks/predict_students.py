@@ -48,8 +48,8 @@ def small_trees(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Trees
     """A forest's splits, nearly all with thresholds of their own, and leaves of four bits."""
     forest = RandomForestClassifier(N_TREES, max_leaf_nodes=N_LEAVES, max_samples=0.3, random_state=0).fit(X, y)
     trees = fv.shrink(forest, X, y, method="first", max_members=N_TREES).model.trees
-    values = rng.integers(-8, 8, (len(trees.leaf_rows), trees.n_classes), np.int8)
-    values[:, 0] *= trees.n_classes > 2
+    values = rng.integers(-8, 8, (len(trees.leaf_rows), trees.n_outputs), np.int8)
+    values[:, 0] *= trees.n_outputs > 2
     return replace(trees, values=values, leaf_rows=np.arange(len(values)))
 
 
@@ -152,7 +152,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     sizes = parser.parse_args()
 
-    PlainBudget.student_seconds = 0  # as in a process that has been predicting for a while
+    PlainBudget.block_seconds = 0  # as in a process that has been predicting for a while
     with tempfile.TemporaryDirectory() as folder, use_threads(sizes.threads):
         print_table(
             f"Speed-up over each rival: {sizes.rows:,} rows, {sizes.threads} thread(s)",

@@ -1,7 +1,6 @@
 """Students' own kernels give the plain predictor's scores exactly, and are loaded only when they pay."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,13 +12,13 @@ from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF, Trees
 from fewvote.runtime.threads import use_threads
-from tests.helpers.random_models import random_model, random_rows, typical_student
+from tests.helpers.random_models import random_model, random_rows, typical_student, with_trees
 
 
 @pytest.fixture(autouse=True)
 def kernels_at_once(monkeypatch):
     monkeypatch.setattr(fast.PlainBudget, "seconds", 0)
-    monkeypatch.setattr(fast.PlainBudget, "student_seconds", 0)
+    monkeypatch.setattr(fast.PlainBudget, "block_seconds", 0)
 
 
 def uses_blocks(predictor):
@@ -50,7 +49,7 @@ def staircases(values, n_trees=1):
         values=np.column_stack([np.zeros_like(values), values]),
         n_features=1,
     )
-    return Model(Columns(1), trees, Link(SOFTMAX, 0.01), np.arange(2))
+    return Model(Columns(1), (trees,), Link(SOFTMAX, 0.01), np.arange(2))
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -79,14 +78,14 @@ def test_sums_that_float32_would_round(value):
 @pytest.mark.parametrize("threshold", [np.inf, -np.inf])
 def test_nan_goes_right_of_an_infinite_threshold(threshold):
     model = staircases(np.array([3, 5]))
-    assert_agrees(replace(model, trees=replace(model.trees, thresholds=np.float32([threshold]))))
+    assert_agrees(with_trees(model, thresholds=np.float32([threshold])))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_infinity_is_refused(seed):
     model = typical_student(seed)
     features = np.zeros((200, model.columns.n_features), np.float32)
-    column = model.used_features[1]
+    column = model.read_features[1]
     features[7, column] = -np.inf
     with pytest.raises(ValueError, match=f"row 7, column {column}"):
         fast.FastPredictor(model).predict(features)
@@ -96,7 +95,7 @@ def test_infinity_is_refused(seed):
 @pytest.mark.parametrize(("n_rows", "n_calls"), [(1, 5000), (200_000, 1)])
 def test_the_kernels_wait_for_many_calls_or_many_rows(seed, n_rows, n_calls, monkeypatch):
     monkeypatch.setattr(fast.PlainBudget, "seconds", 0.01)
-    monkeypatch.setattr(fast.PlainBudget, "student_seconds", 0.01)
+    monkeypatch.setattr(fast.PlainBudget, "block_seconds", 0.01)
     model = typical_student(seed)
     predictor = fast.FastPredictor(model)
     features = np.zeros((n_rows, model.columns.n_features), np.float32)
@@ -109,7 +108,7 @@ def test_the_kernels_wait_for_many_calls_or_many_rows(seed, n_rows, n_calls, mon
 
 
 def test_compiling_one_kernel_does_not_earn_the_others(monkeypatch):
-    monkeypatch.setattr(fast.PlainBudget, "student_seconds", 0.01)
+    monkeypatch.setattr(fast.PlainBudget, "block_seconds", 0.01)
     predictor = fast.FastPredictor(staircases(np.array([3, 5])))
     monkeypatch.setattr(predictor, "_fill", lambda *_: time.sleep(0.02) or True)
     for _ in range(2):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fewvote.backends.onnx import _with_derived
-from fewvote.backends.onnx_graph import Graph
+from fewvote.backends.onnx.export import with_formulas
+from fewvote.backends.onnx.graph import Graph
 from fewvote.model.columns import Columns
 from fewvote.model.derived import CALENDAR_KINDS, Derived
 from tests.helpers.exports import COMPILERS, run_c
@@ -24,7 +24,7 @@ PRINT_FEATURES = """
     VALUE row[1];
     while (fread(row, sizeof row, 1, stdin))
         for (int32_t feature = 1; feature <= 3; feature++) {
-            int32_t key = m_key(row, feature);
+            int32_t key = m_key(row, false, feature);
             fwrite(&key, sizeof key, 1, stdout);
         }
 """
@@ -42,7 +42,7 @@ def test_onnx():
     import onnxruntime
 
     graph = Graph()
-    output = graph.tensor(_with_derived(graph, "X", calendar()), np.float32, 4)
+    output = graph.tensor(with_formulas(graph, "X", calendar().formulas), np.float32, 4)
     model = graph.to_model([graph.tensor("X", np.float64, 1)], [output])
     features = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"X": ROWS})[0]
     assert_array_equal(features[:, 1:], EXPECTED)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-
 from fewvote.backends.c_tables import CTables
 from fewvote.backends.stack import avr_stack_bytes
+from numpy.testing import assert_allclose, assert_array_equal
+
 from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived, input_type
 from fewvote.model.net import Net, NetInputs

@@ -23,6 +23,7 @@ from tests.helpers.random_models import (
     typical_student,
     with_categories,
     with_text,
+    with_trees,
 )
 from tests.saved.test_light import run_with_numpy_alone
 
@@ -58,10 +59,10 @@ def test_exports_keep_the_digits_of_numbers_far_from_zero(offset):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("student_seconds", [0, np.inf], ids=["blocks", "walk"])
-def test_the_kernels_agree_to_the_last_bit(seed, student_seconds, monkeypatch):
+@pytest.mark.parametrize("block_seconds", [0, np.inf], ids=["blocks", "walk"])
+def test_the_kernels_agree_to_the_last_bit(seed, block_seconds, monkeypatch):
     monkeypatch.setattr(PlainBudget, "seconds", 0)
-    monkeypatch.setattr(PlainBudget, "student_seconds", student_seconds)
+    monkeypatch.setattr(PlainBudget, "block_seconds", block_seconds)
     small = student(seed)
     X = random_rows(small.model, 300)
     assert_array_equal(small.predict(X), small.model.predict(small.model.columns.encode(X)))
@@ -131,4 +132,4 @@ def test_an_impossible_link_is_refused(link):
 def test_leaves_must_be_whole_numbers():
     model = student(1).model
     with pytest.raises(InputError, match="impossible scores"):
-        replace(model, trees=replace(model.trees, values=model.trees.values + 0.5))
+        with_trees(model, values=model.parts[0].values + 0.5)

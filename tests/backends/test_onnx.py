@@ -16,13 +16,14 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fewvote as fv
 from fewvote.backends import onnx_trees
-from fewvote.backends.onnx_graph import Graph
+from fewvote.backends.onnx.graph import Graph
 from fewvote.data.features.frames import encode_rows
 from fewvote.model.columns import Columns
+from fewvote.model.trees import Trees
 from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.exports import assert_onnx_agrees, assert_onnx_columns_agree, onnx_session
 from tests.helpers.hand_built import HAND_BUILT, hand_built, stump
-from tests.helpers.random_models import random_model, typical_student
+from tests.helpers.random_models import part_of, random_model, typical_student
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -135,8 +136,8 @@ def test_students_take_few_bytes(seed):
     model = typical_student(seed)
     small = StandaloneModel(model)
     small.to_onnx("m.onnx")
-    allowed = 4000 + 400 * len(model.lookups) + 20 * model.columns.count + small.n_weights_ / 2
-    if model.trees is not None:
-        n_leaves = len(model.trees.leaf_rows)
-        allowed += 20 * n_leaves + (6 * n_leaves + model.trees.values.size) * (len(model.classes) > 2)
+    allowed = 4000 + 400 * len(model.steps) + 20 * model.columns.count + small.n_weights_ / 2
+    if trees := part_of(model, Trees):
+        n_leaves = len(trees.leaf_rows)
+        allowed += 20 * n_leaves + (6 * n_leaves + trees.values.size) * (len(model.classes) > 2)
     assert Path("m.onnx").stat().st_size < allowed

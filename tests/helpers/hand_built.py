@@ -23,7 +23,7 @@ def hand_built(trees, values, softmax=False, scale=1.0, classes=None, columns=No
         n_features=columns.n_features,
     )
     link = Link(SOFTMAX if softmax else NORMALIZE, scale)
-    return StandaloneModel(Model(columns, flat, link, np.arange(flat.n_classes) if classes is None else classes))
+    return StandaloneModel(Model(columns, (flat,), link, np.arange(flat.n_outputs) if classes is None else classes))
 
 
 def stump(classes=None, columns=None):

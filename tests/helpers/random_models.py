@@ -7,11 +7,13 @@ import numpy as np
 
 from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived
+from fewvote.model.firmware import LAYOUTS, Firmware
 from fewvote.model.link import IDENTITY, LOG, NORMALIZE, SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
 from fewvote.model.net import MAX_EXPONENT, Net, NetInputs
 from fewvote.model.trees import LEAF, Trees
+from fewvote.model.trend import Trend
 
 FAMILIES = ["net", "trees", "both", "whole", "any"]
 ODD_VALUES = np.float32([0, -0.0, 1e-45, -1e-45, 1e-38, -0.5, 3e38, -3e38, 1e9, -1e9, 2**24, 0.999999])
@@ -26,7 +28,7 @@ def random_model(seed):
     columns = random_columns(rng)
     if family == "whole":
         trees = random_trees(rng, columns.n_features, n_classes, family)
-        return Model(columns, trees, Link(str(rng.choice([NORMALIZE, SOFTMAX])), 0.3), np.arange(n_classes))
+        return Model(columns, (trees,), Link(str(rng.choice([NORMALIZE, SOFTMAX])), 0.3), np.arange(n_classes))
     lookups = tuple(random_lookup(rng) for _ in range(rng.choice([0, 0, 1, 4])))
     n_features = columns.n_features + len(lookups)
     has_net = family in ("net", "both") or (family == "any" and rng.random() < 0.5)
@@ -36,13 +38,38 @@ def random_model(seed):
 
     return Model(
         columns=columns,
-        trees=None if family == "net" else random_trees(rng, n_features, n_classes, family),
+        parts=(
+            *([] if family == "net" else [random_trees(rng, n_features, n_classes, family)]),
+            *([random_net(rng, n_features, n_classes, family == "any")] if has_net else []),
+        ),
         link=Link(SOFTMAX, 1 / 256),
         classes=np.arange(n_classes),
-        net=random_net(rng, n_features, n_classes, family == "any") if has_net else None,
-        lookups=lookups,
+        steps=lookups,
         intercepts=offsets(0.8),
         decision_offsets=offsets(0.4),
+        firmware=Firmware(layout=[None, *LAYOUTS][rng.integers(4)]),
+    )
+
+
+def part_of(model, kind):
+    return next((part for part in model.parts if isinstance(part, kind)), None)
+
+
+def with_trees(model, **changes):
+    return replace(
+        model, parts=tuple(replace(one, **changes) if isinstance(one, Trees) else one for one in model.parts)
+    )
+
+
+def random_trend(rng, n_features):
+    count = int(rng.choice([1, 4, 20]))
+    return Trend(
+        features=some_features(rng, n_features, count),
+        exponents=rng.integers(-3, 9, count),
+        hinges=rng.integers(-300, 300, count),
+        sides=rng.choice([-1, 1], count),
+        slopes=rng.integers(-1, 2, count) * rng.integers(rng.choice([5, 800]), size=count),
+        shift=int(rng.integers(3, 12)),
     )
 
 
@@ -106,6 +133,8 @@ def random_trees(rng, n_features, n_classes, family):
         else:
             choices += [rng.integers(-128, 128, shape).astype(np.int8), rng.integers(-(2**30), 2**30, shape)]
         values = choices[rng.integers(len(choices))]
+    if n_classes > 2 and rng.random() < 0.2:  # each leaf scores one class
+        values = values * (rng.integers(n_classes, size=(len(values), 1)) == np.arange(n_classes))
     return Trees(
         tree_sizes=np.array([len(shape) for shape in shapes]),
         features=features,
@@ -127,6 +156,7 @@ def random_net(rng, n_features, n_classes, is_extreme):
         exponents=rng.integers(-3, 7, n_inputs).astype(np.int8),
         centres=rng.integers(-1, 2, n_inputs) * rng.integers(rng.choice([30, 1000]), size=n_inputs),
         is_indicator=rng.random(n_inputs) < rng.choice([0, 0.3]),
+        stand_ins=rng.integers(-127, 128, n_inputs) * rng.integers(2),
     )
     if is_extreme:
         inputs.exponents[::3] = rng.choice([-MAX_EXPONENT, MAX_EXPONENT, 20], len(inputs.exponents[::3]))
@@ -146,17 +176,17 @@ def random_rows(model, n_rows=300):
     kinds = [rng.normal(0, 8, shape), rng.integers(-2, 7, shape), rng.integers(0, 310, shape)]
     kinds += [rng.choice(ODD_VALUES, shape), np.full(shape, np.nan)]
     X = np.choose(rng.choice(5, shape, p=[0.4, 0.3, 0.1, 0.1, 0.1]), kinds).astype(np.float32)
-    if model.trees is not None:
-        tested = model.trees.features[model.trees.features != LEAF]
+    if trees := part_of(model, Trees):
+        tested = trees.features[trees.features != LEAF]
         for column in np.unique(tested[tested < shape[1]]):
-            on = model.trees.thresholds[tested == column].clip(-1e38, 1e38)
+            on = trees.thresholds[tested == column].clip(-1e38, 1e38)
             X[::2, column] = rng.choice(np.r_[on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf)], len(X[::2]))
     return with_plausible_dates(model, X)
 
 
 def rows_at_each_split(model):
     """For each split of a column, rows that follow its path and are on its threshold, just above it, and missing."""
-    trees = model.trees
+    trees = part_of(model, Trees)
     count = model.columns.count
     if trees is None:
         return np.zeros((0, count), np.float32)
@@ -203,9 +233,13 @@ def with_text(model, X):
 def as_regressor(model, seed):
     """The model's last score under a link for numbers, whose bounds a tenth of its random rows pass."""
     rng = np.random.default_rng(seed)
-    trees = model.trees and replace(model.trees, values=np.rint(model.trees.values[:, -1:].clip(-999, 999)).astype(int))
-    net = model.net and replace(model.net, weights=[*model.net.weights[:-1], model.net.weights[-1][:, -1:]])
-    model = Model(model.columns, trees, Link(IDENTITY), None, net, model.lookups)
+    trees = part_of(model, Trees)
+    trees = trees and replace(trees, values=np.rint(trees.values[:, -1:].clip(-999, 999)).astype(int))
+    net = part_of(model, Net)
+    net = net and replace(net, weights=[*net.weights[:-1], net.weights[-1][:, -1:]])
+    trend = random_trend(rng, model.n_features) if rng.random() < 0.4 else None
+    parts = tuple(filter(None, (trees, net, trend)))
+    model = Model(model.columns, parts, Link(IDENTITY), None, model.steps, firmware=model.firmware)
     low, high = np.quantile(model.scores(model.columns.encode(random_rows(model, 200))), [0.05, 0.95]).astype(int)
     span = min(int(high - low) + 1, 2**22)
     if seed % 2:
@@ -233,6 +267,7 @@ def typical_student(seed):
             exponents=rng.integers(rng.choice([-9, 0]), 8, n_features),
             centres=rng.integers(rng.choice([-90, 0]), rng.choice([90, 3000]), n_features),
             is_indicator=rng.random(n_features) < rng.choice([0, 0, 0.3]),
+            stand_ins=rng.integers(-60, 60, n_features) * rng.integers(2),
         )
         shapes = pairwise([n_features, *hidden, 1 if n_classes == 2 else n_classes])
         weights = [rng.integers(-8, 8, shape) for shape in shapes]
@@ -241,4 +276,6 @@ def typical_student(seed):
     while seed % 3 != 0 and (trees is None or trees.n_nodes < 100 or len(trees.values) < 10):
         trees = random_trees(rng, n_features, n_classes, "trees")
     intercepts = np.r_[0, rng.integers(-900, 900, n_classes - 1)]
-    return Model(columns, trees, Link(SOFTMAX, 1 / 256), np.arange(n_classes), net, lookups, intercepts)
+    return Model(
+        columns, tuple(filter(None, (trees, net))), Link(SOFTMAX, 1 / 256), np.arange(n_classes), lookups, intercepts
+    )

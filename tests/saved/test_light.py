@@ -64,7 +64,7 @@ def test_many_rows_and_calls_need_no_numba(seed, empty_folder):
 import numpy as np, fewvote as fv
 from fewvote.backends.fast import PlainBudget
 PlainBudget.seconds -= 1e6  # as after a long service
-PlainBudget.student_seconds -= 1e6
+PlainBudget.block_seconds -= 1e6
 np.save("proba.npy", fv.load("m.fewvote").predict_proba(np.tile(np.load("X.npy"), (500, 1))))
 """
     run_with_numpy_alone(empty_folder, "-c", program)

@@ -3,7 +3,6 @@
 import json
 import pickle
 import pickletools
-import sys
 
 import numpy as np
 import pandas as pd

@@ -21,21 +21,21 @@ class CompiledTrees:
         nodes[is_split, walk.INPUT] = slots
         nodes[is_split, walk.LIMIT] = np.minimum(trees.thresholds, np.finfo(np.float32).max).view(np.uint32)
         nodes[~is_split, walk.VALUE] = trees.leaf_rows
-        values = np.zeros((len(trees.values), 2 if trees.n_classes == 2 else padded(trees.n_classes)))
-        values[:, : trees.n_classes] = trees.values
+        values = np.zeros((len(trees.values), 2 if trees.n_outputs == 2 else padded(trees.n_outputs)))
+        values[:, : trees.n_outputs] = trees.values
         lone_classes = np.where(np.count_nonzero(values, axis=1) == 1, np.abs(values).argmax(axis=1), -1)
         if np.mean(lone_classes[trees.leaf_rows] >= 0) <= 0.9:
             lone_classes = lone_classes[:0]
         self._tables = inputs, nodes.reshape(-1), trees.roots, values, lone_classes, float(trees.step)
 
-    def write_scores(self, features: np.ndarray, scores: np.ndarray) -> bool:
+    def add_scores(self, features: np.ndarray, scores: np.ndarray) -> bool:
         """Return False if a tested value is infinite."""
         return bool(walk.sum_trees(features, *self._tables, scores))
 
-    @staticmethod
-    def apply_link(scores: np.ndarray, link: Link) -> None:
-        """In place. The exponential is NumPy's, because Numba's differs from it in the last bit."""
-        if link.kind == SOFTMAX:
-            walk.to_logits(scores, float(link.scale))
-            np.exp(scores, out=scores)
-        walk.normalize(scores)
+
+def apply_link(scores: np.ndarray, link: Link) -> None:
+    """In place. The exponential is NumPy's, because Numba's differs from it in the last bit."""
+    if link.kind == SOFTMAX:
+        walk.to_logits(scores, float(link.scale))
+        np.exp(scores, out=scores)
+    walk.normalize(scores)

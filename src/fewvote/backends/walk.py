@@ -90,7 +90,7 @@ def sum_trees(
     step: float,
     result: np.ndarray,
 ) -> bool:
-    """Fill `result` with scores; return False if a tested value is infinite."""
+    """Add the scores to `result`; return False if a tested value is infinite."""
     width = max(len(inputs), 1)
     block = min(len(X), max(BLOCK_CELLS // (width + 2 * values.shape[1]) // 8 * 8, 64))
     x, leaves, finite = np.zeros(block * width, np.float32), np.empty(block, np.uint32), True
@@ -109,5 +109,5 @@ def sum_trees(
             _add_leaves(nodes, reached, values, lone, scores)
         for row in range(count):
             for k in range(result.shape[1]):
-                result[u(start + row), k] = scores[row, k] * step
+                result[u(start + row), k] += scores[row, k] * step
     return finite

@@ -33,3 +33,13 @@ def check_sizes(manifest: int, arrays: int) -> None:
         raise InputError(
             f"a model file may unpack to {MAX_BYTES:,} bytes of arrays and {MAX_MANIFEST_BYTES:,} of names at most"
         )
+
+
+def cut(array: np.ndarray, sizes: list[int], what: str) -> list[np.ndarray]:
+    if not all(type(size) is int and size > 0 for size in sizes) or array.shape != (sum(sizes),):
+        raise InputError(f"its {what} do not have their stated sizes")
+    return np.split(array, np.cumsum(sizes, dtype=np.int64))[:-1]
+
+
+def is_within(values: np.ndarray, limit: int) -> bool:
+    return -limit <= int(values.min()) <= int(values.max()) <= limit

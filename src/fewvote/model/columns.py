@@ -12,6 +12,7 @@ from fewvote.errors import InputError
 from fewvote.model.categories import category_finder, whole_numbers, word_of
 from fewvote.model.dates import FORMATS, POSIX_FIRST_YEAR, find_format, to_days
 from fewvote.model.derived import Derived
+from fewvote.model.formula import Formula
 from fewvote.text import MISSING_TEXT, preview
 
 MAX_WARNINGS = 100
@@ -133,8 +134,11 @@ class Columns:
         X = _as_floats(values, np.float32, "X")
         if not self.derived:
             return X
-        derived = [feature.of(values[:, self.place_of(feature.column)].astype(np.float64)) for feature in self.derived]
-        return np.hstack([X, _as_floats(np.column_stack(derived), np.float32, "X")])
+        return np.column_stack([X, *(one(values[:, one.source].astype(np.float64)) for one in self.formulas)])
+
+    @cached_property
+    def formulas(self) -> list[Formula]:
+        return [feature.lower(self.place_of(feature.column)) for feature in self.derived]
 
     def days(self, name: str, values: Any) -> list[float]:
         words = {value: word_of(value) for value in set(values)}

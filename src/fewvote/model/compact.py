@@ -1,4 +1,4 @@
-"""The container of format 2: a signature, then one zlib stream of a JSON manifest, a newline and arrays."""
+"""The container of formats 2 and 3: a signature, then one zlib stream of a JSON manifest, a newline and arrays."""
 
 import json
 import math
@@ -11,7 +11,8 @@ from fewvote.errors import InputError
 from fewvote.model.arrays import MAX_MANIFEST_BYTES, Arrays, Fields, check_sizes, checked_layout, narrowed
 
 SIGNATURE = b"\x89FV"
-VERSION = 2
+VERSION = 3
+READABLE_VERSIONS = (2, 3)  # 3 only adds fields
 MIN_BLOCK_BYTES = 48  # a shorter run of bytes does not pay for a Huffman table of its own
 # zlib's preset dictionary, which makes the manifest's keys nearly free. It is part of the format, so it never changes.
 DICTIONARY = (
@@ -47,7 +48,7 @@ def unpack_compact(content: bytes) -> tuple[Fields, Arrays]:
     """`content` is what follows the signature."""
     if not content:
         raise EOFError
-    if content[0] != VERSION:
+    if content[0] not in READABLE_VERSIONS:
         raise InputError(f"its format version is {content[0]}, which needs a newer fewvote")
     stream = zlib.decompressobj(zdict=DICTIONARY)
     text, newline, data = stream.decompress(content[1:], MAX_MANIFEST_BYTES).partition(b"\n")

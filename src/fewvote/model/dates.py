@@ -19,7 +19,7 @@ PROBED = 5
 POSIX_FIRST_YEAR = 1969  # strptime reads two-digit years as 1969 to 2068
 MAX_SHORT_YEAR = 2049  # the latest year that a training table's two digits can stand for
 MIN_YEAR_GAP = 10  # unused years that show where a century of two-digit years starts
-SECONDS_A_DAY = 86_400
+SECONDS_PER_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _TIME = re.compile(
     r"(?:T|,? +)(?P<hour>[01]?\d|2[0-3]|24(?=:00)):(?P<minute>[0-5]\d)"
@@ -79,7 +79,7 @@ def to_days(word: str, format: str, first_year: int = POSIX_FIRST_YEAR, with_tim
         year = first_year + (day.year - first_year) % 100
         day = datetime(year, day.month, 1) + (day - day.replace(day=1))  # that year may lack 29 February
     seconds = _seconds(time) if time and with_time else 0
-    return (day - _EPOCH).days + seconds / SECONDS_A_DAY
+    return (day - _EPOCH).days + seconds / SECONDS_PER_DAY
 
 
 def shift_word(word: str, format: str, shift: timedelta) -> str:

@@ -1,14 +1,18 @@
 """A learned number for each category of a column, which a net or a tree can read like any other feature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.arrays import Arrays, Fields, cut
+from fewvote.model.formula import WHOLE, Formula, Step
 
 
 @dataclass(eq=False)
-class Lookup:
+class Lookup(Step):
     feature: int  # that holds the category codes
     values: np.ndarray  # int8, one for each code
 
@@ -18,14 +22,19 @@ class Lookup:
         if not (is_table and type(self.feature) is int and -128 <= values.min() <= values.max() <= 127):
             raise InputError("the model has an impossible table of categories")
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self.of(features[:, self.feature])
+    def lower(self) -> Formula:
+        return Formula(self.feature, WHOLE.look_up(self.values), 0, len(self.values) - 1)
 
-    def of(self, codes: np.ndarray) -> np.ndarray:
-        """A fraction is cut off. A code that is missing or outside the table gives NaN."""
-        is_known = (codes >= 0) & (codes < len(self.values))
-        return np.where(is_known, self.values[np.where(is_known, codes, 0).astype(np.intp)], np.float32(np.nan))
+    @classmethod
+    def to_fields(cls, steps: Sequence[Self]) -> tuple[Fields, Arrays]:
+        return {"lookups": [step.feature for step in steps]}, {
+            "lookup_sizes": np.array([len(step.values) for step in steps]),
+            "lookup_values": np.concatenate([step.values for step in steps]),
+        }
 
-
-def with_lookups(features: np.ndarray, lookups: tuple[Lookup, ...]) -> np.ndarray:
-    return np.column_stack([features, *(lookup(features) for lookup in lookups)]) if lookups else features
+    @classmethod
+    def from_fields(cls, manifest: Fields, arrays: Arrays) -> list[Self]:
+        if "lookup_values" not in arrays:
+            return []
+        tables = cut(arrays["lookup_values"], arrays["lookup_sizes"].tolist(), "lookups")
+        return [cls(feature, values) for feature, values in zip(manifest["lookups"], tables, strict=True)]

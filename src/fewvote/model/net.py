@@ -1,22 +1,30 @@
-"""A small ReLU net in integer arithmetic, so that every back end gives the same scores."""
+"""A small ReLU net with weights of 4 bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.arrays import Arrays, Fields, cut, is_within
+from fewvote.model.layers import DISTANCE, Inputs, Layers
+from fewvote.model.part import Part
 
 MAX_INPUT = 2047
-MAX_ACTIVATION = 4095
 KNEE = 32  # the scaled distance from its centre at which an input reaches half of MAX_INPUT
 FRACTION_BITS = 4  # a scaled value is rounded down to this many binary places
-MAX_FIXED = 2**29  # in those places' units; any farther value gives the same input, whatever the centre
 MAX_CENTRE = 2**24
 MAX_EXPONENT = 120  # in size; denormal numbers then need no code of their own in C
 BIAS_STEP = 32
+FILL_STEP = 16
 MAX_WEIGHT = 8  # in size; with MAX_WIDTH, this keeps every sum exact in float32
 MAX_WIDTH = 512
+
+FIXED_KNEE = KNEE << FRACTION_BITS
+SATURATION = FIXED_KNEE * MAX_INPUT  # the distance from which an input is MAX_INPUT
+_NEAR = DISTANCE.clip(-SATURATION, SATURATION)
+SQUASH = _NEAR * (MAX_INPUT + 1) // (abs(_NEAR) + FIXED_KNEE)
 
 
 @dataclass(eq=False)
@@ -27,21 +35,22 @@ class NetInputs:
     exponents: np.ndarray
     centres: np.ndarray
     is_indicator: np.ndarray
+    stand_ins: np.ndarray  # the input for a missing value, in steps of FILL_STEP
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Whole numbers in float32, as integer arithmetic gives them. A missing value is at the centre."""
-        values = features[:, self.features]
-        is_missing = np.isnan(values)
-        unit = 2.0**FRACTION_BITS
-        fixed = np.floor(values * np.ldexp(unit, self.exponents.astype(np.int32))).clip(-MAX_FIXED, MAX_FIXED)
-        distances = np.where(is_missing, 0, fixed - self.centres.astype(np.float64) * unit)
-        squashed = np.trunc((MAX_INPUT + 1) * distances / (KNEE * unit + np.abs(distances))).astype(np.float32)
-        return np.where(self.is_indicator, is_missing * np.float32(MAX_INPUT // 2), squashed)
+    def lower(self) -> Inputs:
+        return Inputs(
+            features=self.features,
+            exponents=self.exponents.astype(np.int64) + FRACTION_BITS,
+            centres=self.centres.astype(np.int64) << FRACTION_BITS,
+            signs=1 - self.is_indicator.astype(np.int64),
+            fills=np.where(self.is_indicator, MAX_INPUT // 2, self.stand_ins.astype(np.int64) * FILL_STEP),
+            shape=SQUASH,
+        )
 
 
 @dataclass(eq=False)
-class Net:
-    """Each layer's sums are shifted right, rounding down. Hidden layers then add their biases and are clipped."""
+class Net(Part):
+    """For two classes it has one output, the second's score."""
 
     inputs: NetInputs
     weights: list[np.ndarray]  # for each layer, inputs by outputs
@@ -55,22 +64,47 @@ class Net:
     def n_weights(self) -> int:
         return sum(layer.size for layer in self.weights)
 
-    @property
-    def n_outputs(self) -> int:
-        """For two classes there is one, the second's score."""
-        return int(self.weights[-1].shape[1])
+    def __str__(self) -> str:
+        return f"a net of {self.n_weights} weights"
 
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        activations = self.inputs(features)
-        for weights, biases, shift in zip(self.weights, [*self.biases, None], self.shifts, strict=True):
-            activations = np.floor(activations @ weights.astype(np.float32) * np.float32(2.0**-shift))
-            if biases is not None:
-                activations = (activations + biases.astype(np.float32) * BIAS_STEP).clip(0, MAX_ACTIVATION)
-        return activations
+    def lower(self) -> Layers:
+        biases = [layer.astype(np.int64) * BIAS_STEP for layer in self.biases]
+        return Layers(self.inputs.lower(), self.weights, biases, self.shifts)
+
+    def renumbered(self, feature_of: np.ndarray, n_features: int) -> Self:
+        return replace(self, inputs=replace(self.inputs, features=feature_of[self.inputs.features]))
+
+    def to_fields(self) -> tuple[Fields, Arrays]:
+        inputs = self.inputs
+        return {"widths": [layer.shape[1] for layer in self.weights], "shifts": list(self.shifts)}, {
+            "is_indicator": inputs.is_indicator,
+            "inputs": inputs.features,
+            "exponents": inputs.exponents,
+            "centres": inputs.centres,
+            "biases": np.concatenate([np.zeros(0, np.int8), *self.biases]),
+            "weights": np.concatenate([layer.ravel() for layer in self.weights]),
+        } | ({"stand_ins": inputs.stand_ins} if inputs.stand_ins.any() else {})
+
+    @classmethod
+    def from_fields(cls, manifest: Fields, arrays: Arrays, n_features: int, n_scores: int) -> Self | None:
+        if "weights" not in arrays:
+            return None
+        inputs = NetInputs(
+            features=arrays["inputs"],
+            exponents=arrays["exponents"],
+            centres=arrays["centres"],
+            is_indicator=arrays["is_indicator"],
+            stand_ins=arrays.get("stand_ins", np.zeros_like(arrays["inputs"])),
+        )
+        widths = manifest["widths"]
+        shapes = list(pairwise([len(inputs.features), *widths]))
+        layers = cut(arrays["weights"], [int(n_in) * int(n_out) for n_in, n_out in shapes], "weights")
+        weights = [layer.reshape(shape) for layer, shape in zip(layers, shapes, strict=True)]
+        return cls(inputs, weights, cut(arrays["biases"], widths[:-1], "biases"), manifest["shifts"])
 
     def _check(self) -> None:
         inputs = self.inputs
-        vectors = [inputs.features, inputs.exponents, inputs.centres, *self.biases]
+        vectors = [inputs.features, inputs.exponents, inputs.centres, inputs.stand_ins, *self.biases]
         is_sound = (
             all(vector.ndim == 1 and vector.dtype.kind == "i" for vector in vectors)
             and all(layer.ndim == 2 and layer.dtype.kind == "i" and layer.size for layer in self.weights)
@@ -79,16 +113,13 @@ class Net:
             and {part.shape for part in vars(inputs).values()} == {self.weights[0].shape[:1]}
             and all(layer.shape[1] == len(following) for layer, following in pairwise(self.weights))
             and all(layer.shape[1:] == biases.shape for layer, biases in zip(self.weights, self.biases, strict=False))
-            and all(len(layer) <= MAX_WIDTH and _within(layer, MAX_WEIGHT) for layer in self.weights)
-            and all(_within(biases, 128) for biases in self.biases)
+            and all(len(layer) <= MAX_WIDTH and is_within(layer, MAX_WEIGHT) for layer in self.weights)
+            and all(is_within(biases, 128) for biases in self.biases)
             and all(type(shift) is int and 0 <= shift < 24 for shift in self.shifts)
-            and _within(inputs.exponents, MAX_EXPONENT)
-            and _within(inputs.centres, MAX_CENTRE)
+            and is_within(inputs.exponents, MAX_EXPONENT)
+            and is_within(inputs.centres, MAX_CENTRE)
+            and is_within(inputs.stand_ins, MAX_INPUT // FILL_STEP)
             and inputs.features.min() >= 0
         )
         if not is_sound:
             raise InputError("the net has an impossible layer")
-
-
-def _within(values: np.ndarray, limit: int) -> bool:
-    return -limit <= int(values.min()) <= int(values.max()) <= limit

@@ -1,21 +1,24 @@
 """A sum of trees, as a few flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.arrays import Arrays, Fields
+from fewvote.model.part import Part
 
 LEAF = -1
 MAX_STEP = 2**15 - 1
 MAX_WHOLE_SCORE = 2**29  # in size; this leaves room in 32 bits for a net, offsets and the difference of two classes
+MAX_DISTINCT_SHARE = 0.7  # if more of the tests or leaves differ, a file gains nothing by listing the distinct ones
 BLOCK_CELLS = 2**17  # rows x trees x classes at a time, which stay in the cache
 
 
 @dataclass(eq=False)
-class Trees:
+class Trees(Part):
     """Each tree's nodes stand in breadth-first order, so a split's children need no index.
 
     A row's scores are the sum of its leaves' vectors.
@@ -37,12 +40,14 @@ class Trees:
     def n_trees(self) -> int:
         return len(self.tree_sizes)
 
+    n_members = n_trees
+
     @property
     def n_nodes(self) -> int:
         return len(self.features)
 
     @property
-    def n_classes(self) -> int:
+    def n_outputs(self) -> int:
         return int(self.values.shape[1])
 
     @property
@@ -63,8 +68,92 @@ class Trees:
         return 2 * np.arange(len(trees)) + trees + 1
 
     @property
-    def tested_features(self) -> np.ndarray:
+    def read_features(self) -> np.ndarray:
         return np.unique(self.features[self.features != LEAF])
+
+    def __str__(self) -> str:
+        return f"{self.n_trees} trees of {self.n_nodes} nodes in all"
+
+    @cached_property
+    def levels(self) -> list[np.ndarray]:
+        """The splits at each depth, as nodes."""
+        levels = []
+        nodes = self.roots
+        while len(nodes := nodes[self.features[nodes] != LEAF]):
+            levels.append(nodes)
+            nodes = (self.left_child_of(nodes)[:, None] + (0, 1)).ravel()
+        return levels
+
+    def left_child_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self.left_children[self.places[nodes]]
+
+    def path_sums(self, costs: np.ndarray) -> np.ndarray:
+        """For each node, the total of the splits above it, each of which costs as its feature does."""
+        sums = np.zeros(self.n_nodes)
+        for nodes in self.levels:
+            sums[self.left_child_of(nodes)[:, None] + (0, 1)] = (sums[nodes] + costs[self.features[nodes]])[:, None]
+        return sums
+
+    def depth_first(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positions of the splits and of the leaves in that order, and the number of splits left of each split."""
+        sizes = np.ones(self.n_nodes, np.int64)
+        for nodes in self.levels[::-1]:
+            left = self.left_child_of(nodes)
+            sizes[nodes] += sizes[left] + sizes[left + 1]
+        ranks = np.zeros(self.n_nodes, np.int64)
+        ranks[self.roots] = self.roots
+        for nodes in self.levels:
+            left = self.left_child_of(nodes)
+            ranks[left] = ranks[nodes] + 1
+            ranks[left + 1] = ranks[left] + sizes[left]
+        order = np.argsort(ranks)
+        splits = order[self.features[order] != LEAF]
+        leaves = order[self.features[order] == LEAF]
+        return self.places[splits], self.places[leaves], sizes[self.left_child_of(splits)] // 2
+
+    def lower(self) -> Self:
+        return self
+
+    def renumbered(self, feature_of: np.ndarray, n_features: int) -> Self:
+        features = np.where(self.features == LEAF, LEAF, feature_of[self.features])
+        return replace(self, features=features, n_features=n_features)
+
+    def to_fields(self) -> tuple[Fields, Arrays]:
+        return {"step": self.step}, self._split_arrays() | self._leaf_arrays()
+
+    @classmethod
+    def from_fields(cls, manifest: Fields, arrays: Arrays, n_features: int, n_scores: int) -> Self | None:
+        if "is_split" not in arrays:
+            return None
+        is_split = arrays["is_split"]
+        tested = arrays["features"]
+        tests = arrays.get("tests", np.arange(len(tested)))
+        values = arrays["leaves"]
+        is_sound = (
+            is_split.dtype == bool
+            and tested.dtype.kind == tests.dtype.kind == "i"
+            and is_split.ndim == tested.ndim == 1
+            and tested.shape == arrays["thresholds"].shape == arrays["missing_left"].shape
+            and tests.shape == (is_split.sum(),)
+            and ((tests >= 0) & (tests < len(tested))).all()
+        )
+        if not is_sound:
+            raise InputError("the trees have an impossible table of tests")
+        features = np.full(len(is_split), LEAF, tested.dtype)
+        features[is_split] = tested[tests]
+        # A tree ends where its leaves first outnumber its splits.
+        n_finished = np.maximum.accumulate(np.where(is_split, -1, 1).cumsum().clip(min=0))
+        ends = np.flatnonzero(np.diff(n_finished, prepend=0)) + 1
+        return cls(
+            tree_sizes=np.diff(ends, prepend=0),
+            features=features,
+            thresholds=arrays["thresholds"][tests],
+            missing_left=arrays["missing_left"][tests],
+            leaf_rows=arrays.get("leaf_rows", np.arange(len(values))),
+            values=np.pad(values, [(0, 0), (1, 0)]) if values.shape[1:] == (n_scores - 1,) else values,
+            n_features=n_features,
+            step=manifest["step"],
+        )
 
     def distinct_tests(self) -> tuple[np.ndarray, np.ndarray]:
         """A split that makes each distinct test, and for each split the position of its test among those."""
@@ -74,17 +163,41 @@ class Trees:
         return splits, tests
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        scores = np.zeros((len(features), self.n_classes))
-        step = max(1, BLOCK_CELLS // (self.n_trees * self.n_classes))
+        scores = np.zeros((len(features), self.n_outputs))
+        step = max(1, BLOCK_CELLS // (self.n_trees * self.n_outputs))
         for start in range(0, len(features), step):
-            vectors = self.values.take(self._leaf_rows_reached(features[start : start + step]), axis=0)
+            leaves = self.leaves_reached(features[start : start + step])
+            vectors = self.values.take(self.leaf_rows[self.places[leaves]], axis=0)
             # Fractions are added in the trees' order, as the back ends add them.
             is_exact = vectors.dtype.kind == "i"
             total = vectors.sum(axis=0, dtype=np.float64) if is_exact else vectors.cumsum(axis=0, dtype=np.float64)[-1]
             scores[start : start + step] += total
         return scores * self.step
 
-    def _leaf_rows_reached(self, features: np.ndarray) -> np.ndarray:
+    def _split_arrays(self) -> Arrays:
+        is_split = self.features != LEAF
+        kept, tests = self.distinct_tests()
+        is_shared = len(kept) < MAX_DISTINCT_SHARE * len(tests)
+        if not is_shared:
+            kept = np.arange(len(tests))
+        arrays = {
+            "is_split": is_split,
+            "missing_left": self.missing_left[kept],
+            "features": self.features[is_split][kept],
+            "thresholds": self.thresholds[kept],
+        }
+        return arrays | {"tests": tests} if is_shared else arrays
+
+    def _leaf_arrays(self) -> Arrays:
+        values = self.values
+        if self.n_outputs > 1 and not values[:, 0].any():
+            values = values[:, 1:]
+        is_one_number = values.shape[1] == 1 and values.dtype.kind == "i"
+        if is_one_number or len(values) > MAX_DISTINCT_SHARE * len(self.leaf_rows):
+            return {"leaves": values[self.leaf_rows]}
+        return {"leaves": values, "leaf_rows": self.leaf_rows}
+
+    def leaves_reached(self, features: np.ndarray) -> np.ndarray:
         """Trees by rows. Every walk that has not ended takes one step at a time."""
         n_rows, width = features.shape
         cells = features.ravel()
@@ -93,16 +206,16 @@ class Trees:
         walks = np.flatnonzero(self.features[nodes] != LEAF)
         while len(walks):
             current = nodes[walks]
-            splits = self._places[current]
+            splits = self.places[current]
             values = cells[row_starts[walks] + self.features[current]]
             goes_left = (values <= self.thresholds[splits]) | (np.isnan(values) & self.missing_left[splits])
             children = self.left_children[splits] + ~goes_left
             nodes[walks] = children
             walks = walks[self.features[children] != LEAF]
-        return self.leaf_rows[self._places[nodes]].reshape(self.n_trees, n_rows)
+        return nodes.reshape(self.n_trees, n_rows)
 
     @cached_property
-    def _places(self) -> np.ndarray:
+    def places(self) -> np.ndarray:
         """Each split's position among the splits, and each leaf's among the leaves."""
         is_split = self.features != LEAF
         return np.where(is_split, is_split.cumsum(), (~is_split).cumsum()) - 1

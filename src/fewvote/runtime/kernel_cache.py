@@ -42,6 +42,10 @@ class KernelCache(FunctionCache):
                 self.flush()
             return None
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # as on a full disk; the next process then compiles again
+            super().save_overload(sig, data)
+
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digest = hashlib.sha256(Path(__file__).with_name("jit.py").read_bytes())  # it holds the compiler's options
         for part in sorted(set(_dependencies(self._py_func, set()))):

@@ -83,14 +83,14 @@ class SmallModel(ABC):
     @needing_full_install()
     def to_onnx(self, path: Any, inputs: str = "matrix") -> None:
         """Write an ONNX model, atomically: its input is the matrix `X` or, with "columns", each raw column."""
-        from fewvote.backends.onnx import to_onnx
+        from fewvote.backends.onnx.export import to_onnx
 
         write_bytes(path, to_onnx(self.standalone(), inputs))
 
     @needing_full_install()
     def to_c(self, path: Any, name: str | None = None) -> None:
         """Write a C99 header, atomically. Its C names start with `name`, which by default follows the file's."""
-        from fewvote.backends.c import prefix_for, to_c
+        from fewvote.backends.c.header import prefix_for, to_c
 
         write_bytes(path, to_c(self.standalone(), prefix_for(path) if name is None else name))
 
@@ -99,14 +99,31 @@ class SmallModel(ABC):
         """The size of the model file, or of the pickle, less the report, of a model that has none."""
         return pickled_size(self.without_report())
 
+    # Upper bounds for the C export on `device_`, or None for a model that cannot be exported.
+
     @property
     def n_flash_(self) -> int | None:
-        """An upper bound on the C export's tables and code, or None for a model that cannot be exported."""
-        return None
+        return self._costs and self._costs.flash
 
     @property
     def n_stack_(self) -> int | None:
-        """An upper bound on the stack that the C export needs to predict, or None if there is no such export."""
+        return self._costs and self._costs.stack
+
+    @property
+    def n_cycles_(self) -> int | None:
+        return self._costs and self._costs.cycles
+
+    @property
+    def _costs(self) -> Any:
+        return None
+
+    @property
+    def device_(self) -> str | None:
+        return None
+
+    @property
+    def mean_cycles_(self) -> int | None:
+        """An estimate, on the rows that the model was made from."""
         return None
 
     def _refuse_records(self, X: Any) -> None:
@@ -172,9 +189,9 @@ class StandaloneModel(SmallModel):
         self.encodes_itself = bool(transformers)
         if model.classes is not None:
             self.classes_ = model.classes
-        self.n_members_ = (0 if model.trees is None else model.trees.n_trees) + (model.net is not None)
-        self.n_nodes_ = 0 if model.trees is None else model.trees.n_nodes
-        self.n_weights_ = 0 if model.net is None else model.net.n_weights
+        self.n_members_ = sum(part.n_members for part in model.parts)
+        self.n_nodes_ = sum(part.n_nodes for part in model.parts)
+        self.n_weights_ = sum(part.n_weights for part in model.parts)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         if is_dask(X):
@@ -216,18 +233,19 @@ class StandaloneModel(SmallModel):
     def n_bytes_(self) -> int:
         return super().n_bytes_ if self.transformers else len(self.to_bytes())
 
+    @cached_property
+    def _costs(self) -> Any:
+        from fewvote.backends.c.costs import Costs
+
+        return None if self.transformers else Costs.of(self.model)
+
     @property
-    def n_flash_(self) -> int | None:
-        from fewvote.backends.flash import flash_bytes
-
-        return None if self.transformers else flash_bytes(self.model)
+    def device_(self) -> str | None:
+        return None if self.transformers else self.model.firmware.device
 
     @property
-    def n_stack_(self) -> int | None:
-        from fewvote.backends.c_tables import CTables
-        from fewvote.backends.stack import stack_bytes
-
-        return None if self.transformers else stack_bytes(CTables(self.model))
+    def mean_cycles_(self) -> int | None:
+        return self.model.firmware.mean_cycles
 
     @cached_property
     def _predictor(self) -> FastPredictor:

@@ -11,13 +11,13 @@ from fewvote.shrinking.students.transfer_set import make_transfer_set
 from fewvote.shrinking.students.tree_student import TreeBudget
 from tests.shrinking.students.teachers import linear_transfer, teacher_of
 
-SMALL_NET = TreeBudget(max_nodes=0, bytes=ByteLimit(100, lambda student: student.net.n_weights))
+SMALL_NET = TreeBudget(max_nodes=0, bytes=ByteLimit(100, lambda student: student.parts[0].n_weights))
 
 
 def test_a_student_that_calibration_makes_too_large_is_fitted_again():
     def measure(student):
         has_temperature = student.unit != MAX_SCORE_UNIT
-        return 2 * len(student.trees.features) + 30 * has_temperature
+        return 2 * len(student.parts[0].features) + 30 * has_temperature
 
     budget = TreeBudget(max_nodes=1000, bytes=ByteLimit(100, measure))
     student = make_student(linear_transfer(slope=2), Plan(TREES, TEACHER_ALONE, confidence=0.6), budget, seed=0)

@@ -10,13 +10,19 @@ SOURCE = np.dtype([("column", np.int64), ("first_code", np.int64), ("n_codes", n
 u = np.uint64  # unsigned indices skip Numba's test for negative ones
 
 
+def are_read_inline(model: Model) -> bool:
+    """Whether the kernels work out the model's formulas themselves, as they do lookups."""
+    return all(formula.table is not None for formula in model.formulas)
+
+
 def feature_sources(model: Model, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each of `features` comes from, and the values of all the lookups, end to end."""
-    sources = [(column, 0, 0) for column in range(model.columns.n_features)]
+    sources = [(column, 0, 0) for column in range(model.n_features)]
     looked_up: list[int] = []
-    for lookup in model.lookups:
-        sources.append((lookup.feature, len(looked_up), len(lookup.values)))
-        looked_up += lookup.values.tolist()
+    for feature, formula in enumerate(model.formulas if are_read_inline(model) else (), model.columns.n_features):
+        assert formula.table is not None
+        sources[feature] = formula.source, len(looked_up), len(formula.table)
+        looked_up += formula.table.tolist()
     return np.array(sources, SOURCE)[features], np.array(looked_up, np.float32)
 
 

@@ -3,26 +3,27 @@
 import numpy as np
 
 from fewvote.backends.blocks.features import aligned, feature_sources, read_feature, u
+from fewvote.model.layers import MAX_ACTIVATION, MAX_FIXED, Layers
 from fewvote.model.model import Model
-from fewvote.model.net import BIAS_STEP, FRACTION_BITS, KNEE, MAX_ACTIVATION, MAX_FIXED, MAX_INPUT, Net
+from fewvote.model.net import FIXED_KNEE, MAX_INPUT
 from fewvote.runtime._simd.lanes import CACHE_LINE
 from fewvote.runtime._simd.rows import FLOAT_LANES, add_product, floor_and_clip, load, store, zeros
 from fewvote.runtime.jit import kernel
 
 BLOCK = FLOAT_LANES
 GROUP = 4  # units whose sums stay in registers together
-UNIT = 2.0**FRACTION_BITS
 
-INPUT = np.dtype([("scale", np.float64), ("centre", np.float64), ("is_indicator", bool)], align=True)
+INPUT = np.dtype([("scale", np.float64), ("centre", np.float64), ("sign", np.float64), ("fill", np.float64)])
 LAYER = np.dtype([("n_inputs", np.int32), ("n_units", np.int32), ("low", np.float32), ("high", np.float32)])
 
 
 class BlockNet:
-    def __init__(self, model: Model, net: Net) -> None:
+    def __init__(self, model: Model, net: Layers) -> None:
         inputs = np.zeros(len(net.inputs.features), INPUT)
-        inputs["scale"] = np.ldexp(UNIT, net.inputs.exponents.astype(np.int32))
-        inputs["centre"] = net.inputs.centres * UNIT
-        inputs["is_indicator"] = net.inputs.is_indicator
+        inputs["scale"] = net.inputs.scales
+        inputs["centre"] = net.inputs.centres
+        inputs["sign"] = net.inputs.signs
+        inputs["fill"] = net.inputs.fills
 
         layers = np.array([(*layer.shape, 0, MAX_ACTIVATION) for layer in net.weights], LAYER)
         layers["low"][-1] = -np.inf
@@ -40,7 +41,7 @@ class BlockNet:
 
 def _in_groups(weights: np.ndarray, biases: np.ndarray, shift: int) -> np.ndarray:
     """Each group's weights, input by input, and then its biases. Scaling by a power of two leaves the sums exact."""
-    table = np.vstack([weights * 2.0**-shift, biases * float(BIAS_STEP)])
+    table = np.vstack([weights * 2.0**-shift, biases])
     table = np.pad(table, [(0, 0), (0, -len(biases) % GROUP)])
     return table.reshape(len(table), -1, GROUP).swapaxes(0, 1).astype(np.float32).ravel()
 
@@ -66,13 +67,13 @@ def _add_net(
             is_finite &= read_feature(X, start, count, sources[index], looked_up, feature)
             scale = inputs[index]["scale"]
             centre = inputs[index]["centre"]
-            is_indicator = inputs[index]["is_indicator"]
+            sign = inputs[index]["sign"]
+            fill = inputs[index]["fill"]
             for row in range(BLOCK):
                 value = feature[u(row)]
-                distance = min(max(np.floor(value * scale), -MAX_FIXED), MAX_FIXED) - centre
-                squashed = np.trunc((MAX_INPUT + 1) * distance / (KNEE * UNIT + abs(distance)))
-                present = 0.0 if is_indicator else squashed
-                activations[u(index * BLOCK + row)] = present if value == value else is_indicator * (MAX_INPUT // 2)
+                distance = sign * (min(max(np.floor(value * scale), -MAX_FIXED), MAX_FIXED) - centre)
+                squashed = np.trunc((MAX_INPUT + 1) * distance / (FIXED_KNEE + abs(distance)))
+                activations[u(index * BLOCK + row)] = squashed if value == value else fill
 
         at = 0
         below = 0  # the layers take turns in the two halves of `activations`

@@ -8,12 +8,13 @@ import numpy as np
 from fewvote.backends.blocks.features import aligned, feature_sources, read_feature, u
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF, Trees
-from fewvote.runtime._simd.lanes import CACHE_LINE, WIDTH, add_double_to, add_to, aligned_zeros
+from fewvote.runtime._simd.lanes import CACHE_LINE, WIDTH, add_double_to, add_pair_to, add_to, aligned_zeros
 from fewvote.runtime._simd.rows import BYTE_LANES, FLOAT_LANES, count_above, load, move_above, store, zeros
 from fewvote.runtime.jit import kernel
 
 BLOCK = BYTE_LANES
 MAX_SLOT_THRESHOLDS = 127  # a bin is a signed byte; a feature with more thresholds takes several slots
+MAX_FLOAT32_SUM = 2**24  # it holds every whole number up to this
 MIN_BLOCK_ROWS = 8  # fewer are sooner walked one by one
 
 SLOT = np.dtype([("first", np.int32), ("stop", np.int32), ("missing", np.float32)])  # its thresholds, and NaN's value
@@ -56,19 +57,21 @@ class BlockTrees:
         splits["place"] = places[is_split]
         splits["right_place"] = places[trees.left_children + 1]
 
-        width = WIDTH if trees.n_classes <= WIDTH else 2 * WIDTH
-        values = np.zeros((len(trees.leaf_rows), trees.n_classes + -trees.n_classes % width), np.float32)
+        is_exact = trees.has_whole_scores and trees.n_trees * np.abs(trees.values * 1.0).max() <= MAX_FLOAT32_SUM
+        dtype = np.float32 if is_exact else np.float64
+        width = next((width for width in (2, WIDTH) if trees.n_outputs <= width), 2 * WIDTH)
+        values = np.zeros((len(trees.leaf_rows), trees.n_outputs + -trees.n_outputs % width), dtype)
         n_leaves = trees.tree_sizes.astype(np.int64) // 2 + 1
         first_leaves = np.repeat(n_leaves.cumsum() - n_leaves, n_leaves)
-        values[first_leaves + places[~is_split], : trees.n_classes] = trees.values[trees.leaf_rows]
-        in_groups = aligned_zeros(values.shape[1] // width, len(values), width)
+        values[first_leaves + places[~is_split], : trees.n_outputs] = trees.values[trees.leaf_rows]
+        in_groups = aligned_zeros(values.shape[1] // width, len(values), width, dtype=dtype)
         in_groups[:] = values.reshape(len(values), -1, width).swapaxes(0, 1)
         first_splits = np.r_[0, np.cumsum(n_leaves - 1)]
         inputs = *feature_sources(model, slot_keys // 2), slots, tests.imag.astype(np.float32)
         self._tables = *inputs, splits, first_splits, in_groups, float(trees.step)
-        n_floats = BLOCK * (1 + values.shape[1])  # for a feature and the sums
+        n_floats = BLOCK * (1 + values[0].nbytes // 4)  # for a feature and the sums
         n_bytes = BLOCK * (1 + len(slots))  # for the leaves and the bins
-        self._space = n_floats + (n_bytes + CACHE_LINE) // 4
+        self._space = 2 * ((4 * n_floats + n_bytes + CACHE_LINE) // 8)
 
     def add_scores(self, features: np.ndarray, scores: np.ndarray) -> bool:
         """Return False if a tested value is infinite."""
@@ -103,7 +106,7 @@ def _add_trees(
 ) -> bool:
     n_groups, n_leaves, width = values.shape  # a group of classes fills a vector
     feature = aligned(space)
-    sums = feature[BLOCK:]
+    sums = feature[BLOCK:].view(values.dtype)
     leaves = sums[n_groups * BLOCK * width :].view(np.int8)
     bins = leaves[BLOCK:]
     is_finite = True
@@ -155,6 +158,10 @@ def _add_trees(
                 store(leaves, 0, places)
             for group in range(n_groups):
                 first_leaf = group * n_leaves + first + tree
+                if width == 2:
+                    for row in range(count):
+                        add_pair_to(sums, 2 * row, values, 2 * (first_leaf + np.uint8(leaves[u(row)])))
+                    continue
                 for row in range(count):
                     leaf = first_leaf + np.uint8(leaves[u(row)])
                     if width == WIDTH:

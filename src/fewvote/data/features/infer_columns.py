@@ -141,7 +141,7 @@ class _Inference:
 def repeated_cycles(days: np.ndarray) -> list[str]:
     """The kinds of feature that tell more about these dates, which have no gaps, than their order does."""
     distinct = np.unique(days)
-    varying = [kind for kind in MIN_SPANS if len(np.unique(Derived("", kind).of(distinct))) > 1]
+    varying = [kind for kind in MIN_SPANS if len(np.unique(Derived("", kind).lower()(distinct))) > 1]
     return [kind for kind in varying if np.ptp(distinct) >= MIN_SPANS[kind]]
 
 

@@ -15,7 +15,7 @@ TESTED_TREES = 64
 MAX_ROWS = 200_000
 MAX_VETOED_ROWS = 1000
 MIN_LEAVES = 200
-MIN_LEAVES_A_TREE = 16
+MIN_LEAVES_PER_TREE = 16
 FALSE_ALARM = 3e-4  # nominal; the approximation behind it errs on the safe side
 
 
@@ -38,7 +38,7 @@ def would_notice(pool: Pool, n_rows: int) -> bool:
     leaves = [tree.n_leaves for tree in trees]
     # The share of the gaps' variance that would be gone if all the rows were training rows.
     shrinkage = 2 / (n_trained / n_rows + n_trained / n_drawn)
-    if shrinkage >= 0.4 and sum(leaves) >= MIN_LEAVES and np.mean(leaves) >= MIN_LEAVES_A_TREE:
+    if shrinkage >= 0.4 and sum(leaves) >= MIN_LEAVES and np.mean(leaves) >= MIN_LEAVES_PER_TREE:
         return True
     has_telling_bags = pool.bagged and len(trees) >= VETOING_TREES and 2 * n_drawn >= n_trained
     return bool(has_telling_bags and _lone_leaf_share(pool.members) * min(n_rows, MAX_VETOED_ROWS) > 20)

@@ -72,6 +72,7 @@ def _adder(count: int) -> Any:
     return add
 
 
+add_pair_to = _adder(2)
 add_to = _adder(WIDTH)
 add_double_to = _adder(2 * WIDTH)
 

@@ -13,7 +13,7 @@ from fewvote.shrinking.search.members import AMPLE_MEMBERS
 from fewvote.shrinking.search.original import Original
 from fewvote.shrinking.teachers.forest import training_shares
 
-BYTES_A_NODE = 3  # of whole trees, in flash
+BYTES_PER_NODE = 3  # of whole trees, in flash
 CLEAR = 2  # standard errors by which whole trees must beat a student
 
 
@@ -79,4 +79,4 @@ def _as_many_nodes(student: SmallModel, limits: Limits) -> int:
     """The nodes of whole trees that are about the student's size, in the unit that is limited."""
     if limits.nodes or limits.members:
         return student.n_nodes_ or 0
-    return (student.n_flash_ or 2 * (student.n_nodes_ or 0)) // BYTES_A_NODE
+    return (student.n_flash_ or 2 * (student.n_nodes_ or 0)) // BYTES_PER_NODE

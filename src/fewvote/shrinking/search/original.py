@@ -186,7 +186,7 @@ class Original:
         if flat is None:
             return SmallEnsemble(kept.pool, kept.rule, self.input_columns, count_nodes(kept.pool))
         columns = columns_of(pool.parent) if pool.transformers else self.input_columns
-        return StandaloneModel(Model(columns, *flat, self.classes), pool.transformers, self.input_columns)
+        return StandaloneModel(Model(columns, flat[:1], flat[1], self.classes), pool.transformers, self.input_columns)
 
     @cached_property
     def _handover(self) -> Handover | InputError:

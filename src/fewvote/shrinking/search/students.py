@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewvote.backends.flash import flash_bytes
+from fewvote.backends.c.costs import Costs
 from fewvote.errors import InputError
 from fewvote.shrinking.result import StandaloneModel
 from fewvote.shrinking.search.candidate import DEFAULT_FACTOR, Candidate
@@ -21,16 +21,16 @@ from fewvote.shrinking.students.student import ByteLimit, Student, constant_stud
 from fewvote.shrinking.students.transfer_set import TransferSet, make_transfer_set
 from fewvote.shrinking.students.tree_student import TreeBudget
 
-MAX_NODES_A_ROW = 4  # beyond this, more nodes only learn noise
+MAX_NODES_PER_ROW = 4  # beyond this, more nodes only learn noise
 HALVINGS = 6  # from the ample size to the smallest one tried
 DOUBLINGS = 3  # and to the largest
-AMPLE_BYTES_A_ROW = 2
+AMPLE_BYTES_PER_ROW = 2
 MIN_AMPLE_BYTES = 4000
 MAX_AMPLE_BYTES = 256_000
-FOREST_NODES_A_BYTE = 5
+FOREST_NODES_PER_BYTE = 5
 MIN_BYTES = 400  # in fewer, code leaves no room for tables
 MIN_DEFAULT_BYTES = 1600
-MIN_BYTES_A_CLASS = 100
+MIN_BYTES_PER_CLASS = 100
 CATCH_UP = 4  # times the ample size, for a student that trails its teacher
 TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
@@ -93,16 +93,16 @@ class Students:
     @cached_property
     def _ample_bytes(self) -> int:
         """The flash that is trusted with no validation rows. More rows can teach more."""
-        ample = int(np.clip(AMPLE_BYTES_A_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
+        ample = int(np.clip(AMPLE_BYTES_PER_ROW * self.n_rows, MIN_AMPLE_BYTES, MAX_AMPLE_BYTES))
         if self.teacher.prior is not None:  # a forest, whose nodes say little each
-            ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_A_BYTE)
+            ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_PER_BYTE)
         if (original_bytes := bytes_of(self.original)) is not None:
             ample = min(ample, original_bytes // 10)
-        constant_bytes = flash_bytes(self._model(self._least).model)
-        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_A_CLASS * self.teacher.n_scores)
+        constant_bytes = self._flash_of(self._least)
+        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_PER_CLASS * self.teacher.n_scores)
 
     def _max_nodes(self, limits: Limits) -> int:
-        useful = MAX_NODES_A_ROW * self.n_rows
+        useful = MAX_NODES_PER_ROW * self.n_rows
         n_nodes = self.original.n_nodes_ or useful
         n_members = self.original.n_members_ or 1
         as_many_trees = n_nodes * (limits.members or n_members) // n_members
@@ -135,7 +135,7 @@ class Students:
         return choose_plan(self._transfer, self.families, self._budget(limit), self.seed)
 
     def _budget(self, limit: ByteLimit) -> TreeBudget:
-        return TreeBudget(MAX_NODES_A_ROW * self.n_rows, bytes=limit)
+        return TreeBudget(MAX_NODES_PER_ROW * self.n_rows, bytes=limit)
 
     def _has_room(self, n_bytes: int) -> bool:
         limit = self._flash_limit(n_bytes)
@@ -150,7 +150,10 @@ class Students:
         return constant_student(self._transfer)
 
     def _flash_limit(self, n_bytes: int) -> ByteLimit:
-        return ByteLimit(n_bytes, lambda student: flash_bytes(self._model(student).model))
+        return ByteLimit(n_bytes, self._flash_of)
+
+    def _flash_of(self, student: Student) -> int:
+        return Costs.of(self._model(student).model).flash
 
     def _byte_limit(self, limits: Limits) -> ByteLimit | None:
         """Where both the file and the flash are limited, the one that is nearer its limit counts."""
@@ -166,7 +169,7 @@ class Students:
         return ByteLimit(least, measure)
 
     def _model(self, student: Student) -> StandaloneModel:
-        return self.original.student(**student.parts())
+        return self.original.student(**student.fields())
 
     @cached_property
     def _transfer(self) -> TransferSet:

@@ -14,8 +14,8 @@ from fewvote.runtime.jit import kernel
 MIN_PROBABILITY = 1e-25  # keeps products clear of denormal numbers, which are slow
 PROBED_ROWS = 4000
 ROUNDING_NOISE = 0.1  # the standard deviation that rounding all the leaves adds to a logit
-NOISE_A_GAP = 0.03  # less where the classes' logits lie close, or rounding would move the operating point
-NOISE_A_RESIDUAL = 0.2  # for numbers, as a share of the median residual
+NOISE_PER_GAP = 0.03  # less where the classes' logits lie close, or rounding would move the operating point
+NOISE_PER_RESIDUAL = 0.2  # for numbers, as a share of the median residual
 LEAST_INFLUENCE = 0.5  # of a row that is fitted exactly, in mean absolute residuals
 
 
@@ -88,7 +88,7 @@ class SquaredLoss(Loss):
         return sums
 
     def harmless_noise(self) -> float:
-        return NOISE_A_RESIDUAL * float(np.median(np.abs(self.residuals[:: len(self.residuals) // PROBED_ROWS + 1])))
+        return NOISE_PER_RESIDUAL * float(np.median(np.abs(self.residuals[:: len(self.residuals) // PROBED_ROWS + 1])))
 
 
 class SoftmaxLoss(Loss):
@@ -127,7 +127,7 @@ class SoftmaxLoss(Loss):
 
     def harmless_noise(self) -> float:
         probed = np.log(self.proba[:: len(self.proba) // PROBED_ROWS + 1, : self.n_classes])
-        return np.clip(NOISE_A_GAP * np.ptp(probed, axis=1).mean(), ROUNDING_NOISE / 10, ROUNDING_NOISE)
+        return np.clip(NOISE_PER_GAP * np.ptp(probed, axis=1).mean(), ROUNDING_NOISE / 10, ROUNDING_NOISE)
 
 
 @kernel

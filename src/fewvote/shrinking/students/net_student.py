@@ -18,9 +18,9 @@ from fewvote.shrinking.students.transfer_set import TransferSet
 HIDDEN_LAYERS = 2
 MIN_WIDTH = 4
 MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
-MAX_WEIGHTS_A_ROW = 8  # for each real row
-INPUTS_A_UNIT = 2  # of a hidden layer
-INPUTS_A_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
+MAX_WEIGHTS_PER_ROW = 8  # for each real row
+INPUTS_PER_UNIT = 2  # of a hidden layer
+INPUTS_PER_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
 NARROW_WIDTH = 8  # at which a narrow net reads every input
 KEPT_IMPORTANCE = 0.995
 KNEE_DEVIATIONS = 14  # mean absolute deviations at which an input is half squashed; fewer would bend a linear teacher
@@ -35,7 +35,7 @@ MAX_STEPS = 24_000
 MAX_PRODUCTS = 3e8  # steps times weights
 STEPS_FACTOR_FOR_NUMBERS = 2  # a number must be right to more digits than a logit
 MIN_STEPS_FOR_NUMBERS = 5000
-STEPS_A_CALL = 500  # so that Ctrl-C is heard
+STEPS_PER_CALL = 500  # so that Ctrl-C is heard
 PROBED_ROWS = 5000
 
 
@@ -46,26 +46,25 @@ def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow:
     """
     every_input = _net_inputs(transfer)
     n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
-    max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_A_ROW * transfer.n_real * transfer.shortage)
-    inputs_a_unit = max(INPUTS_A_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
+    max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_PER_ROW * transfer.n_real * transfer.shortage)
+    inputs_a_unit = max(INPUTS_PER_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
 
-    def shaped(width: int) -> Student:
-        n_inputs = min(int(max(inputs_a_unit * width, INPUTS_A_LATER_WEIGHT * (width + n_outputs))), MAX_WIDTH)
+    def shaped(width: int) -> Net:
+        n_inputs = min(int(max(inputs_a_unit * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs))), MAX_WIDTH)
         inputs = NetInputs(**{name: part[:n_inputs] for name, part in vars(every_input).items()})
-        return _untrained(transfer, inputs, [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs])
+        return _untrained(inputs, [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs])
 
     def is_too_large(width: int) -> bool:
-        student = shaped(width)
-        is_useless = width > MIN_WIDTH and student.net is not None and student.net.n_weights > max_weights
-        return is_useless or not fits(student)
+        net = shaped(width)
+        return (width > MIN_WIDTH and net.n_weights > max_weights) or not fits(_student_of(transfer, net))
 
     widths = range(MIN_WIDTH, MAX_WIDTH + 1)
     n_fitting = bisect_left(widths, True, key=is_too_large) if len(every_input.features) else 0
-    return shaped(widths[n_fitting - 1]).net if n_fitting else None
+    return shaped(widths[n_fitting - 1]) if n_fitting else None
 
 
-def _untrained(transfer: TransferSet, inputs: NetInputs, widths: list[int]) -> Student:
-    """A student that takes as many bytes as a trained one can."""
+def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
+    """A net that takes as many bytes as a trained one can."""
     random = np.random.default_rng(0)
     weights = [to_levels(random.normal(size=shape), 1 / 3, MAX_LEVEL).astype(np.int8) for shape in pairwise(widths)]
     biases = [random.integers(-128, 128, width, np.int8) for width in widths[1:-1]]
@@ -73,16 +72,22 @@ def _untrained(transfer: TransferSet, inputs: NetInputs, widths: list[int]) -> S
         layer.flat[0] = -MAX_LEVEL - 1
     for layer in biases:
         layer[0] = -128
-    intercepts = np.r_[0, random.integers(2**12, 2**13, transfer.n_scores - 1)]
+    return Net(inputs, weights, biases, [9] * len(weights))
+
+
+def _student_of(transfer: TransferSet, net: Net) -> Student:
+    intercepts = np.r_[0, np.random.default_rng(0).integers(2**12, 2**13, transfer.n_scores - 1)]
     unit = SCORE_UNIT / 3 if transfer.teacher.is_regressor else 1 / 3
-    student = Student(transfer, intercepts, unit, net=Net(inputs, weights, biases, [9] * len(weights)))
+    student = Student(transfer, intercepts, unit, (net,))
     student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
     return student
 
 
 def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, random: np.random.Generator) -> Student:
     """`effort` is the share of the usual number of steps."""
-    inputs = np.concatenate([shape.inputs(transfer.values[rows]) for rows in np.array_split(targets.rows, 16)])
+    inputs = np.concatenate(
+        [shape.inputs.lower()(transfer.values[rows]).astype(np.float32) for rows in np.array_split(targets.rows, 16)]
+    )
     probes = inputs[:: len(inputs) // PROBED_ROWS + 1].copy()
     means = probes.mean(axis=0)
     spread = max(float(probes.std(axis=0).mean()), 1.0)
@@ -101,7 +106,7 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     steps[0] /= spread
     biases -= means @ weights
     net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes, transfer.n_scores)
-    return Student(transfer, intercepts, unit, net=net)
+    return Student(transfer, intercepts, unit, (net,))
 
 
 def _train(
@@ -127,7 +132,7 @@ def _train(
     for is_rounded, stage in enumerate(np.split(rates, [int(UNROUNDED * n_steps)])):
         for (weights, _), (step, _) in zip(_layers(latent, widths), _layers(steps, widths), strict=True):
             step[:] = weight_step(weights) if is_rounded else 0
-        for part in np.array_split(stage, len(stage) // STEPS_A_CALL + 1):
+        for part in np.array_split(stage, len(stage) // STEPS_PER_CALL + 1):
             batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
             state = latent, parameters, moments, widths
             backprop.train(*state, inputs, targets.outputs, batches, part, decays, steps, MAX_LEVEL, room, gradients)
@@ -151,7 +156,7 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
         if len(known) < len(values):
             inputs.append((column, 0, 0, True))
     features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
-    return NetInputs(features, exponents, centres, is_indicator == 1)
+    return NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features))
 
 
 def _layers(vector: np.ndarray, widths: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fewvote.model.net import BIAS_STEP, MAX_ACTIVATION, Net, NetInputs
+from fewvote.model.layers import MAX_ACTIVATION
+from fewvote.model.net import BIAS_STEP, Net, NetInputs
 from fewvote.shrinking.students.student import score_unit, whole_offsets
 
 MAX_LEVEL = 7  # of a net's weights, which have 4 bits

@@ -32,7 +32,7 @@ LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
 # Trees also copy what a regressor knows of those rows' noise, so they are flattered the more, the more is unexplained.
 LEAKED_NOISE = {NET: 0.0, SUM: 0.15, TREES: 0.6}  # of the square of that share
-MIN_LEAVES_A_CLASS = 20  # with fewer, trees never beat a net on many classes
+MIN_LEAVES_PER_CLASS = 20  # with fewer, trees never beat a net on many classes
 MANY_CLASSES = 10
 MIN_READ_IMPORTANCE = 0.97
 NET_PRIOR_ROWS = 8  # few held-out rows favour trees by luck, though a net usually does better on so small a table
@@ -48,7 +48,7 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     trials = _Trials(transfer, held, budget, seed)
     n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
     n_leaves = 2 * n_bytes / transfer.n_scores
-    if NET in families and transfer.n_scores > MANY_CLASSES and n_leaves < MIN_LEAVES_A_CLASS * transfer.n_scores:
+    if NET in families and transfer.n_scores > MANY_CLASSES and n_leaves < MIN_LEAVES_PER_CLASS * transfer.n_scores:
         families = [NET]
     plans = [replace(fallback, family=family) for family in families]
     if NET in families and _is_wide(transfer, budget):

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.model.file_format import PARTS
 from fewvote.model.link import SOFTMAX, Link
-from fewvote.model.net import Net
+from fewvote.model.part import Part, sum_scores
 from fewvote.model.trees import LEAF, Trees
 from fewvote.shrinking.students.loss import start_of
 from fewvote.shrinking.students.number_scale import SCORE_UNIT
@@ -18,23 +19,19 @@ MAX_SCORE_UNIT = 1 / 64  # in logits
 
 @dataclass
 class Student:
-    """The trees and the net read the transfer set's columns."""
+    """Its parts read the transfer set's columns."""
 
     transfer: TransferSet
     intercepts: np.ndarray
     unit: float  # the logits, or for numbers the standard deviations, that one point of score stands for
-    trees: Trees | None = None
-    net: Net | None = None
+    parts: tuple[Part, ...] = ()
     decision_offsets: np.ndarray | None = None
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        values = self.transfer.values[rows]
-        scores = np.zeros((len(rows), self.transfer.n_scores)) + self.intercepts
-        if self.trees is not None:
-            scores += self.trees.scores(values)
-        if self.net is not None:
-            scores[:, -self.net.n_outputs :] += self.net.scores(values)
-        return scores
+        return sum_scores([part.lower() for part in self.parts], self.intercepts, self.transfer.values[rows])
+
+    def adding(self, part: Part) -> "Student":
+        return replace(self, parts=tuple(sorted([*self.parts, part], key=lambda one: PARTS.index(type(one)))))
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         return self.unit * self.scores(rows)
@@ -48,31 +45,21 @@ class Student:
         scale = self.transfer.scale
         return (Link(SOFTMAX, float(self.unit)), 0) if scale is None else scale.link(float(self.unit))
 
-    def parts(self) -> dict[str, Any]:
+    def fields(self) -> dict[str, Any]:
         """A model's fields, but for its columns and classes. It keeps only the lookups that are read."""
         transfer = self.transfer
-        trees = self.trees
-        net = self.net
         is_read = np.zeros(len(transfer.bins.columns), bool)
-        if trees is not None:
-            is_read[trees.tested_features] = True
-        if net is not None:
-            is_read[net.inputs.features] = True
+        for part in self.parts:
+            is_read[part.lower().read_features] = True
         first_lookup = len(is_read) - len(transfer.lookups)
         kept = np.flatnonzero(is_read[first_lookup:])
         n_features = len(transfer.teacher.sources)
         feature_of = transfer.bins.columns.copy()
         feature_of[first_lookup + kept] = n_features + np.arange(len(kept))
-        if trees is not None:
-            features = np.where(trees.features == LEAF, LEAF, feature_of[trees.features])
-            trees = replace(trees, features=features, n_features=n_features + len(kept))
-        if net is not None:
-            net = replace(net, inputs=replace(net.inputs, features=feature_of[net.inputs.features]))
         link, start = self._link()
         return {
-            "trees": trees,
-            "net": net,
-            "lookups": tuple(transfer.lookups[place] for place in kept),
+            "parts": tuple(part.renumbered(feature_of, n_features + len(kept)) for part in self.parts),
+            "steps": tuple(transfer.lookups[place] for place in kept),
             "intercepts": self.intercepts + start,
             "decision_offsets": self.decision_offsets,
             "link": link,
@@ -110,4 +97,4 @@ def constant_student(transfer: TransferSet) -> Student:
     )
     outputs = transfer.outputs if transfer.scale is None else transfer.scale.encode(transfer.outputs)
     unit = score_unit(transfer.n_scores)
-    return Student(transfer, whole_offsets(start_of(outputs, transfer.weights), unit), unit, trees=leaf)
+    return Student(transfer, whole_offsets(start_of(outputs, transfer.weights), unit), unit, (leaf,))

@@ -17,8 +17,8 @@ from fewvote.shrinking.students.teacher import Teacher
 
 MAX_FEATURES = 512  # that a student may read, the teacher's most important first
 MAX_REAL_ROWS = 400_000
-SYNTHETIC_ROWS_A_ROW = 16
-SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS = 48  # with fewer, the student of a small table learns them by heart
+SYNTHETIC_ROWS_PER_ROW = 16
+SYNTHETIC_ROWS_PER_ROW_FOR_NUMBERS = 48  # with fewer, the student of a small table learns them by heart
 MAX_SYNTHETIC_ROWS = 120_000
 MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their outputs
 MAX_ASKED_CELLS = 2**27  # that the teacher reads
@@ -72,7 +72,7 @@ def make_transfer_set(
 
     # Given only a few rows, lean more on the teacher, and look farther from them.
     shortage = max(1.0, min(teacher.n_rows or len(rows), MAX_REAL_ROWS) / len(rows))
-    rows_a_row = SYNTHETIC_ROWS_A_ROW_FOR_NUMBERS if teacher.is_regressor else SYNTHETIC_ROWS_A_ROW
+    rows_a_row = SYNTHETIC_ROWS_PER_ROW_FOR_NUMBERS if teacher.is_regressor else SYNTHETIC_ROWS_PER_ROW
     n_synthetic = min(
         int(rows_a_row * len(rows) * shortage),
         MAX_SYNTHETIC_ROWS,
@@ -94,7 +94,7 @@ def make_transfer_set(
     lookups = embed_categories(codes, binned[:, ~is_code], effects, random)
     importances = np.r_[importances[features], [importances[lookup.feature] for lookup in lookups]]
     if lookups:
-        looked_up = np.column_stack([lookup.of(codes[lookup.feature]) for lookup in lookups])
+        looked_up = np.column_stack([lookup.lower()(codes[lookup.feature]) for lookup in lookups])
         more_bins = Bins.of(looked_up, len(teacher.sources) + np.arange(len(lookups)), None)
         values = np.c_[values, looked_up]
         binned = np.c_[binned, more_bins.place(looked_up)]

@@ -14,9 +14,9 @@ from fewvote.shrinking.students.student import ByteLimit, Student, score_unit, w
 from fewvote.shrinking.students.targets import Targets
 from fewvote.shrinking.students.transfer_set import TransferSet
 
-TREES_A_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes
-TREES_A_ROOT_NODE_IN_BYTES = 1.0  # a tree costs nodes, but hardly any bytes
-TREES_A_ROOT_NODE_FOR_NUMBERS = 0.6  # under any limit; with less noise to learn, deeper trees pay
+TREES_PER_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes
+TREES_PER_ROOT_NODE_IN_BYTES = 1.0  # a tree costs nodes, but hardly any bytes
+TREES_PER_ROOT_NODE_FOR_NUMBERS = 0.6  # under any limit; with less noise to learn, deeper trees pay
 BACKFITS = 250  # in all: a few trees need more sweeps than many do
 MIN_SWEEPS = 3
 MAX_SWEEPS = 10
@@ -114,9 +114,9 @@ class TreeStudent:
             self.fixed_bytes = budget.bytes.measure(self.rounded(refit=False))
             bits_a_split = SPLIT_BITS + LEAF_BITS * (1 if transfer.n_scores == 2 else transfer.n_scores)
             n_nodes = int(np.clip(16 * (budget.bytes.max_bytes - self.fixed_bytes) / bits_a_split, 1, n_nodes))
-        trees_a_root_node = TREES_A_ROOT_NODE if budget.bytes is None else TREES_A_ROOT_NODE_IN_BYTES
+        trees_a_root_node = TREES_PER_ROOT_NODE if budget.bytes is None else TREES_PER_ROOT_NODE_IN_BYTES
         if transfer.teacher.is_regressor:
-            trees_a_root_node = TREES_A_ROOT_NODE_FOR_NUMBERS
+            trees_a_root_node = TREES_PER_ROOT_NODE_FOR_NUMBERS
         n_trees = max(int(trees_a_root_node * n_nodes**0.5), -(-n_nodes // (2 * self.max_leaves)))
         n_trees = min(n_trees, budget.max_trees or n_trees)
         self.trees = [self._stump(1) for _ in range(n_trees)]
@@ -210,7 +210,7 @@ class TreeStudent:
             n_features=self.binned.shape[1],
             step=step,
         )
-        return replace(self.base, trees=trees)
+        return self.base.adding(trees)
 
     def _missing_left(self, splits: np.ndarray) -> np.ndarray:
         """Under a limit on bytes, splits of a column with no gaps agree on the side, so that they share their tests."""

@@ -65,7 +65,7 @@ class _Probe:
         read: set[str] = set()
         weeks = self.random.integers(1, 53, PROBED_ROWS)
         if responds_to(WEEK * weeks):
-            is_early = Derived("", "monthday").of(self.days) <= 2 * WEEK
+            is_early = Derived("", "monthday").lower()(self.days) <= 2 * WEEK
             within_month = np.where(is_early, WEEK, -WEEK) * (1 + weeks % 2)
             read = set(CALENDAR_KINDS) if responds_to(within_month) else {"month"}
         if not _differ(far_away, at_home):

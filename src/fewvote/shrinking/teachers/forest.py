@@ -21,7 +21,7 @@ def forest_teacher(pool: Pool, inputs: Inputs) -> Teacher:
     """`inputs` are the rows as the trees read them."""
     trees, link = flatten_trees(pool, Mean())
     columns = Columns(trees.n_features)
-    predictor = FastPredictor(Model(columns, trees, link, pool.classes))
+    predictor = FastPredictor(Model(columns, (trees,), link, pool.classes))
 
     def predict_proba(features: np.ndarray, picks: np.ndarray | None) -> np.ndarray:
         return predictor.predict_proba(columns.encode(features))

@@ -10,7 +10,7 @@ from fewvote.data.task import REGRESSION, Task
 from fewvote.runtime.distributed import joblib_workers
 from fewvote.runtime.progress import track
 
-TREES_A_STEP = 32
+TREES_PER_STEP = 32
 FEATURE_SHARE = 0.5  # that a split of a regression tree chooses from; all of them would be slower and no better
 LEAF_SIZES = (1, 4, 16, 64)
 PILOT_ROWS = 5000
@@ -29,7 +29,7 @@ def train_teacher(X: np.ndarray, y: np.ndarray, task: Task, n_trees: int, seed: 
             return booster
         forest = _regressor(pilot.min_samples_leaf)
     forest.set_params(n_jobs=joblib_workers(), random_state=seed, warm_start=True)
-    sizes = [*range(TREES_A_STEP, n_trees, TREES_A_STEP), n_trees]
+    sizes = [*range(TREES_PER_STEP, n_trees, TREES_PER_STEP), n_trees]
     targets = _rescaled(y) if task == REGRESSION else y
     for size in track(sizes, len(sizes), "Training the forest"):
         forest.set_params(n_estimators=size).fit(X, targets)
@@ -71,7 +71,9 @@ def _best_pilot(X: np.ndarray, y: np.ndarray, seed: int) -> RandomForestRegresso
     """Full-depth trees learn noisy numbers by heart, and a student, which never sees the labels, would copy that."""
     best = None
     for size in LEAF_SIZES:
-        pilot = _regressor(size, n_estimators=TREES_A_STEP, oob_score=True, n_jobs=joblib_workers(), random_state=seed)
+        pilot = _regressor(
+            size, n_estimators=TREES_PER_STEP, oob_score=True, n_jobs=joblib_workers(), random_state=seed
+        )
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a row may be in every bag
             pilot.fit(X, _rescaled(y))
         if best is not None and not pilot.oob_score_ > best.oob_score_ + MIN_R2_GAIN:

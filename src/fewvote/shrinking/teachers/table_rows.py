@@ -11,7 +11,7 @@ from fewvote.data.features.table_input import features_for, holds_text
 from fewvote.data.files.tables import Table
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
-from fewvote.model.dates import SECONDS_A_DAY
+from fewvote.model.dates import SECONDS_PER_DAY
 from fewvote.shrinking.teachers.anatomy import innermost_models
 from fewvote.shrinking.teachers.boosters import Booster, CatBoost, XGBoost, booster_of
 from fewvote.shrinking.teachers.predictor import PROBED_ROWS, Predictor
@@ -97,5 +97,5 @@ def _with_dates_if_needed(predictor: Predictor, X: Any, table: Table) -> Any:
     except InputError:
         for name in X.columns:
             if (days := read_times(table.features(table.find(name)), f"Column {name!r}")) is not None:
-                X[name] = pd.to_datetime(np.round(days * SECONDS_A_DAY), unit="s")
+                X[name] = pd.to_datetime(np.round(days * SECONDS_PER_DAY), unit="s")
     return X

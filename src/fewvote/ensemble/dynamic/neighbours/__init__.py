@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 from fewvote.ensemble.dynamic.neighbours.scan import ScanSearch
 from fewvote.ensemble.dynamic.neighbours.tree import TreeSearch
 
-MIN_ROWS_A_CORNER = 24  # a k-d tree beats a scan only with many more rows than the 2^d corners of its space
+MIN_ROWS_PER_CORNER = 24  # a k-d tree beats a scan only with many more rows than the 2^d corners of its space
 
 
 class SparseSearch:
@@ -25,4 +25,4 @@ def search_among(points: Any) -> TreeSearch | ScanSearch | SparseSearch:
     if issparse(points):
         return SparseSearch(points)
     n_rows, n_columns = points.shape
-    return TreeSearch(points) if n_rows >= MIN_ROWS_A_CORNER * 2**n_columns else ScanSearch(points)
+    return TreeSearch(points) if n_rows >= MIN_ROWS_PER_CORNER * 2**n_columns else ScanSearch(points)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewvote.model.derived import input_type
 from fewvote.model.link import LOG, Link
+from fewvote.model.model import Model
 
 EXPONENT_BIAS = 1023
 MANTISSA_BITS = 52
@@ -48,6 +50,20 @@ class FixedPointLink:
             may_be_negative=min(low, link.origin) < 0,
             needs_double=is_blurred or magnitude > MAX_FLOAT or link.scale < 1 / MAX_FLOAT,
         )
+
+
+def why_double_is_needed(model: Model) -> str | None:
+    """None if the model is right where `double` has 32 bits, as on AVR."""
+    classes = model.classes
+    if input_type(model.columns.derived) == np.float64:
+        return "This model's times or large numbers need a 64-bit double."
+    if not model.has_whole_scores:
+        return "This model's leaves hold fractions, whose sums need a 64-bit double. Shrink it to a student instead."
+    if classes is None and FixedPointLink.of(model.link).needs_double:
+        return "This model's predictions need a 64-bit double. Train it on a target that is nearer to zero."
+    if classes is not None and classes.dtype.kind == "f" and np.abs(classes).max() > 2**24:
+        return "This model's labels need a 64-bit double. Train it on integer labels."
+    return None
 
 
 def _fixed(value: float, n_places: int) -> int:

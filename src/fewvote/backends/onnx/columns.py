@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.backends.onnx_graph import Graph
+from fewvote.backends.onnx.graph import Graph
 from fewvote.model.categories import category_finder
 from fewvote.model.columns import Columns
 from fewvote.model.derived import input_type

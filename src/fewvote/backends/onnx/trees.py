@@ -6,12 +6,12 @@ trees each get a target of their own, which receives the leaf's row in a table o
 
 import numpy as np
 
-from fewvote.backends.onnx_graph import Graph, int64s
+from fewvote.backends.onnx.graph import Graph, int64s
 from fewvote.errors import InputError
 from fewvote.model.trees import LEAF, Trees
 
 MAX_BYTES = 2**31 - 1  # of a protocol buffer
-MAX_BYTES_A_LEAF = 44  # with its split, and without its scores
+MAX_BYTES_PER_LEAF = 44  # with its split, and without its scores
 MAX_EXACT_FLOAT32 = 2**24
 BLOCK_CELLS = 2**17  # rows x trees x classes that are looked up at a time
 MIN_BLOCK_ROWS = 256
@@ -28,7 +28,7 @@ def sum_of_leaves(graph: Graph, features: str, trees: Trees) -> str:
     if is_whole and np.count_nonzero(values, axis=1).max() <= 1:
         targets = (values != 0).argmax(axis=1)[trees.leaf_rows]
         weights = values.sum(axis=1)[trees.leaf_rows].astype(sum_type)
-        sums = _tree_ensemble(graph, features, trees, targets, weights, n_targets=trees.n_classes)
+        sums = _tree_ensemble(graph, features, trees, targets, weights, n_targets=trees.n_outputs)
     else:
         sums = _sum_from_table(graph, features, trees, sum_type, in_order=not is_whole)
     return graph.cast(sums, np.float64)
@@ -47,19 +47,18 @@ def _sum_from_table(graph: Graph, features: str, trees: Trees, sum_type: type, i
         sums = body("Gather", body("CumSum", leaves, np.int64(1)), np.int64(-1), axis=1)
     else:
         sums = body("ReduceSum", leaves, int64s(1), keepdims=0)
-    helper = graph.onnx.helper
-    inputs = [helper.make_empty_tensor_value_info(block)]
-    outputs = [helper.make_empty_tensor_value_info(sums)]
+    inputs = [graph.tensor(block, np.float32, trees.n_features, rows="block")]
+    outputs = [graph.tensor(sums, sum_type, trees.n_outputs, rows="block")]
 
     n_rows = graph("Shape", features, end=1)
     blocks = _in_blocks(graph, features, n_rows, trees)
     scanned = graph("Scan", blocks, body=body.to_proto(inputs, outputs), num_scan_inputs=1)
-    return graph("Slice", graph("Reshape", scanned, int64s(-1, trees.n_classes)), int64s(0), n_rows)
+    return graph("Slice", graph("Reshape", scanned, int64s(-1, trees.n_outputs)), int64s(0), n_rows)
 
 
 def _in_blocks(graph: Graph, features: str, n_rows: str, trees: Trees) -> str:
     """Blocks by rows by features, filled up with rows of zeros. Neither the blocks nor a block may be empty."""
-    max_rows = max(BLOCK_CELLS // (trees.n_trees * trees.n_classes), MIN_BLOCK_ROWS)
+    max_rows = max(BLOCK_CELLS // (trees.n_trees * trees.n_outputs), MIN_BLOCK_ROWS)
     last_row = graph("Abs", graph("Sub", n_rows, int64s(1)))
     n_blocks = graph("Add", graph("Div", last_row, int64s(max_rows)), int64s(1))
     block_rows = graph("Add", graph("Div", last_row, n_blocks), int64s(1))
@@ -117,7 +116,7 @@ def _tree_ensemble(
 
 
 def _check_size(trees: Trees) -> None:
-    if MAX_BYTES_A_LEAF * len(trees.leaf_rows) + trees.values.nbytes > MAX_BYTES:
+    if MAX_BYTES_PER_LEAF * len(trees.leaf_rows) + trees.values.nbytes > MAX_BYTES:
         raise InputError(
             f"An ONNX file holds 2 GiB at most, too little for {trees.n_nodes:,} nodes and {trees.values.size:,} leaf "
             "values. Shrink the model further."

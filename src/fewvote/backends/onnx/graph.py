@@ -60,14 +60,14 @@ class Graph:
             return self.cast(narrow, dtype)
         low = int(narrow.min())
         base = max(int(narrow.max()) - low + 1, 2)
-        n_digits = sum(base**power <= 2**32 for power in range(1, 33))
+        n_digits = sum(base**power <= 2**31 for power in range(1, 32))
         if not n_digits or 4 * values.size / n_digits + UNPACKING_BYTES >= narrow.nbytes:
             return self.cast(narrow, dtype)
         digits = self._packed(narrow.astype(np.int64) - low, base, n_digits)
         return self.cast(self("Add", digits, np.int64(low)), dtype)
 
-    def tensor(self, name: str, dtype: Any, *shape: int) -> Any:
-        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *shape])
+    def tensor(self, name: str, dtype: Any, *shape: int, rows: str = "rows") -> Any:
+        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), [rows, *shape])
 
     def to_proto(self, inputs: list[Any], outputs: list[Any]) -> Any:
         return self.onnx.helper.make_graph(self._nodes, "model", inputs, outputs, list(self._constants.values()))
@@ -79,10 +79,10 @@ class Graph:
         return helper.make_model_gen_version(body, opset_imports=opsets, producer_name="fewvote")
 
     def _packed(self, digits: np.ndarray, base: int, n_digits: int) -> str:
-        """Each 32-bit word holds `n_digits` of them."""
+        """Each word holds `n_digits` of them. It stays below 2 ** 31, since tract reads it as signed."""
         powers = base ** np.arange(n_digits, dtype=np.int64)
         padded = np.pad(digits.ravel(), (0, -digits.size % n_digits))
-        words = (padded.reshape(-1, n_digits) @ powers[:, None]).astype(np.uint32)
+        words = (padded.reshape(-1, n_digits) @ powers[:, None]).astype(np.int32)
         unpacked = self("Mod", self("Div", self.cast(words, np.int64), powers), np.int64(base))
         flat = self("Slice", self("Reshape", unpacked, int64s(-1)), int64s(0), int64s(digits.size))
         return self("Reshape", flat, int64s(*digits.shape))
