@@ -3,7 +3,7 @@
     PYTHONPATH=. python benchmarks/fit_costs.py [--models N]
 
 Run it after any change to the C templates. It needs avr-gcc, simavr, arm-none-eabi-gcc and qemu-arm, and takes about
-a quarter of an hour. Each bound is a sum of prices over pieces of code. A linear program finds the lowest prices under
+half an hour. Each bound is a sum of prices over pieces of code. A linear program finds the lowest prices under
 which no measurement passes its bound, and a margin is added. It then reports on models that it has not seen.
 """
 
@@ -54,18 +54,19 @@ def fit(what: str, samples: list[tuple[dict[str, float], float]]) -> dict[str, f
     counts = np.array([[own.get(piece, 0) for piece in pieces] for own, _ in samples])
     figures = np.array([figure for _, figure in samples], float)
     relative = counts / figures.clip(min=32)[:, None]
-    if what not in MARGINS:
-        prices = nnls(relative, np.ones(len(samples)))[0]
-    else:
+    prices = nnls(relative, np.ones(len(samples)), maxiter=100 * len(pieces))[0]
+    if what in MARGINS:  # no price falls far below its estimate, or a rare piece might seem free
         factor, extra = MARGINS[what]
-        prices = factor * linprog(relative.mean(axis=0), -counts, -figures).x
+        prices = (
+            factor * linprog(relative.mean(axis=0), -counts, -figures, bounds=[(0.8 * one, None) for one in prices]).x
+        )
         prices[pieces.index("call")] += extra
     return {piece: float(np.ceil(price * 100) / 100) for piece, price in zip(pieces, prices, strict=True) if price}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", type=int, default=2400)
+    parser.add_argument("--models", type=int, default=3000)
     seeds = range(100_000, 100_000 + parser.parse_args().models)  # the tests take lower ones
 
     prices: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
@@ -82,7 +83,9 @@ def main() -> None:
             ratios = [sum(trial.get(one, 0) * n for one, n in own.items()) / max(figure, 1) for own, figure in tested]
             least, median, high = np.quantile(ratios, [0, 0.5, 0.9])
             n_over = sum(ratio < 1 for ratio in ratios)
-            print(f"{device}, {what}: {least:.3f} to {high:.2f} times the figure, median {median:.2f}; {n_over} below 1")
+            print(
+                f"{device}, {what}: {least:.3f} to {high:.2f} times the figure, median {median:.2f}; {n_over} below 1"
+            )
             prices[device][what] = fit(what, tested + learned)
     Path(costs.__file__).with_name("costs.json").write_text(json.dumps(prices, indent=1) + "\n")
 

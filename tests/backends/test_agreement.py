@@ -85,7 +85,9 @@ def test_typical_students_export(seed):
 
 def test_a_lone_output_counts_for_the_second_class_beside_fractional_leaves():
     model = hand_built([(0, 0.5, True, 0, 1)], [[0.25, 0.5], [0.75, 0.0]], softmax=True, scale=0.01).model
-    assert_exports_agree(StandaloneModel(replace(model, net=random_net(np.random.default_rng(1), 2, 2, False))))
+    assert_exports_agree(
+        StandaloneModel(replace(model, parts=(*model.parts, random_net(np.random.default_rng(1), 2, 2, False))))
+    )
 
 
 def test_a_decision_threshold_moves_labels_and_not_probabilities():
@@ -106,7 +108,7 @@ def test_infinity_is_refused_by_every_family(seed, monkeypatch):
     monkeypatch.setattr(fast.PlainBudget, "seconds", 0)
     model = typical_student(seed)
     X = np.zeros((9, model.columns.count))
-    column = model.used_features[1]
+    column = model.read_features[1]
     X[7, column] = -np.inf
     with pytest.raises(ValueError, match=f"row 7, column {column}"):
         StandaloneModel(model).predict(X)
@@ -114,6 +116,7 @@ def test_infinity_is_refused_by_every_family(seed, monkeypatch):
 
 def test_many_small_jobs_earn_the_kernel(monkeypatch):
     monkeypatch.setattr(fast.PlainBudget, "seconds", 0.01)
+    monkeypatch.setattr(fast.PlainBudget, "block_seconds", np.inf)
     model = hand_built([(0, 0.5, True, 0, 1)], np.eye(2)).model
     predictor = fast.FastPredictor(model)
     for _ in range(2000):

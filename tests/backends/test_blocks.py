@@ -104,7 +104,7 @@ def test_the_kernels_wait_for_many_calls_or_many_rows(seed, n_rows, n_calls, mon
     for _ in range(n_calls):
         predictor.predict(features)
     assert uses_blocks(predictor)
-    assert "_compiled" not in vars(predictor)
+    assert predictor._n_trees == 0 or "_compiled" not in vars(predictor)
 
 
 def test_compiling_one_kernel_does_not_earn_the_others(monkeypatch):

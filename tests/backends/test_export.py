@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fewvote as fv
-from fewvote.backends import onnx_trees
+from fewvote.backends.onnx import trees as onnx_trees
 from fewvote.model.columns import Columns
 from fewvote.model.derived import Derived
 from tests.helpers.exports import COMPILERS, PREDICT, assert_exports_agree, compile_c, onnx_session, run_c

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fewvote as fv
-from fewvote.backends import onnx_trees
+from fewvote.backends.onnx import trees as onnx_trees
 from fewvote.backends.onnx.graph import Graph
 from fewvote.data.features.frames import encode_rows
 from fewvote.model.columns import Columns

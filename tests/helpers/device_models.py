@@ -55,7 +55,7 @@ def _deep_trees(rng, model):
         tree_sizes=np.array(list(map(len, shapes))),
         features=features,
         thresholds=thresholds[tests],
-        missing_left=(rng.random(n_tests) < 0.5)[tests],
+        missing_left=[thresholds >= 50, rng.random(n_tests) < 0.5][rng.integers(2)][tests],
         leaf_rows=rng.integers(len(trees.values), size=(~is_split).sum()),
     )
 
@@ -73,8 +73,8 @@ def _even_net(rng, net):
 def slow_rows(model, n_rows=12):
     """Floats and integers: rows that meet the most splits, and rows of one value, which every column converts alike."""
     rng = np.random.default_rng(0)
-    n_rows = max(min(n_rows, MAX_ROW_CELLS // model.columns.count), 3)
-    values = np.r_[-1, rng.choice([-1, -1, 1], n_rows) * np.rint(2 ** rng.uniform(0, 24, n_rows))][: n_rows - 2]
+    n_rows = max(min(n_rows, MAX_ROW_CELLS // model.columns.count), 4)
+    values = np.r_[-1, np.nan, rng.choice([-1, -1, 1], n_rows) * np.rint(2 ** rng.uniform(0, 24, n_rows))][: n_rows - 2]
     floats = np.r_[values[:, None].repeat(model.columns.count, axis=1), searched_rows(model)[:2]].astype(np.float32)
     return floats, np.nan_to_num(np.rint(floats.clip(-1e9, 1e9)), nan=MISSING).astype(np.int32)
 

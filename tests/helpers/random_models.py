@@ -139,7 +139,7 @@ def random_trees(rng, n_features, n_classes, family):
         tree_sizes=np.array([len(shape) for shape in shapes]),
         features=features,
         thresholds=thresholds[tests],
-        missing_left=(rng.random(n_tests) < rng.choice([0, 0.5, 0.5, 1]))[tests],
+        missing_left=[thresholds >= 1, rng.random(n_tests) < rng.choice([0, 0.5, 0.5, 1])][rng.integers(2)][tests],
         leaf_rows=rng.permutation(n_leaves) % len(values),
         values=values,
         n_features=n_features,

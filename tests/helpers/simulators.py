@@ -70,7 +70,8 @@ __attribute__((noinline)) static void each(%(result)s (*predict)(const void *), 
         send(fine); send(coarse); send(top - low); send(answer.bits);
     }
 }
-static void run(void) { each(f, floats, %(n_floats)d, %(float_bytes)d); each(g, integers, %(n_integers)d, %(int_bytes)d); }
+static void run(void)
+{ each(f, floats, %(n_floats)d, %(float_bytes)d); each(g, integers, %(n_integers)d, %(int_bytes)d); }
 #ifdef __AVR__
 int main(void) { UCSR0B = 1 << TXEN0; run(); cli(); sleep_mode(); }
 #else
@@ -96,7 +97,9 @@ def measure_model(model, device, floats, integers):
     result = "double" if model.classes is None else "int"
     files = {"m.h": to_c(model, "m").decode(), "m.c": ENTRIES.format(result)}
     floats = floats.astype(input_type(model.columns.derived))
-    return measure(files, result, device, floats, integers.astype(np.int32), max_stack=Costs.of(model).array_bytes + 500)
+    return measure(
+        files, result, device, floats, integers.astype(np.int32), max_stack=Costs.of(model).array_bytes + 500
+    )
 
 
 def measure(files, result, device, floats, integers, flags=(), max_stack=4000):

@@ -149,12 +149,8 @@ def test_a_long_tail_may_start_anywhere(offset):
     def tail(X):
         return np.exp(3 * X[:, 0] + 2 * X[:, 1])
 
-    def error(seed):
-        small = shrink_formula(lambda X: offset + tail(X), max_flash=2000, random_state=seed)
-        return np.median(np.abs((small.predict(X_NEW) - offset) / tail(X_NEW) - 1))
-
-    # A short trial now and then takes the linear link, which never comes this close.
-    assert any(error(seed) < 0.03 for seed in range(5))
+    small = shrink_formula(lambda X: offset + tail(X), max_flash=2000)
+    assert np.median(np.abs((small.predict(X_NEW) - offset) / tail(X_NEW) - 1)) < 0.03
 
 
 def test_a_long_tail_with_zeros_stays_above_zero():

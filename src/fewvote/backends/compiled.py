@@ -33,6 +33,7 @@ class CompiledTrees:
         return bool(walk.sum_trees(features, *self._tables, scores))
 
 
+@np.errstate(under="ignore")
 def apply_link(scores: np.ndarray, link: Link) -> None:
     """In place. The exponential is NumPy's, because Numba's differs from it in the last bit."""
     if link.kind == SOFTMAX:

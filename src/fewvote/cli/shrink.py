@@ -22,13 +22,18 @@ def shrink(
     example: Annotated[
         str | None, Option(help="Bundled data instead: digits, wine, iris, breast_cancer or diabetes.")
     ] = None,
-    model: Annotated[Path | None, Option(help="Your pickled model, or a booster's file. Default: train one.")] = None,
+    model: Annotated[
+        Path | None, Option(help="Your pickled model, a booster's file or an ONNX file. Default: train one.")
+    ] = None,
     validation: Annotated[Path | None, Option(help="Rows that the model never saw, to measure its score.")] = None,
     method: Annotated[str, Option(help="auto, net, refit (new trees), first, or the name of a pruner.")] = "auto",
     max_members: Annotated[int | None, Option(help="Keep at most this many members.")] = None,
     max_nodes: Annotated[int | None, Option(help="Keep at most this many tree nodes.")] = None,
     max_size: Annotated[str | None, Option(help="The largest model file, such as 200kB.")] = None,
     max_flash: Annotated[str | None, Option(help="The most flash for the C export, such as 30kB.")] = None,
+    max_cycles: Annotated[int | None, Option(help="The most cycles for one prediction on --device.")] = None,
+    max_stack: Annotated[str | None, Option(help="The most stack for one prediction, such as 300.")] = None,
+    device: Annotated[str, Option(help="What flash, cycles and stack are for: cortex-m0 or avr.")] = "cortex-m0",
     max_drop: Annotated[
         float | None,
         Option(help="The most score to give up. Default: 0.005, or 2% of a regressor's error if --scoring names one."),
@@ -36,6 +41,16 @@ def shrink(
     scoring: Annotated[
         str | None, Option(help="What --max-drop watches, such as roc_auc or mae. Default: accuracy or r2.")
     ] = None,
+    segments: Annotated[
+        list[str] | None, Option(help="A column whose every value must keep --max-drop; repeat it.", metavar="COLUMN")
+    ] = None,
+    monotonic: Annotated[
+        list[str] | None,
+        Option(
+            help="Such as income:-1 or debt:1; repeat it, or say none. Default: as the model is.", metavar="COLUMN:SIGN"
+        ),
+    ] = None,
+    missing: Annotated[float | None, Option(help="What marked a gap for XGBoost, whose files forget it.")] = None,
     task: shared.Task = None,
     trees: Annotated[int | None, Option(min=1, help=f"Trees to train without --model. Default: {TREES}.")] = None,
     rows: Annotated[str, Option(help="What DATA is to --model: auto, train or held_out.")] = "auto",
@@ -64,6 +79,8 @@ def shrink(
         check_model_name(out)
     if model is not None and example is not None:
         raise InputError("--example trains its own forest, so it cannot go with --model.")
+    if model is None and missing is not None:
+        raise InputError("--missing is for the --model of XGBoost. In DATA, leave a missing value empty.")
     if model is None and rows != "auto":
         raise InputError("--rows says what DATA is to --model. Without --model, leave it out.")
     if model is not None and trees is not None:
@@ -87,6 +104,7 @@ def shrink(
     from fewvote.shrinking.from_table import check_groups_apart, for_all_rows, for_model, for_new_forest
     from fewvote.shrinking.last_fit import fit_on_all_rows
     from fewvote.shrinking.teachers.files import read_model
+    from fewvote.shrinking.teachers.missing_marker import with_marker
 
     job.check_method(method)
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
@@ -97,6 +115,11 @@ def shrink(
         "max_nodes": max_nodes,
         "max_bytes": max_bytes,
         "max_flash": flash_bytes,
+        "max_cycles": max_cycles,
+        "max_stack": None if max_stack is None else _parse_size(max_stack, "--max-stack"),
+        "device": device,
+        "segments": segments or (),
+        "monotonic": monotonic and dict(map(_parse_direction, (one for one in monotonic if one != "none"))),
         "max_drop": max_drop,
         "exportable": out is not None and not is_pickle(out),
         "scoring": scoring,
@@ -113,6 +136,7 @@ def shrink(
             raise InputError("With --model, give its DATA: rows like those that it was trained on.")
         else:
             fitted = read_model(model, trust_pickle)
+            fitted = fitted if missing is None else with_marker(fitted, missing)
             arguments, notes = for_model(fitted, data, target, validation, table_format, roles, task)
             arguments["rows"] = rows
             say_reading({"target": [target] if target else [], "task": arguments["task"]})
@@ -126,6 +150,13 @@ def shrink(
         write_pickle(small.without_report(), out) if is_pickle(out) else small.save(out)
     show(small.report_, as_json, page)
     say("Nothing was saved: add --out small.fewvote to keep the model." if out is None else f"Saved {out}.")
+
+
+def _parse_direction(text: str) -> tuple[str, int]:
+    name, _, sign = text.rpartition(":")
+    if not name or sign not in ("1", "+1", "-1"):
+        raise InputError(f"--monotonic takes a column and a direction, such as income:-1 or debt:1, not {text!r}.")
+    return name, int(sign)
 
 
 def _parse_size(text: str, option: str) -> int:

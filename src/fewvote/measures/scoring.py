@@ -53,7 +53,7 @@ def average_precision(code: int, proba: np.ndarray, y: np.ndarray, weights: Weig
 
 ROW_SCORES = {"accuracy": row_accuracy, "neg_log_loss": row_neg_log_loss}
 SHARES = ("accuracy", "balanced_accuracy", "roc_auc", "f1", "precision", "recall", "average_precision")
-AT_MOST_ONE = ("matthews_corrcoef", "cohen_kappa", "quadratic_kappa", "r2")
+AT_MOST_ONE = ("matthews_corrcoef", "cohen_kappa", "quadratic_kappa", "r2", "agreement")
 ALIASES = {
     "auc": "roc_auc",
     "log_loss": "neg_log_loss",
@@ -210,7 +210,7 @@ class Scorer:
         if self.by_row is row_accuracy and groups is None:
             return wilson_interval(score, effective_rows(len(y), weights))
         half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups, votes)))
-        return score - half, score + half
+        return max(score - half, self.bounds[0]), min(score + half, self.bounds[1])
 
 
 BRIER = Scorer.of_rows("Brier score", row_neg_brier)

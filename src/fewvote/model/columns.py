@@ -16,6 +16,7 @@ from fewvote.model.formula import Formula
 from fewvote.text import MISSING_TEXT, preview
 
 MAX_WARNINGS = 100
+UNKNOWN_CATEGORY = "<unknown>"  # where a column lists it last, every new category is this one
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Columns:
     dates: dict[str, str] = field(default_factory=dict)
     first_years: dict[str, int] = field(default_factory=dict)
     derived: list[Derived] = field(default_factory=list)
+    without_gaps: list[int] = field(default_factory=list)  # the columns in which the original refused a gap
 
     def __post_init__(self) -> None:
         texts = [*(self.names or ()), *(value for values in self.categories.values() for value in values)]
@@ -43,6 +45,7 @@ class Columns:
             and all(isinstance(words, list) for words in [self.names or [], *self.categories.values()])
             and {*self.categories, *self.dates} <= set(self.names or ())
             and all(self._has(feature.column) for feature in self.derived)
+            and all(type(place) is int and 0 <= place < self.count for place in self.without_gaps)
             and all(format in FORMATS for format in self.dates.values())
             and all(type(year) is int and 0 < year < 9900 for year in self.first_years.values())
             and all(isinstance(text, str) for text in texts)
@@ -150,7 +153,7 @@ class Columns:
 
     def codes(self, name: str, values: Any, warn: bool) -> list[float]:
         find = self._finders[name]
-        codes = {}
+        codes: dict[Any, float] = {}
         unseen = set()
         for value in set(values):
             word = word_of(value)
@@ -160,9 +163,21 @@ class Columns:
                 codes[value] = code
             elif word not in MISSING_TEXT:
                 unseen.add(word)
+                codes[value] = self.unknown_code(name)
         if unseen and warn and self.categories[name]:
-            self._warn(f"Column {name!r} has new categories, which count as missing: {preview(sorted(unseen))}.")
+            meaning = "missing" if np.isnan(self.unknown_code(name)) else "unknown"
+            self._warn(f"Column {name!r} has new categories, which count as {meaning}: {preview(sorted(unseen))}.")
         return [codes.get(value, np.nan) for value in values]
+
+    def unknown_code(self, name: str) -> float:
+        words = self.categories[name]
+        return len(words) - 1 if words[-1:] == [UNKNOWN_CATEGORY] else np.nan
+
+    def warn_of_gaps(self, features: np.ndarray) -> None:
+        if self.without_gaps and features.size and np.isnan(features.min()):
+            places = np.array(self.without_gaps)[np.isnan(features[:, self.without_gaps]).any(axis=0)].tolist()
+            if names := [self.names[place] if self.names else place for place in places]:
+                self._warn(f"The original refused a gap, as there is in {preview(names)}. It counts as a usual value.")
 
     def _warn(self, message: str) -> None:
         """Python keeps every distinct warning for ever, and a service meets new categories without end."""

@@ -1,5 +1,6 @@
 """A model as the fields of its file. Each is named here, so that renaming code cannot change the format."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from fewvote.model.net import Net
 from fewvote.model.part import Part
 from fewvote.model.trees import Trees
 from fewvote.model.trend import Trend
+
+MAX_LISTED = 2**16  # columns; a damaged count must not take all the memory
 
 # A model has its steps and its parts in these orders.
 STEPS: tuple[type[Step], ...] = (Lookup,)
@@ -103,17 +106,23 @@ def columns_to_json(columns: Columns) -> Fields:
     }
     if columns.first_years:
         saved["first_years"] = columns.first_years
+    if columns.without_gaps:
+        saved["without_gaps"] = "all" if len(columns.without_gaps) == columns.count else columns.without_gaps
     if columns.derived:
         saved["derived"] = [{"column": one.column, "kind": one.kind, "offset": one.offset} for one in columns.derived]
     return saved
 
 
 def columns_from_json(saved: Fields) -> Columns:
-    return Columns(
+    columns = Columns(
         count=saved["count"],
         names=saved["names"],
         categories=saved["categories"],
         dates=saved.get("dates", {}),
         first_years=saved.get("first_years", {}),
         derived=[Derived(one["column"], one["kind"], one["offset"]) for one in saved.get("derived", [])],
+    )
+    without_gaps = saved.get("without_gaps", [])
+    return replace(
+        columns, without_gaps=list(range(min(columns.count, MAX_LISTED))) if without_gaps == "all" else without_gaps
     )

@@ -12,7 +12,7 @@ DEVICES = tuple(DEVICE_NAMES)
 # How trees are laid out.
 EAGER = "eager"  # every distinct test is made once, before the trees are walked
 LAZY = "lazy"  # a test is made where a row meets it
-DIRECT = "direct"  # so too, but with thresholds and code of their own for integer rows
+DIRECT = "direct"  # so too, with no table in between, and with thresholds of their own for integer rows
 LAYOUTS = (EAGER, LAZY, DIRECT)
 
 

@@ -53,6 +53,7 @@ class Link:
         """The largest size of a number, or of its logarithm."""
         return max(abs(self.offset), abs(self.offset + self.scale * self.max_score))
 
+    @np.errstate(under="ignore")  # importing some libraries makes it an error
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         if self.gives_numbers:
             numbers = self.offset + self.scale * scores.clip(0, self.max_score)

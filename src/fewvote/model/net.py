@@ -18,8 +18,8 @@ MAX_CENTRE = 2**24
 MAX_EXPONENT = 120  # in size; denormal numbers then need no code of their own in C
 BIAS_STEP = 32
 FILL_STEP = 16
-MAX_WEIGHT = 8  # in size; with MAX_WIDTH, this keeps every sum exact in float32
-MAX_WIDTH = 512
+MAX_WEIGHT = 8  # in size
+MAX_WIDTH = 2**13  # which keeps every sum within 30 bits
 
 FIXED_KNEE = KNEE << FRACTION_BITS
 SATURATION = FIXED_KNEE * MAX_INPUT  # the distance from which an input is MAX_INPUT

@@ -96,20 +96,29 @@ class Trees(Part):
 
     def depth_first(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The positions of the splits and of the leaves in that order, and the number of splits left of each split."""
+        order = self.depth_first_nodes
+        splits = order[self.features[order] != LEAF]
+        leaves = order[self.features[order] == LEAF]
+        return self.places[splits], self.places[leaves], self._subtree_sizes[self.left_child_of(splits)] // 2
+
+    @cached_property
+    def _subtree_sizes(self) -> np.ndarray:
         sizes = np.ones(self.n_nodes, np.int64)
         for nodes in self.levels[::-1]:
             left = self.left_child_of(nodes)
             sizes[nodes] += sizes[left] + sizes[left + 1]
+        return sizes
+
+    @cached_property
+    def depth_first_nodes(self) -> np.ndarray:
+        sizes = self._subtree_sizes
         ranks = np.zeros(self.n_nodes, np.int64)
         ranks[self.roots] = self.roots
         for nodes in self.levels:
             left = self.left_child_of(nodes)
             ranks[left] = ranks[nodes] + 1
             ranks[left + 1] = ranks[left] + sizes[left]
-        order = np.argsort(ranks)
-        splits = order[self.features[order] != LEAF]
-        leaves = order[self.features[order] == LEAF]
-        return self.places[splits], self.places[leaves], sizes[self.left_child_of(splits)] // 2
+        return np.argsort(ranks)
 
     def lower(self) -> Self:
         return self

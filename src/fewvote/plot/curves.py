@@ -1,5 +1,6 @@
 """Scores against size, rule and number of members."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 
 from fewvote.errors import InputError
 from fewvote.measures import VoteVariance
-from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks
+from fewvote.plot.style import BLUE, GREY, INK, ORANGE, axes, name_ticks, plain
 
 MAX_LINEAR_RATIO = 10  # of the greatest number to the median, beyond which most points would crowd in a corner
 
@@ -59,6 +60,24 @@ def agreement(report: Any, ax: Axes | None = None) -> Axes:
         ax.set(xscale="log", yscale="log")
     else:
         ax.locator_params(nbins=5)
+    return ax
+
+
+def differences(report: Any, ax: Axes | None = None) -> Axes:
+    """Agreement with the original on the worst slices, and with a column blanked, from a report of `shrink`."""
+    found = report.differences
+    if found is None or not (found.slices or found.shown_gaps):
+        raise InputError("This report has no slices to draw: its rows are no table, or too few.")
+    ax = axes(ax, "agreement with the original")
+    points = [(one.title, one.agreement, ORANGE if one.is_clearly_worse else BLUE) for one in found.slices]
+    points += [(f"{gap.column} is blanked", gap.agreement, GREY) for gap in found.shown_gaps]
+    titles, agreements, colours = zip(*points[::-1], strict=True)
+    ax.hlines(range(len(titles)), agreements, found.agreement, colours, linewidth=1)
+    ax.scatter(agreements, range(len(titles)), color=colours, zorder=3)
+    ax.axvline(found.agreement, color=INK, linewidth=0.8, linestyle=":", label="all rows")
+    ax.set_yticks(range(len(titles)), [fill(plain(title, 52), 26) for title in titles], fontsize=8)
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.legend(fontsize=9, frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     return ax
 
 

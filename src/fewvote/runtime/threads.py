@@ -11,6 +11,8 @@ from numbers import Integral
 from threading import Lock
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fewvote.errors import Argument, InputError
 
 Item = TypeVar("Item")
@@ -28,7 +30,9 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
         raise InputError(Argument("n_jobs"), f" must be a whole number other than 0, or left out, not {n_jobs!r}.")
     token = _n_jobs.set(n_jobs or _n_jobs.get())
     try:
-        yield
+        # A new thread has NumPy's defaults, but importing some libraries makes every underflow an error in this one.
+        with np.errstate(divide="warn", over="warn", under="ignore", invalid="warn"):
+            yield
     finally:
         _n_jobs.reset(token)
 

@@ -13,18 +13,16 @@ from fewvote.data.files.tables import Table, TableFormat, read_table
 from fewvote.data.roles import NONE, Roles, columns_of_table, evident_groups
 from fewvote.data.splits.groups import duplicate_groups
 from fewvote.data.splits.structure import REPEATED_IDS
-from fewvote.data.task import REGRESSION, Task, strata_for
+from fewvote.data.task import REGRESSION, Task, has_fractions, strata_for
 from fewvote.ensemble.pool.models import is_fitted
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.questions import Answer, Question
 from fewvote.shrinking.search.original import fits_model_file, pool_of
+from fewvote.shrinking.teachers.adapter import adapted
 from fewvote.shrinking.teachers.classifier import Classifier
 from fewvote.shrinking.teachers.encoders import columns_of
-from fewvote.shrinking.teachers.model_task import task_of_model
 from fewvote.shrinking.teachers.new_forest import train_teacher
-from fewvote.shrinking.teachers.predictor import Predictor
-from fewvote.shrinking.teachers.regressor import Regressor
 from fewvote.shrinking.teachers.table_rows import rows_for
 
 HELD_OUT = 0.25
@@ -106,29 +104,35 @@ def for_model(
     whole = read_table(data, table_format)
     target = target and whole.find(target)
     roles = roles.find_in(whole, target)
-    task = task_of_model(model, task, lambda: target_values(whole, target) if target else None)
-    predictor: Predictor
-    if task == REGRESSION:
-        predictor = Regressor(model)
-    else:
-        predictor = Classifier(model, whole.labels(target) if target and not is_fitted(model) else None)
     columns = columns_of(model)
     if used := [name for name in roles.ignore if name in (columns.names or ())]:
         raise InputError(f"The model was fitted on {used[0]!r}, so --ignore cannot leave it out.")
-    pool = None if task == REGRESSION else pool_of(model, None)[0]
+    pool = pool_of(model, None)[0]
     is_bare = pool is not None and pool.parent is not None and fits_model_file(pool)
 
-    def read(table: Table) -> tuple[Any, np.ndarray | None]:
+    def read(table: Table) -> Any:
         label_column = table.find(target) if target and table.has(target) else None
-        y = None if label_column is None else labels_for(predictor.classes, table, label_column)
         if not columns.names:  # a model that takes its columns by position must not be given the others
             table = without(table, [*roles.ignore, *filter(None, [roles.group_column])])
         if not is_bare:
-            return rows_for(model, predictor, columns, table, label_column), y
+            return rows_for(model, columns, table, label_column)
         _refuse_text(table, columns, label_column)
-        return features_for(columns, False, table, label_column), y
+        return features_for(columns, False, table, label_column)
 
-    X, y = read(whole)
+    X = read(whole)
+    values = None if target is None else target_values(whole, target)
+    is_plain = values is not None and values.dtype.kind == "f" and (has_fractions(values) or np.isnan(values).any())
+    labels = None if target is None else values if is_plain else whole.labels(target)
+    asked = adapted(model, X, labels, task)
+    task = asked.task
+    classes = (
+        None if task == REGRESSION else Classifier(asked.model, None if is_fitted(asked.model) else labels).classes
+    )
+
+    def labels_of(table: Table) -> np.ndarray | None:
+        return labels_for(classes, table, table.find(target)) if target and table.has(target) else None
+
+    y = labels_of(whole)
     arguments = {"model": model, "X": X, "y": y, "task": task}
     if pool is not None and is_bare:
         arguments["model"] = copy(pool.parent)  # `columns` matches the names, so the forest can take a plain array
@@ -139,7 +143,7 @@ def for_model(
     new = read_table(validation, table_format)
     _check_apart(whole, new, list(filter(None, [roles.group_column])))
     notes = [f"If a column of {validation} holds the labels, name it with --target."] * (target is None)
-    return arguments | {"validation": _with_groups(*read(new), new, target, roles, task)}, notes
+    return arguments | {"validation": _with_groups(read(new), labels_of(new), new, target, roles, task)}, notes
 
 
 def _refuse_text(table: Table, columns: Columns, target: str | None) -> None:

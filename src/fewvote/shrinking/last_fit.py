@@ -8,7 +8,7 @@ from fewvote.shrinking.result import SmallModel
 from fewvote.shrinking.search.candidate import ALL, FIRST
 from fewvote.shrinking.students.plans import NET, TREES
 
-LIMITS = ("max_members", "max_nodes", "max_bytes", "max_flash")
+LIMITS = ("max_members", "max_nodes", "max_bytes", "max_flash", "max_cycles", "max_stack")
 
 
 def fit_on_all_rows(small: SmallModel, shrink: Callable[..., SmallModel], settings: dict[str, Any]) -> SmallModel:

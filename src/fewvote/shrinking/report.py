@@ -10,6 +10,7 @@ import numpy as np
 from fewvote.data.splits.class_shift import ClassShift
 from fewvote.render.base import Picture, Report, Section
 from fewvote.render.formats import BLANK, figure, number, percent, plural, score_sign, score_title, size
+from fewvote.shrinking.differences import Differences
 
 MIN_RATIO = 1.05  # below it, "1.0x smaller" would be printed
 AS_TRUTH = "with the original's labels as the truth"
@@ -55,6 +56,8 @@ class Summary:
     flash: int | None = None  # bytes of the C export's tables and code, at most
     weights: int | None = None  # of its net
     stack: int | None = None  # bytes that the C export needs to predict, at most
+    cycles: int | None = None  # of one prediction, at most
+    mean_cycles: int | None = None  # on real rows, as estimated
 
 
 @dataclass
@@ -83,7 +86,7 @@ class CurvePoint:
 
 @dataclass
 class ClassLoss:
-    """A rare class's recall or precision, which fell by more than noise."""
+    """A class's recall or precision, which fell by more than noise."""
 
     label: str
     measure: str
@@ -108,6 +111,9 @@ class ShrinkReport(Report):
     curve: list[CurvePoint] = field(default_factory=list)
     task: str = "classification"
     sample: np.ndarray | None = None  # for some rows, a regressor's predictions before and after
+    differences: Differences | None = None
+    device: str | None = None  # for which flash, stack and cycles hold
+    monotonic: dict[str, int] | None = None  # the columns in which a student is, with their directions
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "ShrinkReport":
@@ -119,6 +125,7 @@ class ShrinkReport(Report):
         }
         parts["class_shift"] = fields["class_shift"] and ClassShift(**fields["class_shift"])
         parts["losses"] = tuple(ClassLoss(**loss) for loss in fields["losses"])
+        parts["differences"] = fields.get("differences") and Differences.from_fields(fields["differences"])
         parts["curve"] = [CurvePoint(**point) for point in fields["curve"]]
         return cls(**fields | parts)
 
@@ -127,6 +134,7 @@ class ShrinkReport(Report):
         has_failed = any(point.chosen and point.failure for point in self.curve)
         failure = "No size passed the checks." if has_failed else None
         sentences = [f"{self._sizes()}; {self._scores()}.", failure, self._expectation(), self._losses()]
+        sentences.append(self.differences.warning if self.differences else None)
         return " ".join(filter(None, sentences))
 
     def pictures(self) -> Iterator[Picture]:
@@ -134,6 +142,8 @@ class ShrinkReport(Report):
 
         if self.curve:
             yield "Score against size, with its 95% band", partial(plot.size_curve, self)
+        if self.differences and (self.differences.slices or self.differences.shown_gaps):
+            yield "Where it is farthest from the original", partial(plot.differences, self)
         if self._has_numbers:
             yield "The small model against the original", partial(plot.agreement, self)
             return
@@ -146,8 +156,11 @@ class ShrinkReport(Report):
         pair = self.before, self.after
         rows = [
             ["bytes", *(size(side.bytes) for side in pair)],
+            ["device", BLANK, self.device or BLANK],
             ["flash", *(size(side.flash) for side in pair)],
             ["stack", *(size(side.stack) for side in pair)],
+            ["cycles, at most", *(number(side.cycles, ",") for side in pair)],
+            ["cycles on real rows, about", *(number(side.mean_cycles, ",") for side in pair)],
             ["members", *(number(side.members or None, ",") for side in pair)],
             ["nodes", *(number(side.nodes or None, ",") for side in pair)],
             ["weights", *(number(side.weights or None, ",") for side in pair)],
@@ -161,6 +174,9 @@ class ShrinkReport(Report):
         )
         if len(self.curve) > 1 or any(point.failure for point in self.curve):
             yield self._sizes_tried()
+        if self.differences and (self.differences.slices or self.differences.shown_gaps):
+            rows_are = "the validation rows" if self.validation_rows else "the rows given"
+            yield from map(_without_blank_columns, self.differences.sections(rows_are))
         if measured and not self._has_numbers:
             yield self._by_class(*measured)
 
@@ -245,8 +261,8 @@ class ShrinkReport(Report):
         n_others = len({loss.label for loss in self.losses}) - 1
         rows = "" if self.validation_rows else " on the rows given"
         change = f"its {worst.measure}{rows} falls from {percent(worst.before)} to {percent(worst.after)}"
-        others = f" It costs {plural(n_others, 'other rare class')} too." if n_others else ""
-        return f"This size costs the rare class {worst.label!r}: {change}.{others}"
+        others = f" It costs {plural(n_others, 'other class')} too." if n_others else ""
+        return f"This size costs the class {worst.label!r}: {change}.{others}"
 
     def _quality_rows(self, measured: list[Any]) -> list[list[str]]:
         rows = [

@@ -211,13 +211,18 @@ class StandaloneModel(SmallModel):
         for transformer in self.transformers:
             X = transformer.transform(X)
         columns = self.model.columns
+
+        def checked(features: np.ndarray) -> np.ndarray:
+            columns.warn_of_gaps(features)
+            return predict(features)
+
         if hasattr(X, "tocsr"):
             X = X.tocsr()
         elif not (isinstance(X, np.ndarray) and X.size > BLOCK_CELLS):
-            return predict(encode_rows(columns, X))
+            return checked(encode_rows(columns, X))
         step = max(1, BLOCK_CELLS // columns.count)
         blocks = (columns.encode(X[start : start + step]) for start in range(0, max(X.shape[0], 1), step))
-        return np.concatenate([predict(block) for block in blocks])
+        return np.concatenate([checked(block) for block in blocks])
 
     def standalone(self) -> Model:
         if self.transformers:

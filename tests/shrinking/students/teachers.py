@@ -12,7 +12,7 @@ from fewvote.shrinking.students.transfer_set import make_transfer_set
 
 
 def teacher_of(logit, X, codes=(), **facts):
-    def predict_proba(features, picks):
+    def predict_proba(features, picks, edit):
         p = expit(logit(features.toarray() if sparse.issparse(features) else features))
         return np.c_[1 - p, p]
 
@@ -33,4 +33,9 @@ def linear_student(transfer, slope, intercept=0):
     def scores(values):
         return np.rint((slope * values + intercept) / MAX_SCORE_UNIT)
 
-    return Student(transfer, np.zeros(2, int), MAX_SCORE_UNIT, net=SimpleNamespace(n_outputs=1, scores=scores))
+    return Student(
+        transfer,
+        np.zeros(2, int),
+        MAX_SCORE_UNIT,
+        (SimpleNamespace(lower=lambda: SimpleNamespace(n_outputs=1, scores=scores)),),
+    )

@@ -52,7 +52,17 @@ def test_a_step_is_adamw_and_rounds_only_the_weights_that_have_a_step(rng):
 
     moments = np.array([means, squares])
     parameters = np.zeros_like(latent)
-    backprop.adam_step(latent, parameters, gradients, moments, 0.01, decays, steps, 7.0)
+    backprop.adam_step(
+        latent,
+        parameters,
+        gradients,
+        moments,
+        0.01,
+        decays,
+        np.float32([[-np.inf], [np.inf]]).repeat(len(latent), axis=1),
+        steps,
+        7.0,
+    )
     assert_allclose(moments, [new_means, new_squares], rtol=1e-5)
     assert_allclose(parameters[30:], moved[30:], rtol=1e-5)
     assert_allclose(parameters[:30], np.rint(moved[:30] / 0.1).clip(-8, 7) * 0.1, atol=1e-6)

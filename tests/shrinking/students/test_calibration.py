@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.special import expit, softmax
 
-from fewvote.shrinking.students.calibration import MAX_INFLATION, best_sharpness, calibrated
+from fewvote.shrinking.students.calibration import best_sharpness, calibrated
 from tests.shrinking.students.teachers import linear_student, linear_transfer
 
 EVERY_ROW = np.arange(30_000)
@@ -23,13 +23,13 @@ def rare():
 def test_an_inflated_rare_class_is_deflated(rare):
     student = calibrated(linear_student(rare, slope=0, intercept=-2.2), None)
     inflation = proba_of(student)[:, 1].mean() / rare.outputs[: rare.n_real, 1].mean()
-    assert inflation == pytest.approx(MAX_INFLATION, rel=0.1)
+    assert inflation == pytest.approx(1.2, rel=0.1)
 
 
 @pytest.mark.parametrize(("slope", "intercept"), [(0, -2.2), (3, -6)], ids=["constant", "faithful"])
 def test_a_high_temperature_does_not_inflate_a_rare_class(rare, slope, intercept):
     student = calibrated(linear_student(rare, slope, intercept), held_out_confidence=0.9)
-    assert proba_of(student)[:, 1].mean() < 1.1 * MAX_INFLATION * rare.outputs[: rare.n_real, 1].mean()
+    assert proba_of(student)[:, 1].mean() < 1.3 * rare.outputs[: rare.n_real, 1].mean()
 
 
 def test_a_neglected_rare_class_is_named_where_the_teacher_names_it(rare):

@@ -16,9 +16,10 @@ def binned_rows(rng, n_rows, width=8):
     return bins, np.c_[rng.normal(size=(n_rows, width)), rng.uniform(0.1, 1, (n_rows, width))].astype(np.float32)
 
 
-def grown(bins, derivatives, n_leaves, prices=0):
+def grown(bins, derivatives, n_leaves, prices=0, max_depth=99, direction=0):
     histograms = np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
-    return grow(bins, derivatives, STARTS, n_leaves, 1.0, np.full(STARTS[-1], prices, np.float32), histograms)[0]
+    rules = np.full(STARTS[-1], prices, np.float32), np.full(STARTS[-1], direction, np.int8)
+    return grow(bins, derivatives, STARTS, n_leaves, max_depth, 1.0, *rules, histograms)[0]
 
 
 def goes_left(bins, column, last_left, missing_left):

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.plans import NET, TREES, Plan, make_student
-from fewvote.shrinking.students.student import MAX_SCORE_UNIT, ByteLimit
+from fewvote.shrinking.students.student import MAX_SCORE_UNIT
 from fewvote.shrinking.students.targets import EVEN, TEACHER_ALONE
 from fewvote.shrinking.students.transfer_set import make_transfer_set
-from fewvote.shrinking.students.tree_student import TreeBudget
 from tests.shrinking.students.teachers import linear_transfer, teacher_of
 
-SMALL_NET = TreeBudget(max_nodes=0, bytes=ByteLimit(100, lambda student: student.parts[0].n_weights))
+SMALL_NET = Budget(max_nodes=0, max_bytes=100, bytes_of=lambda student: student.parts[0].n_weights)
 
 
 def test_a_student_that_calibration_makes_too_large_is_fitted_again():
@@ -19,7 +19,7 @@ def test_a_student_that_calibration_makes_too_large_is_fitted_again():
         has_temperature = student.unit != MAX_SCORE_UNIT
         return 2 * len(student.parts[0].features) + 30 * has_temperature
 
-    budget = TreeBudget(max_nodes=1000, bytes=ByteLimit(100, measure))
+    budget = Budget(max_nodes=1000, max_bytes=100, bytes_of=measure)
     student = make_student(linear_transfer(slope=2), Plan(TREES, TEACHER_ALONE, confidence=0.6), budget, seed=0)
     assert student.unit < MAX_SCORE_UNIT
     assert 75 <= measure(student) <= 100

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from fewvote.shrinking.students import selection
+from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.plans import NET, TREES
 from fewvote.shrinking.students.targets import SHARPENED, TEACHER_ALONE, must_follow_teacher, usual_mixture
-from fewvote.shrinking.students.tree_student import TreeBudget
 from tests.shrinking.students.teachers import linear_student, linear_transfer
 
-BUDGET = TreeBudget(max_nodes=20)
+BUDGET = Budget(max_nodes=20)
 
 
 @pytest.fixture

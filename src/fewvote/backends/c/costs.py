@@ -15,7 +15,6 @@ import numpy as np
 from fewvote.backends.c.program import Program, possible_layouts
 from fewvote.model.firmware import AVR, CORTEX_M0
 from fewvote.model.model import Model
-from fewvote.model.trees import Trees
 
 TYPE_BYTES = {
     CORTEX_M0: {"bool": 1, "int": 4, "int32_t": 4, "double": 8},

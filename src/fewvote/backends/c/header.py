@@ -13,11 +13,10 @@ import numpy as np
 
 from fewvote.backends.c.costs import Costs
 from fewvote.backends.c.features import bounds_in_c
-from fewvote.backends.c.layers import MAX_AVR_ARRAY, WEIGHT_OFFSET, LayersCode
+from fewvote.backends.c.layers import MAX_AVR_ARRAY, WEIGHT_OFFSET
 from fewvote.backends.c.link import FixedPointLink, why_double_is_needed
 from fewvote.backends.c.program import Program
 from fewvote.backends.c.tables import int_type
-from fewvote.backends.c.trees import TreeCode
 from fewvote.backends.plain_labels import plain_labels
 from fewvote.errors import InputError
 from fewvote.model.arrays import narrowed
@@ -48,7 +47,7 @@ def to_c(model: Model, prefix: str) -> bytes:
         costs=costs,
         arrays=_arrays(program),
         is_far=program.n_bytes > MAX_AVR_ARRAY,
-        near=[f"{term.name}_weights" for term in program.terms if isinstance(term, LayersCode) and term.is_packed],
+        near=[name for code in program.shares for name in code.near],
         avr_stack_bytes=Costs(program, AVR).stack,
         device_name=DEVICE_NAMES[costs.device],
         mean_cycles=model.firmware.mean_cycles,
@@ -80,8 +79,7 @@ def _arrays(program: Program) -> dict[str, np.ndarray]:
     model = program.model
     names = model.columns.names
     words = [model.columns.categories.get(name, []) for name in names or ()]
-    trees = [term for term in program.terms if isinstance(term, TreeCode)]
-    arrays = {f"{term.name}_fractions": term.fractions for term in trees if term.fractions is not None}
+    arrays = {f"{name}_fractions": own.fractions for name, own in program.leaves.items() if own.fractions is not None}
     if model.classes is not None:
         arrays["labels"] = plain_labels(model.classes)
     if program.decision_offsets.any():

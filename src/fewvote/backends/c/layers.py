@@ -40,6 +40,7 @@ class LayersCode(Code):
         self.fits_avr = self.is_packed and max(map(len, pairs)) <= MAX_AVR_INPUTS and layers.largest_sum <= MAX_AVR_SUM
         if self.is_packed:
             self.tables[f"{name}_weights"] = Table(weights.astype(np.int64), 4, base=-WEIGHT_OFFSET)
+            self.near.append(f"{name}_weights")
             self.use("packed weight" if self.fits_avr else "packed weight of a wide layer", weights.size)
         else:
             self.add_table(f"{name}_weights", weights, weights.size, n_copies=2)

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
-from functools import cached_property
 
 import numpy as np
 
+from fewvote.backends.c.direct import DirectCode, can_be_direct
 from fewvote.backends.c.features import FeatureCode
 from fewvote.backends.c.layers import LayersCode
+from fewvote.backends.c.leaves import LeafCode
 from fewvote.backends.c.paths import costliest_row
 from fewvote.backends.c.tables import WORD_BYTES, Code, Counts, Table
-from fewvote.backends.c.trees import TreeCode, layouts_for
+from fewvote.backends.c.trees import TreeCode, can_be_eager
 from fewvote.model.derived import input_type
-from fewvote.model.firmware import DIRECT, LAYOUTS, LAZY
+from fewvote.model.firmware import DIRECT, EAGER, LAZY
 from fewvote.model.formula import with_formulas
 from fewvote.model.link import SOFTMAX
 from fewvote.model.model import Model
@@ -21,6 +22,12 @@ from fewvote.model.trees import Trees
 
 
 class Program(Code):
+    """`terms` add up the scores, but trees on their own name a class with less work.
+
+    One tree is a `decider`, whose leaves hold labels. Several are a `ballot`: their sums start from the intercepts,
+    rounded to the trees' step, and the remainders only break ties.
+    """
+
     def __init__(self, model: Model, layout: str) -> None:
         super().__init__()
         self.model = model
@@ -31,27 +38,34 @@ class Program(Code):
         offsets = np.zeros_like(model.start) if model.decision_offsets is None else model.decision_offsets
         self.decision_offsets = self._summed(offsets)
         self.n_sums = len(self.decision_offsets)
-        self.is_lone_tree = model.classes is not None and model.parts[0].n_nodes > 0 and _count_members(model) == 1
-        self.terms = [self._code_of(term, f"part{place}") for place, term in enumerate(model.terms)]
-        reads = [feature for term in self.terms for feature in term.reads]
-        self.features = FeatureCode(model, reads)
-        self.needs_keys = not all(getattr(term, "layout", None) == DIRECT for term in self.terms)
+        is_lone_tree = model.classes is not None and [getattr(term, "n_trees", 0) for term in model.terms] == [1]
+        self.decider = self._decider(model.terms[0]) if is_lone_tree else None
 
-        self.scores = Code() if self.is_lone_tree else self
         starts = self._summed(model.start) + self.decision_offsets
+        are_only_trees = model.classes is not None and all(isinstance(term, Trees) for term in model.terms)
+        self.ballot = self._ballot(starts) if are_only_trees and self.has_whole_scores and not self.decider else None
+
+        self.leaves: dict[str, LeafCode] = {}
+        self.terms = [self._code_of(term, f"part{place}") for place, term in enumerate(model.terms)]
+        self.scores = Code()
         self.scores.add_table("starts", starts, self.n_sums)
         self.scores.stack["int32_t" if self.has_whole_scores else "double"] += self.n_sums
         self._use_link()
+        for leaves in self.leaves.values():
+            sums = f"{leaves.sum_type} sum{'s' * (self.n_sums > 1)}"
+            (self.ballot or self.scores).use(f"{'counted' if self.ballot else 'scaled'} {sums}", self.n_sums)
 
-    @cached_property
-    def shares(self) -> list[Code]:
-        """Those that NAME_predict and NAME_predict_int take."""
-        return [self, *self.terms, *[self.features] * self.needs_keys]
+        self.walks = [self.decider] if self.decider else self.terms
+        self.features = FeatureCode(model, [feature for term in self.walks for feature in term.reads])
+        needs_keys = any(walk.kind != DIRECT for walk in self.walks)
+        sums = [] if self.decider else [self.ballot or self.scores, *self.leaves.values()]
+        # What NAME_predict and NAME_predict_int take.
+        self.shares: list[Code] = [self, *self.walks, *sums, *[self.features] * needs_keys]
 
     @property
     def all_tables(self) -> dict[str, Table]:
-        sums = [term.sums for term in self.terms if isinstance(term, TreeCode)]
-        return {name: table for code in [*self.shares, self.scores, *sums] for name, table in code.tables.items()}
+        codes = [*self.shares, self.scores, self.features, *self.terms, *self.leaves.values()]
+        return {name: table for code in codes for name, table in code.tables.items()}
 
     @property
     def n_bytes(self) -> int:
@@ -66,40 +80,54 @@ class Program(Code):
     def all_names(self) -> set[str]:
         return {piece for code in self.shares for piece in (*code.pieces, *code.runs, *code.runs_per_split)}
 
-    @property
-    def fixed_runs(self) -> Counts:
-        """Of the pieces that every row runs."""
-        return sum((code.runs for code in self.shares), Counter())
+    def total(self, cost_of: Callable[[Counts], float], features: np.ndarray | None = None) -> Any:
+        """What each of these rows costs, or with none given, what any row can."""
+        total = sum(cost_of(code.runs) for code in self.shares) + (0 if features is None else np.zeros(len(features)))
+        for walk in (walk for walk in self.walks if not isinstance(walk, LayersCode)):
+            sums = walk.trees.path_sums(self._split_costs(walk, cost_of))
+            if features is None:
+                total += costliest_row(walk.trees, sums)
+            else:
+                total += sums[walk.trees.leaves_reached(with_formulas(features, self.model.formulas))].sum(axis=0)
+        return total
 
-    def split_costs(self, term: TreeCode, cost_of: Callable[[Counts], float]) -> np.ndarray:
+    def _split_costs(self, walk: TreeCode | DirectCode, cost_of: Callable[[Counts], float]) -> np.ndarray:
         """For each feature, what meeting a split on it costs."""
         model = self.model
-        costs = np.full(model.n_features, float(cost_of(term.runs_per_split)))
-        if term.layout == LAZY:
+        costs = np.full(model.n_features, float(cost_of(walk.runs_per_split)))
+        if walk.kind == LAZY:
             n_plain = model.columns.count
             costs[:n_plain] += cost_of(FeatureCode(model, [0]).runs)
-            for feature in term.trees.read_features[term.trees.read_features >= n_plain]:
+            for feature in walk.trees.read_features[walk.trees.read_features >= n_plain]:
                 costs[feature] += cost_of(FeatureCode(model, [feature]).runs)
         return costs
 
-    def total(self, cost_of: Callable[[Counts], float], features: np.ndarray | None = None) -> Any:
-        """What each of these rows costs, or with none given, what any row can."""
-        total = cost_of(self.fixed_runs) + (0 if features is None else np.zeros(len(features)))
-        for term in (term for term in self.terms if isinstance(term, TreeCode)):
-            sums = term.trees.path_sums(self.split_costs(term, cost_of))
-            if features is None:
-                total += costliest_row(term.trees, sums)
-            else:
-                total += sums[term.trees.leaves_reached(with_formulas(features, self.model.formulas))].sum(axis=0)
-        return total
+    def _decider(self, trees: Trees) -> TreeCode | DirectCode:
+        labels = self.model.decide(self.model.start + trees.values * float(trees.step))
+        labels = labels[trees.leaf_rows[trees.depth_first()[1]]]
+        self.use(f"lone {self.layout} tree")
+        if self.layout == DIRECT:
+            return DirectCode(trees, "lone", labels)
+        self.add_table("lone_labels", labels, 1)
+        return TreeCode(trees, "lone", self.layout)
 
-    def _code_of(self, term: object, name: str) -> TreeCode | LayersCode:
+    def _ballot(self, starts: np.ndarray) -> Code:
+        ballot = Code("ballot")
+        step = self.model.terms[0].step
+        ballot.add_table("ballot_starts", -(-starts // step) if self.is_margin else starts // step, self.n_sums)
+        if not self.is_margin:
+            ballot.add_table("ballot_order", np.argsort(-(starts % step), kind="stable"), self.n_sums)
+        return ballot
+
+    def _code_of(self, term: Any, name: str) -> TreeCode | DirectCode | LayersCode:
         if not isinstance(term, Trees):
-            return LayersCode(term, name)  # type: ignore[arg-type]
-        model = self.model
+            return LayersCode(term, name)
+        layout = LAZY if self.decider else self.layout
         vectors = self._summed(term.values) if self.has_whole_scores else term.values.astype(np.float64)
-        labels = model.decide(model.start + term.values * float(term.step)) if self.is_lone_tree else None
-        return TreeCode(term, name, self.layout, vectors, labels)
+        start = np.abs(self.ballot.tables["ballot_starts"].values).max() if self.ballot else 0
+        leaf_rows = term.leaf_rows[term.depth_first()[1]]
+        leaves = self.leaves[name] = LeafCode(term, name, vectors, leaf_rows, layout == DIRECT, int(start))
+        return DirectCode(term, name, leaves.places) if layout == DIRECT else TreeCode(term, name, layout)
 
     def _summed(self, scores: np.ndarray) -> np.ndarray:
         """From whole numbers for each class, those that C adds up."""
@@ -113,15 +141,17 @@ class Program(Code):
             self.use(f"{link.kind} link")
             if link.origin or link(np.zeros(1)) < 0:
                 self.use(f"{link.kind} link with an origin or a sign")
-        elif not self.is_lone_tree:
-            self.use(f"{'whole' if self.has_whole_scores else 'double'} score{'s' * (self.n_sums > 1)}", self.n_sums)
+        else:
+            kind = "whole" if self.has_whole_scores else "double"
+            self.scores.use(f"{kind} score{'s' * (self.n_sums > 1)}", self.n_sums)
 
 
 def possible_layouts(model: Model) -> list[str]:
     n_plain_columns = model.columns.count * (input_type(model.columns.derived) == np.float32)
-    limits = [layouts_for(term, n_plain_columns) for term in model.terms if isinstance(term, Trees)]
-    return [layout for layout in LAYOUTS if all(own.get(layout, True) for own in limits)] if limits else [LAZY]
-
-
-def _count_members(model: Model) -> int:
-    return sum(term.n_trees if isinstance(term, Trees) else 1 for term in model.terms)
+    trees = [term for term in model.terms if isinstance(term, Trees)]
+    is_possible = {
+        EAGER: trees and all(map(can_be_eager, trees)),
+        LAZY: True,
+        DIRECT: trees and all(can_be_direct(term, n_plain_columns) for term in trees),
+    }
+    return [layout for layout in is_possible if is_possible[layout]]

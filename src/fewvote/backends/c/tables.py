@@ -76,6 +76,7 @@ class Code:
     pieces: Counts = field(default_factory=Counter)  # how often each stands in the code
     runs: Counts = field(default_factory=Counter)  # and how often it runs at most, apart from `runs_per_split`
     runs_per_split: Counts = field(default_factory=Counter)  # for each split that a row meets
+    near: list[str] = field(default_factory=list)  # the tables that are read through pointers
     n_doubles: int = 0  # in tables
     stack: Counts = field(default_factory=Counter)  # the lengths of its arrays, by their C types
 
@@ -87,7 +88,7 @@ class Code:
     def add_table(self, name: str, values: Any, n_reads: int = 0, per_split: int = 0, n_copies: int = 1) -> None:
         table = self.tables[name] = values if isinstance(values, Table) else Table.of(values)
         role = f"{self.kind} {name.partition('_')[2] or name}"
-        pieces = [f"read {table.width} bits", f"{role} in {table.width} bits"]
+        pieces = [f"read {table.width} bits", f"{role} in {table.width} bits"] if table.width else []
         for piece in pieces + [f"{role} with a {trick}" for trick in table.tricks if trick != "split"]:
             self.use(piece, n_reads, per_split, n_copies)
 

@@ -9,8 +9,9 @@ from fewvote.backends.onnx.graph import Graph
 from fewvote.model.categories import category_finder
 from fewvote.model.columns import Columns
 from fewvote.model.derived import input_type
+from fewvote.text import MISSING_TEXT
 
-UNKNOWN = -1
+MISSING = -1
 
 
 def input_names(columns: Columns) -> list[str]:
@@ -25,20 +26,20 @@ def column_inputs(graph: Graph, columns: Columns) -> tuple[list[Any], str]:
     for name in input_names(columns):
         is_text = name in columns.categories
         inputs.append(graph.tensor(name, object if is_text else dtype, 1))
-        numbers.append(_codes(graph, name, columns.categories[name], dtype) if is_text else name)
+        numbers.append(_codes(graph, name, columns, dtype) if is_text else name)
     return inputs, graph("Concat", *numbers, axis=1)
 
 
-def _codes(graph: Graph, text: str, categories: list[str], dtype: np.dtype) -> str:
-    codes = _codes_by_spelling(categories) or {"": UNKNOWN}  # an attribute cannot be empty
+def _codes(graph: Graph, text: str, columns: Columns, dtype: np.dtype) -> str:
+    codes = dict.fromkeys(sorted(MISSING_TEXT), MISSING) | codes_by_spelling(columns.categories[text])
     found = graph(
         "LabelEncoder",
         _stripped(graph, text),
         keys_strings=list(codes),
         values_int64s=list(codes.values()),
-        default_int64=UNKNOWN,
+        default_int64=int(np.nan_to_num(columns.unknown_code(text), nan=MISSING)),
     )
-    return graph("Where", graph("Equal", found, np.int64(UNKNOWN)), dtype.type(np.nan), graph.cast(found, dtype))
+    return graph("Where", graph("Equal", found, np.int64(MISSING)), dtype.type(np.nan), graph.cast(found, dtype))
 
 
 def _stripped(graph: Graph, text: str) -> str:
@@ -47,7 +48,7 @@ def _stripped(graph: Graph, text: str) -> str:
     return graph.columns(graph("Concat", graph("Flatten", parts), text, axis=1), [0])
 
 
-def _codes_by_spelling(categories: list[str]) -> dict[str, int]:
+def codes_by_spelling(categories: list[str]) -> dict[str, int]:
     """ONNX changes case only through the machine's locale, so the usual spellings are listed instead."""
     find = category_finder(categories)
     words = [word.strip() for word in categories]

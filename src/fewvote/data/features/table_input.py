@@ -1,5 +1,6 @@
 """A table's columns in the form that a model takes them."""
 
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -22,7 +23,7 @@ def features_for(
     """
     names = source_names(columns, table, target)
     if not encodes_itself:
-        return columns.assemble(table.n_rows, names, table.numbers, table.text, warn)
+        return columns.assemble(table.n_rows, names, table.numbers, partial(_words, table), warn)
     values = [
         _raw_column(table, source, columns.categories.get(name))
         for name, source in zip(columns.names or names, names, strict=True)
@@ -38,15 +39,20 @@ def features_for(
 
 def source_names(columns: Columns, table: Table, target: str | None = None) -> list[str]:
     """The table's columns that feed the model, in the model's order."""
-    if columns.names is not None:
+    if columns.names is not None and (table.has_header or all(map(table.has, columns.names))):
         return [table.find(name) for name in columns.names]
     names = [name for name in table.names if not (is_id(name) or is_fold(name) or name == target)]
-    if len(names) != columns.count:
+    if len(names) != columns.count > 0:
         raise InputError(
             f"{table.path} has {len(names)} feature columns, but the model takes {columns.count}, by position. "
             "If one holds the labels, name it with --target."
         )
     return names
+
+
+def _words(table: Table, name: str) -> np.ndarray:
+    """A marker such as `?` may be one of the model's categories, so the model decides whether it is a gap."""
+    return table.read_as(name, str)
 
 
 def _raw_column(table: Table, name: str, categories: list[str] | None) -> np.ndarray:

@@ -42,8 +42,8 @@ class Cells:
         values = self._numbers[group][rows]
         return np.array(np.ma.filled(values, np.nan)), np.array(np.ma.getmaskarray(values))
 
-    def words(self, column: int) -> tuple[list[str], np.ndarray]:
-        """The column's distinct spellings, stripped, and each row's index into them."""
+    def words(self, column: int, is_stripped: bool = True) -> tuple[list[str], np.ndarray]:
+        """The column's distinct spellings, and each row's index into them."""
         group, rows = self._locate(column)
         if group not in self._words:
             self._words[group] = self._fetch_words(group)
@@ -51,7 +51,7 @@ class Cells:
         if len(group) > 1:
             used, codes = np.unique(codes[rows], return_inverse=True)
             words = words[used]
-        return [word.strip().replace("\xa0", " ") for word in words.tolist()], codes
+        return [word.strip().replace("\xa0", " ") if is_stripped else word for word in words.tolist()], codes
 
     @contextmanager
     def index(self, column: int) -> Iterator[str]:

@@ -17,7 +17,7 @@ def read_estimator(path: Path, trusted: bool) -> Any:
     if path.suffix.lower() == ".fewvote":
         raise InputError(f"{path} is already shrunk. Pass the original model, as a pickle, joblib or skops file.")
     if path.suffix.lower() == ".onnx":
-        raise InputError(f"{path} is an ONNX file. Pass the model that it was made from.")
+        raise InputError(f"{path} is an ONNX file. Give it to `fewvote shrink --model`, or run it in ONNX Runtime.")
     if not trusted:
         raise InputError(
             f"Opening a pickle such as {path} runs any code inside it. If you trust it, pass ",

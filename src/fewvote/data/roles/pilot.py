@@ -41,6 +41,14 @@ class Pilot:
             guesses[is_tested] = self.y[example[leaves[is_tested]]]
         return guesses
 
+    def probabilities(self, n_classes: int) -> np.ndarray:
+        """For each of `rows`, from the other folds."""
+        targets = self.y[:, None] == np.arange(n_classes)
+        proba = np.empty(targets.shape)
+        for fold in np.unique(self.folds):
+            proba[self.folds == fold] = self._predicted(self.X, targets, self.folds == fold)
+        return proba
+
     def gain_from(self, columns: list[int]) -> float:
         """How much these columns lower the error on new rows, in standard errors."""
         without = self.X.copy()
@@ -63,13 +71,16 @@ class Pilot:
 
     def _errors(self, X: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
         """The Brier score of each tested row."""
-        from sklearn.ensemble import ExtraTreesRegressor
-
         _, codes, counts = np.unique(self.y, return_inverse=True, return_counts=True)
         targets = codes[:, None] == np.argsort(-counts)[:MAX_CLASSES]
+        return np.square(self._predicted(X, targets, is_tested) - targets[is_tested]).sum(axis=1)
+
+    def _predicted(self, X: np.ndarray, targets: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
+        from sklearn.ensemble import ExtraTreesRegressor
+
         forest: Any = ExtraTreesRegressor(N_TREES, min_samples_leaf=3, max_features=min(X.shape[1], 16), random_state=0)
         forest.fit(X[~is_tested], targets[~is_tested].squeeze())
-        return np.square(forest.predict(X[is_tested]).reshape(-1, targets.shape[1]) - targets[is_tested]).sum(axis=1)
+        return forest.predict(X[is_tested]).reshape(-1, targets.shape[1])
 
 
 def _as_ranks(X: np.ndarray) -> np.ndarray:

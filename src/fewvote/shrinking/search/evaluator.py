@@ -41,9 +41,10 @@ class Evaluator(ABC):
             raise InputError(Argument("scoring", scorer.name), " needs labels for the validation rows.")
         self.scorer = scorer if self.has_labels else replace(self.usual_scorer, name=AGREEMENT)
         self.original_outputs = original.outputs(rows.X)
-        self.y = self.predictions(self.original_outputs) if rows.y is None else rows.y
+        self.y = self.original_outputs.predictions if rows.y is None else rows.y
         self.weights = rows.sample_weight
         self.groups = duplicate_groups(rows.X, self.y) if rows.groups is None else rows.groups
+        self.segments = original.segments_of(rows.X)
         random = check_random_state(random_state)
         n_members = 0 if original.pool is None else len(original.pool.members)
         self._orders = [random.permutation(n_members) for _ in range(RANDOM_DRAWS)]
@@ -52,10 +53,6 @@ class Evaluator(ABC):
     @abstractmethod
     def scorer_of(scoring: Any, classes: Any) -> Scorer:
         """None gives the task's usual score."""
-
-    @staticmethod
-    @abstractmethod
-    def predictions(outputs: Outputs) -> np.ndarray: ...
 
     @abstractmethod
     def quality(self, outputs: Outputs) -> Quality | NumberQuality: ...
@@ -86,6 +83,8 @@ class Evaluator(ABC):
             forgives_noise=forgives_noise,
             has_probabilities=self.original.predictor.has_probabilities,
             has_labels=self.has_labels,
+            segments=self.segments,
+            slices=self.original.slices_of(self.rows.X),
         )
 
     def score(self, scorer: Scorer, outputs: Outputs) -> float:
@@ -122,10 +121,6 @@ class ClassEvaluator(Evaluator):
     def scorer_of(scoring: Any, classes: Any) -> Scorer:
         return Scorer.of("accuracy" if scoring is None else scoring, classes)
 
-    @staticmethod
-    def predictions(outputs: Outputs) -> np.ndarray:
-        return outputs.labels
-
     def quality(self, outputs: Outputs) -> Quality:
         classes = self.original.classes
         matrix = confusion(outputs.labels, self.y, len(classes), self.weights)
@@ -160,17 +155,13 @@ class ClassEvaluator(Evaluator):
     def goal(self, standard: Standard) -> tuple[str, str]:
         near = f"within {standard.max_drop:g} of the original's {self.scorer.name}"
         agreeing = f"in agreement with the original on {1 - standard.max_drop:.1%} of rows"
-        return near if self.has_labels else agreeing, " with its ranking and rare classes kept"
+        return near if self.has_labels else agreeing, " with its ranking and classes kept"
 
 
 class NumberEvaluator(Evaluator):
     @staticmethod
     def scorer_of(scoring: Any, classes: Any) -> Scorer:
         return number_scorer("r2" if scoring is None else scoring)
-
-    @staticmethod
-    def predictions(outputs: Outputs) -> np.ndarray:
-        return outputs.values[:, 0]
 
     @property
     def default_drop(self) -> float:
@@ -180,14 +171,14 @@ class NumberEvaluator(Evaluator):
         return DEFAULT_ERROR_RISE * abs(self.score(self.scorer, self.original_outputs))
 
     def quality(self, outputs: Outputs) -> NumberQuality:
-        numbers = self.predictions(outputs)
+        numbers = outputs.predictions
         return NumberQuality(
             score=self.score(self.scorer, outputs),
             score_interval=self.interval(self.scorer, outputs),
             rmse=-neg_root_mean_squared_error(numbers, self.y, self.weights),
             mae=-neg_mean_absolute_error(numbers, self.y, self.weights),
             r2=r2(numbers, self.y, self.weights),
-            agreement=r2(numbers, self.predictions(self.original_outputs), self.weights),
+            agreement=r2(numbers, self.original_outputs.predictions, self.weights),
         )
 
     def comparison(self, standard: Standard, outputs: Outputs, is_ample: bool) -> Comparison:

@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fewvote.errors import InputError
 from fewvote.measures.auc import expected_auc, mean_auc
 from fewvote.measures.numbers import NumberScorer, r2
 from fewvote.measures.scoring import BRIER, Scorer
 from fewvote.shrinking.report import AGREEMENT, UNSURE
-from fewvote.shrinking.search.outputs import Outputs
-from fewvote.shrinking.search.rare_classes import rare_class_losses, skewed_classes
+from fewvote.shrinking.search.class_losses import Loss, class_losses, skewed_classes
+from fewvote.shrinking.search.outputs import Outputs, row_scores
+from fewvote.shrinking.search.segments import Segments
+from fewvote.shrinking.search.slices import Slices
 from fewvote.shrinking.students.number_scale import NumberScale
 
 CAUTION = 0.5  # standard errors added to a drop, since the smallest model to pass is often just lucky
@@ -43,6 +47,8 @@ class Standard:
     forgives_noise: bool  # a limit that the user did not set is not worth a much larger model
     has_probabilities: bool  # a hard vote has no ranking to keep
     has_labels: bool = True  # otherwise `y` holds the original's
+    segments: Segments = field(default_factory=dict)
+    slices: Slices | None = None
 
 
 class Comparison(ABC):
@@ -61,9 +67,39 @@ class Comparison(ABC):
     def _failures(self, rows: np.ndarray) -> Iterator[str]:
         standard = self.standard
         doubt = self._standard_error(standard.scorer, rows) if self.is_ample and standard.forgives_noise else 0
-        if self._drop(standard.scorer, rows) > standard.max_drop + doubt + ROUNDING:
+        if self._drop(standard.scorer, rows) > standard.max_drop + min(doubt, standard.max_drop) + ROUNDING:
             yield standard.scorer.name
         yield from self._other_failures(rows)
+        yield from (f"the rows where {title}" for title, own in standard.segments.items() if self._loses(own & rows))
+        if (slices := standard.slices) is not None:
+            weights = rows * (1.0 if standard.weights is None else standard.weights)
+            for at in np.flatnonzero(slices.are_clearly_worse(self._row_losses, weights)):
+                yield f"the rows where {slices.columns[at]} {slices.places[at]}"
+
+    @property
+    def drop(self) -> float:
+        return self._drop(self.standard.scorer, np.ones(len(self.standard.y), bool))
+
+    @cached_property
+    def _row_losses(self) -> np.ndarray:
+        return row_scores(self.standard.outputs, self.standard.y) - row_scores(self.outputs, self.standard.y)
+
+    def _loses(self, segment: np.ndarray) -> bool:
+        """Where the score has no value, as AUC among rows of one class, the usual one counts. So does R², whose
+        variance is then that of all the rows."""
+        standard = self.standard
+        weights = segment * (1.0 if standard.weights is None else standard.weights)
+        if not weights.any():
+            return False
+        drop = float(np.average(self._row_losses, weights=weights))
+        if standard.scorer.name not in ("r2", AGREEMENT):
+            with suppress(InputError):
+                drop = self._drop(standard.scorer, segment)
+        doubt = min(self._standard_error(standard.scorer, segment), standard.max_drop)
+        return drop > standard.max_drop + doubt + ROUNDING or self._loses_class(segment)
+
+    def _loses_class(self, rows: np.ndarray) -> bool:
+        return False
 
     @abstractmethod
     def _other_failures(self, rows: np.ndarray) -> Iterator[str]:
@@ -91,6 +127,16 @@ class Comparison(ABC):
 
 
 class ClassComparison(Comparison):
+    def _class_losses(self, rows: np.ndarray) -> list[Loss]:
+        standard = self.standard
+        weights = None if standard.weights is None else standard.weights[rows]
+        return class_losses(
+            standard.outputs[rows], self.outputs[rows], standard.y[rows], weights, 5 * standard.max_drop
+        )
+
+    def _loses_class(self, rows: np.ndarray) -> bool:
+        return bool(self._class_losses(rows))
+
     def _other_failures(self, rows: np.ndarray) -> Iterator[str]:
         standard = self.standard
         scorer = standard.scorer
@@ -98,7 +144,7 @@ class ClassComparison(Comparison):
         after = self.outputs[rows]
         y = standard.y[rows]
         weights = None if standard.weights is None else standard.weights[rows]
-        for loss in rare_class_losses(before, after, y, weights, 5 * standard.max_drop):
+        for loss in self._class_losses(rows):
             yield f"{loss.measure} of {standard.classes[loss.code]}"
         is_ranked = standard.has_probabilities and len(np.unique(y if weights is None else y[weights > 0])) > 1
         max_auc_drop = max(MIN_AUC_DROP, 2 * standard.max_drop)

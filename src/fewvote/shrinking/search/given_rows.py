@@ -22,6 +22,7 @@ class Rows:
     y: np.ndarray | None  # class codes, or numbers
     sample_weight: np.ndarray | None = None
     groups: np.ndarray | None = None  # an integer code for each row
+    kept: Any = None  # which of the given rows these are, since lazy ones are sampled
     unseen: bool = False  # verified to be new to every member, or declared so by the caller
 
     # Only where members can be kept whole.
@@ -56,6 +57,7 @@ class Rows:
             X=X.tocsr() if hasattr(X, "tocsr") else X,  # not every sparse format can be sliced
             y=None if y is None else y[kept],
             sample_weight=sample_weight,
+            kept=kept,
             groups=None if groups is None else group_codes(groups, n_rows)[kept],
         )
 

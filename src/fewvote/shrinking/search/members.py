@@ -49,7 +49,7 @@ class WholeMembers:
 
     def _max_members(self, limits: Limits) -> int:
         most = min(limits.members or len(self.eligible), len(self.eligible))
-        if limits.nodes or limits.bytes or limits.flash:
+        if limits.given.keys() - {"members"}:
             # Doubling first avoids building large models that a small limit rules out.
             size = 1
             while size < most and limits.allow(self._build(size).model):

@@ -19,8 +19,24 @@ class Outputs:
     def from_table(cls, table: np.ndarray) -> "Outputs":
         return cls(table[:, :-1], table[:, -1].astype(np.intp))
 
+    @property
+    def predictions(self) -> np.ndarray:
+        """Class codes, or numbers."""
+        return self.values[:, 0] if self.has_numbers else self.labels
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.values.shape[1] == 1
+
     def as_table(self) -> np.ndarray:
         return np.column_stack([self.values, self.labels])
 
     def __getitem__(self, rows: Any) -> "Outputs":
         return Outputs(self.values[rows], self.labels[rows])
+
+
+def row_scores(outputs: Outputs, y: np.ndarray, variance: float | None = None) -> np.ndarray:
+    """Their mean is the accuracy, or for numbers the R²."""
+    if not outputs.has_numbers:
+        return 1.0 * (outputs.labels == y)
+    return 1 - (outputs.predictions - y) ** 2 / ((y.var() if variance is None else variance) or 1.0)

@@ -13,12 +13,15 @@ from fewvote.measures.scoring import Scorer
 from fewvote.shrinking.report import ClassLoss, CurvePoint, ShrinkReport, Summary
 from fewvote.shrinking.result import SmallModel, StandaloneModel
 from fewvote.shrinking.search.candidate import ALL, FIRST
+from fewvote.shrinking.search.class_losses import Loss, class_losses
+from fewvote.shrinking.search.differences import find_differences
 from fewvote.shrinking.search.evaluator import Evaluator
 from fewvote.shrinking.search.given_rows import Rows
 from fewvote.shrinking.search.original import Original, bytes_of
 from fewvote.shrinking.search.outputs import Outputs
-from fewvote.shrinking.search.rare_classes import Loss, rare_class_losses
 from fewvote.shrinking.search.size_search import Choice, Trial
+from fewvote.shrinking.search.slices import names_of
+from fewvote.text import preview
 
 TIMED_ROWS = 2000
 DRAWN_ROWS = 500
@@ -38,12 +41,24 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
     )
     report.after.flash = model.n_flash_
     report.after.stack = model.n_stack_
+    report.after.cycles = model.n_cycles_
+    report.after.mean_cycles = model.mean_cycles_
+    report.device = model.device_
     report.after.weights = model.n_weights_
     if isinstance(model, StandaloneModel) and model.transformers and original.can_teach and original.handover.obstacle:
         report.notes.append(
             f"The Pipeline's first steps are kept, because {original.handover.obstacle}. "
             "This model can be pickled, but not saved as a model file or exported."
         )
+    is_student = choice.candidate.method not in (FIRST, ALL, *methods())
+    if is_student:
+        report.notes += original.student_notes
+        _describe_monotonic(report, original)
+    if original.adapted.ignores_labels:
+        report.notes.append("The original's scores are on a scale of their own, so it is judged by agreement alone.")
+    rows = original.rows if evaluator is None else evaluator.rows
+    report.differences = find_differences(original, model, rows, evaluator is not None, is_student)
+    report.notes += report.differences.notes()
     outputs = None
     if evaluator is None:
         report.notes.append("To measure accuracy, give validation rows that the model never saw.")
@@ -51,18 +66,31 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
         outputs = evaluator.outputs(model)
         _measure(report, choice, outputs, evaluator)
     if original.is_regressor:
-        _compare_numbers(report, original, model, original.rows if evaluator is None else evaluator.rows)
+        _compare_numbers(report, original, model, rows)
         return report
     if evaluator is None or outputs is None:
         losses = _losses_on_x(report, original, model)
     else:
         if original.y is not None and evaluator.has_labels:
             _compare_class_mixes(report, original.y, evaluator.y, outputs.labels)
-        losses = rare_class_losses(evaluator.original_outputs, outputs, evaluator.y, evaluator.weights)
+        losses = class_losses(evaluator.original_outputs, outputs, evaluator.y, evaluator.weights)
     report.losses = tuple(
         ClassLoss(str(report.classes[loss.code]), loss.measure, loss.before, loss.after) for loss in losses
     )
     return report
+
+
+def _describe_monotonic(report: ShrinkReport, original: Original) -> None:
+    assert original.behaviour is not None
+    names = names_of(original.handover.inputs.columns)
+    report.monotonic = {names[place]: sign for place, sign in sorted(original.behaviour.directions.items()) if sign}
+    ways: dict[str, list[str]] = {"rises": [], "falls": []}
+    for name, sign in report.monotonic.items():
+        ways["rises" if sign > 0 else "falls"].append(name)
+    if report.monotonic:
+        what = "Its number" if original.is_regressor else f"The probability of {preview(report.classes[1:])}"
+        clauses = [f"only {way} with {preview(own)}" for way, own in ways.items() if own]
+        report.notes.append(f"The small model is monotonic. {what} {', and '.join(clauses)}.")
 
 
 def _summary(model: Original | SmallModel, X: Any) -> Summary:
@@ -154,7 +182,7 @@ def _losses_on_x(report: ShrinkReport, original: Original, model: SmallModel) ->
             f"There were no labels, so it was made to agree with the original. On the rows that it learned from, "
             f"agreement is {agreement:.1%}; on new rows it may be lower."
         )
-    losses = rare_class_losses(before, after, y, original.weights[rows])
+    losses = class_losses(before, after, y, original.weights[rows])
     if not original.leakage.has_training_rows:
         return losses
     # On its own training rows the original looks perfect, so there only a class that has vanished counts.
@@ -162,4 +190,4 @@ def _losses_on_x(report: ShrinkReport, original: Original, model: SmallModel) ->
     if (unseen := original.out_of_sample(np.arange(original.n_members_ or 0), rows)) is None:
         return vanished
     support, weights = unseen
-    return rare_class_losses(Outputs.likeliest(support), after, y, weights) or vanished
+    return class_losses(Outputs.likeliest(support), after, y, weights) or vanished

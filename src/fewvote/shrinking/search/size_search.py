@@ -8,17 +8,18 @@ import numpy as np
 from fewvote.data.splits.cross_fitting import cross_fitted
 from fewvote.data.splits.folds import stratified_folds
 from fewvote.data.task import strata_of
+from fewvote.render.formats import figure
 from fewvote.runtime.progress import track
 from fewvote.shrinking.search.candidate import ALL, Candidate
 from fewvote.shrinking.search.evaluator import Evaluator
-from fewvote.shrinking.search.fidelity import Comparison, Standard
+from fewvote.shrinking.search.fidelity import ROUNDING, Comparison, Standard
 from fewvote.shrinking.search.limits import Limits
 from fewvote.shrinking.search.outputs import Outputs
 
 FOLDS = 5
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     candidate: Candidate
     outputs: Outputs  # on the validation rows
@@ -44,8 +45,7 @@ def smallest_within(
     chosen = search.first_to_pass(folds >= 0)
 
     near, kept = evaluator.goal(standard)
-    is_forgiven = standard.forgives_noise and chosen and chosen.candidate.is_ample
-    goal = f"{near}{', noise aside,' if is_forgiven else ''}{kept}".rstrip(",")
+    goal = near + kept
     has_pool = evaluator.original.pool is not None
     is_capped = not has_pool or (bool(limits.given and trials) and not limits.allow(evaluator.original.whole()))
     if chosen is None and not is_capped:
@@ -62,7 +62,13 @@ def smallest_within(
         note = f"Nothing inside the size limit was shown to be {goal}, so this is the largest model inside it."
         note = note if limits.given else f"No size was shown to be {goal}, so this is the largest that was tried."
         return Choice(trials[-1].candidate, [note], trials, outputs)
-    return Choice(chosen.candidate, [f"This is the smallest size found {goal}."], trials, outputs)
+    note = f"This is the smallest size found {goal}."
+    if (drop := search.comparisons[trials.index(chosen)].drop) > standard.max_drop + ROUNDING:
+        note = (
+            f"This size loses {figure(drop, 2)}, more than the default limit of {figure(standard.max_drop, 2)}, but by "
+            "no more than noise explains. A limit that you give forgives nothing."
+        )
+    return Choice(chosen.candidate, [note], trials, outputs)
 
 
 class _Search:

@@ -14,12 +14,13 @@ from fewvote.shrinking.result import StandaloneModel
 from fewvote.shrinking.search.candidate import DEFAULT_FACTOR, Candidate
 from fewvote.shrinking.search.limits import Limits
 from fewvote.shrinking.search.original import Original, bytes_of
+from fewvote.shrinking.search.segments import segment_weights
+from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.net_student import shape_net
 from fewvote.shrinking.students.plans import TREES, Plan, make_student, usual_plan
 from fewvote.shrinking.students.selection import choose_plan
-from fewvote.shrinking.students.student import ByteLimit, Student, constant_student
+from fewvote.shrinking.students.student import Student, constant_student
 from fewvote.shrinking.students.transfer_set import TransferSet, make_transfer_set
-from fewvote.shrinking.students.tree_student import TreeBudget
 
 MAX_NODES_PER_ROW = 4  # beyond this, more nodes only learn noise
 HALVINGS = 6  # from the ample size to the smallest one tried
@@ -40,11 +41,13 @@ class Students:
 
     def __init__(self, original: Original, families: Sequence[str], random_state: Any) -> None:
         self.original = original
+        self.limits = original.limits
         self.teacher = original.teacher
         self.families = families
+        self.notes = original.student_notes
         self.seed = check_random_state(random_state).randint(2**31 - 1)
         self.n_rows = max(self.teacher.n_rows or 0, len(original.rows))
-        self._flash_plan = cache(lambda n_bytes: self._plan(self._flash_limit(n_bytes)))
+        self._flash_plan = cache(lambda n_bytes: self._plan(self._flash_budget(n_bytes)))
 
     def default(self) -> Candidate:
         plan = self._flash_plan(self._ample_bytes)
@@ -53,12 +56,11 @@ class Students:
         return self._of_flash(self._ample_bytes, plan)
 
     def largest(self, limits: Limits) -> Candidate:
-        limit = self._byte_limit(limits)
-        if limit is not None:
-            self._check_room(limits)
-        if limit is None or limits.nodes or limits.members:
+        self._check_room(limits)
+        if limits.nodes or limits.members:
             return self._of_nodes(self._max_nodes(limits), limits)
-        return self._of_bytes(limit, self._plan(limit))
+        budget = self._budget(limits) if limits.bytes or limits.flash else self._flash_budget(self._ample_bytes)
+        return self._of_bytes(budget, self._plan(budget))
 
     def growing(self, limits: Limits) -> Iterator[Candidate]:
         self._check_room(limits)
@@ -109,7 +111,7 @@ class Students:
         return max(min(limits.nodes or as_many_trees, n_nodes, useful), 1)
 
     def _of_nodes(self, n_nodes: int, limits: Limits) -> Candidate:
-        budget = TreeBudget(n_nodes, limits.members, self._byte_limit(limits))
+        budget = replace(self._budget(limits), max_nodes=n_nodes, max_trees=limits.members)
         plan = usual_plan(self._transfer, TREES)
         if plan.takes_logs:
             plan = replace(choose_plan(self._transfer, [TREES], budget, self.seed), share=1)
@@ -117,66 +119,78 @@ class Students:
         return Candidate(self._model(student or self._least), TREES)
 
     def _of_flash(self, n_bytes: int, plan: Plan) -> Candidate:
-        return self._of_bytes(self._flash_limit(n_bytes), plan)
+        return self._of_bytes(self._flash_budget(n_bytes), plan)
 
-    def _of_bytes(self, limit: ByteLimit, plan: Plan) -> Candidate:
+    def _of_bytes(self, budget: Budget, plan: Plan) -> Candidate:
         """A plan that does not fit gives way to a simpler one."""
-        budget = self._budget(limit)
         for family in dict.fromkeys([plan.family, *self.families]):
             if student := make_student(self._transfer, replace(plan, family=family), budget, self.seed):
                 return Candidate(self._model(student), family)
         if TREES not in self.families:
             raise InputError(
-                f"No net fits in {limit.max_bytes:,} bytes here. Raise the limit, or leave the method at auto."
+                f"No net fits in {budget.max_bytes:,} bytes{' and the other limits' * bool(budget.strain_of)} here. "
+                "Raise the limit, or leave the method at auto."
             )
         return Candidate(self._model(self._least), TREES)
 
-    def _plan(self, limit: ByteLimit) -> Plan:
-        return choose_plan(self._transfer, self.families, self._budget(limit), self.seed)
-
-    def _budget(self, limit: ByteLimit) -> TreeBudget:
-        return TreeBudget(MAX_NODES_PER_ROW * self.n_rows, bytes=limit)
+    def _plan(self, budget: Budget) -> Plan:
+        return choose_plan(self._transfer, self.families, budget, self.seed)
 
     def _has_room(self, n_bytes: int) -> bool:
-        limit = self._flash_limit(n_bytes)
-        return limit.allows(self._least) if TREES in self.families else bool(shape_net(self._transfer, limit.allows))
+        budget = self._flash_budget(n_bytes)
+        return budget.allows(self._least) if TREES in self.families else bool(shape_net(self._transfer, budget.allows))
 
     def _check_room(self, limits: Limits) -> None:
+        if not limits.allow(self._model(self._least)) and self._transfer.behaviour.lines:
+            self._transfer.behaviour.lines = []
+            self.notes.append("The original follows a trend beyond its rows, but the limits leave no room for it.")
         if not limits.allow(smallest := self._model(self._least)):
             raise limits.too_tight(smallest)
 
-    @cached_property
+    @property
     def _least(self) -> Student:
         return constant_student(self._transfer)
 
-    def _flash_limit(self, n_bytes: int) -> ByteLimit:
-        return ByteLimit(n_bytes, self._flash_of)
+    def _flash_budget(self, n_bytes: int) -> Budget:
+        return replace(self._budget(self.limits), max_bytes=n_bytes, bytes_of=self._flash_of)
 
     def _flash_of(self, student: Student) -> int:
         return Costs.of(self._model(student).model).flash
 
-    def _byte_limit(self, limits: Limits) -> ByteLimit | None:
+    def _budget(self, limits: Limits) -> Budget:
         """Where both the file and the flash are limited, the one that is nearer its limit counts."""
         given = {unit: limit for unit, limit in limits.given.items() if unit in ("bytes", "flash")}
-        if not given:
-            return None
-        least = min(given.values())
+        least = min(given.values(), default=None)
 
-        def measure(student: Student) -> int:
+        def bytes_of(student: Student) -> int:
             model = self._model(student)
-            return max(-(-getattr(model, f"n_{unit}_") * least // limit) for unit, limit in given.items())
+            return max((-(-getattr(model, f"n_{unit}_") * least // limit) for unit, limit in given.items()), default=0)
 
-        return ByteLimit(least, measure)
+        def strain_of(student: Student) -> float:
+            return limits.strain(Costs.of(self._model(student).model))
+
+        is_timed = limits.cycles or limits.stack
+        return Budget(
+            MAX_NODES_PER_ROW * self.n_rows, None, least, bytes_of, strain_of if is_timed else None, limits.cycles
+        )
 
     def _model(self, student: Student) -> StandaloneModel:
-        return self.original.student(**student.fields())
+        return self.original.student(self._transfer.behaviour, **student.fields())
 
     @cached_property
     def _transfer(self) -> TransferSet:
         original = self.original
         # Labels would pull a regressor's student toward their mean, whatever its teacher was trained to predict.
-        y = None if self.teacher.is_regressor else original.y
-        return make_transfer_set(self.teacher, y, original.weights, np.random.default_rng(self.seed))
+        y = original.y if original.adapted.follows_labels and not self.teacher.is_regressor else None
+        weights = original.weights * segment_weights(original.segments, len(original.rows))
+        transfer = make_transfer_set(self.teacher, y, weights, np.random.default_rng(self.seed))
+        original.behaviour = transfer.behaviour
+        if transfer.n_unread:
+            self.notes.append(
+                f"A student reads at most the {len(transfer.bins.columns):,} columns that matter most here, so it "
+                f"does without {transfer.n_unread:,} others."
+            )
+        return transfer
 
 
 def _doublings(ample: int) -> list[int]:

@@ -105,17 +105,21 @@ def adam_step(
     moments: np.ndarray,
     rate: float,
     decays: np.ndarray,
+    bounds: np.ndarray,
     steps: np.ndarray,
     max_level: float,
 ) -> None:
-    """Move `latent`, and set `parameters` to it, rounded to multiples of `steps` where those are not zero."""
+    """Move `latent` within `bounds`, and set `parameters` to it, rounded to multiples of `steps` that are not zero."""
     means = moments[0]
     squares = moments[1]
+    lows = bounds[0]
+    highs = bounds[1]
     for i in range(len(latent)):
         value = gradients[i] + f32(1e-12)  # keeps a dead unit's moments clear of denormal numbers, which are slow
         means[i] = f32(MOMENTUM) * means[i] + f32(1 - MOMENTUM) * value
         squares[i] = f32(SQUARES_MOMENTUM) * squares[i] + f32(1 - SQUARES_MOMENTUM) * value * value
         moved = latent[i] - f32(rate) * (means[i] / (np.sqrt(squares[i]) + f32(1e-7)) + decays[i] * latent[i])
+        moved = min(max(moved, lows[i]), highs[i])
         level = min(max(moved / steps[i], f32(-max_level - 1.49)), f32(max_level + 0.49))
         latent[i] = level * steps[i] if steps[i] > 0 else moved
         parameters[i] = np.rint(level) * steps[i] if steps[i] > 0 else moved
@@ -132,6 +136,7 @@ def train(
     batches: np.ndarray,
     rates: np.ndarray,
     decays: np.ndarray,
+    bounds: np.ndarray,
     steps: np.ndarray,
     max_level: int,
     room: np.ndarray,
@@ -139,4 +144,4 @@ def train(
 ) -> None:
     for step in range(len(rates)):
         gradient(parameters, widths, inputs, targets, batches[step], room[0], room[1], gradients)
-        adam_step(latent, parameters, gradients, moments, rates[step], decays, steps, max_level)
+        adam_step(latent, parameters, gradients, moments, rates[step], decays, bounds, steps, max_level)

@@ -8,6 +8,7 @@ from fewvote.runtime.threads import thread_map
 
 MAX_BINS = 128
 MAX_ROWS = 50_000  # that the edges are taken from
+MIN_KEPT_SHARE = 0.5  # of the edges, that must stay distinct when they are rounded
 MAX_SPLITS = 200_000
 
 
@@ -19,14 +20,25 @@ class Bins:
     edges: list[np.ndarray]
 
     @classmethod
-    def of(cls, values: np.ndarray, columns: np.ndarray, splits: tuple[np.ndarray, np.ndarray] | None) -> "Bins":
-        """`values` holds just these columns. `splits` are the features that the teacher tests, and their thresholds."""
+    def of(
+        cls,
+        values: np.ndarray,
+        columns: np.ndarray,
+        splits: tuple[np.ndarray, np.ndarray] | None,
+        forced: dict[int, list[tuple[float, float]]],
+    ) -> "Bins":
+        """`values` holds just these columns. `splits` are the features that the teacher tests, and their thresholds.
+
+        `forced` gives columns some pairs of values that must fall in different bins.
+        """
         values = values[:: -(-len(values) // MAX_ROWS)]
         tested, thresholds = splits or (np.zeros(0), np.zeros(0))
         step = len(thresholds) // MAX_SPLITS + 1
         tested = tested[::step]
         thresholds = thresholds[::step]
-        return cls(columns, [_edges(values[:, j], thresholds[tested == column]) for j, column in enumerate(columns)])
+        edges = [_edges(values[:, j], thresholds[tested == column]) for j, column in enumerate(columns)]
+        pairs = [np.array(forced.get(column, []), np.float32).reshape(-1, 2).T for column in columns.tolist()]
+        return cls(columns, [np.union1d(own, _between(*pair)) for own, pair in zip(edges, pairs, strict=True)])
 
     @property
     def starts(self) -> np.ndarray:
@@ -54,22 +66,34 @@ def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
         mass = (_shares(counts) + _shares(splits)).cumsum()
         below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MAX_BINS) * mass[-1] / MAX_BINS))
-    middles = values[below] / 2 + values[below + 1] / 2
-    middles = np.where(middles < values[below + 1], middles, values[below])
-    # An edge may move a little, within its gap or between many values, to a number that is short to store.
-    room = (values[below + 1] / 4 - values[below] / 4).astype(np.float64)
-    if len(values) > MAX_BINS and len(middles) > 1:
-        gaps = np.diff(middles.astype(np.float64))
-        room = np.maximum(room, np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 3)
-    return np.unique(_shortened(middles, room))
+    edges = _between(values[below], values[below + 1])
+    if len(values) > MAX_BINS and len(edges) > 1:
+        gaps = np.diff(edges.astype(np.float64))
+        edges = np.unique(_shortened(edges, np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 3))
+    # Among many values an edge may move, so that the file or C holds it in fewer bytes.
+    for n_zeros in (16, 8) if len(values) > MAX_BINS else ():
+        if len(coarse := np.unique(_rounded(edges, n_zeros))) >= MIN_KEPT_SHARE * len(edges):
+            return coarse[np.isfinite(coarse)]
+    return edges
+
+
+def _between(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """Near the middle of each pair, a number that is short to store."""
+    middles = lows / 2 + highs / 2
+    middles = np.where(middles < highs, middles, lows)
+    return np.unique(_shortened(middles, (highs / 4 - lows / 4).astype(np.float64)))
+
+
+def _rounded(numbers: np.ndarray, n_zeros: int) -> np.ndarray:
+    """To the nearest float32 that ends in so many zero bits."""
+    return ((numbers.view(np.uint32) + np.uint32(1 << n_zeros - 1)) >> n_zeros << n_zeros).view(np.float32)
 
 
 def _shortened(numbers: np.ndarray, room: np.ndarray) -> np.ndarray:
     """Within `room` of each number, a float32 with the most trailing zero bits."""
     result = numbers.copy()
     for n_zeros in range(1, 24):
-        bits = (numbers.view(np.uint32) + np.uint32(1 << n_zeros - 1)) >> n_zeros << n_zeros
-        rounded = bits.view(np.float32)
+        rounded = _rounded(numbers, n_zeros)
         result = np.where(np.abs(rounded.astype(np.float64) - numbers) <= room, rounded, result)
     return result
 

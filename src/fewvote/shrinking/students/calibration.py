@@ -86,7 +86,7 @@ class _Inflation:
 
 
 def synthetic_rows(transfer: TransferSet, most: int) -> np.ndarray:
-    return np.arange(transfer.n_real, len(transfer.values))[:most]
+    return np.arange(transfer.n_real, transfer.n_usual)[:most]
 
 
 def _rates(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,14 +16,14 @@ PRIOR_ROWS = 10  # with no effect, that each level starts with
 
 def embed_categories(
     codes: dict[int, np.ndarray], binned: np.ndarray, outputs: np.ndarray, random: np.random.Generator
-) -> list[Lookup]:
+) -> tuple[list[Lookup], np.ndarray]:
     """From an additive model of the teacher's logits, in which the other, `binned` columns take their own part.
 
     `codes` holds each category feature's values, with NaN where one is missing. `outputs` are probabilities, or
-    one column of standardised numbers.
+    one column of standardised numbers. It returns the lookups, and for each the value that a missing code is like.
     """
     if not codes:
-        return []
+        return [], np.zeros(0)
     n_scores = outputs.shape[1]
     rows = random.permutation(len(outputs))[: min(MAX_ROWS, MAX_CELLS // n_scores)]
     residuals = outputs[rows]
@@ -41,10 +41,12 @@ def embed_categories(
             effect[:] = sums / (np.bincount(groups)[:, None] + PRIOR_ROWS)
             residuals -= effect[groups]
     lookups = []
+    gap_values = []
     for feature, groups, effect in zip(codes, levels, effects[-len(codes) :], strict=True):
         n_dimensions = min(MAX_DIMENSIONS, max(n_scores - 1, 1), len(effect) - 2)
         directions = np.linalg.svd(effect * np.sqrt(np.bincount(groups))[:, None], full_matrices=False)[2]
-        for values in (effect[1:] @ directions[: max(n_dimensions, 0)].T).T:
-            scale = MAX_VALUE / max(np.abs(values).max(), 1e-12)
-            lookups.append(Lookup(feature, np.rint(values * scale).astype(np.int8)))
-    return lookups
+        for values in (effect @ directions[: max(n_dimensions, 0)].T).T:
+            values = np.rint(values * MAX_VALUE / max(np.abs(values).max(), 1e-12))
+            lookups.append(Lookup(feature, values[1:].astype(np.int8)))
+            gap_values.append(values[0])
+    return lookups, np.array(gap_values)

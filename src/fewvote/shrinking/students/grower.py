@@ -30,7 +30,13 @@ def _fill_histogram(
 
 @kernel
 def _best_split(
-    histogram: np.ndarray, starts: np.ndarray, l2: float, prices: np.ndarray, node: np.ndarray, sums: np.ndarray
+    histogram: np.ndarray,
+    starts: np.ndarray,
+    l2: float,
+    prices: np.ndarray,
+    directions: np.ndarray,
+    node: np.ndarray,
+    sums: np.ndarray,
 ) -> float:
     """Write the best split into `node` and return its gain. `sums` is room for the whole's and the left's sums."""
     width = histogram.shape[1]
@@ -65,6 +71,10 @@ def _best_split(
                     gain = gain + left_gradient * left_gradient / (left_hessian + penalty)
                     gain = gain + right_gradient * right_gradient / (right_hessian + penalty)
                 if total(gain) - prices[bin_] > best:
+                    left_step = sums[width] / (sums[width + half] + l2)
+                    right_step = (sums[0] - sums[width]) / (sums[half] - sums[width + half] + l2)
+                    if directions[bin_] * (right_step - left_step) < 0:
+                        continue
                     best = total(gain) - prices[bin_]
                     node[COLUMN] = column
                     node[LAST_LEFT] = bin_ - starts[column]
@@ -100,16 +110,20 @@ def grow(
     derivatives: np.ndarray,
     starts: np.ndarray,
     n_leaves: int,
+    max_depth: int,
     l2: float,
     prices: np.ndarray,
+    directions: np.ndarray,
     histograms: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """The nodes, in the order made, and the last split's gain.
 
-    A split's gain is less the price of its bin. `histograms` is room for one a leaf.
+    A split's gain is less the price of its bin, and the first score may only step in its bin's direction.
+    `histograms` is room for one a leaf.
     """
     nodes = np.zeros((2 * n_leaves - 1, 4), np.int32)
     gains = np.zeros(len(nodes))
+    depths = np.zeros(len(nodes), np.int64)
     first_row = np.zeros(len(nodes), np.int64)
     end_row = np.zeros(len(nodes), np.int64)
     histogram_of = np.zeros(len(nodes), np.int64)
@@ -122,7 +136,7 @@ def grow(
     n_nodes = 1
     last_gain = 0.0
     _fill_histogram(bins, derivatives, rows, starts, histograms[0])
-    gains[0] = _best_split(histograms[0], starts, l2, prices, nodes[0], sums)
+    gains[0] = _best_split(histograms[0], starts, l2, prices, directions, nodes[0], sums)
     while n_nodes < len(nodes):
         parent = 0
         for node in range(n_nodes):
@@ -157,7 +171,10 @@ def grow(
             store(whole, at, load(whole, at) - load(part, at))
         for child in range(left, n_nodes):
             nodes[child, CHILD] = child
-            gains[child] = _best_split(histograms[histogram_of[child]], starts, l2, prices, nodes[child], sums)
+            depths[child] = depths[parent] + 1
+            if depths[child] < max_depth:
+                histogram = histograms[histogram_of[child]]
+                gains[child] = _best_split(histogram, starts, l2, prices, directions, nodes[child], sums)
     return nodes[:n_nodes], last_gain
 
 

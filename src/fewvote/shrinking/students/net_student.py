@@ -2,28 +2,30 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from fewvote.model.net import KNEE, MAX_CENTRE, MAX_EXPONENT, MAX_WIDTH, Net, NetInputs
+from fewvote.model.net import FILL_STEP, KNEE, MAX_CENTRE, MAX_EXPONENT, Net, NetInputs
 from fewvote.shrinking.students import backprop
 from fewvote.shrinking.students.loss import start_of
+from fewvote.shrinking.students.monotonic import weight_bounds
 from fewvote.shrinking.students.number_scale import SCORE_UNIT
 from fewvote.shrinking.students.quantization import MAX_LEVEL, quantize_net, to_levels, weight_step
 from fewvote.shrinking.students.student import Student
 from fewvote.shrinking.students.targets import Targets
 from fewvote.shrinking.students.transfer_set import TransferSet
 
-HIDDEN_LAYERS = 2
+MAX_WIDTH = 200
 MIN_WIDTH = 4
 MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
 MAX_WEIGHTS_PER_ROW = 8  # for each real row
 INPUTS_PER_UNIT = 2  # of a hidden layer
 INPUTS_PER_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
-NARROW_WIDTH = 8  # at which a narrow net reads every input
 KEPT_IMPORTANCE = 0.995
 KNEE_DEVIATIONS = 14  # mean absolute deviations at which an input is half squashed; fewer would bend a linear teacher
+JUMP_KNEES = 32  # between the values on either side of a jump
 BATCH = 256
 LEARNING_RATE = 0.015
 WEIGHT_DECAY = 0.02
@@ -47,20 +49,25 @@ def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow:
     every_input = _net_inputs(transfer)
     n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
     max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_PER_ROW * transfer.n_real * transfer.shortage)
-    inputs_a_unit = max(INPUTS_PER_UNIT, len(every_input.features) / NARROW_WIDTH if is_narrow else 0)
+    n_every = len(every_input.features)
 
-    def shaped(width: int) -> Net:
-        n_inputs = min(int(max(inputs_a_unit * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs))), MAX_WIDTH)
+    def shaped(size: int) -> Net:
+        """C sums two units at a time, so the widths are even. A narrow net widens only once it reads every input."""
+        width = max(size - n_every, 0) + MIN_WIDTH if is_narrow else size + MIN_WIDTH
+        n_inputs = (
+            size + 1 if is_narrow else int(max(INPUTS_PER_UNIT * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs)))
+        )
         inputs = NetInputs(**{name: part[:n_inputs] for name, part in vars(every_input).items()})
-        return _untrained(inputs, [len(inputs.features), *[width] * HIDDEN_LAYERS, n_outputs])
+        return _untrained(inputs, [len(inputs.features), width + width % 2, width - width % 2, n_outputs])
 
-    def is_too_large(width: int) -> bool:
-        net = shaped(width)
-        return (width > MIN_WIDTH and net.n_weights > max_weights) or not fits(_student_of(transfer, net))
+    def is_too_large(size: int) -> bool:
+        net = shaped(size)
+        is_useless = net.weights[0].shape[1] > MIN_WIDTH and net.n_weights > max_weights
+        return is_useless or not fits(_student_of(transfer, net))
 
-    widths = range(MIN_WIDTH, MAX_WIDTH + 1)
-    n_fitting = bisect_left(widths, True, key=is_too_large) if len(every_input.features) else 0
-    return shaped(widths[n_fitting - 1]) if n_fitting else None
+    sizes = range(MAX_WIDTH - MIN_WIDTH + n_every * is_narrow)
+    n_fitting = bisect_left(sizes, True, key=is_too_large) if n_every else 0
+    return shaped(n_fitting - 1) if n_fitting else None
 
 
 def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
@@ -78,7 +85,7 @@ def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
 def _student_of(transfer: TransferSet, net: Net) -> Student:
     intercepts = np.r_[0, np.random.default_rng(0).integers(2**12, 2**13, transfer.n_scores - 1)]
     unit = SCORE_UNIT / 3 if transfer.teacher.is_regressor else 1 / 3
-    student = Student(transfer, intercepts, unit, (net,))
+    student = Student(transfer, intercepts, unit, (net,)).with_trend()
     student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
     return student
 
@@ -98,7 +105,8 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     n_steps = min(n_steps, MAX_PRODUCTS / shape.n_weights)
     if transfer.teacher.is_regressor:
         n_steps = max(STEPS_FACTOR_FOR_NUMBERS * n_steps, MIN_STEPS_FOR_NUMBERS)
-    layers, steps = _train(widths, inputs, targets, int(effort * n_steps), random)
+    directions = transfer.directions[shape.inputs.features] * ~shape.inputs.is_indicator
+    layers, steps = _train(widths, directions, inputs, targets, int(effort * n_steps), random)
 
     # The first layer takes over the standardisation.
     weights, biases = layers[0]
@@ -106,11 +114,16 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     steps[0] /= spread
     biases -= means @ weights
     net, intercepts, unit = quantize_net(shape.inputs, layers, steps, probes, transfer.n_scores)
-    return Student(transfer, intercepts, unit, (net,))
+    return Student(transfer, intercepts, unit, (net,)).with_trend()
 
 
 def _train(
-    widths: np.ndarray, inputs: np.ndarray, targets: Targets, n_steps: int, random: np.random.Generator
+    widths: np.ndarray,
+    directions: np.ndarray,
+    inputs: np.ndarray,
+    targets: Targets,
+    n_steps: int,
+    random: np.random.Generator,
 ) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[float]]:
     """Each layer's weights and biases, and the step that its weights are multiples of."""
     latent = np.zeros(sum((n_in + 1) * n_out for n_in, n_out in pairwise(widths)), np.float32)
@@ -118,6 +131,11 @@ def _train(
     for (weights, _), (decay, _) in zip(_layers(latent, widths), _layers(decays, widths), strict=True):
         weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
         decay[:] = WEIGHT_DECAY
+    bounds = np.array([[-np.inf], [np.inf]], np.float32).repeat(len(latent), axis=1)
+    for side, own in enumerate(bounds if directions.any() else ()):
+        for (weights, _), limits in zip(_layers(own, widths), weight_bounds(directions, widths), strict=True):
+            weights[:] = limits[side]
+    latent = np.where(latent == latent.clip(*bounds), latent, (-latent).clip(*bounds))
     start = start_of(targets.outputs, targets.weights)
     latent[-widths[-1] :] = (start - start[0] if len(start) > 1 else start)[-widths[-1] :]
 
@@ -135,12 +153,14 @@ def _train(
         for part in np.array_split(stage, len(stage) // STEPS_PER_CALL + 1):
             batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
             state = latent, parameters, moments, widths
-            backprop.train(*state, inputs, targets.outputs, batches, part, decays, steps, MAX_LEVEL, room, gradients)
+            backprop.train(
+                *state, inputs, targets.outputs, batches, part, decays, bounds, steps, MAX_LEVEL, room, gradients
+            )
     return _layers(parameters, widths), [float(step.flat[0]) for step, _ in _layers(steps, widths)]
 
 
 def _net_inputs(transfer: TransferSet) -> NetInputs:
-    """The columns that matter, most important first, each with an indicator if values are missing."""
+    """The columns that matter, most important first. A jump, and a gap like no value, get inputs of their own."""
     order = np.flatnonzero(~transfer.is_code)
     order = order[np.argsort(-transfer.importances[order], kind="stable")]
     importances = transfer.importances[order]
@@ -148,15 +168,23 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
     inputs = []
     for column in order:
         values = transfer.values[: transfer.n_real : transfer.n_real // 20_000 + 1, column].astype(np.float64)
-        known = values[~np.isnan(values)]
+        jumps = [pair for feature, *pair in transfer.behaviour.jumps if feature == transfer.bins.columns[column]]
+        known = values[~np.isnan(values) & ~np.isin(values, jumps)]  # a marker such as -999 must not set the scale
         if len(known) and (deviation := np.abs(known - np.median(known)).mean()):
-            exponent = int(np.clip(np.rint(np.log2(KNEE / KNEE_DEVIATIONS / deviation)), -MAX_EXPONENT, MAX_EXPONENT))
-            centre = np.clip(np.rint(np.median(known) * 2.0**exponent), -MAX_CENTRE, MAX_CENTRE)
-            inputs.append((column, exponent, centre, False))
-        if len(known) < len(values):
+            inputs.append((column, *_scaling(np.median(known), KNEE_DEVIATIONS * deviation), False))
+        inputs += [(column, *_scaling(low / 2 + high / 2, (high - low) / JUMP_KNEES), False) for low, high in jumps]
+        if transfer.has_gaps[column]:
             inputs.append((column, 0, 0, True))
     features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
-    return NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features))
+    unfilled = NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features))
+    fills = unfilled.lower()(transfer.stand_ins[None])[0] * (is_indicator == 0)
+    return replace(unfilled, stand_ins=to_levels(fills, FILL_STEP, 127).clip(min=-127).astype(np.int8))
+
+
+def _scaling(centre: float, knee: float) -> tuple[int, int]:
+    """The exponent and the centre of an input that is half squashed at this distance."""
+    exponent = int(np.clip(np.rint(np.log2(KNEE / float(knee))), -MAX_EXPONENT, MAX_EXPONENT))
+    return exponent, np.clip(np.rint(float(centre) * 2.0**exponent), -MAX_CENTRE, MAX_CENTRE)
 
 
 def _layers(vector: np.ndarray, widths: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

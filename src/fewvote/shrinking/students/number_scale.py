@@ -12,6 +12,7 @@ MIN_SKEW_WITH_ORIGIN = 2.0
 ORIGIN_GAP = 0.2  # below the least number, as a share of a typical one's distance from it
 MAX_ZERO_SHARE = 0.01  # of the numbers that a logarithm cannot take
 MIN_MEAN_SHARE = 1e-6  # smaller numbers count as zero
+TREND_MARGIN = 8  # ranges of the answers
 MAX_LOG_MARGIN = 2.0
 ROUNDING = 1e-5  # keeps the rounding of an exponential from passing a bound
 
@@ -28,12 +29,15 @@ class NumberScale:
     origin: float = 0.0
 
     @classmethod
-    def linear(cls, numbers: np.ndarray) -> "NumberScale":
-        """New rows may lie beyond the known ones, but not beyond 0 or 1 if the teacher never goes there."""
-        least = float(numbers.min())
-        most = float(numbers.max())
-        low = least - (most - least)
-        high = most + (most - least)
+    def linear(cls, numbers: np.ndarray, with_far: np.ndarray | None = None) -> "NumberScale":
+        """New rows may lie beyond the known ones, but not beyond 0 or 1 if the teacher never goes there.
+
+        `with_far` adds the answers for far values, if the teacher follows a trend there.
+        """
+        least, most = np.quantile(numbers if with_far is None else with_far, [0, 1]).tolist()
+        margin = (most - least) * (1 if with_far is None else TREND_MARGIN)
+        low = least - margin
+        high = most + margin
         if least >= 0:
             low = max(low, 0.0)
             high = min(high, 1.0) if most <= 1 else high

@@ -1,16 +1,17 @@
 """A student within a number of bytes, made by a plan."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.calibration import calibrated, centred
 from fewvote.shrinking.students.net_student import fit_net, shape_net
-from fewvote.shrinking.students.student import ByteLimit, Student
+from fewvote.shrinking.students.student import Student, empty_student
 from fewvote.shrinking.students.targets import Mixture, make_targets, usual_mixture
 from fewvote.shrinking.students.transfer_set import TransferSet
-from fewvote.shrinking.students.tree_student import TreeBudget, fit_trees
+from fewvote.shrinking.students.tree_student import TreeShape, fit_trees
 
 # The families, by their names as methods of `shrink`.
 NET = "net"
@@ -19,6 +20,7 @@ SUM = "net+refit"
 
 NET_SHARE = 0.45  # of the bytes, in a sum
 CALIBRATION_BYTES = 4  # that moving the intercepts may add
+TIGHTENING = 0.97  # of the budget, for another try at a student that passed it
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Plan:
     family: str
     mixture: Mixture
     is_narrow: bool = False  # of a net
+    shape: TreeShape = field(default_factory=TreeShape)
     takes_logs: bool = False  # of a regressor's numbers
     share: float = 1.0  # of the limit that is used
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
@@ -41,42 +44,34 @@ def usual_plan(transfer: TransferSet, family: str) -> Plan:
     return Plan(family, usual_mixture(transfer), takes_logs=transfer.log_scale is not None)
 
 
-def make_student(transfer: TransferSet, plan: Plan, budget: TreeBudget, seed: int) -> Student | None:
-    """Fitted on all rows and calibrated. None if the family has no member within the budget's bytes."""
-    limit = budget.bytes
+def make_student(transfer: TransferSet, plan: Plan, budget: Budget, seed: int) -> Student | None:
+    """Fitted on all rows and calibrated. None if the family has no member within the budget."""
     rows = np.arange(len(transfer.values))
-    spare = CALIBRATION_BYTES
+    tighter = replace(budget, max_bytes=budget.max_bytes and budget.max_bytes - CALIBRATION_BYTES)
     while True:
-        tighter = None if limit is None else replace(limit, max_bytes=limit.max_bytes - spare)
         with threadpool_limits(1):  # a net's products are too small to share, and results must not depend on threads
-            student = fit_plan(transfer, plan, replace(budget, bytes=tighter), rows, 1.0, seed)
+            student = fit_plan(transfer, plan, tighter, rows, 1.0, seed)
         if student is None:
             return None
         student = centred(student) if transfer.teacher.is_regressor else calibrated(student, plan.confidence)
-        if limit is None or limit.allows(student):
+        if budget.allows(student):
             return student
-        spare = 2 * spare + limit.measure(student) - limit.max_bytes
+        tighter = tighter.share(TIGHTENING, of_time=True)
 
 
 def fit_plan(
-    transfer: TransferSet, plan: Plan, budget: TreeBudget, rows: np.ndarray, effort: float, seed: int
+    transfer: TransferSet, plan: Plan, budget: Budget, rows: np.ndarray, effort: float, seed: int
 ) -> Student | None:
     """On these rows of the transfer set. `effort` is the share of the usual training."""
     random = np.random.default_rng(seed)
     if plan.takes_logs:
         transfer = replace(transfer, scale=transfer.log_scale)
     targets = make_targets(transfer, plan.mixture, rows)
-    limit = budget.bytes and _part(budget.bytes, plan.share)
-    net = None
-    if limit and plan.family != TREES:
-        shape = shape_net(transfer, _part(limit, 1 if plan.family == NET else NET_SHARE).allows, plan.is_narrow)
-        if shape is None:
+    budget = budget.share(plan.share)
+    student = empty_student(transfer)
+    if plan.family != TREES:
+        own = budget if plan.family == NET else budget.share(NET_SHARE, of_time=True)
+        if (shape := shape_net(transfer, own.allows, plan.is_narrow)) is None:
             return None
-        net = fit_net(transfer, shape, targets, effort, random)
-    if plan.family == NET:
-        return net
-    return fit_trees(transfer, targets, replace(budget, bytes=limit), effort, random, net)
-
-
-def _part(limit: ByteLimit, share: float) -> ByteLimit:
-    return replace(limit, max_bytes=int(share * limit.max_bytes))
+        student = fit_net(transfer, shape, targets, effort, random)
+    return student if plan.family == NET else fit_trees(student, targets, budget, plan.shape, effort, random)

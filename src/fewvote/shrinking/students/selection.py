@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.special import entr
@@ -11,14 +12,16 @@ from fewvote.data.splits.folds import hold_out
 from fewvote.data.splits.groups import duplicate_groups
 from fewvote.data.task import strata_of
 from fewvote.errors import InputError
+from fewvote.model.firmware import DIRECT, EAGER, LAZY
 from fewvote.runtime.threads import thread_map
+from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.calibration import CONFIDENCE_ROWS, best_sharpness, confidence, synthetic_rows
 from fewvote.shrinking.students.net_student import shape_net
 from fewvote.shrinking.students.plans import NET, SUM, TREES, Plan, fit_plan, usual_plan
 from fewvote.shrinking.students.student import Student
 from fewvote.shrinking.students.targets import EVEN, SHARPENED, must_follow_teacher
 from fewvote.shrinking.students.transfer_set import TransferSet
-from fewvote.shrinking.students.tree_student import TreeBudget
+from fewvote.shrinking.students.tree_student import TreeShape
 
 HELD_OUT = 0.2
 MAX_HELD_OUT_ROWS = 4000
@@ -32,25 +35,32 @@ LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
 # Trees also copy what a regressor knows of those rows' noise, so they are flattered the more, the more is unexplained.
 LEAKED_NOISE = {NET: 0.0, SUM: 0.15, TREES: 0.6}  # of the square of that share
-MIN_LEAVES_PER_CLASS = 20  # with fewer, trees never beat a net on many classes
-MANY_CLASSES = 10
+HURRIED = 2
+CYCLES_PER_EAGER_TEST = 80  # so that the tests take about half of the time
+MIN_EAGER_TESTS, MAX_EAGER_TESTS = 50, 256
+EXTRA_SPARSE_DEPTH = 2
+QUICK_DEPTHS = (5, 7, 10)
+MANY_CLASSES = 10  # with more, a leaf that scores them all takes too many bytes and cycles
 MIN_READ_IMPORTANCE = 0.97
 NET_PRIOR_ROWS = 8  # few held-out rows favour trees by luck, though a net usually does better on so small a table
 MIN_GAP = 0.01  # in accuracy, that counts as trailing the teacher
 
 
-def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudget, seed: int) -> Plan:
+def choose_plan(transfer: TransferSet, families: Sequence[str], budget: Budget, seed: int) -> Plan:
     """Short trials settle the family first, and then the rest. With no trial that fits, the last family is taken."""
     fallback = usual_plan(transfer, families[-1])
     held = _held_out_rows(transfer, seed)
     if held is None:  # trees imitate a forest, and a net almost anything
         return fallback if transfer.teacher.splits else replace(fallback, family=families[0])
     trials = _Trials(transfer, held, budget, seed)
-    n_bytes = budget.bytes.max_bytes if budget.bytes else np.inf
-    n_leaves = 2 * n_bytes / transfer.n_scores
-    if NET in families and transfer.n_scores > MANY_CLASSES and n_leaves < MIN_LEAVES_PER_CLASS * transfer.n_scores:
-        families = [NET]
     plans = [replace(fallback, family=family) for family in families]
+    is_hurried = _is_hurried(transfer, budget)
+    if TREES in families and is_hurried:
+        plans = [plan for plan in plans if plan.family != TREES]
+        plans += [
+            replace(fallback, family=TREES, shape=shape)
+            for shape in _quick_shapes(transfer.n_scores, budget.max_cycles)
+        ]
     if NET in families and _is_wide(transfer, budget):
         plans.append(replace(fallback, family=NET, is_narrow=True))
     trials.run(plans)
@@ -64,7 +74,7 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: TreeBudg
     if not must_follow_teacher(transfer):
         trials.run([replace(trials.best, mixture=mixture) for mixture in (EVEN, SHARPENED)])
     variants = [replace(trials.best, family=SUM)] if may_sum else []
-    if budget.bytes and n_bytes > transfer.n_real / 2:
+    if budget.max_bytes and budget.max_bytes > transfer.n_real / 2 and not is_hurried:
         variants.append(replace(trials.best, share=SMALLER))
     trials.run(variants)
     return trials.tried[trials.best]
@@ -86,9 +96,29 @@ def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
         return None
 
 
-def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
+def _is_hurried(transfer: TransferSet, budget: Budget) -> bool:
+    """Whether the cycles or the stack would hold a net back before the bytes do."""
+    if budget.strain_of is None:
+        return False
+    hurried, easy = (shape_net(transfer, fits) for fits in (budget.allows, budget.has_bytes_for))
+    return hurried is None or easy is None or HURRIED * hurried.n_weights < easy.n_weights
+
+
+def _quick_shapes(n_scores: int, max_cycles: int | None) -> list[TreeShape]:
+    """Making every test at once pays only where there is time for many."""
+    n_tests = min((max_cycles or 0) // CYCLES_PER_EAGER_TEST, MAX_EAGER_TESTS)
+    layouts = [(DIRECT, None), (EAGER, n_tests) if n_tests >= MIN_EAGER_TESTS else (LAZY, None)]
+    layouts = layouts[: 1 if max_cycles and n_tests < MIN_EAGER_TESTS else 2]
+    sparse = [False] * (n_scores <= MANY_CLASSES) + [True] * (n_scores > 2)
+    return [TreeShape(layout=DIRECT, is_lone=True)] * (n_tests < MIN_EAGER_TESTS) + [
+        TreeShape(depth + EXTRA_SPARSE_DEPTH * is_sparse, layout, max_tests, is_sparse=is_sparse)
+        for (layout, max_tests), is_sparse, depth in product(layouts, sparse, QUICK_DEPTHS)
+    ]
+
+
+def _is_wide(transfer: TransferSet, budget: Budget) -> bool:
     """Whether the usual net would leave many of the columns unread."""
-    net = None if budget.bytes is None else shape_net(transfer, budget.bytes.allows)
+    net = None if budget.max_bytes is None else shape_net(transfer, budget.allows)
     if net is None:
         return False
     read = transfer.importances[np.unique(net.inputs.features)].sum()
@@ -96,7 +126,7 @@ def _is_wide(transfer: TransferSet, budget: TreeBudget) -> bool:
 
 
 class _Trials:
-    def __init__(self, transfer: TransferSet, held: np.ndarray, budget: TreeBudget, seed: int) -> None:
+    def __init__(self, transfer: TransferSet, held: np.ndarray, budget: Budget, seed: int) -> None:
         self.transfer = transfer
         self.budget = budget
         self.seed = seed
@@ -122,7 +152,8 @@ class _Trials:
 
     def _try(self, plan: Plan) -> tuple[float, Plan] | None:
         transfer = self.transfer
-        rows = self.learned if plan.family == NET else self.learned[: transfer.n_real + TRIAL_SYNTHETIC_ROWS]
+        is_kept = (self.learned < transfer.n_real + TRIAL_SYNTHETIC_ROWS) | (self.learned >= transfer.n_usual)
+        rows = self.learned if plan.family == NET else self.learned[is_kept]
         student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
         if student is None:
             return None

@@ -1,15 +1,16 @@
 """A student's parts, which add up whole-number scores, and the model that they make."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fewvote.model.file_format import PARTS
-from fewvote.model.link import SOFTMAX, Link
+from fewvote.model.firmware import Firmware
+from fewvote.model.link import IDENTITY, SOFTMAX, Link
 from fewvote.model.part import Part, sum_scores
 from fewvote.model.trees import LEAF, Trees
+from fewvote.shrinking.students.lines import trend_of
 from fewvote.shrinking.students.loss import start_of
 from fewvote.shrinking.students.number_scale import SCORE_UNIT
 from fewvote.shrinking.students.transfer_set import TransferSet
@@ -26,12 +27,21 @@ class Student:
     unit: float  # the logits, or for numbers the standard deviations, that one point of score stands for
     parts: tuple[Part, ...] = ()
     decision_offsets: np.ndarray | None = None
+    layout: str | None = None  # of its trees in C, if it was made for one
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return sum_scores([part.lower() for part in self.parts], self.intercepts, self.transfer.values[rows])
 
     def adding(self, part: Part) -> "Student":
         return replace(self, parts=tuple(sorted([*self.parts, part], key=lambda one: PARTS.index(type(one)))))
+
+    def with_trend(self) -> "Student":
+        """Of a regressor that carries on beyond its rows."""
+        transfer = self.transfer
+        if transfer.scale is None or transfer.scale.kind != IDENTITY or not (lines := transfer.behaviour.lines):
+            return self
+        features = [transfer.place_of(line.column) for line in lines]
+        return self.adding(trend_of(lines, features, self.unit * transfer.scale.spread))
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         return self.unit * self.scores(rows)
@@ -63,16 +73,8 @@ class Student:
             "intercepts": self.intercepts + start,
             "decision_offsets": self.decision_offsets,
             "link": link,
+            "firmware": Firmware(layout=self.layout),
         }
-
-
-@dataclass
-class ByteLimit:
-    max_bytes: int
-    measure: Callable[[Student], int]
-
-    def allows(self, student: Student) -> bool:
-        return self.measure(student) <= self.max_bytes
 
 
 def whole_offsets(logits: np.ndarray, unit: float) -> np.ndarray:
@@ -85,7 +87,7 @@ def score_unit(n_scores: int) -> float:
 
 
 def constant_student(transfer: TransferSet) -> Student:
-    """One leaf, with the shares that the teacher gives the classes, or with its mean."""
+    """The least that there is: the shares that the teacher gives the classes, or its mean and its trend."""
     leaf = Trees(
         tree_sizes=np.ones(1, np.int64),
         features=np.full(1, LEAF),
@@ -95,6 +97,14 @@ def constant_student(transfer: TransferSet) -> Student:
         values=np.zeros((1, transfer.n_scores), np.int8),
         n_features=transfer.values.shape[1],
     )
-    outputs = transfer.outputs if transfer.scale is None else transfer.scale.encode(transfer.outputs)
-    unit = score_unit(transfer.n_scores)
-    return Student(transfer, whole_offsets(start_of(outputs, transfer.weights), unit), unit, (leaf,))
+    usual = np.arange(transfer.n_usual)
+    start = empty_student(transfer)
+    outputs = transfer.outputs[usual]
+    outputs = outputs if transfer.scale is None else transfer.scale.encode(outputs) - start.logits(usual)
+    intercepts = whole_offsets(start_of(outputs, transfer.weights[usual]), start.unit)
+    return replace(start if start.parts else start.adding(leaf), intercepts=intercepts)
+
+
+def empty_student(transfer: TransferSet) -> Student:
+    """What every student starts from."""
+    return Student(transfer, np.zeros(transfer.n_scores, np.int64), score_unit(transfer.n_scores)).with_trend()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewvote.model.classes import rare_classes
+from fewvote.shrinking.students.student import empty_student
 from fewvote.shrinking.students.transfer_set import TransferSet
 
 SYNTHETIC_WEIGHT = 1.6  # of those rows together, against the real rows' 1
@@ -29,7 +30,7 @@ SHARPENED = Mixture(uses_labels=True, parent_weight=0.5, sharpness=2)  # a fores
 @dataclass
 class Targets:
     rows: np.ndarray  # of the transfer set
-    outputs: np.ndarray  # probabilities, or one column of standardised numbers
+    outputs: np.ndarray  # probabilities, or one column of standardised numbers, less the trend
     weights: np.ndarray
 
 
@@ -39,13 +40,18 @@ def make_targets(transfer: TransferSet, mixture: Mixture, rows: np.ndarray) -> T
     total_weight = SYNTHETIC_WEIGHT_FOR_NUMBERS if transfer.teacher.is_regressor else SYNTHETIC_WEIGHT
     synthetic_weight = total_weight * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
     weights = transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)
+    is_odd = rows >= transfer.n_usual
     if (scale := transfer.scale) is not None:
         numbers = transfer.outputs[rows]
-        weights *= scale.row_weights(numbers[:, 0])
-        return Targets(rows, scale.encode(numbers).astype(np.float32), weights.astype(np.float32))
+        residuals = scale.encode(numbers) - empty_student(transfer).logits(rows)
+        weights *= scale.row_weights(numbers[:, 0].clip(max=numbers[~is_odd].max()))
+        # A teacher that curves away beyond its rows must not draw the student from the usual ones.
+        usual = residuals[~is_odd]
+        excess = np.abs(residuals - residuals.clip(usual.min(), usual.max()))[:, 0]
+        return Targets(rows, residuals.astype(np.float32), (weights / (1 + excess**2)).astype(np.float32))
     if mixture.uses_labels and transfer.y is not None:
         for parents in transfer.parents[rows].T:
-            proba[np.arange(len(rows)), transfer.y[parents]] += mixture.parent_weight / 2 / transfer.shortage
+            proba[np.arange(len(rows)), transfer.y[parents]] += ~is_odd * mixture.parent_weight / 2 / transfer.shortage
         proba **= mixture.sharpness
         proba[is_real] = transfer.y[rows[is_real], None] == np.arange(transfer.n_scores)
         proba /= proba.sum(axis=1, keepdims=True)
@@ -80,7 +86,7 @@ def _favoured_classes(transfer: TransferSet) -> np.ndarray:
     counts = _class_counts(transfer)
     prior = transfer.teacher.prior
     if prior is None:
-        prior = transfer.weights @ transfer.outputs / transfer.weights.sum()
+        prior = np.average(transfer.outputs[: transfer.n_usual], axis=0, weights=transfer.weights[: transfer.n_usual])
     expected = prior * counts.sum()
     return (expected > MIN_TILT * counts) & (expected - counts > 3 * np.sqrt(expected))
 

@@ -1,29 +1,42 @@
 """What distillation asks of the model that teaches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+
+from fewvote.errors import InputError
+from fewvote.model.formula import Formula
+
+UNKNOWN = np.inf  # as an edited cell: a category that no real row has
+
+Edit = tuple[int, np.ndarray]  # one of the teacher's columns, and the numbers that its cells become; NaN is a gap
 
 
 @dataclass
 class Teacher:
     """Anything that predicts, with the real rows that a student starts from.
 
-    A synthetic row takes each column's value from some real row, so the teacher never meets a new value or type.
-    `predict(features, picks)` gets such rows in two forms, and reads the one that suits it: the student's
+    A synthetic row takes each column's value from some real row, so the teacher never meets a new value or type
+    unless there is an `Edit`.
+    `predict(features, picks, edit)` gets such rows in two forms, and reads the one that suits it: the student's
     features, and for each of the teacher's own columns the position of the real row that gives its value. For sparse
     rows, `features` is sparse too and `picks` is None. It returns probabilities, or a regressor's numbers as a column.
     """
 
-    predict: Callable[[Any, np.ndarray | None], np.ndarray]
+    predict: Callable[[Any, np.ndarray | None, Edit | None], np.ndarray]
     features: Any  # the real rows as the student reads them: float32, dense or CSR
     sources: np.ndarray  # for each feature, the teacher's column that it comes from; the first ones are 0, 1, 2...
     is_code: np.ndarray  # for each feature, whether it holds category codes 0, 1, 2...
     n_scores: int  # one for each class, or for a regressor just one
     decision_offsets: np.ndarray | None = None  # added to its log probabilities to pick a label, if it has a threshold
     is_read: np.ndarray | None = None  # for each feature, whether the teacher reads it at all
+    formulas: list[Formula] = field(default_factory=list)  # of the derived features
+    dates: set[int] = field(default_factory=set)  # the columns that hold them
+    unknown_codes: dict[int, float] = field(default_factory=dict)  # the student's, if the teacher can be given one
+    directions: dict[int, int] | None = None  # in which a student must be monotonic; None means as the teacher is
 
     # What a forest can add.
     importances: np.ndarray | None = None  # of the features
@@ -47,8 +60,39 @@ class Teacher:
     def on_picks(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features of these synthetic rows, and the outputs for them."""
         features = np.ascontiguousarray(np.take_along_axis(self.features, picks[:, self.sources], axis=0))
-        return features, self.predict(features, picks)
+        return features, self.predict(features, picks, None)
 
     def on_real_rows(self, rows: np.ndarray) -> np.ndarray:
-        picks = None if self.is_sparse else rows[:, None].repeat(self.n_columns, axis=1)
-        return self.predict(self.features[rows], picks)
+        return self.predict(self.features[rows], self._picks(rows), None)
+
+    def on_edited(self, rows: np.ndarray, column: int, cells: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The features of real rows whose cells in one column are changed, and the outputs for them."""
+        features = self.features[rows]
+        if self.is_sparse:
+            places = np.arange(len(rows)), np.full(len(rows), column)
+            old, new = (
+                csr_array((np.float32(own), places), features.shape) for own in (self.column(column)[rows], cells)
+            )
+            features = features - old + new
+        else:
+            features[:, column] = np.where(cells == UNKNOWN, self.unknown_codes.get(column, np.nan), cells)
+            for feature, formula in enumerate(self.formulas, self.n_columns):
+                if formula.source == column:
+                    features[:, feature] = formula(features[:, column].astype(np.float64))
+        return features, self.predict(features, self._picks(rows), (column, cells))
+
+    def try_edit(self, rows: np.ndarray, column: int, cells: Any) -> tuple[Any, np.ndarray] | None:
+        """As `on_edited`, or None if the teacher refuses."""
+        try:
+            return self.on_edited(rows, column, np.broadcast_to(cells, len(rows)))
+        except InputError:
+            return None
+
+    def column(self, column: int) -> np.ndarray:
+        return self.features[:, [column]].toarray()[:, 0] if self.is_sparse else self.features[:, column]
+
+    def is_number(self, column: int) -> bool:
+        return not self.is_code[column] and column not in self.dates
+
+    def _picks(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.is_sparse else rows[:, None].repeat(self.n_columns, axis=1)

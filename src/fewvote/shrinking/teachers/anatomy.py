@@ -1,9 +1,8 @@
-"""What a model is made of: the fitted models inside it, their trees and their constraints."""
+"""What a model is made of: the fitted models inside it, and their trees."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from sklearn import ensemble, multiclass
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -66,18 +65,6 @@ def tree_sizes(model: Any) -> list[int] | None:
             return None
         sizes += own
     return sizes
-
-
-def is_monotonic(model: Any) -> bool:
-    """Whether any part of it was trained under monotonic constraints."""
-    return any(map(_is_constrained, innermost_models(model)))
-
-
-def _is_constrained(model: Any) -> bool:
-    if booster := booster_of(model):
-        return booster.is_monotonic
-    constraints = getattr(model, "monotonic_cst", None)
-    return bool(np.any(list(constraints.values()) if isinstance(constraints, dict) else constraints))
 
 
 def innermost_models(model: Any, behind_steps: bool = True) -> Iterator[Any]:

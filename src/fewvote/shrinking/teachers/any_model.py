@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import diags_array, issparse
+from scipy.sparse import issparse
 
-from fewvote.shrinking.students.teacher import Teacher
+from fewvote.shrinking.students.synthetic import mix_sparse
+from fewvote.shrinking.students.teacher import Edit, Teacher
 from fewvote.shrinking.teachers.inputs import Inputs
-from fewvote.shrinking.teachers.predictor import Predictor
+from fewvote.shrinking.teachers.predictor import Predictor, asking
 from fewvote.shrinking.teachers.threshold import decision_offsets
 
 PROBED_ROWS = 4000
@@ -16,8 +17,11 @@ SYNTHETIC = "synthetic rows (mixtures of real ones)"
 
 
 def model_teacher(predictor: Predictor, inputs: Inputs) -> Teacher:
-    def predict(features: Any, picks: np.ndarray | None) -> np.ndarray:
-        return predictor.outputs(inputs.for_teacher(features, picks), SYNTHETIC)
+    def predict(features: Any, picks: np.ndarray | None, edit: Edit | None) -> np.ndarray:
+        rows = inputs.for_teacher(features, picks)
+        with asking(predictor.title, SYNTHETIC):  # a column's type may not hold the cells
+            rows = rows if edit is None else inputs.with_cells(rows, features, *edit)
+        return predictor.outputs(rows, SYNTHETIC)
 
     # Training rows may all lie far from the threshold, and mixed rows do not.
     probe = inputs.for_teacher(*_mixed_rows(inputs))
@@ -31,6 +35,7 @@ def model_teacher(predictor: Predictor, inputs: Inputs) -> Teacher:
         n_scores=outputs.shape[1],
         decision_offsets=None if predictor.classes is None else decision_offsets(outputs, labels),
         is_read=inputs.is_read,
+        unknown_codes=inputs.unknown_codes,
     )
 
 
@@ -41,8 +46,7 @@ def _mixed_rows(inputs: Inputs) -> tuple[Any, np.ndarray | None]:
     n_columns = inputs.columns.count
     if issparse(features):
         first, second = random.integers(features.shape[0], size=(2, PROBED_ROWS))
-        is_first = random.integers(2, size=n_columns).astype(np.float32)
-        return features[first] @ diags_array(is_first) + features[second] @ diags_array(1 - is_first), None
+        return mix_sparse(features[first], features[second], random), None
     n_rows = max(1, min(PROBED_ROWS, MAX_PROBED_CELLS // n_columns))
     first, second = random.integers(len(features), size=(2, n_rows, 1))
     picks = np.where(random.random((n_rows, n_columns)) < random.random((n_rows, 1)), first, second)

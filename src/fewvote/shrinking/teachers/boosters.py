@@ -3,14 +3,18 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator
 
 from fewvote.ensemble.pool.models import library_of
 from fewvote.errors import InputError
 from fewvote.profile.scales import to_probabilities
+
+MISSING_ATTRIBUTE = "fewvote_missing"  # of an XGBoost Booster that was told what marks a gap
 
 
 class Booster(ABC):
@@ -31,7 +35,27 @@ class Booster(ABC):
     @property
     def takes_shares(self) -> bool:
         """Whether its objective serves both two classes and numbers between 0 and 1."""
-        return self.objective in ("reg:logistic", "cross_entropy")
+        return self.objective in ("reg:logistic", "binary:logistic", "cross_entropy", "cross_entropy_lambda")
+
+    @property
+    def may_have_custom_loss(self) -> bool:
+        """XGBoost then keeps the name of its default."""
+        return self.objective in ("custom", "reg:squarederror") or str(self.objective).startswith("PythonUserDefined")
+
+    @property
+    def wrapper_gives_raw_scores(self) -> bool:
+        """Whether what its scikit-learn wrapper calls probabilities are none."""
+        return self.objective in ("custom", "binary:logitraw", "cross_entropy_lambda", "MultiClassOneVsAll")
+
+    @property
+    def is_ranker(self) -> bool:
+        rankings = ("rank", "lambdarank", "YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic")
+        return str(self.objective).startswith(rankings)
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which it names the second class, if it keeps one."""
+        return None
 
     @property
     @abstractmethod
@@ -51,10 +75,6 @@ class Booster(ABC):
     def categorical(self) -> list[int]:
         """The positions of the columns that it reads as categories."""
 
-    @property
-    @abstractmethod
-    def is_monotonic(self) -> bool: ...
-
     @abstractmethod
     def tree_sizes(self) -> list[int]:
         """The nodes of each tree that predicts."""
@@ -66,8 +86,11 @@ class Booster(ABC):
     def predict_numbers(self, X: Any) -> np.ndarray:
         """On the target's scale, whatever the objective's link."""
 
-    def stored_categories(self) -> dict[int, list[Any]]:
-        """For each column that was a pandas category in training, its values in the order of their codes."""
+    def stored_categories(self, words_of: Callable[[int], set[str]]) -> dict[int, list[Any]]:
+        """For each column that was a pandas category in training, its values in the order of their codes.
+
+        `words_of` gives the values that a column has now.
+        """
         return {}
 
 
@@ -109,10 +132,6 @@ class XGBoost(Booster):
         return [place for place, kind in enumerate(self._booster.feature_types or ()) if kind == "c"]
 
     @property
-    def is_monotonic(self) -> bool:
-        return bool(re.search(r'"monotone_constraints":\s*"[^"]*1', self._booster.save_config()))
-
-    @property
     def _n_rounds(self) -> int:
         """After early stopping, a Booster would use every round, and its wrapper the best ones."""
         best = self._booster.attr("best_iteration")
@@ -136,10 +155,13 @@ class XGBoost(Booster):
 
         # An array has no names to check, and its columns are taken by position.
         names = None if hasattr(X, "columns") else self.names
-        rows = DMatrix(X, enable_categorical=True, feature_names=names, feature_types=self._booster.feature_types)
+        missing = float(self._booster.attr(MISSING_ATTRIBUTE) or getattr(self.model, "missing", np.nan))
+        rows = DMatrix(
+            X, missing=missing, enable_categorical=True, feature_names=names, feature_types=self._booster.feature_types
+        )
         return self._booster.predict(rows, output_margin=output_margin, iteration_range=(0, self._n_rounds))
 
-    def stored_categories(self) -> dict[int, list[Any]]:
+    def stored_categories(self, words_of: Callable[[int], set[str]]) -> dict[int, list[Any]]:
         trees = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
         encodings = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc", [])
         return {place: _xgboost_categories(encodings[place]) for place in self.categorical if encodings}
@@ -169,7 +191,7 @@ class LightGBM(Booster):
 
     @property
     def is_classifier(self) -> bool:
-        return self.objective in ("binary", "multiclass", "multiclassova", "cross_entropy")
+        return self.objective in ("binary", "multiclass", "multiclassova", "cross_entropy", "cross_entropy_lambda")
 
     @property
     def n_classes(self) -> int:
@@ -192,24 +214,29 @@ class LightGBM(Booster):
     def categorical(self) -> list[int]:
         return self._setting("categorical_feature")
 
-    @property
-    def is_monotonic(self) -> bool:
-        return any(self._setting("monotone_constraints"))
-
     def tree_sizes(self) -> list[int]:
         leaves = re.findall(r"^num_leaves=(\d+)", self._booster.model_to_string(), re.MULTILINE)
         return [2 * int(count) - 1 for count in leaves]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        if self.wrapper_gives_raw_scores:
+            return to_probabilities(self._booster.predict(X, raw_score=True)[None], "softmax")[0]
         proba = self._booster.predict(X)
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba / proba.sum(axis=1, keepdims=True)
 
     def predict_numbers(self, X: Any) -> np.ndarray:
         return self._booster.predict(X)
 
-    def stored_categories(self) -> dict[int, list[Any]]:
+    def stored_categories(self, words_of: Callable[[int], set[str]]) -> dict[int, list[Any]]:
+        """It has a list for each column that had pandas' type for categories, but does not say which those were."""
         stored = self._booster.pandas_categorical or []
-        return dict(zip(self.categorical, stored, strict=True)) if len(stored) == len(self.categorical) else {}
+        if not stored:
+            return {}
+        seen = [words_of(place) for place in range(self.n_columns)]
+        lists = [{str(level).removesuffix(".0") for level in levels} for levels in stored]
+        fits = np.array([[len(own & words) / len(own | words or {""}) for words in seen] for own in lists])
+        fits[:, self.categorical] += 0.1
+        return dict(zip(np.sort(linear_sum_assignment(fits, maximize=True)[1]).tolist(), stored, strict=True))
 
 
 class CatBoost(Booster):
@@ -223,7 +250,12 @@ class CatBoost(Booster):
 
     @property
     def n_classes(self) -> int:
-        return len(self.model.classes_)
+        return max(len(self.model.classes_), 2)
+
+    @property
+    def threshold(self) -> float | None:
+        threshold = dict(self.model.get_metadata()).get("binclass_probability_threshold")
+        return None if threshold is None else float(threshold)
 
     @property
     def names(self) -> list[str] | None:
@@ -237,11 +269,6 @@ class CatBoost(Booster):
     @property
     def categorical(self) -> list[int]:
         return self.model.get_cat_feature_indices()
-
-    @property
-    def is_monotonic(self) -> bool:
-        constraints = self.model.get_all_params().get("monotone_constraints") or {}
-        return any(constraints.values() if isinstance(constraints, dict) else constraints)
 
     def tree_sizes(self) -> list[int]:
         return [2 * int(count) - 1 for count in self.model.get_tree_leaf_counts()]

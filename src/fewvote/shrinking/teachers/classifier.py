@@ -1,5 +1,6 @@
 """Asking a model for probabilities and labels, whatever its interface."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from fewvote.data.containers import count_rows
 from fewvote.data.labels import distinct, encode
 from fewvote.ensemble.pool import Pool, as_pool
 from fewvote.ensemble.pool.estimator_list import name_models
-from fewvote.ensemble.pool.models import check_fitted_classifier, unwrap
+from fewvote.ensemble.pool.models import check_fitted_classifier, is_fitted, unwrap
 from fewvote.ensemble.pool.names import unchecked_names
 from fewvote.errors import Argument, InputError, InputTypeError
 from fewvote.model.classes import check_classes
 from fewvote.profile.scales import to_probabilities
-from fewvote.shrinking.teachers.boosters import Booster, native_booster
+from fewvote.shrinking.teachers.boosters import Booster, booster_of, native_booster
 from fewvote.shrinking.teachers.predictor import Predictor, by_names, is_list
 from fewvote.text import preview
 
@@ -70,7 +71,7 @@ class Classifier(Predictor):
     def _probabilities(self, X: Any) -> np.ndarray:
         model = self._model
         if hasattr(model, "predict_proba"):
-            return model.predict_proba(X)
+            return _in_order(model.predict_proba(X), self.classes)
         if self._pool is not None and self._names_likeliest:
             rule = self._pool.default_rule().set_params(weights=self._pool.weights)
             return rule.predict_proba(self._pool.profile(self._pool.prepare(X)))
@@ -84,15 +85,24 @@ class Classifier(Predictor):
 
 
 class _NativeClassifier:
-    """A native booster with scikit-learn's interface."""
+    """A booster with scikit-learn's interface, behind the steps of any Pipeline."""
 
-    def __init__(self, booster: Booster, y: np.ndarray | None) -> None:
+    def __init__(self, booster: Booster, y: np.ndarray | None, steps: Sequence[Any] = ()) -> None:
         own = getattr(booster.model, "classes_", None)
-        self.classes_ = _labels_for(booster.n_classes, y) if own is None else np.asarray(own)
+        is_unknown = own is None or not len(own)
+        self.classes_ = labels_for(booster.n_classes, y, "The booster") if is_unknown else np.asarray(own)
         self._booster = booster
+        self._steps = steps
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        for step in self._steps:
+            X = step.transform(X)
         return self._booster.predict_proba(by_names(X, self._booster.names, type(self._booster).__name__))
+
+    def predict(self, X: Any) -> np.ndarray:
+        proba = self.predict_proba(X)
+        threshold = self._booster.threshold
+        return self.classes_[proba.argmax(axis=1) if threshold is None else (proba[:, 1] > threshold).astype(np.intp)]
 
 
 class _WithClasses:
@@ -108,7 +118,9 @@ class _WithClasses:
 def _with_interface(model: Any, y: np.ndarray | None) -> Any:
     if booster := native_booster(model):
         return _NativeClassifier(booster, y)
-    final = unwrap(model)[1]
+    steps, final = unwrap(model)
+    if (booster := booster_of(final)) and is_fitted(final) and booster.wrapper_gives_raw_scores:
+        return _NativeClassifier(booster, y, [step for _, step in steps[:-1] if hasattr(step, "transform")])
     title = type(final).__name__
     if isinstance(model, type):
         raise InputTypeError(f"{model.__name__} is a class, not a fitted model.")
@@ -129,8 +141,15 @@ def _with_interface(model: Any, y: np.ndarray | None) -> Any:
     return model
 
 
-def _labels_for(n_classes: int, y: np.ndarray | None) -> np.ndarray:
-    """A booster knows only the codes 0, 1, 2..., which stand for the sorted labels."""
+def _in_order(proba: Any, classes: np.ndarray) -> Any:
+    """A frame's columns may name the classes, in any order."""
+    names = list(map(str, getattr(proba, "columns", ())))
+    wanted = list(map(str, classes))
+    return np.asarray(proba)[:, list(map(names.index, wanted))] if sorted(names) == sorted(wanted) else proba
+
+
+def labels_for(n_classes: int, y: np.ndarray | None, title: str) -> np.ndarray:
+    """For a model that knows only the codes 0, 1, 2..., which stand for the sorted labels."""
     codes = np.arange(n_classes)
     labels = codes if y is None else distinct(y)
     if len(labels) == n_classes:
@@ -138,6 +157,6 @@ def _labels_for(n_classes: int, y: np.ndarray | None) -> np.ndarray:
     if labels.dtype.kind in "biuf" and np.isin(labels, codes).all():
         return codes.astype(labels.dtype)
     raise InputError(
-        f"The booster has {n_classes} classes, but y holds {len(labels)} ({preview(labels)}), so there is no telling "
+        f"{title} has {n_classes} classes, but y holds {len(labels)} ({preview(labels)}), so there is no telling "
         f"which is which. Pass y as the codes 0 to {n_classes - 1}."
     )

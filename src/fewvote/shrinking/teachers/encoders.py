@@ -15,11 +15,14 @@ from fewvote.ensemble.pool.names import fitted_names, frame_names
 from fewvote.model.columns import Columns
 from fewvote.shrinking.teachers.anatomy import inner_models
 from fewvote.shrinking.teachers.boosters import booster_of
+from fewvote.shrinking.teachers.onnx_model import OnnxModel
 from fewvote.shrinking.teachers.predictor import is_list
 
 
 def columns_of(model: Any, X: Any = None) -> Columns:
     """`X` holds rows that the model takes, and may know what the model does not."""
+    if isinstance(model, OnnxModel):
+        return model.columns
     count, names = _layout(model)
     text: dict[str, list[str]] = {}
     if is_frame(X):

@@ -10,6 +10,7 @@ from typing import Any
 
 from fewvote.data.files.pickles import read_estimator
 from fewvote.errors import InputError
+from fewvote.shrinking.teachers.onnx_model import OnnxModel, is_onnx
 
 HEAD_BYTES = 4096
 UBJSON_END = re.compile(rb"\x07version\[.{0,40}\}\s*\Z", re.DOTALL)  # its keys are sorted, and this is the last
@@ -18,6 +19,8 @@ CATBOOST_FIELDS = (b'"ctr_data"', b'"features_info"', b'"model_info"', b'"oblivi
 
 def read_model(path: Path, trusts_pickles: bool) -> Any:
     """Native files are told by their contents, since they go by many names."""
+    if is_onnx(path):
+        return OnnxModel(path)
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES).removeprefix(BOM_UTF8).lstrip()
     if head.startswith(b"CBM1"):

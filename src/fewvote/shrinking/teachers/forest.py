@@ -9,7 +9,7 @@ from fewvote.model.columns import Columns
 from fewvote.model.model import Model
 from fewvote.model.trees import LEAF
 from fewvote.rules import Mean
-from fewvote.shrinking.students.teacher import Teacher
+from fewvote.shrinking.students.teacher import Edit, Teacher
 from fewvote.shrinking.teachers.inputs import Inputs
 
 
@@ -23,7 +23,7 @@ def forest_teacher(pool: Pool, inputs: Inputs) -> Teacher:
     columns = Columns(trees.n_features)
     predictor = FastPredictor(Model(columns, (trees,), link, pool.classes))
 
-    def predict_proba(features: np.ndarray, picks: np.ndarray | None) -> np.ndarray:
+    def predict_proba(features: np.ndarray, picks: np.ndarray | None, edit: Edit | None) -> np.ndarray:
         return predictor.predict_proba(columns.encode(features))
 
     return Teacher(

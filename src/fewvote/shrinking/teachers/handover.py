@@ -13,7 +13,6 @@ from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.model.model import check_finite
 from fewvote.shrinking.students.teacher import Teacher
-from fewvote.shrinking.teachers.anatomy import is_monotonic
 from fewvote.shrinking.teachers.any_model import model_teacher
 from fewvote.shrinking.teachers.date_probe import drop_ignored_date_parts
 from fewvote.shrinking.teachers.forest import forest_teacher, is_forest, training_shares, training_size
@@ -38,6 +37,9 @@ class Handover:
             teacher = model_teacher(self.predictor, self.inputs)
         else:
             teacher = forest_teacher(self.forest, self.inputs)
+        columns = self.inputs.columns
+        teacher.formulas = columns.formulas
+        teacher.dates = set(map(columns.place_of, columns.dates))
         if self.pool is not None and is_forest(self.pool):
             teacher.n_rows = training_size(self.pool)
             teacher.prior = training_shares(self.pool)
@@ -50,8 +52,6 @@ def find_handover(
     """`columns` are the model's own, and `encoding` is what X was encoded with, if it was."""
     if predictor.classes is not None and len(predictor.classes) < 2:
         raise InputError(f"{predictor.title} knows only one class, so a student would have nothing to learn.")
-    if is_monotonic(model):
-        raise InputError(f"{predictor.title} has monotonic constraints, which a student would not keep.")
     if pool is not None and is_forest(pool) and not pool.transformers:
         return Handover(_tree_inputs(pool.prepare(X), columns), predictor, pool, forest=pool)
     try:

@@ -14,11 +14,13 @@ from scipy.sparse import issparse
 from fewvote.data.containers import is_frame
 from fewvote.data.features.frames import encode_rows
 from fewvote.data.features.infer_columns import infer_from_values, series_values, text_values
+from fewvote.data.files.spelling import to_number
 from fewvote.errors import InputError
-from fewvote.model.categories import whole_number_categories, word_of
-from fewvote.model.columns import Columns
+from fewvote.model.categories import whole_number_categories, whole_numbers, word_of
+from fewvote.model.columns import UNKNOWN_CATEGORY, Columns
 from fewvote.model.dates import find_format
 from fewvote.model.derived import WHOLE_DAY_KINDS, Derived
+from fewvote.shrinking.students.teacher import UNKNOWN
 from fewvote.shrinking.teachers.usage import Usage
 
 MAX_OWN_CODE = 255  # whole numbers from 0 to this, or to twice their count, are their own category codes
@@ -52,6 +54,31 @@ class Inputs(ABC):
         self.is_read = self.is_read[is_kept]
         self.sources = self.sources[is_kept]
 
+    @property
+    def unknown_codes(self) -> dict[int, float]:
+        """For each column of categories, the student's code for one that no real row has."""
+        codes = {}
+        for place in np.flatnonzero(self.is_code).tolist():
+            words = self._categories(place)
+            is_known = ~np.isnan(self.features[:, place])
+            own = self.features[is_known, place].max(initial=-1) + 1 if words is None else len(words)
+            codes[place] = np.nan if whole_numbers(words or []) else float(own)
+        return codes
+
+    def with_cells(self, rows: Any, features: Any, place: int, cells: np.ndarray) -> Any:
+        """Rows for the teacher with an `Edit` made. `features` have it already."""
+        return rows
+
+    def _categories(self, place: int) -> list[str] | None:
+        return self.columns.categories.get(self.columns.names[place]) if self.columns.names else None
+
+    def _unknown_cell(self, place: int) -> Any:
+        words = self._categories(place)
+        levels = whole_numbers(words or [])
+        return (
+            int(self.unknown_codes[place]) if words is None else UNKNOWN_CATEGORY if levels is None else max(levels) + 1
+        )
+
     def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
         """Real rows for the teacher, in which one column's cells have gone through `edit`."""
         raise NotImplementedError
@@ -82,6 +109,22 @@ class ArrayInputs(Inputs):
         n_columns = self._X.shape[1]  # rows that came encoded hold the derived features too
         return self._X[picks[:, self.sources[:n_columns]], np.arange(n_columns)]
 
+    def with_cells(self, rows: Any, features: Any, place: int, cells: np.ndarray) -> Any:
+        is_encoded = (
+            rows.dtype.kind == "f" and self._categories(place) and not whole_numbers(self._categories(place) or [])
+        )
+        if is_encoded or rows.shape[1] > self.columns.count:
+            if (cells == UNKNOWN).any():
+                raise InputError("Rows that came encoded have no unknown categories.")
+            return features.astype(rows.dtype)
+        if rows.dtype.kind != "f" and not _fits(cells, rows.dtype):
+            rows = rows.astype(np.float64 if rows.dtype.kind in "biu" else object)
+        is_unknown = cells == UNKNOWN
+        rows[~is_unknown, place] = cells[~is_unknown]
+        if is_unknown.any():
+            rows[is_unknown, place] = self._unknown_cell(place)
+        return rows
+
     def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
         X = self._X[rows]
         X[:, place] = edit(list(X[:, place]))
@@ -102,6 +145,28 @@ class FrameInputs(Inputs):
         assert picks is not None
         gathered = [nw.maybe_reset_index(series[picks[:, place]]).to_frame() for series, place in self._series]
         return nw.concat(gathered, how="horizontal").to_native()
+
+    def with_cells(self, rows: Any, features: Any, place: int, cells: np.ndarray) -> Any:
+        frame = nw.from_native(rows, eager_only=True)
+        name = self._kept[place]
+        old = frame.get_column(name)
+        is_unknown = cells == UNKNOWN
+        if is_unknown.any():
+            values: Any = [self._unknown_cell(place) if unknown else None for unknown in is_unknown]
+            new = nw.new_series(name, values, backend=frame.implementation)
+            new = new.cast(nw.Categorical) if old.dtype in (nw.Categorical, nw.Enum) else new
+        elif np.isnan(cells).all():
+            new = old
+        else:
+            own_type = old.to_numpy().dtype
+            values = cells.astype(own_type if own_type.kind == "f" or _fits(cells, own_type) else np.float64)
+            new = nw.new_series(name, values, backend=frame.implementation)
+        if np.isnan(cells).any():  # as that library writes a gap in that type
+            is_kept = nw.new_series("kept", ~np.isnan(cells), backend=frame.implementation)
+            pair = nw.concat([new.alias("new").to_frame(), is_kept.to_frame()], how="horizontal")
+            new = pair.select(nw.when(nw.col("kept")).then(nw.col("new"))).get_column("new").alias(name)
+        series = [new if other == name else frame.get_column(other) for other in frame.columns]
+        return nw.concat([own.to_frame() for own in series], how="horizontal").to_native()
 
     def edited(self, rows: np.ndarray, place: int, edit: Callable[[list[Any]], list[Any]]) -> Any:
         gathered = [nw.maybe_reset_index(series[rows]) for series, _ in self._series]
@@ -223,7 +288,7 @@ class _Kinds:
         if any(isinstance(cell, list | dict | set | np.ndarray) for cell in cells):
             raise UnreadableError(f"column {name!r} holds collections")
         words = sorted({word_of(cell) for cell in set(cells.tolist())} - {""})
-        if not is_categorical and all(map(_is_numeral, words)):
+        if not is_categorical and all(to_number(word, ".") is not None for word in words):
             return
         if not is_categorical and (format := find_format(words, f"Column {name!r}")):
             self.dates[name] = format
@@ -233,12 +298,10 @@ class _Kinds:
             self.categories[name] = words
 
 
-def _is_numeral(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True
+def _fits(cells: np.ndarray, dtype: np.dtype) -> bool:
+    """Whether a type of whole numbers holds them."""
+    with np.errstate(invalid="ignore"):
+        return dtype.kind in "biu" and bool((cells.astype(dtype) == cells).all())
 
 
 def _numbers(cells: np.ndarray) -> np.ndarray | None:

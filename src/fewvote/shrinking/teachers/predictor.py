@@ -25,7 +25,7 @@ class Predictor(ABC):
     has_probabilities = False
 
     def __init__(self, model: Any) -> None:
-        self.title = "The list of models" if is_list(model) else type(unfreeze(model)).__name__
+        self.title = "The list of models" if is_list(model) else title_of(model)
         self._lock: AbstractContextManager[Any] = nullcontext() if _is_thread_safe(model) else Lock()
 
     @abstractmethod
@@ -38,13 +38,26 @@ class Predictor(ABC):
 
     @contextmanager
     def _asking(self, rows: str) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # a user's model can raise anything
-            raise InputError(f"{self.title} failed on {rows} with {type(error).__name__}: {error}") from error
+        with asking(self.title, rows), self._lock:
+            yield
+
+
+@contextmanager
+def asking(title: str, rows: str = "these rows") -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a user's model can raise anything
+        raise InputError(f"{title} failed on {rows} with {type(error).__name__}: {error}") from error
+
+
+def title_of(model: Any) -> str:
+    return (
+        model.title
+        if library_of(type(model)) == "fewvote" and hasattr(model, "title")
+        else type(unfreeze(model)).__name__
+    )
 
 
 def by_names(X: Any, names: list[str] | None, title: str) -> Any:
@@ -69,7 +82,8 @@ def _is_thread_safe(model: Any) -> bool:
     """Only the users' own code is in doubt."""
     parts = (part for member in members_of(model) for part in parts_of(member))
     return all(
-        library_of(type(part)) in THREAD_SAFE_LIBRARIES and not isinstance(part, FunctionTransformer)
+        library_of(type(part)) in THREAD_SAFE_LIBRARIES
+        and not (isinstance(part, FunctionTransformer) or hasattr(part, "title"))
         for part in parts
         if any(hasattr(part, method) for method in ("predict", "predict_proba", "transform"))
     )

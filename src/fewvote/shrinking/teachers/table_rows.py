@@ -1,42 +1,50 @@
 """A table file's rows in the types that a model was fitted on, which the file cannot say."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fewvote.data.containers import take_rows
 from fewvote.data.features.infer_columns import read_times
-from fewvote.data.features.table_input import features_for, holds_text
+from fewvote.data.features.table_input import features_for, holds_text, source_names
+from fewvote.data.files.spelling import canonical
 from fewvote.data.files.tables import Table
 from fewvote.errors import InputError
-from fewvote.model.columns import Columns
+from fewvote.model.columns import UNKNOWN_CATEGORY, Columns
 from fewvote.model.dates import SECONDS_PER_DAY
 from fewvote.shrinking.teachers.anatomy import innermost_models
-from fewvote.shrinking.teachers.boosters import Booster, CatBoost, XGBoost, booster_of
-from fewvote.shrinking.teachers.predictor import PROBED_ROWS, Predictor
+from fewvote.shrinking.teachers.boosters import Booster, CatBoost, XGBoost, booster_of, native_booster
+from fewvote.shrinking.teachers.predictor import PROBED_ROWS, asking, members_of
 from fewvote.text import preview
 
+PROBED_SPELLINGS = 2000  # rows
 
-def rows_for(model: Any, predictor: Predictor, columns: Columns, table: Table, target: str | None) -> Any:
+
+def rows_for(model: Any, columns: Columns, table: Table, target: str | None) -> Any:
     """`columns` are the model's own."""
     if columns.names is None:
         return _array_for(model, columns, table, target)
     spellings = {name.replace(" ", "_"): name for name in table.names}  # LightGBM writes a space as an underscore
     spelled = {name: name if name in table.names else spellings.get(name, name) for name in columns.names}
-    categorical = {
-        spelled[name]: (booster, levels) for name, booster, levels in _categorical_columns(model) if name in spelled
-    }
-    words = {name: levels for name, (_, levels) in categorical.items() if levels and isinstance(levels[0], str)} | {
-        spelled[name]: words for name, words in columns.categories.items()
-    }
+    sources = dict(
+        zip(spelled.values(), source_names(Columns(columns.count, list(spelled.values())), table, target), strict=True)
+    )
+
+    def words_of(name: str) -> set[str]:
+        return {canonical(word) for word in table.words(sources[spelled[name]])[0]} if name in spelled else set()
+
+    categorical = {spelled[name]: own for name, own in _categorical_columns(model, words_of) if name in spelled}
+    words = {name: own.levels for name, own in categorical.items() if own.levels and isinstance(own.levels[0], str)}
+    words |= {spelled[name]: own for name, own in columns.categories.items()}
     X = features_for(replace(columns, names=list(spelled.values()), categories=words), True, table, target)
-    for name, (booster, levels) in categorical.items():
-        if isinstance(booster, CatBoost):
-            X[name] = _as_written(table, table.find(name))
-        else:
-            X[name] = _as_category(X[name], levels, booster, table)
-    return _with_dates_if_needed(predictor, X, table)
+    for name, own in categorical.items():
+        is_spelled = isinstance(own.booster, CatBoost)
+        X[name] = _as_written(table, sources[name]) if is_spelled else _as_category(X[name], own, table, sources[name])
+    for name in (name for name, own in categorical.items() if isinstance(own.booster, CatBoost)):
+        _choose_spelling(categorical[name].booster, X, name, table, sources[name])
+    return _with_dates_if_needed(model, X, table, sources)
 
 
 def _array_for(model: Any, columns: Columns, table: Table, target: str | None) -> np.ndarray:
@@ -49,24 +57,50 @@ def _array_for(model: Any, columns: Columns, table: Table, target: str | None) -
     return X
 
 
-def _categorical_columns(model: Any) -> list[tuple[str, Booster, list[Any] | None]]:
-    """Those that a booster reads as categories itself, each with the values that it knows, if it kept them."""
-    found = []
+@dataclass
+class _Categorical:
+    """A column that a booster reads itself, or that had pandas' type for categories."""
+
+    booster: Booster
+    levels: list[Any] | None  # if it kept them
+    is_ordered: bool
+
+
+def _categorical_columns(model: Any, words_of: Callable[[str], set[str]]) -> Iterator[tuple[str, _Categorical]]:
     for booster in filter(None, map(booster_of, innermost_models(model, behind_steps=False))):
-        if (names := booster.names) and booster.categorical:
-            stored = booster.stored_categories()
-            found += [(names[place], booster, stored.get(place)) for place in booster.categorical]
-    return found
+        if names := booster.names:
+            stored = booster.stored_categories(lambda place, names=names: words_of(names[place]))  # type: ignore[misc]
+            declared = booster.categorical
+            for place in sorted({*stored, *declared}):
+                yield names[place], _Categorical(booster, stored.get(place), place not in declared)
 
 
 def _as_written(table: Table, name: str) -> np.ndarray:
-    """CatBoost knows a category by its spelling."""
-    cells = ["" if cell is None else cell for cell in table.text(name)]
-    are_whole = all(word.removeprefix("-").isdecimal() and str(int(word)) == word for word in set(cells))
-    return np.array(cells, object).astype(np.int64 if are_whole else object)
+    """CatBoost knows a category by its exact bytes, and a boolean as 0 or 1."""
+    words, codes = table.cells.words(table.position(name), is_stripped=False)
+    if all(word.removeprefix("-").isdecimal() and str(int(word)) == word for word in words):
+        return np.array(words).astype(np.int64)[codes]
+    return np.array(words, object)[codes]
 
 
-def _as_category(values: Any, levels: list[Any] | None, booster: Booster, table: Table) -> Any:
+def _choose_spelling(booster: Booster, X: Any, name: str, table: Table, source: str) -> None:
+    """It may have been trained on the cells as written, stripped, or as booleans. It ignores what it never saw."""
+    spellings = [X[name].to_numpy(), table.read_as(source, str)]
+    spellings += [table.numbers(source).astype(np.int64)] if table.is_boolean(source) and "" not in spellings[1] else []
+    if len({tuple(map(str, own[:PROBED_SPELLINGS])) for own in spellings}) == 1:
+        return
+
+    def answers(cells: Any) -> np.ndarray:
+        with asking(type(booster).__name__):
+            return booster.predict_numbers(X[:PROBED_SPELLINGS].assign(**{name: cells}))
+
+    unknown = answers(UNKNOWN_CATEGORY)
+    X[name] = max(spellings, key=lambda own: np.count_nonzero(answers(own[:PROBED_SPELLINGS]) != unknown))
+
+
+def _as_category(values: Any, column: _Categorical, table: Table, source: str) -> Any:
+    booster = column.booster
+    levels = column.levels
     import pandas as pd
 
     if levels:
@@ -79,8 +113,8 @@ def _as_category(values: Any, levels: list[Any] | None, booster: Booster, table:
                 f"{table.path}. XGBoost 3.2 garbles names that are not ASCII: train with a later version, or call "
                 "fewvote.shrink on the data frame."
             )
-        return pd.Categorical.from_codes(codes, known)
-    if holds_text(table, table.find(values.name)):
+        return pd.Categorical.from_codes(codes, known, ordered=column.is_ordered)
+    if holds_text(table, source):
         raise InputError(
             f"{table.path}: column {values.name!r} holds text, but the {type(booster).__name__} model knows only its "
             "codes, and there is no telling how it was encoded. Encode it as for training."
@@ -88,14 +122,18 @@ def _as_category(values: Any, levels: list[Any] | None, booster: Booster, table:
     return values
 
 
-def _with_dates_if_needed(predictor: Predictor, X: Any, table: Table) -> Any:
+def _with_dates_if_needed(model: Any, X: Any, table: Table, sources: dict[str, str]) -> Any:
     """A Pipeline may take dates as text or as timestamps, and only asking it tells which."""
     import pandas as pd
 
     try:
-        predictor.outputs(take_rows(X, slice(0, PROBED_ROWS)))
+        for member in (
+            member for member in members_of(model) if hasattr(member, "predict") and not native_booster(member)
+        ):
+            with asking("The Pipeline"):
+                member.predict(take_rows(X, slice(0, PROBED_ROWS)))
     except InputError:
         for name in X.columns:
-            if (days := read_times(table.features(table.find(name)), f"Column {name!r}")) is not None:
+            if (days := read_times(table.features(sources[name]), f"Column {name!r}")) is not None:
                 X[name] = pd.to_datetime(np.round(days * SECONDS_PER_DAY), unit="s")
     return X

@@ -1,14 +1,16 @@
-"""What a small model costs the rare classes, which an overall score hides."""
+"""What a small model costs single classes, which an overall score hides."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from fewvote.model.classes import rare_classes
 from fewvote.shrinking.search.outputs import Outputs
 
 MIN_LOSS = 0.03  # of recall or precision; less is always allowed
-CLEAR = 2.0  # standard errors; several classes and measures are tested at once
+CLEAR = 2.0  # standard errors, for a rare class
+FALSE_ALARMS = 0.05  # the chance that noise alone shows a loss in some common class
 MIN_LOST_ROWS = 3  # to find none of so many is no longer luck
 MAX_SKEW = 1.5  # the factor by which a mean probability may stray
 
@@ -21,13 +23,14 @@ class Loss:
     after: float
 
 
-def rare_class_losses(
+def class_losses(
     before: Outputs, after: Outputs, y: np.ndarray, weights: np.ndarray | None, allowed: float = 0
 ) -> list[Loss]:
-    """The falls in a rare class's recall or precision that are beyond both `allowed` and sampling error."""
+    """The falls in a class's recall or precision that are beyond both `allowed` and sampling error."""
     weights = np.ones(len(y)) if weights is None else weights
     losses = []
-    for k in np.flatnonzero(rare_classes(np.bincount(y, weights, before.values.shape[1]))).tolist():
+    is_rare = rare_classes(np.bincount(y, weights, before.values.shape[1]))
+    for k, clear in enumerate(np.where(is_rare, CLEAR, -ndtri(FALSE_ALARMS / 2 / len(is_rare)))):
         is_k = y == k
         named_before = before.labels == k
         named_after = after.labels == k
@@ -39,7 +42,7 @@ def rare_class_losses(
             was, was_terms = _share(*old, weights)
             now, now_terms = _share(*new, weights)
             is_gone = now == 0 and np.count_nonzero(is_k & named_before) >= MIN_LOST_ROWS
-            noise = 0 if is_gone else CLEAR * float(np.linalg.norm(was_terms - now_terms))
+            noise = 0 if is_gone else clear * float(np.linalg.norm(was_terms - now_terms))
             if was - now > max(MIN_LOSS, allowed, noise):
                 losses.append(Loss(k, measure, was, now))
     return losses
