@@ -72,7 +72,7 @@ def test_a_tiny_model_starts_from_the_base_rate(rare):
 def test_the_headline_says_when_a_limit_costs_a_rare_class(rare, validated):
     forest, train, _, fresh = rare
     report = fv.shrink(forest, *train, validation=fresh if validated else None, max_nodes=1).report_
-    assert "costs the rare class '1': its recall" in report.headline
+    assert "costs the class '1': its recall" in report.headline
     assert report.losses[0].after == 0
     assert "costs" not in fv.shrink(forest, *train, validation=fresh if validated else None).report_.headline
 
@@ -80,7 +80,7 @@ def test_the_headline_says_when_a_limit_costs_a_rare_class(rare, validated):
 def test_with_no_out_of_bag_rows_only_a_vanished_class_is_a_loss(rare):
     train = rare[1]
     forest = ExtraTreesClassifier(20, random_state=0).fit(*train)
-    assert "costs the rare class" in fv.shrink(forest, *train, max_nodes=1).report_.headline
+    assert "costs the class" in fv.shrink(forest, *train, max_nodes=1).report_.headline
     assert fv.shrink(forest, *train, max_nodes=300).report_.losses == ()
 
 

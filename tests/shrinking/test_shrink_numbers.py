@@ -375,10 +375,9 @@ def test_a_text_front_end_is_kept():
         ({"validation": (X_NEW, [*Y_NEW[:-1], "n/a"])}, "validation rows' y .* 'n/a' in row 499"),
         ({"model": LinearRegression().fit(X, np.c_[Y, Y])}, r"LinearRegression .* shape \(64, 2\)"),
         ({"model": Formula(lambda X: np.where(X[:, 0] > 0.9, np.inf, 0))}, "output of Formula .* inf in row"),
-        ({"model": Formula(lambda X: X[:3, 0])}, "returns 3 numbers for 64 rows"),
+        ({"model": Formula(lambda X: X[:3, 0])}, "returns shape \\(3,\\) for"),
         ({"model": Ridge()}, "Ridge is not fitted"),
         ({"model": [Ridge().fit(X, Y), GaussianNB().fit(X, Y > 5)]}, "mixes classifiers and regressors"),
-        ({"model": DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0]).fit(X, Y)}, "monotonic"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -52,6 +52,6 @@ def test_a_lookup_holds_a_categorys_own_effect_and_not_its_companions(rng):
     effects = rng.normal(0, 0.4, 150)
     codes = rng.integers(150, size=5000)
     X = np.c_[codes, rng.normal(0, 0.7, 150)[codes] + rng.normal(0, 0.7, 5000)]
-    teacher = teacher_of(lambda X: effects[X[:, 0].astype(int)] + X[:, 1], X, codes=[0])
+    teacher = teacher_of(lambda X: effects[np.nan_to_num(X[:, 0]).astype(int)] + X[:, 1], X, codes=[0])
     (lookup,) = make_transfer_set(teacher, None, np.ones(5000), rng).lookups
     assert abs(np.corrcoef(lookup.values, effects)[0, 1]) > 0.9

@@ -181,14 +181,13 @@ def test_tiny_data(X):
     assert_allclose(small.predict_proba(X).sum(axis=1), 1)
 
 
-def test_monotonic_constraints_are_kept_by_keeping_whole_trees(split):
+@pytest.mark.parametrize("options", [{"max_members": 3}, {"method": "refit"}, {"method": "net"}], ids=str)
+def test_a_forests_monotonic_constraints_are_kept(options, split):
     y = split.y > 0
     forest = RandomForestClassifier(10, monotonic_cst=[1] + [0] * 7, random_state=0).fit(split.X, y)
-    small = fv.shrink(forest, split.X, y, max_members=3)
+    small = fv.shrink(forest, split.X, y, **options)
     step = np.eye(8)[0]
     assert (small.predict_proba(split.X + step)[:, 1] >= small.predict_proba(split.X)[:, 1] - 1e-12).all()
-    with pytest.raises(ValueError, match="monotonic"):
-        fv.shrink(forest, split.X, y, method="refit")
 
 
 def test_saved_pickled_and_exported(small, split, tmp_path, monkeypatch):

@@ -259,9 +259,12 @@ def test_ties_and_stray_labels_are_no_threshold(rng):
 def test_monotonic_constraints_are_never_dropped(make, split):
     X = split.X[:, :2]
     model = make(X, split.y % 2)
-    assert not original_of(model, X).can_teach
-    with pytest.raises(ValueError, match="monotonic constraints"):
-        fv.shrink(model, X, split.y % 2)
+    small = fv.shrink(model, X, split.y % 2, max_flash=1500)
+    for column in range(2):
+        moved = X + np.eye(2)[column]
+        before, after = (own.predict_proba(moved)[:, 1] - own.predict_proba(X)[:, 1] for own in (model, small))
+        for sign in (sign for sign in (-1, 1) if (sign * before >= 0).all()):
+            assert (sign * after >= 0).all()
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_a_pipeline_that_predicts_in_its_own_way_keeps_no_front_end():
     X, y = trips()
     model = Contrary([("words", TfidfVectorizer()), ("linear", LogisticRegression())]).fit(X.city, y)
     with pytest.raises(ValueError, match="predicts otherwise than its steps"):
-        original_of(model, X.city, y).student()
+        original_of(model, X.city).teacher  # noqa: B018
 
 
 def test_free_text_inside_a_wrapper_cannot_be_taught():
@@ -173,7 +173,7 @@ def test_free_text_inside_a_wrapper_cannot_be_taught():
     original = original_of(model, X.note, y)
     assert not original.can_teach
     with pytest.raises(ValueError, match="No student can stand in"):
-        original.student()
+        original.teacher  # noqa: B018
 
 
 @given(st.sets(st.integers(-5, 12) | st.integers(-(10**6), 10**6), min_size=1, max_size=10))

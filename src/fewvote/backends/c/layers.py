@@ -23,20 +23,29 @@ class LayersCode(Code):
         inputs = layers.inputs
         self.reads = inputs.features.tolist()
         n_inputs = len(self.reads)
-        widths = [layer.shape[1] for layer in layers.weights]
-        self.n_values = self.stack["int"] = max(map(len, layers.weights))
-        self.n_sums = self.stack["int32_t"] = max(widths) + max(widths) % 2
 
         for field in ("features", "exponents", "centres", "signs", "fills"):
             self.add_table(f"{name}_{field}", getattr(inputs, field), n_inputs)
         self.use("input", n_inputs)
         self.shape = None if inputs.shape is SQUASH else in_c(inputs.shape, self, n_inputs, distance=DISTANCE)
         self.use("squash" if self.shape is None else "shape", n_inputs)
+        self.is_line = len(layers.weights) == layers.n_outputs == 1
+        self.fits_avr = False
+        if self.is_line:
+            self.add_table(f"{name}_weights", layers.weights[0], n_inputs)
+            self.use("weight of a line", n_inputs)
+            self.use("shift by one", layers.shifts[0], n_copies=0)
+        else:
+            self._add_layers(layers, name)
 
+    def _add_layers(self, layers: Layers, name: str) -> None:
+        widths = [layer.shape[1] for layer in layers.weights]
+        self.n_values = self.stack["int"] = max(map(len, layers.weights))
+        self.n_sums = self.stack["int32_t"] = max(widths) + max(widths) % 2
         pairs = [np.pad(layer, [(0, 0), (0, layer.shape[1] % 2)]) for layer in layers.weights]
         weights = np.concatenate([layer.reshape(len(layer), -1, 2).swapaxes(0, 1).ravel() for layer in pairs])
         is_small = -WEIGHT_OFFSET <= weights.min() <= weights.max() < WEIGHT_OFFSET
-        self.is_packed = is_small and weights.size <= 2 * MAX_AVR_ARRAY and inputs.shape is SQUASH
+        self.is_packed = is_small and weights.size <= 2 * MAX_AVR_ARRAY and self.shape is None
         self.fits_avr = self.is_packed and max(map(len, pairs)) <= MAX_AVR_INPUTS and layers.largest_sum <= MAX_AVR_SUM
         if self.is_packed:
             self.tables[f"{name}_weights"] = Table(weights.astype(np.int64), 4, base=-WEIGHT_OFFSET)

@@ -52,8 +52,8 @@ class Program(Code):
         self.scores.stack["int32_t" if self.has_whole_scores else "double"] += self.n_sums
         self._use_link()
         for leaves in self.leaves.values():
-            sums = f"{leaves.sum_type} sum{'s' * (self.n_sums > 1)}"
-            (self.ballot or self.scores).use(f"{'counted' if self.ballot else 'scaled'} {sums}", self.n_sums)
+            piece = f"{leaves.sum_type} sum{'s' * (self.n_sums > 1)}"
+            (self.ballot or self.scores).use(f"{'counted' if self.ballot else 'scaled'} {piece}", self.n_sums)
 
         self.walks = [self.decider] if self.decider else self.terms
         self.features = FeatureCode(model, [feature for term in self.walks for feature in term.reads])

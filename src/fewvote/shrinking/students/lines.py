@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.model.net import MAX_CENTRE, MAX_EXPONENT
 from fewvote.model.trend import MAX_REACH, MAX_SLOPES, Trend
-from fewvote.shrinking.students.responses import Response
+from fewvote.shrinking.students.responses import FAR, Response
 
 MIN_RISE = 0.02  # along the far values, in standard deviations of the answers
 MAX_BEND = 0.1  # the share by which the slope may differ, along the stretch that a line covers
@@ -25,28 +25,27 @@ class Line:
 
 
 def lines_of(response: Response, spread: float) -> Iterator[Line]:
-    """From each end of the column, as far in toward its median as the mean answer keeps that slope."""
-    means = response.answers[..., 0].mean(axis=1)
-    for side, end in (-1, response.low), (1, response.high):
-        is_outer = side * (response.values - response.median) >= 0
-        values, answers = (own[is_outer][::-side].astype(np.float64) for own in (response.values, means))
-        if len(values) < 2:
+    """With the slope just beyond each end of the column, from as far in toward its median as the mean answer has it."""
+    values = response.values.astype(np.float64)
+    slopes = np.diff(response.answers[..., 0].mean(axis=1)) / np.diff(values)
+    is_straight = len(slopes) > 1 and np.ptp(slopes) <= MAX_BEND * np.abs(slopes).max()
+    for side, end in (-1, float(response.low)), (1, float(response.high)):
+        # From the median outward.
+        starts, stops, own = (
+            (values[:-1], values[1:], slopes) if side > 0 else (values[:0:-1], values[-2::-1], slopes[::-1])
+        )
+        is_outer = side * (starts - response.median) >= 0
+        is_far = side * (starts - end) >= 0
+        # One step beyond the end shows no trend, and nor do steps that die away.
+        goes_on = is_far.sum() > 1 and own[is_far][-1] * own[is_far][0] > own[is_far][0] ** 2 / 2
+        if not (is_outer.any() and (goes_on or is_straight)):
             continue
-        slopes = np.diff(answers) / np.diff(values)
-        n_straight = np.cumprod(np.abs(slopes - slopes[0]) <= MAX_BEND * abs(slopes[0])).sum()
-        if abs(answers[0] - answers[n_straight]) > MIN_RISE * spread and not _is_step(response, values[:2]):
-            reach = REACH * max(abs(float(end) - float(response.median)), abs(values[0] - end) / 4)
-            yield Line(response.column, values[n_straight], side, slopes[0], reach)
-
-
-def _is_step(response: Response, outermost: np.ndarray) -> bool:
-    """Without two values beyond an end, as below a price of zero, only a wholly straight answer shows a trend."""
-    return not np.isin(outermost, response.far_values).all() and not _is_straight(response)
-
-
-def _is_straight(response: Response) -> bool:
-    slopes = np.diff(response.answers[..., 0].mean(axis=1)) / np.diff(response.values.astype(np.float64))
-    return len(slopes) > 1 and bool(np.ptp(slopes) <= MAX_BEND * np.abs(slopes).max())
+        slope = own[is_far][0] if goes_on else own[-1]
+        is_bent = ~is_far & (~is_outer | (np.abs(own - slope) > MAX_BEND * abs(slope)))
+        hinge = stops[is_bent][-1] if is_bent.any() else starts[0]
+        reach = max(abs(end - float(response.median)), abs(stops[-1] - end) / FAR[-1])
+        if abs(slope * (stops[-1] - hinge)) > MIN_RISE * spread:
+            yield Line(response.column, hinge, side, slope, REACH * reach)
 
 
 def trend_of(lines: Sequence[Line], features: Sequence[int], unit: float) -> Trend:

@@ -51,10 +51,11 @@ def _odd_cells(response: Response, behaviour: Behaviour, count: int, random: np.
     absent = [np.nan] if response.gap is not None else []
     if response.unknown is not None and (not absent or response.column in behaviour.open_columns):
         absent.append(UNKNOWN)
-    far = response.far_values
+    has_trend = any(line.column == response.column for line in behaviour.lines)  # which then sees to far values
+    far = response.far_values[: 0 if has_trend else None]
     n_far = round(FAR_SHARE * count) if len(far) else 0
     far = random.choice(far, n_far) if n_far else far[:0]
     ends = far.clip(response.low, response.high)
-    far = ends + (far - ends) * random.random(n_far) ** 2  # most are near
+    far = ends + (far - ends.astype(np.float64)) * random.random(n_far) ** 2  # most are near
     is_whole = not (response.far_values % 1).any() and not (np.array([response.low, response.high]) % 1).any()
     return np.r_[np.resize(absent, (count - n_far) * bool(absent)), np.rint(far) if is_whole else np.float32(far)]

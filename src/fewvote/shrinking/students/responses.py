@@ -47,7 +47,7 @@ def response_of(teacher: Teacher, column: int, real: np.ndarray, rows: np.ndarra
         quantiles = np.quantile(real, np.linspace(0, 1, N_QUANTILES), method="nearest")
         usual = np.r_[quantiles, np.ravel(masses)]
         # Imputers put in the mean or zero, which the teacher may refuse, as it may any value that no row has.
-        unusual = np.r_[real.mean(), 0, _far_values(real, low, median, high)]
+        unusual = np.r_[real.mean(dtype=np.float64), 0, _far_values(real, low, median, high)]
         for asked in (np.unique(np.float32(own)) for own in (np.r_[usual, unusual], usual)):
             if (given := answers_to(teacher, column, asked[np.isfinite(asked)], rows)) is not None:
                 values, answers = asked[np.isfinite(asked)], given
@@ -71,6 +71,7 @@ def _far_values(real: np.ndarray, low: float, median: float, high: float) -> np.
     if np.isin(real, [low, high]).all():
         return np.zeros(0)
     steps = np.array(FAR, np.float64)
+    low, median, high = map(float, (low, median, high))
     far = np.r_[low - steps * (median - low), high + steps * ((high - median) or (high - low))]
     far = far if (real % 1).any() else np.rint(far)
     with np.errstate(over="ignore"):

@@ -40,18 +40,15 @@ def make_targets(transfer: TransferSet, mixture: Mixture, rows: np.ndarray) -> T
     total_weight = SYNTHETIC_WEIGHT_FOR_NUMBERS if transfer.teacher.is_regressor else SYNTHETIC_WEIGHT
     synthetic_weight = total_weight * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
     weights = transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)
-    is_odd = rows >= transfer.n_usual
     if (scale := transfer.scale) is not None:
         numbers = transfer.outputs[rows]
         residuals = scale.encode(numbers) - empty_student(transfer).logits(rows)
-        weights *= scale.row_weights(numbers[:, 0].clip(max=numbers[~is_odd].max()))
-        # A teacher that curves away beyond its rows must not draw the student from the usual ones.
-        usual = residuals[~is_odd]
-        excess = np.abs(residuals - residuals.clip(usual.min(), usual.max()))[:, 0]
-        return Targets(rows, residuals.astype(np.float32), (weights / (1 + excess**2)).astype(np.float32))
+        weights *= scale.row_weights(numbers[:, 0])
+        return Targets(rows, residuals.astype(np.float32), weights.astype(np.float32))
     if mixture.uses_labels and transfer.y is not None:
+        share = (rows < transfer.n_usual) * mixture.parent_weight / 2 / transfer.shortage  # an odd cell changes a row
         for parents in transfer.parents[rows].T:
-            proba[np.arange(len(rows)), transfer.y[parents]] += ~is_odd * mixture.parent_weight / 2 / transfer.shortage
+            proba[np.arange(len(rows)), transfer.y[parents]] += share
         proba **= mixture.sharpness
         proba[is_real] = transfer.y[rows[is_real], None] == np.arange(transfer.n_scores)
         proba /= proba.sum(axis=1, keepdims=True)

@@ -18,7 +18,7 @@ from fewvote.shrinking.students.odd_rows import odd_rows
 from fewvote.shrinking.students.synthetic import Mixer, mix_sparse, nearest_neighbours
 from fewvote.shrinking.students.teacher import Teacher
 
-MIN_FEATURES, MAX_FEATURES = 512, 4096  # that a student may read, as MAX_REAL_CELLS allows
+MIN_FEATURES, MAX_FEATURES = 512, 4096  # that a student may read
 MAX_REAL_CELLS = 2**25
 MAX_REAL_ROWS = 400_000
 SYNTHETIC_ROWS_PER_ROW = 16
@@ -33,7 +33,7 @@ NEIGHBOURS = 5
 
 @dataclass
 class TransferSet:
-    """The real rows come first, and the odd ones last. Their columns are the features that matter, and then the lookups."""
+    """The real rows come first, and the odd ones last. The columns are the features that matter, then the lookups."""
 
     teacher: Teacher
     values: np.ndarray
@@ -118,7 +118,8 @@ def make_transfer_set(
     stand_ins = np.where(np.isnan(stand_ins), [_median(column) for column in real.T], stand_ins)
     binned = bins.place(values)
     usual = outputs[:n_usual, 0]
-    scale = NumberScale.linear(usual, outputs[:, 0] if behaviour.lines else None) if teacher.is_regressor else None
+    far = np.concatenate([usual, *(one.answers.ravel() for one in behaviour.responses)]) if behaviour.lines else None
+    scale = NumberScale.linear(usual, far) if teacher.is_regressor else None
     log_scale = NumberScale.logarithmic(usual) if teacher.is_regressor else None
 
     is_code = teacher.is_code[features] & np.array([len(edges) > 1 for edges in bins.edges])
@@ -181,7 +182,7 @@ def _stand_ins(teacher: Teacher, behaviour: Behaviour) -> np.ndarray:
 
 def _median(values: np.ndarray) -> float:
     known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else 0.0
+    return float(np.quantile(known, 0.5, method="nearest")) if len(known) else 0.0
 
 
 def _fill_gaps(values: np.ndarray, stand_ins: np.ndarray) -> None:

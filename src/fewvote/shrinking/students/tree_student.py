@@ -189,7 +189,7 @@ class TreeStudent:
         is_too_large = len(tree.nodes) > 2 * tree.n_leaves - 1 or tree.depth > tree.max_depth
         rivals = [] if is_too_large else [(tree, sums)]
         rivals.append(self._with_nodes(tree, nodes))
-        best, sums = max(rivals, key=lambda rival: self._gain(*rival, prices))
+        best, sums = max(rivals, key=lambda rival: self._gain(rival[0], rival[1], prices))
         tree.nodes = best.nodes
         tree.leaves = best.leaves
         values = (self.rate * self._newton_step(sums)).clip(-self.loss.max_leaf, self.loss.max_leaf)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_outlier_detector
+from sklearn.base import BaseEstimator, is_outlier_detector
 
 from fewvote.data.containers import count_rows, is_frame, take_rows
 from fewvote.data.labels import as_labels, distinct, find_codes
@@ -15,11 +15,12 @@ from fewvote.errors import InputError
 from fewvote.profile.scales import to_probabilities
 from fewvote.questions import Answer, Question
 from fewvote.runtime.sampling import seeded_rows
-from fewvote.shrinking.teachers.boosters import booster_of
+from fewvote.shrinking.teachers.boosters import Booster, booster_of
 from fewvote.shrinking.teachers.classifier import labels_for
 from fewvote.shrinking.teachers.functions import Function, function_of
 from fewvote.shrinking.teachers.model_task import task_of_model
 from fewvote.shrinking.teachers.predictor import asking
+from fewvote.shrinking.teachers.regressor import Regressor
 
 SAMPLED_ROWS = 2000
 MAX_LABELS = 20  # more whole numbers, with nothing else to go by, are a quantity
@@ -57,13 +58,18 @@ def adapted(model: Any, X: Any, y: np.ndarray | None, task: str | None) -> Adapt
     wanted = None if task is None else check_task(task)
     rows = seeded_rows(count_rows(X), SAMPLED_ROWS)
     final = unwrap(model)[1]
-    if hasattr(final, "__sklearn_tags__") and hasattr(final, "get_params") and is_outlier_detector(final):
+    if isinstance(final, BaseEstimator) and is_outlier_detector(final):
         return _of_detector(model, take_rows(X, rows), wanted)
     if function := function_of(model):
         return _of_function(function, take_rows(X, rows), y, wanted)
     own = task_of_model(model, wanted, take_rows(X, rows), None if y is None else y[rows], y)
     booster = booster_of(final)
-    return Adapted(model, own, ignores_labels=booster is not None and booster.is_ranker)
+    return Adapted(model, own, ignores_labels=own == REGRESSION and booster is not None and _is_ranker(model, booster))
+
+
+def _is_ranker(model: Any, booster: Booster) -> bool:
+    Regressor(model)  # which checks that it is fitted
+    return booster.is_ranker
 
 
 def _of_detector(model: Any, X: Any, task: Task | None) -> Adapted:

@@ -17,7 +17,7 @@ SYNTHETIC = "synthetic rows (mixtures of real ones)"
 
 
 def model_teacher(predictor: Predictor, inputs: Inputs) -> Teacher:
-    def predict(features: Any, picks: np.ndarray | None, edit: Edit | None) -> np.ndarray:
+    def predict(features: Any, picks: np.ndarray | None, edit: Edit | None = None) -> np.ndarray:
         rows = inputs.for_teacher(features, picks)
         with asking(predictor.title, SYNTHETIC):  # a column's type may not hold the cells
             rows = rows if edit is None else inputs.with_cells(rows, features, *edit)

@@ -23,7 +23,7 @@ def forest_teacher(pool: Pool, inputs: Inputs) -> Teacher:
     columns = Columns(trees.n_features)
     predictor = FastPredictor(Model(columns, (trees,), link, pool.classes))
 
-    def predict_proba(features: np.ndarray, picks: np.ndarray | None, edit: Edit | None) -> np.ndarray:
+    def predict_proba(features: np.ndarray, picks: np.ndarray | None, edit: Edit | None = None) -> np.ndarray:
         return predictor.predict_proba(columns.encode(features))
 
     return Teacher(
