@@ -1,11 +1,18 @@
 """The cache of compiled kernels, on a tiny package of its own."""
 
+import errno
 import importlib
 import os
 import subprocess
 import sys
+import tempfile
+import zipfile
+from pathlib import Path
 
 import pytest
+from numba.core.caching import IndexDataCacheFile
+
+import fewvote as fv
 
 KERNEL = """
 from fewvote.runtime.jit import kernel
@@ -94,3 +101,45 @@ def test_code_that_another_process_saved_under_the_same_name_is_not_run(package)
     for data in package.rglob("*.nbc"):
         data.write_bytes(first_version)
     assert run_afresh() == (25, False)
+
+
+def fail_with(code):
+    def fail(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    return fail
+
+
+def test_a_kernel_runs_with_no_folder_to_write_in(package, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", fail_with(errno.EROFS))  # permissions would not stop root
+    assert [run_afresh(), run_afresh()] == [(21, False), (21, False)]
+
+
+def test_a_kernel_runs_on_a_full_disk(package, monkeypatch):
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", fail_with(errno.ENOSPC))
+    assert [run_afresh(), run_afresh()] == [(21, False), (21, False)]
+
+
+@pytest.mark.parametrize("content", [b"", b"not a pickle"])
+def test_a_kernel_runs_when_a_damaged_index_cannot_be_replaced(package, content, monkeypatch):
+    run_afresh()
+    [index] = package.rglob("*.nbi")
+    index.write_bytes(content)
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", fail_with(errno.ENOSPC))
+    assert run_afresh() == (21, False)
+
+
+@pytest.mark.parametrize("name", ["app.zip", "app.pyz", "app.zip.pyz"])
+def test_fewvote_runs_its_kernels_from_an_archive(name, tmp_path):
+    folder = Path(fv.__file__).parent
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        for path in folder.rglob("*"):
+            if "__pycache__" not in path.parts:
+                archive.write(path, path.relative_to(folder.parent))
+    code = (
+        "import numpy as np; from fewvote.backends import walk; "
+        "shares = np.array([[1.0, 3.0]]); walk.normalize(shares); print(walk.__file__, *shares[0])"
+    )
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / name), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert result.stdout == f"{tmp_path / name / 'fewvote/backends/walk.py'} 0.25 0.75\n", result.stderr

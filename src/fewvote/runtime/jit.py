@@ -15,7 +15,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return _refuse
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    with suppress(RuntimeError, OSError):  # with no writable cache folder, each process compiles for itself
+    # With no writable cache folder, or in an archive that Numba does not know, each process compiles for itself.
+    with suppress(RuntimeError, OSError, ValueError):
         compiled._cache = KernelCache(function)
     return compiled
 

@@ -43,7 +43,8 @@ class KernelCache(FunctionCache):
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # as on a full disk; the next process then compiles again
+        """If it fails, as on a full disk, the next process compiles again."""
+        with suppress(Exception):  # it first reads the index, which may be damaged
             super().save_overload(sig, data)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
