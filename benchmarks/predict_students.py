@@ -20,7 +20,7 @@ import lightgbm
 import numpy as np
 import onnxruntime
 import pandas as pd
-from predict import ONE_ROW_CALLS, Predictor, best_times
+from predict import N_COLUMNS, N_LEAVES, N_TREES, NAMES, ONE_ROW_CALLS, TRAIN_ROWS, Predictor, best_times, with_ydf
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from timing import print_table
@@ -35,26 +35,22 @@ from fewvote.model.trees import Trees
 from fewvote.runtime.threads import use_threads
 from fewvote.shrinking.result import StandaloneModel
 
-N_TREES = 100
-N_LEAVES = 31
-N_COLUMNS = 20
-TRAIN_ROWS = 3000
 CLASS_COUNTS = (2, 7, 26)
-NAMES = [f"x{column}" for column in range(N_COLUMNS)]
 PEERS = {"ydf": "YDF", "daal4py": "oneDAL", "lleaves": "lleaves"}
 
 
 def small_trees(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Trees:
     """A forest's splits, nearly all with thresholds of their own, and leaves of four bits."""
     forest = RandomForestClassifier(N_TREES, max_leaf_nodes=N_LEAVES, max_samples=0.3, random_state=0).fit(X, y)
-    trees = fv.shrink(forest, X, y, method="first", max_members=N_TREES).model.trees
+    trees = fv.shrink(forest, X, y, method="first", max_members=N_TREES).model.parts[0]
     values = rng.integers(-8, 8, (len(trees.leaf_rows), trees.n_outputs), np.int8)
     values[:, 0] *= trees.n_outputs > 2
     return replace(trees, values=values, leaf_rows=np.arange(len(values)))
 
 
 def net(width: int, n_classes: int, rng: np.random.Generator) -> Net:
-    inputs = NetInputs(np.arange(N_COLUMNS), np.full(N_COLUMNS, 2), np.zeros(N_COLUMNS, int), np.zeros(N_COLUMNS, bool))
+    zeros = np.zeros(N_COLUMNS, int)
+    inputs = NetInputs(np.arange(N_COLUMNS), zeros + 2, centres=zeros, is_indicator=zeros > 0, stand_ins=zeros)
     shapes = pairwise([N_COLUMNS, width, width, 1 if n_classes == 2 else n_classes])
     weights = [rng.integers(-7, 8, shape, np.int8) for shape in shapes]
     return Net(inputs, weights, biases=list(rng.integers(-20, 20, (2, width), np.int8)), shifts=[3, 4, 7])
@@ -78,21 +74,7 @@ def tree_runtimes(
     booster = lightgbm.LGBMClassifier(n_estimators=n_rounds, **settings).fit(X, y).booster_
     runtimes: dict[str, Predictor] = {}
     if importlib.util.find_spec("ydf"):
-        import ydf
-
-        learner = ydf.GradientBoostedTreesLearner(
-            label="y",
-            num_trees=n_rounds,
-            growing_strategy="BEST_FIRST_GLOBAL",
-            max_num_nodes=N_LEAVES,
-            max_depth=-1,
-            validation_ratio=0.0,
-            early_stopping="NONE",
-            num_threads=1,
-        )
-        model = learner.train(dict(zip(NAMES, X.T.copy(), strict=True), y=y), verbose=0)
-        columns = dict(zip(NAMES, X_new.T.copy(), strict=True))
-        runtimes["YDF"] = lambda rows: model.predict(columns if rows is X_new else rows, num_threads=n_threads)
+        runtimes["YDF"] = with_ydf(X, y, X_new, n_threads)
     if importlib.util.find_spec("daal4py"):
         import daal4py
 
@@ -121,17 +103,17 @@ def measure(n_classes: int, sizes: argparse.Namespace, folder: Path) -> Iterator
     frame = pd.DataFrame(X_new.astype(np.float64), columns=NAMES)
     trees = small_trees(X, y, rng)
     students = {
-        "trees": (trees, None),
-        "net of 32 units": (None, net(32, n_classes, rng)),
-        "net of 128 units": (None, net(128, n_classes, rng)),
+        "trees": (trees,),
+        "net of 32 units": (net(32, n_classes, rng),),
+        "net of 128 units": (net(128, n_classes, rng),),
         "trees and net of 32": (trees, net(32, n_classes, rng)),
     }
-    for name, (its_trees, its_net) in students.items():
-        model = Model(Columns(N_COLUMNS, NAMES), its_trees, Link(SOFTMAX, 1 / 64), np.arange(n_classes), its_net)
+    for name, parts in students.items():
+        model = Model(Columns(N_COLUMNS, NAMES), parts, Link(SOFTMAX, 1 / 64), np.arange(n_classes))
         small = StandaloneModel(replace(model, intercepts=np.arange(n_classes)))
         both = {"fewvote": small.predict_proba, "ONNX Runtime": with_onnx_runtime(small, folder, sizes.threads)}
         np.testing.assert_allclose(*(predict(X_new) for predict in both.values()), atol=1e-5)
-        peers = {} if its_net else tree_runtimes(X, y, X_new, folder, sizes.threads)
+        peers = tree_runtimes(X, y, X_new, folder, sizes.threads) if name == "trees" else {}
         batch = best_times(both | peers, X_new)
         converting = {"ONNX Runtime": lambda rows, run=both["ONNX Runtime"]: run(rows.to_numpy(np.float32))}
         ours = batch["fewvote"]

@@ -1,11 +1,14 @@
-"""Students' own kernels give the plain predictor's scores exactly, and are loaded only when they pay."""
+"""The block kernels give the plain predictor's scores exactly, and are loaded only when they pay."""
 
 import time
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 
+import fewvote as fv
 from fewvote.backends import fast
 from fewvote.model.columns import Columns
 from fewvote.model.link import SOFTMAX, Link
@@ -114,3 +117,23 @@ def test_compiling_one_kernel_does_not_earn_the_others(monkeypatch):
     for _ in range(2):
         predictor.scores(np.zeros((1, 1), np.float32))
     assert not uses_blocks(predictor)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7, 26])
+def test_a_forests_whole_trees(n_classes):
+    X, y = make_classification(1200, 20, n_informative=12, n_classes=n_classes, random_state=0)
+    X[np.random.default_rng(0).random(X.shape) < 0.05] = np.nan
+    X = X.astype(np.float32)
+    forest = RandomForestClassifier(100, max_leaf_nodes=31, random_state=0).fit(X[:600], y[:600])
+    model = fv.shrink(forest, X[:600], y[:600], method="first", max_members=100).model
+    assert not model.has_whole_scores
+    predictor = assert_agrees(model)
+    assert uses_blocks(predictor)
+    assert_array_equal(predictor.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(predictor.predict(X), forest.predict(X))
+
+
+def test_a_probability_may_underflow_where_numpy_calls_that_an_error():
+    predictor = fast.FastPredictor(staircases(np.array([100_000, 1])))
+    with np.errstate(under="raise"):
+        assert_array_equal(predictor.predict_proba(np.zeros((1, 1), np.float32)), [[0, 1]])

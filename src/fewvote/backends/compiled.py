@@ -7,6 +7,11 @@ from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.trees import LEAF, Trees
 from fewvote.runtime._simd.lanes import padded
 
+MIN_NORMAL_LOGIT = -700  # the exponential of a lower one may underflow
+
+# Importing some libraries makes underflow an error. Allowing it takes a tenth of the time for one row.
+_exp_with_underflow = np.errstate(under="ignore")(np.exp)
+
 
 class CompiledTrees:
     def __init__(self, trees: Trees) -> None:
@@ -33,10 +38,10 @@ class CompiledTrees:
         return bool(walk.sum_trees(features, *self._tables, scores))
 
 
-@np.errstate(under="ignore")
 def apply_link(scores: np.ndarray, link: Link) -> None:
     """In place. The exponential is NumPy's, because Numba's differs from it in the last bit."""
     if link.kind == SOFTMAX:
-        walk.to_logits(scores, float(link.scale))
-        np.exp(scores, out=scores)
+        lowest = walk.to_logits(scores, float(link.scale))
+        exp = np.exp if lowest > MIN_NORMAL_LOGIT else _exp_with_underflow
+        exp(scores, out=scores)
     walk.normalize(scores)

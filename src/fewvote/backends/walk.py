@@ -59,13 +59,17 @@ def _add_leaves(
 
 
 @kernel
-def to_logits(scores: np.ndarray, scale: float) -> None:
+def to_logits(scores: np.ndarray, scale: float) -> float:
+    """In place; return the lowest."""
+    lowest = 0.0
     for row in range(len(scores)):
         top = scores[row, 0]
         for k in range(scores.shape[1]):
             top = max(top, scores[row, k])
         for k in range(scores.shape[1]):
             scores[row, k] = scale * (scores[row, k] - top)
+            lowest = min(lowest, scores[row, k])
+    return lowest
 
 
 @kernel

@@ -19,16 +19,19 @@ class BlockModel:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._formulas = [] if are_read_inline(model) else model.formulas
+        self._start = model.start.astype(np.float64)
         self._terms = list(map(self._kernel_for, model.terms))
 
     def fill(self, features: np.ndarray, scores: np.ndarray, as_proba: bool) -> bool:
         """Return False if a value that the model reads is infinite."""
         features = with_formulas(features, self._formulas)
-        scores[:] = self._model.start
-        are_finite = [term.add_scores(features, scores) for term in self._terms]
+        scores[:] = self._start
+        is_finite = True
+        for term in self._terms:
+            is_finite &= term.add_scores(features, scores)
         if as_proba:
             apply_link(scores, self._model.link)
-        return all(are_finite)
+        return is_finite
 
     def _kernel_for(self, term: Trees | Layers) -> "BlockTrees | BlockNet | PlainLayers":
         if isinstance(term, Trees):

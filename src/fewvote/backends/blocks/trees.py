@@ -15,7 +15,7 @@ from fewvote.runtime.jit import kernel
 BLOCK = BYTE_LANES
 MAX_SLOT_THRESHOLDS = 127  # a bin is a signed byte; a feature with more thresholds takes several slots
 MAX_FLOAT32_SUM = 2**24  # it holds every whole number up to this
-MIN_BLOCK_ROWS = 8  # fewer are sooner walked one by one
+MIN_BLOCK_ROWS = 8  # fewer are sooner walked one by one, with no binning
 
 SLOT = np.dtype([("first", np.int32), ("stop", np.int32), ("missing", np.float32)])  # its thresholds, and NaN's value
 SPLIT = np.dtype(
@@ -23,6 +23,7 @@ SPLIT = np.dtype(
         ("slot_start", np.int32),
         ("left", np.int32),  # the next split, or LEAF
         ("right", np.int32),
+        ("threshold", np.float32),
         ("last_left_bin", np.int8),
         ("place", np.int8),
         ("right_place", np.int8),
@@ -53,6 +54,7 @@ class BlockTrees:
         splits["slot_start"] = BLOCK * (np.cumsum(bins == 0) - 1)[test_of_split]
         splits["left"] = split_of_node[trees.left_children]
         splits["right"] = split_of_node[trees.left_children + 1]
+        splits["threshold"] = pairs.imag
         splits["last_left_bin"] = bins[test_of_split]
         splits["place"] = places[is_split]
         splits["right_place"] = places[trees.left_children + 1]
@@ -109,6 +111,7 @@ def _add_trees(
     sums = feature[BLOCK:].view(values.dtype)
     leaves = sums[n_groups * BLOCK * width :].view(np.int8)
     bins = leaves[BLOCK:]
+    unbinned = bins.view(np.float32)  # the values of a few rows fit in the place of a block's bins
     is_finite = True
     for start in range(0, len(X), BLOCK):
         count = min(BLOCK, len(X) - start)
@@ -118,19 +121,14 @@ def _add_trees(
             for row in range(count):
                 value = feature[u(row)]
                 feature[u(row)] = value if value == value else missing
-            tests = range(np.int64(slots[slot]["first"]), slots[slot]["stop"])
             if count < MIN_BLOCK_ROWS:
                 for row in range(count):
-                    value = feature[u(row)]
-                    n_below = np.int32(0)
-                    for test in tests:
-                        n_below = np.int32(n_below + (value > thresholds[u(test)]))
-                    bins[u(slot * BLOCK + row)] = n_below
+                    unbinned[u(slot * BLOCK // 4 + row)] = feature[u(row)]
             else:
                 for row in range(0, count, FLOAT_LANES):
                     part = load(feature, row)
                     counts = zeros(np.int32)
-                    for test in tests:
+                    for test in range(np.int64(slots[slot]["first"]), slots[slot]["stop"]):
                         counts = count_above(counts, part, thresholds[u(test)])
                     store(bins, slot * BLOCK + row, counts)
 
@@ -146,7 +144,7 @@ def _add_trees(
                     while index != LEAF:
                         split = splits[u(index)]
                         index = split["left"]
-                        if bins[u(split["slot_start"] + row)] > split["last_left_bin"]:
+                        if unbinned[u(split["slot_start"] // 4 + row)] > split["threshold"]:
                             leaves[row] = split["right_place"]
                             index = split["right"]
             else:
