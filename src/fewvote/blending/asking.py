@@ -117,20 +117,28 @@ def _with_gaps_filled(cells: list[Any], member: Any, n_classes: int) -> Any:
     return filled
 
 
-def next_members(
-    cascade: Cascade, decision: Decision, block: Block, asked: Collection[int], has_answered: np.ndarray
-) -> np.ndarray:
-    """For each row, the place of the member to ask next, or -1.
+def walk_rows(
+    cascade: Cascade, decision: Decision, profile: DecisionProfile, asked: Collection[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its probabilities if it stops early or else NaN, and the place of the member to ask next or -1.
 
     A member with no output on a row has abstained if it is one of `asked`, or if it has answered some row and a
     later member has an output on this one.
     """
-    present = block.present[cascade.order]
-    is_behind = np.logical_or.accumulate(present[::-1])[::-1] & has_answered[cascade.order, None]
-    needed = np.full(block.n_rows, -1)
-    walk = Walk(cascade, decision, block.n_rows)
-    for stage, member in enumerate(cascade.order):
-        if member not in asked:
-            needed[walk.is_open & ~is_behind[stage] & (needed < 0)] = member
-        walk.hear_in(block, stage)
-    return needed
+    has_answered: Any = np.ones(profile.n_members, bool) if profile.mask is None else profile.mask.any(axis=1)
+
+    def walked(block: Block) -> np.ndarray:
+        is_behind = np.logical_or.accumulate(block.present[cascade.order[::-1]])[::-1]
+        needed = np.full(block.n_rows, -1)
+        walk = Walk(cascade, decision, block.n_rows)
+        for stage, member in enumerate(cascade.order):
+            if not walk.is_open.any():
+                break
+            if member not in asked:
+                has_abstained = is_behind[stage] & has_answered[member]
+                needed[walk.is_open & ~has_abstained & (needed < 0)] = member
+            walk.hear_in(block, stage)
+        return np.column_stack([np.where(walk.is_open[:, None], np.nan, walk.proba), needed])
+
+    table = profile.blocks.stack(walked)
+    return table[:, :-1].copy(), table[:, -1].astype(np.intp)

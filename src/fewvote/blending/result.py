@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fewvote.blending import file_format as blend_format
-from fewvote.blending.asking import Answers, collect, next_members
+from fewvote.blending.asking import Answers, collect, walk_rows
 from fewvote.data.files.suffixes import check_model_name
 from fewvote.errors import Argument, InputError
 from fewvote.model.arrays import Arrays
@@ -92,20 +91,20 @@ class Blend:
 
     def predict(self, profile: Any) -> np.ndarray:
         if self.decision_ is None and self.cascade_ is None:
-            return self.rule_.predict(self._aligned(profile))
+            return self.rule_.predict(self._aligned(profile)[0])
         return self.decide(np.asarray(self._reported(profile)))
 
     def combine(self, profile: Any) -> np.ndarray:
         """The rule's probabilities, before any decision; on a row that stops early, their estimate at that point."""
-        aligned = self._aligned(profile)
+        aligned, lacking = self._aligned(profile)
         if self.cascade_ is None:
             return self.rule_.combine(aligned)
-
-        def walked(block: Block) -> np.ndarray:
-            walk = Walk.through(self.cascade, self.decision_ or LIKELIEST, block)
-            return np.where(walk.is_open[:, None], np.nan, walk.proba)
-
-        early = aligned.blocks.stack(walked)
+        early, needed = self._walk(aligned, asked=set(self.members_) - set(lacking))
+        if len(needed := needed[needed >= 0]):
+            raise InputError(
+                f"{len(needed):,} rows still need members that the profile lacks, "
+                f"such as {self.members_[needed[0]]!r}. `needs` says which for each row."
+            )
         still_open = np.flatnonzero(np.isnan(early[:, 0]))
         whole = aligned.select(self.cascade_.whole_members.tolist())
         early[still_open] = self.rule_.predict_proba(whole.take(still_open))
@@ -120,7 +119,7 @@ class Blend:
         answers = {} if answers is None else answers
         if check_count(n_rows, "n_rows", minimum=0) == 0:
             return self.decide(np.zeros((0, len(self.classes_))))
-        walk = Walk(self.cascade, self.decision_ or LIKELIEST, n_rows)
+        walk = Walk(self.cascade, self._decision, n_rows)
         try:
             heard = collect(get, walk, self.members_, self._read_member, answers)
         except BaseException as error:
@@ -142,18 +141,13 @@ class Blend:
             raise InputError(
                 Argument("asked"), f" names {preview(unknown)}, but the members are {preview(members, 12)}."
             )
-        places = {place for place, member in enumerate(members) if member in asked}
-        aligned = self._aligned(profile, is_partial=True)
-        has_answered: Any = np.ones(len(members), bool) if aligned.mask is None else aligned.mask.any(axis=1)
-        decision = self.decision_ or LIKELIEST
-        next_of = partial(next_members, self.cascade, decision, asked=places, has_answered=has_answered)
-        return np.array([*members, None], object)[aligned.blocks.stack(next_of)]
+        aligned, _ = self._aligned(profile, is_partial=True)
+        _, needed = self._walk(aligned, asked)
+        return np.array([*members, None], object)[needed]
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         """What `predict` gives for rows with these probabilities."""
-        if self.decision_ is None:
-            return self.classes_[proba.argmax(axis=1)]
-        return self.decision_.answers(proba, self.classes_)
+        return self._decision.answers(proba, self.classes_)
 
     def save(self, path: Any) -> None:
         """Write the model file, atomically."""
@@ -179,13 +173,20 @@ class Blend:
     def __repr__(self) -> str:
         return f"Blend({self.rule_.name} of {preview(self.members_)})"
 
+    @property
+    def _decision(self) -> Decision:
+        return self.decision_ or LIKELIEST
+
     def _check_has_classes(self, method: str) -> None:
         if self.takes_numbers:
             raise InputError(f"{method} is for classes, but this blend predicts numbers. Call predict.")
 
     def _reported(self, profile: Any) -> np.ndarray:
-        proba = self.combine(profile)
-        return proba if self.decision_ is None else self.decision_.reported(proba)
+        return self._decision.reported(self.combine(profile))
+
+    def _walk(self, aligned: DecisionProfile, asked: Collection[Any]) -> tuple[np.ndarray, np.ndarray]:
+        places = {place for place, member in enumerate(self.members_) if member in asked}
+        return walk_rows(self.cascade, self._decision, aligned, places)
 
     def _profile_of(self, given: Any, members: list[str] | None) -> DecisionProfile:
         if not self.takes_numbers:
@@ -198,15 +199,15 @@ class Blend:
         profile = profile_of_outputs({member: outputs}, classes=self.classes_, takes_votes=self.takes_votes)
         return self._as_fitted(profile).as_block()
 
-    def _aligned(self, given: Any, is_partial: bool = False) -> DecisionProfile:
+    def _aligned(self, given: Any, is_partial: bool = False) -> tuple[DecisionProfile, list[str]]:
+        """The kept members' outputs as the rule takes them, and the names of those that were not given."""
+        lacking = []
         may_lack = is_partial or self.cascade_ is not None
         wanted = names_given(given, self.names_) if may_lack else self.names_
         profile = self._profile_of(given, wanted)
         if self.names_ is not None and profile.named:
             lacking = [name for name in self.names_ if name not in profile.names] if may_lack else []
             profile = profile.with_absent(lacking).select_named(self.names_, needed_by="the blend")
-            if lacking and not is_partial:
-                self._check_not_needed(profile, lacking)
         elif profile.n_members == self.n_members_in_:
             profile = profile.select(self.indices_.tolist())
         elif profile.n_members != len(self.indices_):
@@ -214,15 +215,7 @@ class Blend:
                 f"The profile has {profile.n_members} members, but the blend takes all {self.n_members_in_} "
                 f"or the {len(self.indices_)} that it kept."
             )
-        return profile if self.takes_numbers else self._as_fitted(profile)
-
-    def _check_not_needed(self, profile: DecisionProfile, lacking: list[str]) -> None:
-        needed = self.needs(profile, asked=set(self.members_) - set(lacking))
-        if len(open_rows := np.flatnonzero(np.isin(needed, lacking))):
-            raise InputError(
-                f"{len(open_rows):,} rows still need members that the profile lacks, such as {needed[open_rows[0]]!r}. "
-                "`needs` says which for each row."
-            )
+        return profile if self.takes_numbers else self._as_fitted(profile), lacking
 
     def _as_fitted(self, profile: DecisionProfile) -> DecisionProfile:
         if profile.source.hard and not self.takes_votes:

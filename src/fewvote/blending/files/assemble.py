@@ -61,6 +61,35 @@ def members_in(files: list[Contents]) -> set[str]:
     return named.union(*map(_voters, files))
 
 
+class Grid:
+    """A cell for each member and row, which the files' lines fill. Lines that share a cell must agree."""
+
+    def __init__(self, members: list[str], n_rows: int) -> None:
+        self._position = {member: i for i, member in enumerate(members)}
+        self._n_rows = n_rows
+        self._repeats: dict[Contents, int] = {}
+        self.has_scores = np.zeros((len(members), n_rows), bool)
+
+    def cells(self, file: Contents, output: MemberOutput) -> np.ndarray:
+        """Each line's cell, which is negative for a voter who is left out."""
+        member = output.voters.encode(self._position) if output.voters else self._position[output.name]
+        return np.asarray(member, np.int64) * self._n_rows + file.rows
+
+    def put_votes(self, file: Contents, cells: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
+        _check_earlier(file, cells, codes, out, out[cells] != _ABSENT, "vote by this voter")
+        self._repeats[file] = scatter(file, cells, codes, out, "vote")
+
+    def put_scores(self, file: Contents, cells: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
+        is_filled = self.has_scores.ravel()
+        _check_earlier(file, cells, scores, out, is_filled[cells], "prediction by this member")
+        self._repeats[file] = scatter(file, cells, scores, out, "prediction")
+        is_filled[cells[cells >= 0]] = True
+
+    def note_repeats(self, notes: list[str]) -> None:
+        if n_repeats := sum(self._repeats.values()):
+            notes.append(f"Repeated lines of predictions that agree, and count once: {n_repeats:,}.")
+
+
 def assemble_profile(
     files: list[Contents], members: list[str], n_rows: int, classes: ClassLabels, values: str | None, notes: list[str]
 ) -> DecisionProfile:
@@ -72,34 +101,23 @@ def assemble_profile(
     shape = len(members), n_rows
     is_single = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in scores.values())
     proba = np.zeros((*shape, len(classes) if scores else 0), np.float32 if is_single else np.float64)
-    has_proba = np.zeros(shape, bool)
     votes = np.full(shape, _ABSENT, np.int16)
-    position = {member: i for i, member in enumerate(members)}
+    grid = Grid(members, n_rows)
     strays = []
-    n_repeats = 0
     for file in files:
         for output in file.outputs:
-            member = output.voters.encode(position) if output.voters else np.full(file.n_lines, position[output.name])
-            cells = member.astype(np.int64) * n_rows + file.rows  # negative for a voter who is left out
+            cells = grid.cells(file, output)
             if isinstance(output.values, Categorical):
                 codes = _encode_votes(file, output.name, output.values, classes)
                 if output.voters:
                     cells = _without_changed_votes(file, cells, codes, notes)
-                flat: np.ndarray = votes.ravel()
-                check_earlier(file, cells, codes, flat, flat[cells] != _ABSENT, "vote by this voter")
-                repeats = scatter(file, cells, codes, flat, "vote")
+                grid.put_votes(file, cells, codes, votes.ravel())
                 for line in np.flatnonzero((codes == _STRAY) & (cells >= 0))[:1]:
                     strays.append(f"{output.values.spelling(line)!r} at {file.place(line)}")
             else:
                 own = _probabilities(file, output, output.values, classes, values, notes)
-                own = own.astype(proba.dtype, copy=False)
-                flat = proba.reshape(-1, len(classes))
-                check_earlier(file, cells, own, flat, has_proba.ravel()[cells], "prediction by this member")
-                repeats = scatter(file, cells, own, flat, "prediction")
-                has_proba.ravel()[cells[cells >= 0]] = True
-        n_repeats += repeats if file.outputs else 0
-    if n_repeats:
-        notes.append(f"Repeated lines of predictions that agree, and count once: {n_repeats:,}.")
+                grid.put_scores(file, cells, own.astype(proba.dtype, copy=False), proba.reshape(-1, len(classes)))
+    grid.note_repeats(notes)
     if strays:
         notes.append(f"Votes outside the classes, which abstain: {(votes == _STRAY).sum():,}, such as {strays[0]}.")
     has_vote = votes >= 0
@@ -108,7 +126,7 @@ def assemble_profile(
     if has_vote.any():
         proba[has_vote] = votes[has_vote][:, None] == np.arange(len(classes))
         notes.append(f"Members that give labels, read as probabilities of 0 and 1: {has_vote.any(axis=1).sum():,}.")
-    return DecisionProfile(proba, classes.labels, members, has_proba | has_vote)
+    return DecisionProfile(proba, classes.labels, members, grid.has_scores | has_vote)
 
 
 def assemble_truth(files: list[Contents], n_rows: int, classes: ClassLabels, notes: list[str]) -> np.ndarray:
@@ -217,7 +235,7 @@ def _count_repeats(cells: np.ndarray) -> int:
     return int(np.count_nonzero(np.diff(np.sort(cells)) == 0))
 
 
-def check_earlier(
+def _check_earlier(
     file: Contents, cells: np.ndarray, values: np.ndarray, out: np.ndarray, is_filled: np.ndarray, what: str
 ) -> None:
     """Several files of lines may speak for one member, but must agree."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewvote.blending.files.assemble import check_earlier, count_truth, in_column, scatter
+from fewvote.blending.files.assemble import Grid, count_truth, in_column, scatter
 from fewvote.blending.files.column import Column
 from fewvote.blending.files.contents import Contents, MemberOutput, all_scores
 from fewvote.blending.files.evidence import Evidence
@@ -51,23 +51,17 @@ def assemble_numbers(
     is_skipped = ~is_predicted if may_skip_rows and is_predicted.any() else np.zeros(n_rows, bool)
 
     numbers = np.zeros(len(members) * n_rows)
-    is_filled = np.zeros(len(numbers), bool)
-    position = {member: i for i, member in enumerate(members)}
-    repeats = {}
+    grid = Grid(members, n_rows)
     for file, output, values in outputs:
-        member = output.voters.encode(position) if output.voters else np.full(file.n_lines, position[output.name])
-        cells = np.where(is_skipped[file.rows], -1, member.astype(np.int64) * n_rows + file.rows)
+        cells = np.where(is_skipped[file.rows], -1, grid.cells(file, output))
         _check_finite(file, output, values, cells >= 0)
-        check_earlier(file, cells, values, numbers, is_filled[np.maximum(cells, 0)], "prediction by this member")
-        repeats[file.path] = scatter(file, cells, values, numbers, "prediction")
-        is_filled[cells[cells >= 0]] = True
-    if n_repeats := sum(repeats.values()):
-        notes.append(f"Repeated lines of predictions that agree, and count once: {n_repeats:,}.")
+        grid.put_scores(file, cells, values, numbers)
+    grid.note_repeats(notes)
     if is_skipped.any():
         notes.append(
             f"Rows that no member predicts, as in a split by time, which are not scored: {is_skipped.sum():,}."
         )
-    mask = None if is_filled.all() else is_filled.reshape(-1, n_rows)
+    mask = None if grid.has_scores.all() else grid.has_scores
     return DecisionProfile.from_numbers(numbers.reshape(-1, n_rows), members, mask)
 
 

@@ -1,7 +1,6 @@
 """The recipes for members that predict numbers. Each sees only the rows that it is given."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +12,11 @@ from fewvote.blending.search.recipe import (
     SIZES,
     Recipe,
     fitted,
-    heaviest,
+    of_rule,
     plain,
     simplest_first,
     sizes_up_to,
+    thinned,
 )
 from fewvote.profile import Labelled
 from fewvote.rules import Mean, Median, NonNegativeLeastSquares, RidgeStacking, Rule, TrimmedMean
@@ -34,16 +34,12 @@ def number_recipes(
     climb = Climb(data, objective)
     found = [Recipe("best member", climb.best, Mean(), 1, is_eligible=rule is None)]
     if rule is not None:
-        for size in sizes_up_to(FIXED_RULE_SIZES, max_members):
-            found.append(fitted(f"{rule.name.replace('_', ' ')} of {size}", climb.first(size), deepcopy(rule), data))
+        found += [of_rule(rule, climb.first(size), data) for size in sizes_up_to(FIXED_RULE_SIZES, max_members)]
         return simplest_first(found, max_members)
     found.append(plain(data.profile))
     if max_members > 2:
         members = climb.first(max_members)
-        found += [
-            fitted(f"{title} of {len(members)}", members, own, data)
-            for title, own in (("median", Median()), ("trimmed mean", TrimmedMean()))
-        ]
+        found += [of_rule(Median(), members, data), of_rule(TrimmedMean(), members, data)]
     if max_members > 1:
         found += climb.weighted_means(sizes_up_to(SIZES[:3], min(max_members, GREEDY_STEPS)))
     for error in [objective.error] if objective.error else ["squared", "absolute"]:
@@ -54,13 +50,9 @@ def number_recipes(
 def _least_squares(data: Labelled, error: str, climb: "Climb", max_members: int) -> Iterator[Recipe]:
     by = "" if error == "squared" else f", by {error} error"
     everyone = fitted("", climb.ranked[:MAX_FITTED_MEMBERS], NonNegativeLeastSquares(error), data)
-    fit = everyone
-    for size in reversed(sizes_up_to((1, *SIZES[:4]), min(max_members, MAX_FITTED_MEMBERS))):
-        # Each size drops the lightest members of the one above.
-        kept = heaviest(fit.rule.importances(len(fit.members)) * climb.spreads[fit.members], size)
-        if len(kept) < len(fit.members):
-            fit = fitted("", fit.members[kept], NonNegativeLeastSquares(error), data)
-        yield replace(fit, title=f"non-negative least squares of up to {size}{by}", size=size)
+    sizes = sizes_up_to((1, *SIZES[:4]), min(max_members, MAX_FITTED_MEMBERS))
+    title = "non-negative least squares of up to {}" + by
+    yield from thinned(everyone, NonNegativeLeastSquares(error), sizes, title, data, climb.spreads)
     if max_members > 1:
         members = everyone.members if len(everyone.members) <= max_members else climb.first(max_members)
         title = f"ridge stacking of {len(members)}"

@@ -1,5 +1,7 @@
 """A recipe is a way to choose members and a rule, which `blend` follows again in every fold."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +38,22 @@ def fitted(title: str, members: np.ndarray, rule: Rule, data: Labelled) -> Recip
     members = np.sort(members)
     rule.fit(data.profile.select(members.tolist()), data.truth, data.sample_weight)
     return Recipe(title, members, rule, len(members))
+
+
+def of_rule(rule: Rule, members: np.ndarray, data: Labelled, remark: str = "") -> Recipe:
+    """It fits a copy of the rule, and takes its title from it."""
+    return fitted(f"{rule.name.replace('_', ' ')} of {len(members)}{remark}", members, deepcopy(rule), data)
+
+
+def thinned(
+    fit: Recipe, rule: Rule, sizes: list[int], title: str, data: Labelled, spreads: np.ndarray
+) -> Iterator[Recipe]:
+    """Each size drops the lightest members of the one above. A member weighs its importance times its spread."""
+    for size in reversed(sizes):
+        kept = heaviest(fit.rule.importances(len(fit.members)) * spreads[fit.members], size)
+        if len(kept) < len(fit.members):
+            fit = fitted("", fit.members[kept], deepcopy(rule), data)
+        yield replace(fit, title=title.format(size), size=size)
 
 
 def heaviest(weights: np.ndarray, size: int) -> np.ndarray:

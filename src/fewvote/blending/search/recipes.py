@@ -1,7 +1,6 @@
 """The recipes for probabilities and votes. Each sees only the rows that it is given."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +13,11 @@ from fewvote.blending.search.recipe import (
     Recipe,
     fitted,
     heaviest,
+    of_rule,
     plain,
     simplest_first,
     sizes_up_to,
+    thinned,
 )
 from fewvote.ensemble.pruning.greedy import GreedyPruningClassifier
 from fewvote.ensemble.pruning.rank_metrics import individual_error
@@ -71,8 +72,7 @@ def _for_rule(data: Labelled, rule: Rule, max_members: int, best: np.ndarray) ->
     sizes = sizes_up_to(FIXED_RULE_SIZES, max_members)
     order = _greedy_order(data.as_votes() if takes_votes else data, "brier", sizes)
     for size in sizes:
-        members = best if size == 1 else order[:size]
-        yield fitted(f"{rule.name.replace('_', ' ')} of {size}", members, deepcopy(rule), data)
+        yield of_rule(rule, best if size == 1 else order[:size], data)
 
 
 def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n_rows: int) -> Iterator[Recipe]:
@@ -80,16 +80,12 @@ def _for_probabilities(data: Labelled, objective: Objective, max_members: int, n
     yield from _climbed(data, "log_loss", GREEDY_STEPS, sizes if max_members > 1 else [])
     shortlist = _greedy(data, "log_loss", min(data.profile.n_members, SIZES[-1] if max_members > 8 else 16))[0]
     log_pool = fitted("", shortlist, LogPool(), data)
-    for size in reversed([size for size in sizes if size > 1]):
-        # Each size drops the lightest members of the one above.
-        kept = heaviest(log_pool.rule.importances(len(log_pool.members)), size)
-        if len(kept) < len(log_pool.members):
-            log_pool = fitted("", log_pool.members[kept], LogPool(), data)
-        yield replace(log_pool, title=f"log pool of up to {size}", size=size)
+    several = [size for size in sizes if size > 1]
+    yield from thinned(log_pool, LogPool(), several, "log pool of up to {}", data, np.ones(data.profile.n_members))
     if not (objective.is_tuned or objective.reads == "ranks") or data.profile.n_classes > 2:
-        yield fitted("log pool of 1", shortlist[:1], LogPool(), data)
+        yield of_rule(LogPool(), shortlist[:1], data)
     if (size := _stackable(data, min(max_members, 8), n_rows)) > 1:
-        yield fitted(f"stacking of {size}", shortlist[:size], Stacking(penalty=1), data)
+        yield of_rule(Stacking(penalty=1), shortlist[:size], data)
     if objective.reads == "ranks" and max_members > 1:
         yield _climbed_on_auc(data, shortlist[:MAX_CLIMBED_MEMBERS], min(max_members, MAX_RANKED_MEMBERS))
     if objective.reads == "ranks" and data.profile.n_classes == 2 and max_members > 1:
@@ -163,10 +159,10 @@ def _for_votes(data: Labelled, max_members: int, n_rows: int) -> Iterator[Recipe
         has_few_classes = size * data.profile.n_classes**2 <= MAX_BAYES_CELLS
         for rule in [Majority(), WeightedMajority(), *([NaiveBayes()] if has_few_classes else [])]:
             if size < n_members or rule.learns:
-                yield fitted(f"{rule.name.replace('_', ' ')} of {size}", members, rule, data)
+                yield of_rule(rule, members, data)
         if size in [size for size in sizes if size <= stacked][-2:]:
             for penalty in VOTE_PENALTIES:
-                yield fitted(f"stacking of {size}, penalty {penalty}", members, Stacking(penalty=penalty), data)
+                yield of_rule(Stacking(penalty=penalty), members, data, f", penalty {penalty}")
 
 
 def _stackable(data: Labelled, max_members: int, n_rows: int) -> int:
