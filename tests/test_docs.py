@@ -23,6 +23,7 @@ from fewvote.ensemble.pruning.greedy_metrics import GreedyMetric
 from fewvote.ensemble.pruning.methods import methods
 from fewvote.ensemble.pruning.pair_metrics import PairMetric
 from fewvote.ensemble.pruning.rank_metrics import RankMetric
+from fewvote.model.file_format import PARTS, STEPS
 from fewvote.rules.base import RULES
 from tests.helpers.commands import run
 
@@ -120,7 +121,7 @@ def test_an_example_draws_a_picture_of_the_manual(script, clean_slate):
     assert (DOCS / "images" / picture.name).is_file()
 
 
-@every_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_resolve(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose_of(page)):
         path, _, anchor = link.partition("#")
@@ -163,7 +164,7 @@ def test_the_reference_gives_every_public_name_with_its_parameters(module):
     [
         ("pruners.md", list(methods())),
         ("rules.md", [kind.__name__ for kind in RULES.values() if kind.__module__.startswith("fewvote.")]),
-        ("reports.md", fv.plot.__all__),
+        ("api.md", fv.plot.__all__),
         ("api.md", [f"fewvote {name}" for name in COMMANDS]),
     ],
     ids=["methods", "rules", "plots", "commands"],
@@ -178,6 +179,11 @@ def test_the_architecture_gives_the_layers_that_are_enforced():
     section = text_of(DOCS / "architecture.md").split("\n## Layers")[1].split("\n## ")[0]
     written = [re.findall(r"\w+", cell) for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)]
     assert written == [layer.split(" | ") for layer in enforced if layer != "__main__"]
+
+
+def test_the_architecture_names_every_step_and_part():
+    steps, parts = (", ".join(kind.__name__ for kind in kinds) for kinds in (STEPS, PARTS))
+    assert f"steps ({steps}) + parts ({parts})" in text_of(DOCS / "architecture.md")
 
 
 def test_the_files_that_the_architecture_names_exist():
