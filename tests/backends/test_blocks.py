@@ -113,7 +113,7 @@ def test_the_kernels_wait_for_many_calls_or_many_rows(seed, n_rows, n_calls, mon
 def test_compiling_one_kernel_does_not_earn_the_others(monkeypatch):
     monkeypatch.setattr(fast.PlainBudget, "block_seconds", 0.01)
     predictor = fast.FastPredictor(staircases(np.array([3, 5])))
-    monkeypatch.setattr(predictor, "_fill", lambda *_: time.sleep(0.02) or True)
+    monkeypatch.setattr(predictor._compiled, "fill", lambda *_: time.sleep(0.02) or True)
     for _ in range(2):
         predictor.scores(np.zeros((1, 1), np.float32))
     assert not uses_blocks(predictor)

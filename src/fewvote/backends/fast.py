@@ -4,17 +4,15 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from fewvote.model.formula import with_formulas
+from fewvote.model.formula import Formula, with_formulas
+from fewvote.model.link import Link
 from fewvote.model.model import Model
 from fewvote.model.trees import Trees
 from fewvote.runtime.threads import thread_count, thread_map
-
-if TYPE_CHECKING:
-    from fewvote.backends.blocks.model import BlockModel
 
 TASK_STEPS = 2**19  # rows x trees in one thread's task; smaller jobs start no threads
 MIN_TASK_ROWS = 4096
@@ -27,6 +25,7 @@ BLOCK_TASK_FACTOR = 2  # the block kernels are faster, so a task needs more rows
 MAX_BLOCK_LEAVES = 256  # a byte names a leaf
 
 Fill = Callable[[np.ndarray, np.ndarray, bool], bool]
+ApplyLink = Callable[[np.ndarray, Link], None]  # in place
 
 
 class PlainBudget:
@@ -34,6 +33,28 @@ class PlainBudget:
 
     seconds = 0.3 if find_spec("numba") else np.inf  # the light install has no Numba
     block_seconds = seconds  # the same for nets and small trees, before they pay for the block kernels
+
+
+class Kernels:
+    """A model's terms and link in one back end's form. `formulas` are those that its terms do not work out."""
+
+    def __init__(self, model: Model, formulas: list[Formula], terms: list[Any], apply_link: ApplyLink) -> None:
+        self._start = model.start.astype(np.float64)
+        self._link = model.link
+        self._formulas = formulas
+        self._terms = terms
+        self._apply_link = apply_link
+
+    def fill(self, features: np.ndarray, scores: np.ndarray, as_proba: bool) -> bool:
+        """Return False if a value that the model reads is infinite."""
+        features = with_formulas(features, self._formulas)
+        scores[:] = self._start
+        is_finite = True
+        for term in self._terms:
+            is_finite &= term.add_scores(features, scores)
+        if as_proba:
+            self._apply_link(scores, self._link)
+        return is_finite
 
 
 class FastPredictor:
@@ -69,7 +90,7 @@ class FastPredictor:
             PlainBudget.seconds = 0
         if self._suits_blocks:
             PlainBudget.block_seconds -= plain_seconds  # not the clock's, which may include compiling
-        return self._in_tasks(self._fill, self._task_rows, features, as_proba)
+        return self._in_tasks(self._compiled.fill, self._task_rows, features, as_proba)
 
     def _run_plain(self, features: np.ndarray, as_proba: bool) -> np.ndarray:
         start = perf_counter()
@@ -94,29 +115,26 @@ class FastPredictor:
             self.model.check_finite(features)
         return result
 
-    def _fill(self, features: np.ndarray, scores: np.ndarray, as_proba: bool) -> bool:
-        """Return False if a value that the model reads is infinite."""
-        features = with_formulas(features, self.model.formulas)
-        scores[:] = self.model.start
-        are_finite = [term.add_scores(features, scores) for term in self._compiled]
-        if as_proba and self._n_trees:
-            from fewvote.backends.compiled import apply_link
-
-            apply_link(scores, self.model.link)
-        elif as_proba:
-            scores[:] = self.model.link(scores)
-        return all(are_finite)
-
     @cached_property
-    def _compiled(self) -> list[Any]:
+    def _compiled(self) -> Kernels:
+        model = self.model
         if not self._n_trees:
-            return self.model.terms
-        from fewvote.backends.compiled import CompiledTrees  # Numba is slow to import
+            return Kernels(model, model.formulas, model.terms, _apply_plain_link)
+        from fewvote.backends.compiled import CompiledTrees, apply_link  # Numba is slow to import
 
-        return [CompiledTrees(term) if isinstance(term, Trees) else term for term in self.model.terms]
+        terms = [CompiledTrees(term) if isinstance(term, Trees) else term for term in model.terms]
+        return Kernels(model, model.formulas, terms, apply_link)
 
     @cached_property
-    def _blocks(self) -> "BlockModel":
-        from fewvote.backends.blocks.model import BlockModel
+    def _blocks(self) -> Kernels:
+        from fewvote.backends.blocks.features import are_read_inline
+        from fewvote.backends.blocks.model import block_term
+        from fewvote.backends.compiled import apply_link
 
-        return BlockModel(self.model)
+        model = self.model
+        formulas = [] if are_read_inline(model) else model.formulas
+        return Kernels(model, formulas, [block_term(model, term) for term in model.terms], apply_link)
+
+
+def _apply_plain_link(scores: np.ndarray, link: Link) -> None:
+    scores[:] = link(scores)
