@@ -37,20 +37,22 @@ def shrink(forest, split):
 
 
 @settings(max_examples=8)
-@given(st.sampled_from(["net", "refit", "auto"]), st.sampled_from(["flash", "bytes"]), st.integers(700, 1400))
+@given(st.sampled_from(["net", "refit", "auto"]), st.sampled_from(["flash", "bytes"]), st.integers(1100, 1800))
 def test_a_limit_on_bytes_is_met_and_used(shrink, method, unit, limit):
     size = getattr(shrink(method=method, **{f"max_{unit}": limit}), f"n_{unit}_")
     assert size <= limit
     assert method == "auto" or size > 0.75 * limit  # a trial may find that a smaller model is better
 
 
-def test_the_least_flash_is_named_and_suffices(shrink):
+@pytest.mark.parametrize("method", ["auto", "net"])
+def test_the_least_flash_is_named_and_suffices(shrink, method):
     with pytest.raises(ValueError, match="least possible") as error:
-        shrink(max_flash=20)
+        shrink(method=method, max_flash=20)
     least = int(str(error.value).split()[-2])
-    assert shrink(max_flash=least).n_flash_ <= least
-    with pytest.raises(ValueError, match="No net fits"):
-        shrink(method="net", max_flash=least)
+    assert shrink(method=method, max_flash=least).n_flash_ <= least
+
+
+def test_a_net_has_no_nodes_to_limit(shrink):
     with pytest.raises(ValueError, match="no nodes"):
         shrink(method="net", max_nodes=100)
 
@@ -97,7 +99,7 @@ def test_a_slope_beside_a_fine_grid_gets_their_sum(rng):
         def predict_proba(self, X):
             return np.c_[1 - chances(X), chances(X)]
 
-    small = fv.shrink(Teacher(), X[:3000], max_flash=1500)
+    small = fv.shrink(Teacher(), X[:3000], max_flash=2200)
     assert small.report_.method == "net+refit"
     assert np.abs(small.predict_proba(X[3000:])[:, 1] - chances(X[3000:])).mean() < 0.05
 
@@ -123,7 +125,7 @@ def test_hundreds_of_categories_take_a_byte_or_less_each(method, rng):
     X = pd.DataFrame({"shop": pd.Categorical([f"shop {code}" for code in codes]), "noise": rng.normal(size=9000)})
     train, fresh = halves(X, rng.integers(2, size=300)[codes], 6000)
     teacher = LGBMClassifier(n_estimators=40, min_data_per_group=1, cat_smooth=1, verbose=-1).fit(*train)
-    assert fv.shrink(teacher, *train, method=method, max_flash=900).score(*fresh) > 0.99
+    assert fv.shrink(teacher, *train, method=method, max_flash=1300).score(*fresh) > 0.99
 
 
 def test_a_net_reads_gaps_skewed_columns_and_large_offsets(rng):
@@ -137,7 +139,7 @@ def test_a_net_reads_gaps_skewed_columns_and_large_offsets(rng):
         def predict(self, X):
             return np.isnan(X[:, 0]) ^ (X[:, 2] > 2_000_010) ^ (X[:, 1] > 3e-9)
 
-    assert fv.shrink(Teacher(), *train, method="net", max_flash=1000).score(*fresh) > 0.97
+    assert fv.shrink(Teacher(), *train, method="net", max_flash=1700).score(*fresh) > 0.97
 
 
 def test_training_with_rounded_weights_beats_rounding_afterwards(monkeypatch):
@@ -145,7 +147,7 @@ def test_training_with_rounded_weights_beats_rounding_afterwards(monkeypatch):
     forest = forest_of(X, y)
 
     def loss():
-        nets = (fv.shrink(forest, X, y, method="net", max_flash=600, random_state=seed) for seed in range(3))
+        nets = (fv.shrink(forest, X, y, method="net", max_flash=1100, random_state=seed) for seed in range(3))
         return np.mean([log_loss(y, net.predict_proba(X)) for net in nets])
 
     monkeypatch.setattr(selection, "MIN_ROWS", np.inf)  # trials would only add noise

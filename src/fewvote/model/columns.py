@@ -177,7 +177,7 @@ class Columns:
         if self.without_gaps and features.size and np.isnan(features.min()):
             places = np.array(self.without_gaps)[np.isnan(features[:, self.without_gaps]).any(axis=0)].tolist()
             if names := [self.names[place] if self.names else place for place in places]:
-                self._warn(f"The original refused a gap, as there is in {preview(names)}. It counts as a usual value.")
+                self._warn(f"Column {preview(names)} has gaps, which the original refused. A usual value stands in.")
 
     def _warn(self, message: str) -> None:
         """Python keeps every distinct warning for ever, and a service meets new categories without end."""

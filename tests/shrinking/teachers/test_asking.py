@@ -188,7 +188,7 @@ def test_a_model_of_the_users_own_is_never_asked_by_two_threads(split):
             self.is_busy = False
             return (X[:, 0] > 0).astype(int)
 
-    original = original_of(Fragile(), split.X, split.y)
+    original = original_of(Fragile(), split.X, np.where(split.y == 2, 2, split.X[:, 0] > 0))
     assert original.teacher.n_scores == 3
     with ThreadPoolExecutor(4) as pool:
         for rows, proba in pool.map(lambda _: ask(original, split.X), range(4)):
@@ -257,12 +257,15 @@ def test_ties_and_stray_labels_are_no_threshold(rng):
     ids=["histogram", "xgboost", "lightgbm", "catboost", "calibrated forest"],
 )
 def test_monotonic_constraints_are_never_dropped(make, split):
+    def risk(model, rows):
+        return model.inplace_predict(rows) if isinstance(model, xgboost.Booster) else model.predict_proba(rows)[:, 1]
+
     X = split.X[:, :2]
     model = make(X, split.y % 2)
     small = fv.shrink(model, X, split.y % 2, max_flash=1500)
     for column in range(2):
         moved = X + np.eye(2)[column]
-        before, after = (own.predict_proba(moved)[:, 1] - own.predict_proba(X)[:, 1] for own in (model, small))
+        before, after = (risk(own, moved) - risk(own, X) for own in (model, small))
         for sign in (sign for sign in (-1, 1) if (sign * before >= 0).all()):
             assert (sign * after >= 0).all()
 

@@ -159,7 +159,7 @@ def test_text_that_a_function_reads_is_no_category():
 def test_a_pipeline_that_predicts_in_its_own_way_keeps_no_front_end():
     class Contrary(Pipeline):
         def predict_proba(self, X):
-            return super().predict_proba(X)[:, ::-1]
+            return (super().predict_proba(X) + 0.5) / 2
 
     X, y = trips()
     model = Contrary([("words", TfidfVectorizer()), ("linear", LogisticRegression())]).fit(X.city, y)

@@ -16,10 +16,10 @@ from fewvote.shrinking.search.limits import Limits
 from fewvote.shrinking.search.original import Original, bytes_of
 from fewvote.shrinking.search.segments import segment_weights
 from fewvote.shrinking.students.budget import Budget
-from fewvote.shrinking.students.net_student import shape_net
+from fewvote.shrinking.students.net_student import shape_net, smallest_net
 from fewvote.shrinking.students.plans import TREES, Plan, make_student, usual_plan
 from fewvote.shrinking.students.selection import choose_plan
-from fewvote.shrinking.students.student import Student, constant_student
+from fewvote.shrinking.students.student import Student, constant_student, reading_student
 from fewvote.shrinking.students.transfer_set import TransferSet, make_transfer_set
 
 MAX_NODES_PER_ROW = 4  # beyond this, more nodes only learn noise
@@ -30,8 +30,9 @@ MIN_AMPLE_BYTES = 4000
 MAX_AMPLE_BYTES = 256_000
 FOREST_NODES_PER_BYTE = 5
 MIN_BYTES = 400  # in fewer, code leaves no room for tables
-MIN_DEFAULT_BYTES = 1600
+MIN_LEARNED_BYTES = 1200  # by default, beside the code that reads a row
 MIN_BYTES_PER_CLASS = 100
+MAX_READING_SHARE = 0.75  # of a limit on the device, that reading a row may take
 CATCH_UP = 4  # times the ample size, for a student that trails its teacher
 TRIAL_BYTES = 3000  # at which one plan is chosen for all the sizes below the ample one
 
@@ -100,8 +101,8 @@ class Students:
             ample = min(ample, (self.original.n_nodes_ or 0) // FOREST_NODES_PER_BYTE)
         if (original_bytes := bytes_of(self.original)) is not None:
             ample = min(ample, original_bytes // 10)
-        constant_bytes = self._flash_of(self._least)
-        return max(ample, MIN_DEFAULT_BYTES, 2 * constant_bytes, MIN_BYTES_PER_CLASS * self.teacher.n_scores)
+        learned = max(MIN_LEARNED_BYTES, MIN_BYTES_PER_CLASS * self.teacher.n_scores)
+        return max(ample, self._flash_of(reading_student(self._transfer)) + learned)
 
     def _max_nodes(self, limits: Limits) -> int:
         useful = MAX_NODES_PER_ROW * self.n_rows
@@ -127,10 +128,7 @@ class Students:
             if student := make_student(self._transfer, replace(plan, family=family), budget, self.seed):
                 return Candidate(self._model(student), family)
         if TREES not in self.families:
-            raise InputError(
-                f"No net fits in {budget.max_bytes:,} bytes{' and the other limits' * bool(budget.strain_of)} here. "
-                "Raise the limit, or leave the method at auto."
-            )
+            raise InputError("No net fits these rows and limits. Leave the method at auto.")
         return Candidate(self._model(self._least), TREES)
 
     def _plan(self, budget: Budget) -> Plan:
@@ -141,11 +139,14 @@ class Students:
         return budget.allows(self._least) if TREES in self.families else bool(shape_net(self._transfer, budget.allows))
 
     def _check_room(self, limits: Limits) -> None:
-        if not limits.allow(self._model(self._least)) and self._transfer.behaviour.lines:
+        def smallest() -> StandaloneModel:
+            return self._model((TREES not in self.families and smallest_net(self._transfer)) or self._least)
+
+        if not limits.allow(smallest()) and self._transfer.behaviour.lines:
             self._transfer.behaviour.lines = []
             self.notes.append("The original follows a trend beyond its rows, but the limits leave no room for it.")
-        if not limits.allow(smallest := self._model(self._least)):
-            raise limits.too_tight(smallest)
+        if not limits.allow(smallest()):
+            raise limits.too_tight(smallest())
 
     @property
     def _least(self) -> Student:
@@ -177,6 +178,13 @@ class Students:
     def _model(self, student: Student) -> StandaloneModel:
         return self.original.student(self._transfer.behaviour, **student.fields())
 
+    def _is_dear_to_read(self, transfer: TransferSet) -> bool:
+        """A device with no hardware for doubles links kilobytes of routines for them, which take long too."""
+        if all(formula.is_whole for formula in self.teacher.formulas):
+            return False
+        costs = Costs.of(self.original.student(transfer.behaviour, **reading_student(transfer).fields()).model)
+        return max(costs.flash / (self.limits.flash or np.inf), self.limits.strain(costs)) > MAX_READING_SHARE
+
     @cached_property
     def _transfer(self) -> TransferSet:
         original = self.original
@@ -184,6 +192,12 @@ class Students:
         y = original.y if original.adapted.follows_labels and not self.teacher.is_regressor else None
         weights = original.weights * segment_weights(original.segments, len(original.rows))
         transfer = make_transfer_set(self.teacher, y, weights, np.random.default_rng(self.seed))
+        if self._is_dear_to_read(transfer):
+            transfer = make_transfer_set(self.teacher.without_doubles(), y, weights, np.random.default_rng(self.seed))
+            self.notes.append(
+                "The limits leave no room for arithmetic in doubles, so the student does without the hour of the day "
+                "and the last digits of very large numbers."
+            )
         original.behaviour = transfer.behaviour
         if transfer.n_unread:
             self.notes.append(

@@ -13,7 +13,7 @@ MAX_COLUMNS = 256  # that are asked about, the most important first
 ASKED_ROWS = 2000  # over all columns; each is asked with a dozen values
 MIN_ROWS, MAX_ROWS = 12, 200
 CONFIRMING_ROWS, CONFIRMING_VALUES = 300, 16  # for a column that seems monotonic
-ROUNDING = 1e-6  # of an answer, as a share of the answers' range
+ROUNDING = 1e-6  # of an answer, as a share of the largest
 MAX_STAND_IN_DISTANCE = 0.04
 MAX_DISTANCE_WITH_REAL_GAPS = 0.002
 MIN_JUMP = 0.1
@@ -69,12 +69,12 @@ def behaviour_of(teacher: Teacher, columns: np.ndarray, rows: np.ndarray, random
                 found.telling_gaps.add(column)
         pairs = [pair for pair in response.masses if distance(*map(response.answer_to, pair)) > MIN_JUMP]
         found.jumps += [(column, min(pair), max(pair)) for pair in pairs]
-        found.lines += lines_of(response, spread) if teacher.is_regressor else []
     if teacher.directions is not None:
         found.directions = teacher.directions
     elif teacher.n_scores <= 2:
         _find_directions(found, teacher, rows, confirming, random)
-    found.lines = [line for line in found.lines if line.slope * found.directions.get(line.column, 0) >= 0]
+    for response in found.responses if teacher.is_regressor else ():
+        found.lines += lines_of(response, spread, found.directions.get(response.column, 0))
     return found
 
 

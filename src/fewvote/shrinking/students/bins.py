@@ -10,6 +10,7 @@ MAX_BINS = 128
 MAX_ROWS = 50_000  # that the edges are taken from
 MIN_KEPT_SHARE = 0.5  # of the edges, that must stay distinct when they are rounded
 MAX_SPLITS = 200_000
+MIN_EXACT_SHARE = 1 / 32  # of the teacher's splits on a column, from which a threshold is kept exactly
 
 
 @dataclass
@@ -61,17 +62,21 @@ class Bins:
 def _edges(column: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Half follow the rows and half the teacher's thresholds, which find a rare class in a column's far tail."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    below = np.arange(len(values) - 1)
-    if len(values) > MAX_BINS:
-        splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
-        mass = (_shares(counts) + _shares(splits)).cumsum()
-        below = np.intersect1d(below, np.searchsorted(mass, np.arange(1, MAX_BINS) * mass[-1] / MAX_BINS))
-    edges = _between(values[below], values[below + 1])
-    if len(values) > MAX_BINS and len(edges) > 1:
+    if len(values) <= MAX_BINS:
+        return _between(values[:-1], values[1:])
+    splits = np.bincount(np.searchsorted(values[1:], thresholds, side="right"), minlength=len(values))
+    mass = (_shares(counts) + _shares(splits)).cumsum()
+    below = np.searchsorted(mass[:-2], np.arange(1, MAX_BINS) * mass[-1] / MAX_BINS)
+    exact = np.flatnonzero(splits[:-1] > MIN_EXACT_SHARE * max(splits.sum(), MAX_BINS))
+    return np.union1d(_moved(_between(values[below], values[below + 1])), _between(values[exact], values[exact + 1]))
+
+
+def _moved(edges: np.ndarray) -> np.ndarray:
+    """Among many values an edge may move, so that the file or C holds it in fewer bytes."""
+    if len(edges) > 1:
         gaps = np.diff(edges.astype(np.float64))
         edges = np.unique(_shortened(edges, np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 3))
-    # Among many values an edge may move, so that the file or C holds it in fewer bytes.
-    for n_zeros in (16, 8) if len(values) > MAX_BINS else ():
+    for n_zeros in 16, 8:
         if len(coarse := np.unique(_rounded(edges, n_zeros))) >= MIN_KEPT_SHARE * len(edges):
             return coarse[np.isfinite(coarse)]
     return edges

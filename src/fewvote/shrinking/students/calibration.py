@@ -52,7 +52,7 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
     logits += raises * student.unit
     sharpness = inverse_temperature(logits[first], weights[first], max_confidence)
     if guarded.any():
-        sharpness = max(sharpness, _Inflation(student, guarded).least_sharpness())
+        sharpness = _Inflation(student, guarded).tempered(sharpness)
     decision_offsets = None
     if teacher.decision_offsets is not None:
         decided = np.log(np.maximum(transfer.outputs[rows], 1e-30)) + teacher.decision_offsets
@@ -63,7 +63,10 @@ def calibrated(student: Student, held_out_confidence: float | None) -> Student:
 
 
 class _Inflation:
-    """A rare class is inflated by a high temperature, or by a student too small to tell synthetic rows from real."""
+    """A rare class is inflated by a high temperature, or by a student too small to tell synthetic rows from real.
+
+    A low temperature deflates it.
+    """
 
     def __init__(self, student: Student, guarded: np.ndarray) -> None:
         transfer = student.transfer
@@ -71,18 +74,25 @@ class _Inflation:
         self.guarded = guarded
         self.logits = student.logits(rows)
         self.weights = transfer.weights[rows]
-        self.allowed = MAX_INFLATION * self.weights @ transfer.outputs[rows]
+        self.wanted = self.weights @ transfer.outputs[rows]
 
     def excess(self, sharpness: float) -> np.ndarray:
         """By how much each guarded class's mean probability on the real rows is too high, as a logarithm."""
-        own = self.weights @ softmax(sharpness * self.logits)
-        return np.log((own + 1) / (self.allowed + 1)).clip(min=0) * self.guarded
+        return np.log((self._own(sharpness) + 1) / (MAX_INFLATION * self.wanted + 1)).clip(min=0) * self.guarded
 
-    def least_sharpness(self) -> float:
-        """The least factor on the logits, up to 1, that inflates no class."""
+    def tempered(self, sharpness: float) -> float:
+        """A factor on the logits near this one that deflates no class, as far as that inflates none."""
         factors = SHARPNESS_STEPS[SHARPNESS_STEPS <= 1]
         n_harmless = bisect_left(factors, True, key=lambda factor: bool(self.excess(factor).any()))
-        return float(factors[max(n_harmless - 1, 0)])
+        least = factors[max(n_harmless - 1, 0)]
+        factors = SHARPNESS_STEPS[(least < SHARPNESS_STEPS) & (sharpness >= SHARPNESS_STEPS)]
+        return float(next((factor for factor in factors if not self._deflates(factor)), least))
+
+    def _deflates(self, sharpness: float) -> bool:
+        return bool((self.guarded & (self._own(sharpness) + 1 < self.wanted)).any())
+
+    def _own(self, sharpness: float) -> np.ndarray:
+        return self.weights @ softmax(sharpness * self.logits)
 
 
 def synthetic_rows(transfer: TransferSet, most: int) -> np.ndarray:

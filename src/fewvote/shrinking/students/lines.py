@@ -24,10 +24,15 @@ class Line:
     reach: float
 
 
-def lines_of(response: Response, spread: float) -> Iterator[Line]:
-    """With the slope just beyond each end of the column, from as far in toward its median as the mean answer has it."""
+def lines_of(response: Response, spread: float, direction: int) -> Iterator[Line]:
+    """With the slope just beyond each end of the column, from as far in toward its median as the mean answer has it.
+
+    In a column with a `direction`, the other parts can only add to a line, so there every row must have the slope.
+    """
     values = response.values.astype(np.float64)
-    slopes = np.diff(response.answers[..., 0].mean(axis=1)) / np.diff(values)
+    row_slopes = np.diff(response.answers[..., 0], axis=0) / np.diff(values)[:, None]
+    slopes = row_slopes.mean(axis=1)
+    shortfalls = (direction * (slopes[:, None] - row_slopes)).max(axis=1, initial=0)
     is_straight = len(slopes) > 1 and np.ptp(slopes) <= MAX_BEND * np.abs(slopes).max()
     for side, end in (-1, float(response.low)), (1, float(response.high)):
         # From the median outward.
@@ -41,10 +46,10 @@ def lines_of(response: Response, spread: float) -> Iterator[Line]:
         if not (is_outer.any() and (goes_on or is_straight)):
             continue
         slope = own[is_far][0] if goes_on else own[-1]
-        is_bent = ~is_far & (~is_outer | (np.abs(own - slope) > MAX_BEND * abs(slope)))
+        is_bent = ~is_far & (~is_outer | (np.abs(own - slope) + shortfalls[::side] > MAX_BEND * abs(slope)))
         hinge = stops[is_bent][-1] if is_bent.any() else starts[0]
         reach = max(abs(end - float(response.median)), abs(stops[-1] - end) / FAR[-1])
-        if abs(slope * (stops[-1] - hinge)) > MIN_RISE * spread:
+        if abs(slope * (stops[-1] - hinge)) > MIN_RISE * spread and slope * direction >= 0:
             yield Line(response.column, hinge, side, slope, REACH * reach)
 
 

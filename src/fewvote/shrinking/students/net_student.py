@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
 MAX_WEIGHTS_PER_ROW = 8  # for each real row
 INPUTS_PER_UNIT = 2  # of a hidden layer
 INPUTS_PER_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
+INPUTS_PER_RARE_GAP = 8  # gaps that the real rows lack take weights from those rows
 KEPT_IMPORTANCE = 0.995
 KNEE_DEVIATIONS = 14  # mean absolute deviations at which an input is half squashed; fewer would bend a linear teacher
 JUMP_KNEES = 32  # between the values on either side of a jump
@@ -31,6 +33,8 @@ LEARNING_RATE = 0.015
 WEIGHT_DECAY = 0.02
 WARM_UP = 0.02  # of the steps
 UNROUNDED = 0.3  # of the steps, before the weights are rounded
+# Rounded weights flip between two levels to the last step, so ever more are fixed, and the others make up for them.
+FIXED_SHARES = {0: 0, 0.75: 0.36, 0.8: 0.64, 0.85: 0.84, 0.9: 0.96, 0.95: 1}  # by the share of the rounded steps done
 EPOCHS = 250  # over as many rows as are real
 MIN_STEPS = 1000
 MAX_STEPS = 24_000
@@ -47,18 +51,9 @@ def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow:
     A narrow net spends its bytes on reading many inputs, which suits columns that say a little each, such as words.
     """
     every_input = _net_inputs(transfer)
-    n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
     max_weights = min(MAX_WEIGHTS, MAX_WEIGHTS_PER_ROW * transfer.n_real * transfer.shortage)
     n_every = len(every_input.features)
-
-    def shaped(size: int) -> Net:
-        """C sums two units at a time, so the widths are even. A narrow net widens only once it reads every input."""
-        width = max(size - n_every, 0) + MIN_WIDTH if is_narrow else size + MIN_WIDTH
-        n_inputs = (
-            size + 1 if is_narrow else int(max(INPUTS_PER_UNIT * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs)))
-        )
-        inputs = NetInputs(**{name: part[:n_inputs] for name, part in vars(every_input).items()})
-        return _untrained(inputs, [len(inputs.features), width + width % 2, width - width % 2, n_outputs])
+    shaped = partial(_shaped, transfer, every_input, is_narrow=is_narrow)
 
     def is_too_large(size: int) -> bool:
         net = shaped(size)
@@ -70,6 +65,21 @@ def shape_net(transfer: TransferSet, fits: Callable[[Student], bool], is_narrow:
     return shaped(n_fitting - 1) if n_fitting else None
 
 
+def smallest_net(transfer: TransferSet) -> Student | None:
+    """With random weights. None if there is nothing for a net to read."""
+    every_input = _net_inputs(transfer)
+    return _student_of(transfer, _shaped(transfer, every_input, 0, False)) if len(every_input.features) else None
+
+
+def _shaped(transfer: TransferSet, every_input: NetInputs, size: int, is_narrow: bool) -> Net:
+    """C sums two units at a time, so the widths are even. A narrow net widens only once it reads every input."""
+    n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
+    width = MIN_WIDTH + (max(size - len(every_input.features), 0) if is_narrow else size)
+    n_usual = int(max(INPUTS_PER_UNIT * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs)))
+    inputs = NetInputs(**{name: part[: size + 1 if is_narrow else n_usual] for name, part in vars(every_input).items()})
+    return _untrained(inputs, [len(inputs.features), width + width % 2, width - width % 2, n_outputs])
+
+
 def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
     """A net that takes as many bytes as a trained one can."""
     random = np.random.default_rng(0)
@@ -79,7 +89,7 @@ def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
         layer.flat[0] = -MAX_LEVEL - 1
     for layer in biases:
         layer[0] = -128
-    return Net(inputs, weights, biases, [9] * len(weights))
+    return Net(inputs, weights, biases, list(range(7, 7 + len(weights))))
 
 
 def _student_of(transfer: TransferSet, net: Net) -> Student:
@@ -147,9 +157,15 @@ def _train(
     gradients = np.zeros_like(latent)
     moments = np.zeros((2, len(latent)), np.float32)
     room = np.zeros((2, len(widths), BATCH * widths.max()), np.float32)
-    for is_rounded, stage in enumerate(np.split(rates, [int(UNROUNDED * n_steps)])):
+    ranks = np.full_like(latent, np.inf)  # the lowest are fixed first, and biases never
+    for weights, _ in _layers(ranks, widths):
+        weights[:] = random.random(weights.shape)
+    starts = UNROUNDED + (1 - UNROUNDED) * np.array(list(FIXED_SHARES))
+    stages = np.split(rates, (starts * n_steps).astype(int))
+    for turn, (stage, fixed_share) in enumerate(zip(stages, [0, *FIXED_SHARES.values()], strict=True)):
         for (weights, _), (step, _) in zip(_layers(latent, widths), _layers(steps, widths), strict=True):
-            step[:] = weight_step(weights) if is_rounded else 0
+            step[:] = weight_step(weights) if turn == 1 else step
+        bounds[:, ranks < fixed_share] = parameters[ranks < fixed_share]
         for part in np.array_split(stage, len(stage) // STEPS_PER_CALL + 1):
             batches = deck[random.integers(len(deck), size=(len(part), BATCH))]
             state = latent, parameters, moments, widths
@@ -166,6 +182,7 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
     importances = transfer.importances[order]
     order = order[importances.cumsum() - importances <= KEPT_IMPORTANCE * importances.sum()]
     inputs = []
+    for_rare_gaps = []
     for column in order:
         values = transfer.values[: transfer.n_real : transfer.n_real // 20_000 + 1, column].astype(np.float64)
         jumps = [pair for feature, *pair in transfer.behaviour.jumps if feature == transfer.bins.columns[column]]
@@ -174,7 +191,8 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
             inputs.append((column, *_scaling(np.median(known), KNEE_DEVIATIONS * deviation), False))
         inputs += [(column, *_scaling(low / 2 + high / 2, (high - low) / JUMP_KNEES), False) for low, high in jumps]
         if transfer.has_gaps[column]:
-            inputs.append((column, 0, 0, True))
+            (inputs if np.isnan(values).any() else for_rare_gaps).append((column, 0, 0, True))
+    inputs += for_rare_gaps[: len(inputs) // INPUTS_PER_RARE_GAP + 1]
     features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
     unfilled = NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features))
     fills = unfilled.lower()(transfer.stand_ins[None])[0] * (is_indicator == 0)

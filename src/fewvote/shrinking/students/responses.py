@@ -9,6 +9,7 @@ from fewvote.shrinking.students.teacher import UNKNOWN, Teacher
 N_QUANTILES = 7
 FAR = (1, 4)  # beyond each end of a column's range, in distances from its median to that end
 MAX_MASSES = 2
+MIN_VALUES_WITH_MASS = 32
 MIN_MASS_SHARE = 0.005
 MIN_MASS_RATIO = 8  # of a point mass's rows to those of the column's typical value
 
@@ -79,7 +80,9 @@ def _far_values(real: np.ndarray, low: float, median: float, high: float) -> np.
 
 
 def _point_masses(real: np.ndarray) -> list[tuple[float, float]]:
+    """Among a few values, each is set apart as it is."""
     values, counts = np.unique(real, return_counts=True)
     is_mass = counts >= max(MIN_MASS_SHARE * len(real), MIN_MASS_RATIO * np.median(counts))
+    is_mass &= len(values) >= MIN_VALUES_WITH_MASS
     places = [place for place in np.argsort(-counts, kind="stable")[:MAX_MASSES] if is_mass[place]]
     return [(values[at], values[beside]) for at in places for beside in (at - 1, at + 1) if 0 <= beside < len(values)]

@@ -88,21 +88,34 @@ def score_unit(n_scores: int) -> float:
 
 def constant_student(transfer: TransferSet) -> Student:
     """The least that there is: the shares that the teacher gives the classes, or its mean and its trend."""
-    leaf = Trees(
-        tree_sizes=np.ones(1, np.int64),
-        features=np.full(1, LEAF),
-        thresholds=np.zeros(0, np.float32),
-        missing_left=np.zeros(0, bool),
-        leaf_rows=np.zeros(1, np.int64),
-        values=np.zeros((1, transfer.n_scores), np.int8),
-        n_features=transfer.values.shape[1],
-    )
+    leaf = _blank_trees(transfer, np.ones(1, np.int64), np.full(1, LEAF))
     usual = np.arange(transfer.n_usual)
     start = empty_student(transfer)
     outputs = transfer.outputs[usual]
     outputs = outputs if transfer.scale is None else transfer.scale.encode(outputs) - start.logits(usual)
     intercepts = whole_offsets(start_of(outputs, transfer.weights[usual]), start.unit)
     return replace(start if start.parts else start.adding(leaf), intercepts=intercepts)
+
+
+def reading_student(transfer: TransferSet) -> Student:
+    """It only reads the first feature and the derived ones, whose code a student pays for before it learns anything."""
+    is_derived = transfer.bins.columns >= transfer.teacher.n_columns
+    read = np.flatnonzero(is_derived | (np.arange(len(is_derived)) == 0))
+    stumps = np.c_[read, np.full((len(read), 2), LEAF)]
+    return empty_student(transfer).adding(_blank_trees(transfer, np.full(len(read), 3), stumps.ravel()))
+
+
+def _blank_trees(transfer: TransferSet, sizes: np.ndarray, features: np.ndarray) -> Trees:
+    n_splits = np.count_nonzero(features != LEAF)
+    return Trees(
+        tree_sizes=sizes,
+        features=features,
+        thresholds=np.zeros(n_splits, np.float32),
+        missing_left=np.zeros(n_splits, bool),
+        leaf_rows=np.zeros(len(features) - n_splits, np.int64),
+        values=np.zeros((1, transfer.n_scores), np.int8),
+        n_features=transfer.values.shape[1],
+    )
 
 
 def empty_student(transfer: TransferSet) -> Student:

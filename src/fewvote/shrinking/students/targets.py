@@ -41,9 +41,9 @@ def make_targets(transfer: TransferSet, mixture: Mixture, rows: np.ndarray) -> T
     synthetic_weight = total_weight * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
     weights = transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)
     if (scale := transfer.scale) is not None:
-        numbers = transfer.outputs[rows]
-        residuals = scale.encode(numbers) - empty_student(transfer).logits(rows)
-        weights *= scale.row_weights(numbers[:, 0])
+        residuals = scale.encode(transfer.outputs[rows]) - empty_student(transfer).logits(rows)
+        usual = np.where(rows < transfer.n_usual, rows, transfer.parents[rows, 0])  # or a far row would outweigh all
+        weights *= scale.row_weights(transfer.outputs[usual, 0])
         return Targets(rows, residuals.astype(np.float32), weights.astype(np.float32))
     if mixture.uses_labels and transfer.y is not None:
         share = (rows < transfer.n_usual) * mixture.parent_weight / 2 / transfer.shortage  # an odd cell changes a row

@@ -1,7 +1,7 @@
 """What distillation asks of the model that teaches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,11 @@ class Teacher:
     def is_sparse(self) -> bool:
         return not isinstance(self.features, np.ndarray)
 
+    def without_doubles(self) -> "Teacher":
+        """Its students read no feature that is derived from a fraction or from more digits than float32 has."""
+        is_single = np.r_[np.ones(self.n_columns, bool), [formula.is_whole for formula in self.formulas]] > 0
+        return replace(self, is_read=is_single if self.is_read is None else self.is_read * is_single)
+
     def on_picks(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features of these synthetic rows, and the outputs for them."""
         features = np.ascontiguousarray(np.take_along_axis(self.features, picks[:, self.sources], axis=0))
@@ -84,9 +89,10 @@ class Teacher:
     def try_edit(self, rows: np.ndarray, column: int, cells: Any) -> tuple[Any, np.ndarray] | None:
         """As `on_edited`, or None if the teacher refuses."""
         try:
-            return self.on_edited(rows, column, np.broadcast_to(cells, len(rows)))
+            features, outputs = self.on_edited(rows, column, np.broadcast_to(cells, len(rows)))
         except InputError:
             return None
+        return (features, outputs) if np.isfinite(outputs).all() else None
 
     def column(self, column: int) -> np.ndarray:
         return self.features[:, [column]].toarray()[:, 0] if self.is_sparse else self.features[:, column]
