@@ -231,8 +231,10 @@ def test_a_time_is_its_instant_in_any_zone(moment, quarters, clock):
     word = moment.astimezone(timezone(timedelta(minutes=15 * quarters))).strftime("%Y-%m-%d" + clock)
     days = np.array([to_days(word, "%Y-%m-%d")])
     assert_allclose(days * 86_400, moment.timestamp(), rtol=0, atol=1e-4)
-    assert Derived("t", "weekday").of(days) == moment.weekday()
-    assert_allclose(Derived("t", "hour").of(days), moment.hour + moment.minute / 60 + moment.second / 3600, atol=1e-7)
+    assert Derived("t", "weekday").lower()(days) == moment.weekday()
+    assert_allclose(
+        Derived("t", "hour").lower()(days), moment.hour + moment.minute / 60 + moment.second / 3600, atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("clock", ["25:00", "24:30", "12:60", "12:30:75"])

@@ -47,11 +47,12 @@ def keep_all(model, X, y, **arguments):
 
 
 def with_own(method, model):
-    def reversed_answers(self, X):
-        return getattr(type(model), method)(self, X)[::-1]
+    def favouring_the_first_class(self, X):
+        odds = type(model).predict_proba(self, X) * [2, 1, 1]
+        return self.classes_[odds.argmax(axis=1)] if method == "predict" else odds / odds.sum(axis=1, keepdims=True)
 
     own = clone(model)
-    own.__class__ = type("Homemade", (type(model),), {method: reversed_answers})
+    own.__class__ = type("Homemade", (type(model),), {method: favouring_the_first_class})
     return own
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.splits.groups import duplicate_groups
 from fewvote.runtime.sampling import seeded_rows
 
 MAX_ROWS = 2000
@@ -21,7 +22,7 @@ class Pilot:
         self.rows = seeded_rows(len(y), MAX_ROWS)
         self.X = _as_ranks(X[self.rows])
         self.y = y[self.rows]
-        self.folds = np.random.default_rng(0).permutation(len(self.y)) % N_FOLDS
+        self.folds = _dealt(len(self.y))
 
     def guesses(self) -> np.ndarray:
         """For each of `rows`, the y of a row like it in another fold. The order of y's values plays no part."""
@@ -42,11 +43,13 @@ class Pilot:
         return guesses
 
     def probabilities(self, n_classes: int) -> np.ndarray:
-        """For each of `rows`, from the other folds."""
+        """For each of `rows`, from the other folds. Copies of a row share a fold, or they would give its y away."""
+        copies = duplicate_groups(self.X, self.y)
+        folds = self.folds if copies is None else _dealt(copies.max() + 1)[copies]
         targets = self.y[:, None] == np.arange(n_classes)
         proba = np.empty(targets.shape)
-        for fold in np.unique(self.folds):
-            proba[self.folds == fold] = self._predicted(self.X, targets, self.folds == fold)
+        for fold in np.unique(folds):
+            proba[folds == fold] = self._predicted(self.X, targets, folds == fold)
         return proba
 
     def gain_from(self, columns: list[int]) -> float:
@@ -81,6 +84,10 @@ class Pilot:
         forest: Any = ExtraTreesRegressor(N_TREES, min_samples_leaf=3, max_features=min(X.shape[1], 16), random_state=0)
         forest.fit(X[~is_tested], targets[~is_tested].squeeze())
         return forest.predict(X[is_tested]).reshape(-1, targets.shape[1])
+
+
+def _dealt(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count) % N_FOLDS
 
 
 def _as_ranks(X: np.ndarray) -> np.ndarray:
