@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 import fewvote as fv
 from fewvote.model import arrays as limits
 from fewvote.model.archive import unpack
-from fewvote.model.compact import DICTIONARY, pack_compact
+from fewvote.model.compact import DICTIONARY, VERSION, pack_compact
 from tests.helpers import FIXTURES
 from tests.helpers.damage import ODD_VALUES, altered, places
 
@@ -145,7 +145,7 @@ def test_wrong_lengths_and_versions_are_named(load, monkeypatch):
         (b"<html>Not found</html>", "does not start as one does"),
         (STUDENT + b"more", "stated sizes"),
         (deflated(inflated(STUDENT) + bytes(10**6)), "stated sizes"),
-        (STUDENT[:3] + b"\3" + STUDENT[4:], "newer fewvote"),
+        (STUDENT[:3] + bytes([VERSION + 1]) + STUDENT[4:], "newer fewvote"),
     ]:
         with pytest.raises(ValueError, match=cause):
             load(content)

@@ -92,10 +92,11 @@ class Model:
         n_scores = 1 if self.classes is None else len(check_classes(self.classes))
         if not self.parts:
             raise InputError("the model has neither trees nor a net")
-        for term in self.terms:
+        for part, term in zip(self.parts, self.terms, strict=True):
             n_outputs = n_scores if n_scores != 2 or isinstance(term, Trees) else 1
             if term.n_outputs != n_outputs or term.read_features.max(initial=-1) >= self.n_features:
-                raise InputError("a part does not match the model's classes or columns")
+                name = "sum of trees" if isinstance(part, Trees) else type(part).__name__.lower()
+                raise InputError(f"the {name} does not match the model's classes or columns")
         if any(isinstance(term, Trees) and term.n_features != self.n_features for term in self.terms):
             raise InputError("the trees do not match the model's columns")
         if not all(0 <= formula.source < self.columns.n_features for formula in self.formulas):

@@ -251,6 +251,7 @@ class Trees(Part):
         _require(self.thresholds.shape == self.missing_left.shape == splits.shape, "number of splits")
         _require(not np.isnan(self.thresholds).any(), "threshold")
         _require(values.ndim == 2 and values.size and values.dtype.kind in "if", "leaf table")
+        _require(values.dtype != np.float16, "leaf type")  # none is ever saved, and sums of them overflow
         _require(len(self.leaf_rows) == len(features) - len(splits), "number of leaves")
         _require(0 <= self.leaf_rows.min() <= self.leaf_rows.max() < len(values), "leaf index")
         _require(-1e30 < float(values.min()) <= float(values.max()) < 1e30, "leaf value")
