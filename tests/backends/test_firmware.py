@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fewvote.backends.c_tables import CTables
-from fewvote.backends.stack import avr_stack_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fewvote.backends.c.costs import Costs
 from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived, input_type
+from fewvote.model.firmware import AVR, EAGER, Firmware
 from fewvote.model.net import Net, NetInputs
 from fewvote.model.trees import LEAF, Trees
 from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.exports import run_c
-from tests.helpers.firmware import CORTEX_M0, MEGA, UNO, build, frame_bytes, must_build, needs, run_on, section_sizes
+from tests.helpers.firmware import CORTEX_M0, MEGA, UNO, build, chain_bytes, must_build, needs, run_on, section_sizes
 from tests.helpers.hand_built import HAND_BUILT, hand_built, stump
-from tests.helpers.random_models import random_model, random_rows, typical_student
+from tests.helpers.random_models import random_model, random_rows, typical_student, with_trees
+from tests.helpers.simulators import COMPILERS, MISSING, measure_model
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 needs_arm = needs("arm-none-eabi-gcc", "qemu-arm")
 needs_avr = needs("avr-gcc", "simavr")
 CHIPS = [pytest.param(CORTEX_M0, marks=needs_arm, id="arm"), pytest.param(UNO, marks=needs_avr, id="avr")]
-MISSING = -(2**31)
 LABEL = "int32_t best = m_predict(row); send(&best, 4);"
 
 
@@ -39,6 +39,11 @@ def assert_labels_agree(chip, model, X, **options):
 
 def integer_rows(model, n_rows):
     return np.nan_to_num(random_rows(model, n_rows).clip(-1e9, 1e9), nan=MISSING).astype(np.int32)
+
+
+def keys_of(values):
+    """As the header handles floats: their bits less the sign, negated for a negative one."""
+    return np.sign(values).astype(np.int32) * np.abs(values).astype(np.float32).view(np.int32)
 
 
 def large_forest(n_trees):
@@ -56,7 +61,7 @@ def large_forest(n_trees):
         values=rng.integers(100, size=(26, 26)),
         n_features=2,
     )
-    return replace(stump().model, trees=trees, classes=np.arange(26))
+    return replace(stump().model, parts=(trees,), classes=np.arange(26))
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -82,9 +87,9 @@ def test_dates_need_no_wide_int():
     stump_on_each = [(1 + k, 3, True, 0, 1) for k in range(len(derived))]
     hand_built(stump_on_each, np.eye(2), columns=columns).to_c("m.h")
     keys = run_on(
-        UNO, X, f"for (int k = 0; k <= {len(derived)}; k++) {{ int32_t key = m_key(row, k); send(&key, 4); }}"
+        UNO, X, f"for (int k = 0; k <= {len(derived)}; k++) {{ int32_t key = m_key(row, false, k); send(&key, 4); }}"
     )
-    assert_array_equal(np.frombuffer(keys, np.float32).reshape(len(X), -1)[:, 1:], columns.encode(X)[:, 1:])
+    assert_array_equal(np.frombuffer(keys, np.int32).reshape(len(X), -1), keys_of(columns.encode(X)))
 
 
 @needs_avr
@@ -102,8 +107,37 @@ def test_a_model_larger_than_an_unos_ram_takes_none_of_it(seed):
 @needs_avr
 def test_a_table_beyond_the_reach_of_arrays_and_pointers_runs_on_a_mega():
     model = large_forest(27)
-    assert CTables(model).n_bytes > 2**17
+    assert Costs.of(model).program.n_bytes > 2**17
     assert_labels_agree(MEGA, model, random_rows(model, 12), language="c++")
+
+
+def large_net():
+    """Its weights take 42 kB, and its tables an odd number of bytes."""
+    rng = np.random.default_rng(0)
+    places = np.arange(100)
+    inputs = NetInputs(places % 2, places % 5, places, is_indicator=places < 0, stand_ins=places)
+    weights = [rng.integers(-8, 8, shape) for shape in [(100, 240), (240, 240), (240, 1)]]
+    net = Net(inputs, weights, [rng.integers(-99, 99, 240)] * 2, [3, 4, 6])
+    return replace(HAND_BUILT["all_zero"]().model, parts=(net,))
+
+
+def large_eager_forest():
+    model = large_forest(10)
+    return replace(with_trees(model, thresholds=np.rint(model.parts[0].thresholds)), firmware=Firmware(layout=EAGER))
+
+
+@needs_avr
+@pytest.mark.parametrize("make", [large_net, large_eager_forest, lambda: large_forest(27)])
+def test_tables_beyond_32_kb_stay_within_the_bounds_on_a_mega(make, monkeypatch):
+    monkeypatch.setitem(COMPILERS, AVR, MEGA)
+    model = make()
+    X = np.float32([[-1, -1], [3, -5]])
+    measured = measure_model(model, AVR, X, X)
+    costs = Costs.of(model, AVR)
+    assert_array_equal(measured.results, np.tile(model.predict(X), 2))
+    assert measured.flash <= costs.flash
+    assert measured.stack <= costs.stack
+    assert measured.cycles.max() <= costs.cycles
 
 
 @needs_avr
@@ -129,10 +163,10 @@ def test_probabilities_and_text_work_on_avr():
 
 
 def wide_net():
-    inputs = NetInputs(*np.zeros((3, 1), int), is_indicator=np.zeros(1, bool))
+    inputs = NetInputs(*np.zeros((3, 1), int), is_indicator=np.zeros(1, bool), stand_ins=np.zeros(1, int))
     weights = [np.ones(shape, int) for shape in [(1, 500), (500, 1), (1, 500), (500, 1)]]
     net = Net(inputs, weights, [np.zeros(width, int) for width in (500, 1, 500)], [0] * 4)
-    return StandaloneModel(replace(HAND_BUILT["all_zero"]().model, net=net))
+    return StandaloneModel(replace(HAND_BUILT["all_zero"]().model, parts=(net,)))
 
 
 @needs_avr
@@ -165,8 +199,8 @@ def test_integers_are_rounded_as_python_rounds_them():
     stump().to_c("m.h")
     near_powers = (2 ** np.arange(32)[:, None] + np.arange(-400, 400)).ravel().clip(max=2**31 - 1)
     whole = np.r_[near_powers, -near_powers].astype(np.int32)
-    body = "int32_t n; while (fread(&n, 4, 1, stdin)) { float x = m_to_float(n); fwrite(&x, 4, 1, stdout); }"
-    assert run_c(body, whole.tobytes(), flags=["-fsanitize=undefined"]) == whole.astype(np.float32).tobytes()
+    body = "int32_t n; while (fread(&n, 4, 1, stdin)) { int32_t key = m_int_key(n); fwrite(&key, 4, 1, stdout); }"
+    assert run_c(body, whole.tobytes(), flags=["-fsanitize=undefined"]) == keys_of(whole).tobytes()
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -183,7 +217,5 @@ def test_the_stack_is_within_its_bound(chip, seed):
     model = random_model(seed) if chip is CORTEX_M0 else typical_student(seed)
     small = StandaloneModel(model)
     small.to_c("m.h")
-    bound = small.n_stack_ if chip is CORTEX_M0 else avr_stack_bytes(CTables(model))
-    assert bound - 250 < frame_bytes(chip) <= bound
-    row_bytes = model.columns.count * input_type(model.columns.derived).itemsize
-    assert frame_bytes(chip, "m_predict_int") <= bound + row_bytes
+    bound = small.n_stack_ if chip is CORTEX_M0 else Costs.of(model, AVR).stack
+    assert bound - 250 < chain_bytes(chip) <= bound

@@ -11,23 +11,15 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import fewvote as fv
-from fewvote.backends import c
+from fewvote.backends.c import header
 from fewvote.shrinking.result import StandaloneModel
 from tests.helpers import FIXTURES
-from tests.helpers.firmware import CORTEX_M0, must_build, needs, section_sizes
+from tests.helpers.firmware import library_calls, needs, object_size
 from tests.helpers.hand_built import stump
 from tests.helpers.random_models import random_model, typical_student
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 needs_arm = needs("arm-none-eabi-gcc")
-
-
-def object_size(small):
-    small.to_c("m.h")
-    must_build(CORTEX_M0, "__typeof__(m_predict(0)) f(const void *row) { return m_predict(row); }", "-c")
-    text, data, bss = section_sizes(CORTEX_M0)
-    assert data == bss == 0
-    return text
 
 
 @needs_arm
@@ -36,7 +28,7 @@ def test_students_come_close_to_the_bound_and_link_no_arithmetic():
     for seed in range(24):
         small = StandaloneModel(typical_student(seed))
         slack.append(small.n_flash_ - object_size(small))
-        assert set(subprocess.check_output(["arm-none-eabi-nm", "-uj", "m.o"]).split()) <= {b"memset"}
+        assert not library_calls()
     assert min(slack) >= 0
     assert np.median(slack) < 70
 
@@ -73,11 +65,11 @@ def test_the_report_and_the_header_give_the_stack(split):
     model = BaggingClassifier(n_estimators=3, random_state=0).fit(split.X, split.y)
     small = fv.shrink(model, split.X, split.y, method="first", max_members=2)
     assert re.search(rf"stack\b.* {small.n_stack_} B", str(small.report_))
-    assert f"at most {small.n_stack_} bytes of stack".encode() in c.to_c(small.model, "m")
+    assert re.search(rf"at most .*\n.* {small.n_stack_} bytes of stack", header.to_c(small.model, "m").decode())
 
 
 def test_a_table_too_large_for_its_indices_is_refused(monkeypatch):
-    monkeypatch.setattr(c, "MAX_TABLE_BITS", 1)
+    monkeypatch.setattr(header, "MAX_TABLE_BYTES", 0)
     with pytest.raises(ValueError, match="512 MiB"):
         stump().to_c("m.h")
 

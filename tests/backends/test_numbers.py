@@ -1,7 +1,6 @@
 """Every back end and file gives a regressor the plain predictor's numbers."""
 
 import pickle
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +12,8 @@ from fewvote.backends.fast import PlainBudget
 from fewvote.errors import InputError
 from fewvote.model.link import IDENTITY, LOG, SOFTMAX, Link
 from fewvote.shrinking.result import standalone_model
-from tests.backends.test_flash import object_size
 from tests.helpers.exports import assert_exports_agree, assert_onnx_columns_agree, assert_same_numbers, run_c
-from tests.helpers.firmware import CORTEX_M0, UNO, build, frame_bytes, needs, run_on
+from tests.helpers.firmware import CORTEX_M0, UNO, build, chain_bytes, library_calls, needs, object_size, run_on
 from tests.helpers.random_models import (
     as_regressor,
     random_model,
@@ -95,8 +93,8 @@ def test_a_saved_regressor_predicts_with_numpy_alone(empty_folder):
 def test_on_arm_it_stays_within_its_bounds_and_links_no_arithmetic(seed):
     small = student(seed)
     assert 0 <= small.n_flash_ - object_size(small) < 200
-    assert set(subprocess.check_output(["arm-none-eabi-nm", "-uj", "m.o"]).split()) <= {b"memset"}
-    assert frame_bytes(CORTEX_M0) <= small.n_stack_
+    assert not library_calls()
+    assert chain_bytes(CORTEX_M0) <= small.n_stack_
     X = random_rows(small.model, 12)
     assert_same_numbers(np.frombuffer(run_on(CORTEX_M0, X, SEND)), small.model, small.model.columns.encode(X))
 

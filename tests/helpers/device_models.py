@@ -3,23 +3,30 @@
 from dataclasses import replace
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 
+import fewvote as fv
 from fewvote.backends.c.costs import Costs
 from fewvote.backends.c.link import why_double_is_needed
 from fewvote.backends.c.program import possible_layouts
 from fewvote.model.firmware import AVR, Firmware
+from fewvote.model.model import MAX_OFFSET
 from fewvote.model.net import Net
 from fewvote.model.trees import LEAF, Trees
 from tests.helpers.random_models import as_regressor, part_of, random_model, random_rows, random_shape, typical_student
 from tests.helpers.simulators import MISSING
 
+USUAL = "usual"
+ODD = "odd"  # with tables of rare widths
+FOREST = "forest"  # a few whole trees of a real one
+KINDS = (USUAL, ODD, FOREST)
 MAX_WEIGHTS = 2500  # more take long to trace, and show nothing new
 MAX_AVR_TABLES = 24_000
 MAX_AVR_STACK = 1500
 MAX_ROW_CELLS = 2000
 
 
-def device_model(seed, device):
+def device_model(seed, device, kind=USUAL):
     """None if it could not run on the simulated device."""
     rng = np.random.default_rng([seed, 1])
     model = (random_model if rng.random() < 0.4 else typical_student)(seed)
@@ -29,6 +36,10 @@ def device_model(seed, device):
         model = replace(model, parts=(_even_net(rng, net),))
     if rng.random() < 0.25:
         model = as_regressor(model, seed)
+    if kind == ODD:
+        model = _odd_model(np.random.default_rng([seed, 2]), model)
+    if kind == FOREST:
+        model = _forest(rng)
     model = replace(model, firmware=Firmware(device, str(rng.choice(possible_layouts(model)))))
     costs = Costs.of(model)
     is_too_large = costs.program.n_bytes > MAX_AVR_TABLES or costs.array_bytes > MAX_AVR_STACK
@@ -58,6 +69,53 @@ def _deep_trees(rng, model):
         missing_left=[thresholds >= 50, rng.random(n_tests) < 0.5][rng.integers(2)][tests],
         leaf_rows=rng.integers(len(trees.values), size=(~is_split).sum()),
     )
+
+
+def _odd_model(rng, model):
+    parts = []
+    for part in model.parts:
+        if isinstance(part, Trees) and part.has_whole_scores:
+            part = _odd_trees(rng, part)
+        elif isinstance(part, Net):
+            part = replace(part, biases=[own // rng.choice([1, 20]) for own in part.biases])
+        parts.append(part)
+    if model.intercepts is None:
+        return replace(model, parts=tuple(parts))
+    intercepts = (model.intercepts * rng.choice([0.01, 1, 64, 1001])).astype(int) + rng.choice([0, 0, 5000])
+    return replace(model, parts=tuple(parts), intercepts=intercepts.clip(-MAX_OFFSET, MAX_OFFSET))
+
+
+def _odd_trees(rng, trees):
+    """With wide or sparse leaves, thresholds that are large or alike, and perhaps only stumps."""
+    values = trees.values.astype(int).clip(0, 99) * rng.choice([1, 16, 301, 4096, 20_001]) + rng.choice([0, 0, 1000])
+    if rng.random() < 0.4:
+        values = values * (rng.integers(trees.n_outputs, size=(len(values), 1)) == np.arange(trees.n_outputs))
+    thresholds = trees.thresholds.clip(-3e4, 3e4)
+    choices = [thresholds, thresholds * 2**14, np.rint(thresholds) % 9 + 128, np.rint(thresholds) + 0.5]
+    trees = replace(trees, values=values, step=1, thresholds=choices[rng.integers(len(choices))])
+    n_stumps = min(int(rng.choice([0, 0, 0, 1, 3, 30])), len(trees.thresholds))
+    if not n_stumps:
+        return trees
+    return replace(
+        trees,
+        tree_sizes=np.full(n_stumps, 3),
+        features=np.c_[trees.features[trees.features != LEAF][:n_stumps], np.full((n_stumps, 2), LEAF)].ravel(),
+        thresholds=trees.thresholds[:n_stumps],
+        missing_left=trees.missing_left[:n_stumps],
+        leaf_rows=rng.integers(len(values), size=2 * n_stumps),
+    )
+
+
+def _forest(rng):
+    """On readings or on fractions. Trees that are fully grown cast votes, and others give shares."""
+    n_rows = int(rng.choice([40, 200, 900]))
+    X = rng.normal(rng.choice([0, 4]), 1, (n_rows, rng.choice([3, 12, 60])))
+    X = [X, np.rint(X * 3), np.rint(X * 100), np.rint(X * 4000)][rng.integers(4)]
+    ranks = (X[:, :3].sum(axis=1) + rng.normal(0, X.std() / 4, n_rows)).argsort().argsort()
+    y = ranks * rng.choice([2, 3, 4, 7, 20]) // n_rows
+    max_depth = [None, None, None, 4][rng.integers(4)]
+    forest = RandomForestClassifier(13, max_depth=max_depth, random_state=0).fit(X, y)
+    return fv.shrink(forest, X, y, method="first", max_members=int(rng.choice([1, 2, 3, 5, 12]))).model
 
 
 def _even_net(rng, net):

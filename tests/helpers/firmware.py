@@ -53,6 +53,10 @@ static void run(void)
     }
 }
 """
+ENTRIES = """
+__typeof__(m_predict(0)) f(const void *row) { return m_predict(row); }
+__typeof__(m_predict(0)) g(const void *row) { return m_predict_int(row); }
+"""
 C_TYPES = {"float32": "float", "float64": "double", "int32": "int32_t"}
 
 
@@ -71,18 +75,44 @@ def must_build(*arguments, **options):
     assert built.returncode == 0, built.stderr
 
 
+def object_size(small):
+    """The flash of both predicting functions on a Cortex-M0, with whatever they link. They may take no RAM."""
+    small.to_c("m.h")
+    must_build(CORTEX_M0, ENTRIES, "-c")
+    assert section_sizes(CORTEX_M0)[1:] == [0, 0]
+    must_build(CORTEX_M0, ENTRIES, "-nostdlib", "-Wl,--gc-sections,-e,f,-u,g", "-lgcc")
+    return section_sizes(CORTEX_M0)[0]
+
+
+def library_calls():
+    must_build(CORTEX_M0, ENTRIES, "-c")
+    return subprocess.check_output(["arm-none-eabi-nm", "-uj", "m.o"]).split()
+
+
 def section_sizes(chip):
     """The bytes of code and constants, of data that is copied to RAM, and of zeroed RAM."""
     table = subprocess.check_output([chip[0].replace("gcc", "size"), "m.o"])
     return [int(size) for size in table.splitlines()[1].split()[:3]]
 
 
-def frame_bytes(chip, function="m_predict"):
-    """The sum of all frames, which no chain of calls can pass."""
-    must_build(chip, f"int f(const void *row) {{ return {function}(row); }}", "-c", "-fstack-usage")
+def chain_bytes(chip):
+    """The frames of the deepest chain of calls that either predicting function could make, as the compiler has them."""
+    must_build(chip, ENTRIES, "-S", "-fstack-usage")
     frames = [line.split("\t") for line in Path("m.su").read_text().splitlines()]
     assert all(kind in ("static", "dynamic,bounded") for _, _, kind in frames)
-    return sum(int(size) for _, size, _ in frames)
+    sizes = {_function(place.rpartition(":")[2]): int(size) for place, size, _ in frames}
+    bodies = re.findall(r"(?ms)^\t\.type\t(\S+), .function(.*?)^\t\.size", Path("m.o").read_text())
+    callees = {name: set(re.findall(r"\t(?:bl?|r?call|r?jmp)\s+(m_\S+)", body)) for name, body in bodies}
+
+    def deepest(name):
+        return sizes[_function(name)] + max(map(deepest, callees[name]), default=0)
+
+    return max(deepest("f"), deepest("g"))
+
+
+def _function(name):
+    """Without the suffix of the compiler's clone."""
+    return name.partition(".")[0]
 
 
 def simulate(chip):

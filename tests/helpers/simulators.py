@@ -82,6 +82,10 @@ COARSE_TICK = 1024
 TIMER_CYCLES = 8  # that reading the timer and storing the result take, at least
 
 
+class DoesNotFit(Exception):
+    """There is too little flash or RAM for the program."""
+
+
 @dataclass
 class Measured:
     """The float rows come first, then the integer ones."""
@@ -102,23 +106,31 @@ def measure_model(model, device, floats, integers):
     )
 
 
-def measure(files, result, device, floats, integers, flags=(), max_stack=4000):
+def measure(files, result, device, floats, integers, flags=(), max_stack=4000, links_libc=False, max_flash=np.inf):
     compiler = [*COMPILERS[device], "-Os", "-std=gnu99", *flags]
+    libraries = LIBRARIES[device] + ["-lm", "-lc_nano", "-lgcc"] * (links_libc and device != "avr")
     with TemporaryDirectory() as folder:
 
         def run(*command):
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+            if "region `" in done.stderr:
+                raise DoesNotFit(done.stderr)
             assert done.returncode == 0, done.stderr
+            assert "out of range" not in done.stderr, done.stderr  # the linker only warns of code that cannot run
             return done.stdout + done.stderr
 
         for name, text in (files | {"main.c": _main(result, floats, integers, max_stack)}).items():
             Path(folder, name).write_text(text)
         run(*compiler, "-c", "m.c")
-        run(*compiler, "m.o", "-nostartfiles", "-Wl,--gc-sections,-e,f,-u,g", *LIBRARIES[device], "-o", "alone")
+        run(*compiler, "m.o", "-nostartfiles", "-Wl,--gc-sections,-e,f,-u,g", *libraries, "-o", "alone")
         flash = sum(map(int, run(compiler[0].replace("gcc", "size"), "alone").splitlines()[1].split()[:2]))
-        run(*compiler, "-fno-builtin", "main.c", "m.o", *LIBRARIES[device], "-o", "main")
+        if flash > max_flash:
+            raise DoesNotFit(f"it takes {flash} bytes of flash")
+        run(*compiler, "-fno-builtin", "main.c", "m.o", *libraries, "-o", "main")
         if device == "avr":
-            fine, coarse, stack, results = _numbers(run("simavr", "-m", "atmega644", "-f", "16000000", "main"))
+            fine, coarse, stack, results = _numbers(
+                run("simavr", "-m", COMPILERS[device][1].removeprefix("-mmcu="), "-f", "16000000", "main")
+            )
             cycles = fine + np.rint((COARSE_TICK * coarse - fine) / 2**16).astype(int) * 2**16 - TIMER_CYCLES
             instructions = None
         else:

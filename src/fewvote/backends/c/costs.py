@@ -12,14 +12,22 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
+from fewvote.backends.c.layers import MAX_AVR_ARRAY
 from fewvote.backends.c.program import Program, possible_layouts
 from fewvote.model.firmware import AVR, CORTEX_M0
 from fewvote.model.model import Model
 
+UNSEEN = "any other piece"  # the price of one that no measured model had
 TYPE_BYTES = {
     CORTEX_M0: {"bool": 1, "int": 4, "int32_t": 4, "double": 8},
     AVR: {"bool": 1, "int": 2, "int32_t": 4, "double": 4},
 }
+# On an AVR, tables beyond 32 kB are cut into arrays, and read by long addresses.
+# That adds a fixed run of instructions to each load, so these prices are not fitted.
+LOADS = {"read 4 bits": 1, "read 8 bits": 1, "read 16 bits": 1, "read 24 bits": 3, "read 32 bits": 1}
+LOADS |= {"paired int value": 1, "paired int32_t value": 1}
+FAR_LOAD = {"flash": 32, "stack": 4, "cycles": 20, "mean cycles": 10}
+FURTHER_ARRAY = {"flash": 16, "stack": 0, "cycles": 4, "mean cycles": 2}
 
 
 @dataclass
@@ -63,8 +71,18 @@ class Costs:
         return min(round(self.program.total(partial(self._sum, "mean cycles"), features).mean()), self.cycles)
 
     def _sum(self, what: str, counts: Mapping[str, float]) -> float:
-        prices = _prices()[self.device][what]
-        return sum(prices.get(piece, 0) * count for piece, count in counts.items() if count)
+        total = price_of(counts, _prices()[self.device][what])
+        if n_further := self._n_further_arrays:
+            total += price_of(counts, LOADS) * (FAR_LOAD[what] + n_further * FURTHER_ARRAY[what])
+        return total
+
+    @cached_property
+    def _n_further_arrays(self) -> int:
+        return self.program.n_bytes // (MAX_AVR_ARRAY + 1) if self.device == AVR else 0
+
+
+def price_of(counts: Mapping[str, float], prices: Mapping[str, float]) -> float:
+    return sum(prices.get(piece, prices.get(UNSEEN, 0)) * count for piece, count in counts.items() if count)
 
 
 @cache

@@ -62,7 +62,6 @@ class FeatureCode(Code):
             if not formula.is_whole:
                 kind = "hour" if formula.expression.reads(WHOLE) else "offset"
                 self.use(f"double {kind}", n_runs[place])
-                self.pieces[f"routines of {kind}"] = 1
 
 
 def in_c(expression: Expression, code: Code, n_runs: int, is_real: bool = False, **variables: Expression) -> str:

@@ -61,6 +61,7 @@ class Program(Code):
         sums = [] if self.decider else [self.ballot or self.scores, *self.leaves.values()]
         # What NAME_predict and NAME_predict_int take.
         self.shares: list[Code] = [self, *self.walks, *sums, *[self.features] * needs_keys]
+        self._link_routines()
 
     @property
     def all_tables(self) -> dict[str, Table]:
@@ -133,6 +134,24 @@ class Program(Code):
         """From whole numbers for each class, those that C adds up."""
         scores = scores.astype(np.int64)
         return scores[..., 1:] - scores[..., :1] if self.is_margin else scores
+
+    def _link_routines(self) -> None:
+        """The library's routines for doubles. Each is linked once, however many pieces call it."""
+        pieces = self.all_pieces
+        sums_fractions = not (self.has_whole_scores or self.decider)
+        has_step = any(isinstance(term, Trees) and term.step > 1 for term in self.model.terms)
+        # GCC subtracts in place of adding a negative number that it knows, as it does a lone leaf or one of two starts.
+        fractions = [own.fractions for own in self.leaves.values() if own.fractions is not None]
+        known = [values[0] for values in fractions if len(values) == 1]
+        known += self.scores.tables["starts"].values.tolist() if self.n_sums <= 2 else []
+        adds_negative = sums_fractions and min(known, default=0) < 0
+        is_linked = {
+            "add": sums_fractions,
+            "subtract": pieces["double hour"] or pieces["double offset"] or adds_negative,
+            "multiply": pieces["double hour"] or (sums_fractions and has_step),
+            "compare": sums_fractions or pieces["whole part of double"],
+        }
+        self.pieces.update(f"routine to {name} doubles" for name in is_linked if is_linked[name])
 
     def _use_link(self) -> None:
         link = self.model.link
