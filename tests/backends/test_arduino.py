@@ -5,7 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+
 from tests.helpers.firmware import UNO, needs, simulate
+from tests.helpers.simulators import measure_model
 
 EXAMPLE = Path(__file__).parents[2] / "examples/arduino/colour"
 READINGS = {"red": [720, 160, 160], "green": [160, 640, 240], "blue": [160, 240, 720], "white": [720, 720, 720]}
@@ -26,9 +29,12 @@ BUILD = """arduino-builder -hardware /usr/share/arduino/hardware -hardware /usr/
 
 
 @needs("arduino-builder", "avr-gcc", "simavr")
-def test_the_sketch_names_colours(empty_folder):
+def test_the_sketch_names_colours(empty_folder, capsys):
     sketch = shutil.copytree(EXAMPLE, empty_folder / "colour")
     small = runpy.run_path(str(sketch / "train.py"))["small"]
+    assert f"at most {small.n_cycles_} cycles" in capsys.readouterr().out
+    readings = np.array(list(READINGS.values()))
+    assert measure_model(small.model, "avr", readings, readings).cycles.max() <= small.n_cycles_ <= 16_000  # 1 ms
     rows = ", ".join(f"{{{red}, {green}, {blue}}}" for red, green, blue in READINGS.values())
     (sketch / "sensors.cpp").write_text(SENSORS % rows)
     built = empty_folder / "built"

@@ -1,5 +1,6 @@
 // Names the colour in front of three light sensors, behind red, green and blue filters on the pins A0, A1 and A2.
 // Run train.py first, which writes colour_model.h beside this file.
+// A prediction takes at most 1 ms on an Uno. The top of that header gives the exact cycles.
 
 #include "colour_model.h"
 
