@@ -32,17 +32,18 @@ def gaps(folder: Path, seed: int) -> Iterator[dict]:
     """The teacher takes a gap for zero. Each column is blanked in turn, and one of text also gets a new category."""
     for table in (*NUMERIC, *MIXED):
         split = read(folder, table, seed)
-        texts = dict.fromkeys(split.X.select_dtypes("category"), object)
-        X, X_test = split.X.astype(texts), split.X_test[:MAX_TEST_ROWS].astype(texts)
+        texts = list(split.X.select_dtypes("category"))
+        types = {name: object if name in texts else float for name in split.X}
+        X, X_test = split.X.astype(types), split.X_test[:MAX_TEST_ROWS].astype(types)
         columns = make_column_transformer(
             (SimpleImputer(strategy="constant"), make_column_selector(dtype_include="number")),
-            (OneHotEncoder(handle_unknown="ignore"), list(texts)),
+            (OneHotEncoder(handle_unknown="ignore"), texts),
         )
         teacher = make_pipeline(columns, lightgbm.LGBMClassifier(reg_lambda=1, random_state=seed, verbose=-1))
-        teacher.fit(X.astype(dict.fromkeys(X.select_dtypes("number"), float)), split.y)
+        teacher.fit(X, split.y)
         small = fv.shrink(teacher, X, split.y, max_flash=FLASH)
         edits = [{name: np.nan} for name in X] + [{name: "never seen"} for name in texts]
-        edited = [X_test.assign(**edit).astype(texts) for edit in [{}, *edits]]
+        edited = [X_test.assign(**edit).astype(types) for edit in [{}, *edits]]
         clean, *odd = (100 * np.mean(small.predict(rows) == teacher.predict(rows)) for rows in edited)
         yield {"table": table, "clean rows": clean, "worst column": min(odd), "lost": clean - min(odd)}
 

@@ -16,6 +16,7 @@ from fewvote.shrinking.search.limits import Limits
 from fewvote.shrinking.search.original import Original, bytes_of
 from fewvote.shrinking.search.segments import segment_weights
 from fewvote.shrinking.students.budget import Budget
+from fewvote.shrinking.students.disputes import with_disputed_rows
 from fewvote.shrinking.students.net_student import shape_net, smallest_net
 from fewvote.shrinking.students.plans import TREES, Plan, make_student, usual_plan
 from fewvote.shrinking.students.selection import choose_plan
@@ -132,7 +133,11 @@ class Students:
         return Candidate(self._model(self._least), TREES)
 
     def _plan(self, budget: Budget) -> Plan:
-        return choose_plan(self._transfer, self.families, budget, self.seed)
+        """Each plan's trial shows what the students after it must learn more of."""
+        plan = choose_plan(self._transfer, self.families, budget, self.seed)
+        if plan.pilot is not None:
+            self._transfer = with_disputed_rows(self._transfer, plan.pilot, np.random.default_rng(self.seed + 1))
+        return plan
 
     def _has_room(self, n_bytes: int) -> bool:
         budget = self._flash_budget(n_bytes)

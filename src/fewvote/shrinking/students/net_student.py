@@ -182,7 +182,7 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
     importances = transfer.importances[order]
     order = order[importances.cumsum() - importances <= KEPT_IMPORTANCE * importances.sum()]
     inputs = []
-    for_rare_gaps = []
+    for_rare_gaps: list[tuple[int, int, int, bool]] = []
     for column in order:
         values = transfer.values[: transfer.n_real : transfer.n_real // 20_000 + 1, column].astype(np.float64)
         jumps = [pair for feature, *pair in transfer.behaviour.jumps if feature == transfer.bins.columns[column]]

@@ -1,5 +1,6 @@
 """A regressor's numbers as a student learns them: standardised, and if they are skewed, as logarithms."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,7 +80,8 @@ class NumberScale:
 
     def link(self, unit: float) -> tuple[Link, int]:
         """For points of score that are `unit` deviations each, and the score that stands for the centre."""
-        scale = max(unit * self.spread, MIN_SCALE)
+        fraction, exponent = math.frexp(max(unit * self.spread, MIN_SCALE))
+        scale = math.ldexp(np.float32(fraction), exponent)  # few digits, so that C's fixed point holds it exactly
         n_below = min(round((self.centre - self.low) / scale), MAX_SCORE // 4)
         low = max(self.low, self.centre - (n_below + 1) * scale)
         max_score = min(int((self.high - low) / scale), MAX_SCORE)

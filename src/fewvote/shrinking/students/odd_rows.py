@@ -18,6 +18,9 @@ class OddRows:
     values: np.ndarray
     outputs: np.ndarray
 
+    def __getitem__(self, rows: slice) -> "OddRows":
+        return OddRows(self.parents[rows], self.values[rows], self.outputs[rows])
+
 
 def odd_rows(
     teacher: Teacher,

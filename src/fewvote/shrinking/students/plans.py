@@ -33,6 +33,7 @@ class Plan:
     share: float = 1.0  # of the limit that is used
     confidence: float | None = None  # on synthetic rows, at the best temperature for held-out ones
     trails_teacher: bool = False  # in accuracy, on held-out rows
+    pilot: Student | None = field(default=None, compare=False)  # the student of its trial
 
     def for_another_size(self) -> "Plan":
         """The share and the confidence hold only at the size that was tried."""

@@ -157,11 +157,10 @@ class _Trials:
         student = fit_plan(transfer, plan, self.budget, rows, TRIAL_EFFORT, self.seed)
         if student is None:
             return None
-        return (
-            (self._squared_error(student, plan), plan)
-            if transfer.teacher.is_regressor
-            else self._log_loss(student, plan)
-        )
+        plan = replace(plan, pilot=student)
+        if transfer.teacher.is_regressor:
+            return self._squared_error(student, plan), plan
+        return self._log_loss(student, plan)
 
     def _squared_error(self, student: Student, plan: Plan) -> float:
         """As a share of the variance. Of skewed numbers the logarithms count too, or the small ones would not."""

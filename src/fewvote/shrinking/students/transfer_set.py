@@ -1,7 +1,7 @@
 """What a student learns from: the real rows, and many synthetic rows that the teacher labels."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from fewvote.shrinking.students.bins import Bins
 from fewvote.shrinking.students.embedding import embed_categories
 from fewvote.shrinking.students.importances import find_importances
 from fewvote.shrinking.students.number_scale import NumberScale
-from fewvote.shrinking.students.odd_rows import odd_rows
+from fewvote.shrinking.students.odd_rows import OddRows, odd_rows
 from fewvote.shrinking.students.synthetic import Mixer, mix_sparse, nearest_neighbours
 from fewvote.shrinking.students.teacher import Teacher
 
@@ -64,6 +64,21 @@ class TransferSet:
     def has_gaps(self) -> np.ndarray:
         """The other columns' gaps hold their stand-ins."""
         return np.isnan(self.values).any(axis=0)
+
+    def with_odd_rows(self, parts: list[OddRows]) -> "TransferSet":
+        values = np.concatenate([part.values for part in parts])
+        looked_up = [lookup.lower()(values[:, self.place_of(lookup.feature)]) for lookup in self.lookups]
+        values = np.column_stack([values, *looked_up]).astype(np.float32)
+        _fill_gaps(values, np.where(self.has_gaps, np.nan, self.stand_ins))
+        parents = np.concatenate([part.parents for part in parts])
+        return replace(
+            self,
+            values=np.r_[self.values, values],
+            binned=np.r_[self.binned, self.bins.place(values)],
+            outputs=np.concatenate([self.outputs, *(part.outputs for part in parts)], dtype=self.outputs.dtype),
+            parents=np.r_[self.parents, np.c_[parents, parents]],
+            weights=np.r_[self.weights, self.weights[parents]],
+        )
 
     def place_of(self, feature: int) -> int:
         return int(np.flatnonzero(self.bins.columns == feature)[0])
