@@ -3,7 +3,7 @@
     python benchmarks/early_stop.py DATA [--seeds 0 1 2 3 4]
 
 DATA is as for blend.py. Each blend is fitted on a stratified half of the rows. The other half is asked through
-`ask`, and the outputs that were really used are counted.
+`ask`, and every call is counted, abstentions included.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def asked(best: fv.Blend, profile: fv.DecisionProfile, costs: np.ndarray) -> tup
     def get(member: str, rows: np.ndarray) -> np.ndarray:
         place = profile.names.index(member)
         votes = profile.votes[place, rows]
-        spent.append(costs[place] * np.count_nonzero(votes >= 0))
+        spent.append(costs[place] * len(rows))
         return labels[votes] if profile.source.hard else profile.proba[place, rows]
 
     return best.ask(get, profile.n_samples), sum(spent) / profile.n_samples

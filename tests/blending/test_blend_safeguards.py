@@ -97,7 +97,7 @@ def test_an_interval_stays_within_the_scores_range():
 
 def test_a_gap_must_exceed_what_a_refit_changes():
     proba, y = skilled_members([0] * 8, 60)
-    report = fv.blend(proba, y, scoring="accuracy", cv=2).report_
+    report = fv.blend(proba, y, scoring="accuracy", rule="log_pool", cv=2).report_
     assert report.estimate.noise > 0  # the blend against itself, where only the refit differs
 
 

@@ -53,7 +53,7 @@ class Members:
         self.calls.append(member)
         place = NAMES.index(member)
         votes = self.profile.votes[place, rows]
-        self.n_answers[member] += np.count_nonzero(votes >= 0) / self.profile.n_samples
+        self.n_answers[member] += len(rows) / self.profile.n_samples
         return np.array([*CLASSES, None])[votes] if self.profile.source.hard else self.profile.proba[place, rows]
 
 
@@ -86,9 +86,9 @@ def test_a_tighter_limit_costs_more_and_loses_less():
     assert np.mean(tight.predict(NEW) == NEW_Y) > np.mean(loose.predict(NEW) == NEW_Y) + 0.01
 
 
-def test_a_limit_that_was_set_forgives_no_noise():
+def test_the_default_limit_forgives_no_noise():
     votes = votes_of(PROFILE).take(np.arange(400))
-    assert fit(votes, Y[:400], max_drop=0.002).report_.stopping.cost > fit(votes, Y[:400]).report_.stopping.cost
+    assert fit(votes, Y[:400], max_drop=0.002).report_.stopping.cost == fit(votes, Y[:400]).report_.stopping.cost
 
 
 def test_the_limit_is_on_the_score_that_was_asked_for():

@@ -72,9 +72,8 @@ def trial(drops, error, drops_are_regrets=True):
     )
 
 
-def test_the_default_forgives_noise_only_up_to_a_hundredth():
-    noisy = trial([0.1, 0.03, 0.008, 0.001, 0], error=0.05)
-    assert (noisy.cheapest(None), noisy.cheapest(0.002)) == (2, 3)
+def test_noise_is_not_forgiven():
+    assert trial([0.1, 0.03, 0.008, 0.001, 0], error=0.05).cheapest(0.002) == 3
 
 
 def test_a_drop_that_is_plain_to_see_overrules_the_fitted_one():
@@ -109,14 +108,14 @@ def test_no_fold_is_scored_by_a_policy_that_it_helped_to_choose(monkeypatch):
     assert sorted(choosers) == [[0, 1], [0, 1, 2], [0, 2], [1, 2]]
 
 
-def test_a_crowds_cost_is_that_of_new_rows():
+def test_a_crowds_cost_is_that_of_new_rows_with_their_abstentions():
     best = fv.blend(*crowd(0, 900, 300), rule="weighted_majority", early_stop=True, max_drop=0.02, cv=5)
     new, _ = crowd(1, 1000, 300)
     n_votes = []
 
     def get(member, rows):
         votes = new.votes[member, rows]
-        n_votes.append(np.count_nonzero(votes >= 0))
+        n_votes.append(len(rows))
         return votes
 
     best.ask(get, 1000)
@@ -133,8 +132,8 @@ def test_a_budget_means_the_same_under_a_timid_whole_blend():
     profile, y = crowd(0, 500, 30)
     shares = fv.rules.Majority().predict_proba(profile)
     for boldness in (0.2, 10):
-        choices = choices_for(profile, y, softmax(boldness * shares, axis=1), [3, 5], is_sparse=True)
-        assert_allclose(choices.own_costs, [3, 5], atol=0.5)
+        choices = choices_for(profile, y, softmax(boldness * shares, axis=1), [15, 25], is_sparse=True)
+        assert_allclose(choices.own_costs, [15, 25], atol=2.5)
 
 
 def test_a_budget_between_two_policies_gets_the_more_patient():

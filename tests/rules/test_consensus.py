@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewvote as fv
-from fewvote.profile import Labelled
 from fewvote.rules.crowd import Crowd, Evidence
 
 N_ROWS = 1500
@@ -125,11 +124,12 @@ def test_few_votes_are_not_overfitted():
     assert np.mean([trial(seed) for seed in range(20)]) > -0.01
 
 
-def test_two_voters_who_agree_are_never_overruled(random):
-    y = (random.random(N_ROWS) < 0.1).astype(int)
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_two_weak_votes_a_row_do_no_worse_than_their_majority(random, share):
+    y = (random.random(N_ROWS) < share).astype(int)
     votes = sparse(random, noisy(random, y, [0.6] * 20), 2)
-    agreed = np.where((votes == 1).sum(axis=0) == 2)[0]
-    assert fv.blend(profile_of(votes)).predict(profile_of(votes))[agreed].all()
+    swapped = np.where(votes < 0, -1, 1 - votes)  # the majority gives its many ties to the first class
+    assert (gain(votes, y) + gain(swapped, 1 - y)) / 2 > -0.03
 
 
 def test_no_class_swallows_a_neighbouring_grade():
@@ -170,21 +170,37 @@ def test_tiny_unanimous_crowds_are_believed(votes):
     assert_array_equal(fv.blend(profile).predict(profile), np.max(votes, axis=0))
 
 
-def test_sums_over_pairs_match_plain_loops(random):
+def test_sums_over_votes_match_plain_loops(random):
     votes = random.integers(-1, 3, size=(4, 50))
-    weights = random.random(50)
-    crowd = Crowd(Labelled(profile_of(votes), np.zeros(50, int), weights), np.arange(3))
-    agreeing, dissenting, shared = np.zeros((3, 4, 4))
-    for row, weight in zip(votes.T, weights, strict=True):
+    weights, shares = random.random(50), random.random((50, 3))
+    evidence = Evidence(random.normal(size=(4, 3, 3)), random.normal(size=3))
+    dissenting, counts, logits = np.zeros((4, 4)), np.zeros((4, 3, 3)), np.tile(evidence.log_priors, (50, 1))
+    for at, row in enumerate(votes.T):
         winner = np.bincount(row[row >= 0], minlength=3).argmax()
-        for i, j in np.ndindex(4, 4):
-            shared[i, j] += weight * (min(row[i], row[j]) >= 0)
-            agreeing[i, j] += weight * (row[i] == row[j] >= 0)
-            dissenting[i, j] += weight * (row[i] == row[j] >= 0 and row[i] != winner)
-    found, by_class = crowd.agreement(np.arange(4), Evidence(np.zeros((4, 3, 3)), np.log([0.5, 0.3, 0.2])))
-    assert_allclose(found, agreeing)
-    assert_allclose(by_class, np.multiply.outer([0.5, 0.3, 0.2], shared))
+        for i in np.flatnonzero(row >= 0):
+            counts[i, row[i]] += weights[at] * shares[at]
+            logits[at] += evidence.tables[i, row[i]]
+            dissenting[i] += weights[at] * (row == row[i]) * (row[i] != winner)
+    crowd = Crowd.of(profile_of(votes), weights, every_row=True)
+    assert_allclose(crowd.counts(shares), counts)
+    assert_allclose(crowd.logits(evidence), logits)
     assert_allclose(crowd.shared_dissent(np.arange(4)), dissenting)
+
+
+def test_lenient_judges_do_not_capture_good_ones(random):
+    y = random.integers(2, size=400)
+    votes = np.r_[noisy(random, y, [0.9] * 4), 1 * (random.random((5, 400)) < 0.97), np.ones((2, 400), int)]
+    best = fv.blend(profile_of(votes))
+    assert np.mean(best.predict(profile_of(votes)) == y) > 0.94
+    estimates = [member.estimated_accuracy for member in best.report_.members]
+    assert_allclose(estimates, (votes == y).mean(axis=1), atol=0.05)
+    assert "estimated accuracy" in str(best.report_)
+
+
+def test_judges_who_err_together_are_not_too_sure(random):
+    y = random.integers(3, size=N_ROWS)
+    profile = profile_of(noisy(random, noisy(random, y, [0.7], 3)[0], [0.8] * 25, 3))
+    assert fv.blend(profile).predict_proba(profile).max() < 0.99
 
 
 TALL = np.arange(18).reshape(6, 3) % 4

@@ -41,6 +41,7 @@ def to_bytes(blend: Fields) -> bytes:
         "options": rule.get_options(),
         "decision": decision and decision.name,
         "file_columns": blend["file_columns"],
+        "min_confidence": blend["min_confidence_"],
     }
     arrays = rule.get_arrays(len(cascade.whole_members if cascade else blend["indices_"]))
     arrays["indices"] = blend["indices_"]
@@ -73,6 +74,7 @@ def from_file(manifest: Fields, arrays: Arrays) -> Fields:
         "wants_labels": manifest.get("wants_labels"),
         "left_out_": tuple(map(str, manifest.get("left_out", ()))),
         "cascade_": cascade,
+        "min_confidence_": _min_confidence(manifest.get("min_confidence"), classes),
         "members_axis": int(bool(manifest.get("members_axis"))),
         "file_columns": _file_columns(manifest.get("file_columns", {})),
     }
@@ -90,6 +92,7 @@ def to_state(blend: Fields) -> Fields:
         "decision_arrays": asdict(decision) if decision else {},
         "cascade": blend["cascade_"] and asdict(blend["cascade_"]),
         "file_columns": blend["file_columns"],
+        "min_confidence": blend["min_confidence_"],
     } | {key: blend[field] for key, field in PLAIN.items()}
 
 
@@ -104,12 +107,19 @@ def from_state(state: Fields) -> Fields:
         "decision_": decision_from(state["decision"], state["decision_arrays"], len(_columns(state["classes"]))),
         "cascade_": state["cascade"] and Cascade(**state["cascade"]),
         "file_columns": state.get("file_columns", {}),
+        "min_confidence_": state.get("min_confidence"),
     } | {field: state[key] for key, field in PLAIN.items()}
 
 
 def _columns(classes: np.ndarray | None) -> np.ndarray:
     """Numbers take one column of a profile."""
     return np.arange(1) if classes is None else classes
+
+
+def _min_confidence(saved: Any, classes: np.ndarray | None) -> float | None:
+    if saved is not None and (classes is None or not np.isfinite(float(saved))):
+        raise InputError("its threshold for deferring is impossible")
+    return None if saved is None else float(saved)
 
 
 def _file_columns(saved: Fields) -> Fields:

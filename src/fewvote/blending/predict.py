@@ -86,9 +86,11 @@ def write_blend(
         labels = np.where(found.profile.mask.any(axis=0), labels, np.nan)  # rows that a split by time never predicted
     needs = {} if model.cascade_ is None else {"needs": model.needs(found.profile, asked)}
     notes = [_open_rows(column) for column in needs.values()]
+    defers = {} if model.min_confidence_ is None else {"defers": model.defers(found.profile)}
+    notes += [f"Deferred to a person: {own.sum():,} of {len(own):,} rows." for own in defers.values()]
     if submission is not None:
         return [*notes, submission.write(found.ids, labels, proba, path)]
-    write_table([found.ids | prediction_columns(labels, proba, model.classes_) | needs], path)
+    write_table([found.ids | prediction_columns(labels, proba, model.classes_) | needs | defers], path)
     return notes
 
 

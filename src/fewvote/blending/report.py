@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.blending.stopping_report import StoppingFigures
+from fewvote.blending.truth_report import Deferring, Rate, rates_section
 from fewvote.render.base import Picture, Report, Section
 from fewvote.render.formats import figure, number, plural, score_sign, score_title
 
@@ -30,6 +31,7 @@ class MemberEntry:
     score: float | None = None
     useless: bool = False
     leaks: bool = False  # it is the truth, or is made from it
+    estimated_accuracy: float | None = None  # of a voter, on all its rows, where some or all have no truth
 
     @property
     def remark(self) -> str:
@@ -69,6 +71,8 @@ class BlendReport(Report):
     stopping: StoppingFigures | None = None
     task: str = "classification"
     figures: dict[str, float] | None = None  # of numbers: the usual errors, out of fold as the estimate is
+    rates: dict[Any, Rate] | None = None  # by class, where only some rows have a truth
+    deferring: Deferring | None = None
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "BlendReport":
@@ -79,6 +83,8 @@ class BlendReport(Report):
         parts["members"] = [MemberEntry(**member) for member in fields["members"]]
         parts["tried"] = [Tried(**tried) for tried in fields["tried"]]
         parts["stopping"] = fields["stopping"] and StoppingFigures.from_fields(fields["stopping"])
+        parts["rates"] = fields.get("rates") and {label: Rate(**one) for label, one in fields["rates"].items()}
+        parts["deferring"] = fields.get("deferring") and Deferring(**fields["deferring"])
         return cls(**fields | parts)
 
     @property
@@ -94,7 +100,8 @@ class BlendReport(Report):
         headline = (
             f"{choice}: {expected}, {self._against(single)} the best single member's {self._shown(single.score)}."
         )
-        return " ".join(filter(None, [headline, self.decision, self.stopping.summary if self.stopping else None]))
+        summaries = [part.summary for part in (self.stopping, self.deferring) if part]
+        return " ".join(filter(None, [headline, self.decision, *summaries]))
 
     def pictures(self) -> Iterator[Picture]:
         from fewvote import plot  # Matplotlib is slow to import
@@ -103,6 +110,8 @@ class BlendReport(Report):
         kept = np.flatnonzero([member.kept for member in self.members]).tolist()
         if self.stopping:
             yield "Score against cost", partial(plot.cost_curve, self)
+        if self.deferring:
+            yield "Error against the share answered", partial(plot.deferral_curve, self)
         yield (
             "The kept members' weights",
             partial(plot.member_weights, [member.weight for member in self.members], names),
@@ -132,22 +141,13 @@ class BlendReport(Report):
                 ["", self._title, "95% interval", "the blend is"],
                 rows,
             )
+        if self.rates:
+            yield rates_section(self.rates)
         if self.figures:
             yield Section("Its errors", list(self.figures), [[figure(value) for value in self.figures.values()]])
         if self.stopping:
             yield self.stopping.section()
-        ranked = sorted(self.members, key=_table_order)
-        rows = [
-            [
-                m.name,
-                number(m.weight if m.kept else None, ".3f"),
-                self._shown(m.score),
-                number(m.rows, ","),
-                m.remark,
-            ]
-            for m in ranked
-        ]
-        yield Section("Members", ["member", "weight", "own score", "rows", "remark"], rows)
+        yield self._members_section()
         if self.tried:
             rows = [
                 [tried.title, str(tried.members), self._shown(tried.score), "chosen" if tried.chosen else ""]
@@ -162,6 +162,19 @@ class BlendReport(Report):
             yield Section(
                 "Diversity", ["measure", "value"], [[name, number(value)] for name, value in self.diversity.items()]
             )
+
+    def _members_section(self) -> Section:
+        ranked = sorted(self.members, key=_table_order)
+        columns = {
+            "member": [one.name for one in ranked],
+            "weight": [number(one.weight if one.kept else None, ".3f") for one in ranked],
+            "own score": [self._shown(one.score) for one in ranked],
+            "rows": [number(one.rows, ",") for one in ranked],
+        }
+        if any(one.estimated_accuracy is not None for one in ranked):
+            columns["estimated accuracy"] = [number(one.estimated_accuracy, ".2f") for one in ranked]
+        columns["remark"] = [one.remark for one in ranked]
+        return Section("Members", list(columns), list(map(list, zip(*columns.values(), strict=True))))
 
     @property
     def _is_error(self) -> bool:

@@ -41,6 +41,7 @@ class Blend:
     wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
     left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
     cascade_: Cascade | None = None  # None, unless it stops early
+    min_confidence_: float | None = None  # in its answer, below which a row is deferred; None, unless it defers
     members_axis: int = 0  # of the array of numbers that it was fitted on
     file_columns: dict[str, Any] = field(default_factory=dict)  # the `vote` and `voter` of the files it was fitted on
 
@@ -93,6 +94,13 @@ class Blend:
         if self.decision_ is None and self.cascade_ is None:
             return self.rule_.predict(self._aligned(profile)[0])
         return self.decide(np.asarray(self._reported(profile)))
+
+    def defers(self, profile: Any) -> np.ndarray:
+        """For each row, whether a person should decide it, so that the other rows keep `max_error`."""
+        if self.min_confidence_ is None:
+            raise InputError("This blend answers every row. To defer some, make it with ", Argument("max_error"), ".")
+        proba = np.asarray(self._reported(profile))
+        return proba[np.arange(len(proba)), self._decision.codes(proba)] < self.min_confidence_
 
     def combine(self, profile: Any) -> np.ndarray:
         """The rule's probabilities, before any decision; on a row that stops early, their estimate at that point."""

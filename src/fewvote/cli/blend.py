@@ -48,8 +48,9 @@ def blend(
     costs: Annotated[
         Path | None, Option(help="A table of members and what each costs to ask. Default: 1 each.")
     ] = None,
-    max_drop: Annotated[
-        float | None, Option(help="The score that stopping early may lose. Default: 0.002, or up to 0.01 within noise.")
+    max_drop: Annotated[float | None, Option(help="The score that stopping early may lose. Default: 0.002.")] = None,
+    max_error: Annotated[
+        float | None, Option(help="Answer only the rows that keep this rate of errors, such as 0.02; defer the rest.")
     ] = None,
     folds: Annotated[str, Option(help="A number of folds, or the column that gives each row's.")] = "5",
     groups: Annotated[str | None, Option(help="A column of groups that each stay in one fold.")] = None,
@@ -161,6 +162,7 @@ def blend(
         early_stop=early_stop,
         costs=costs and read_costs(costs, table_format),
         max_drop=max_drop,
+        max_error=max_error,
         cv=int(folds) if folds.isdecimal() else text_column(found, folds, "--folds"),
         groups=text_column(found, groups, "--groups") if groups else None,
         sample_weight=weight_column(found, weights, decimal) if weights else None,

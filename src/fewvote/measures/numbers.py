@@ -9,6 +9,8 @@ import numpy as np
 from fewvote.errors import InputError
 from fewvote.measures.scoring import ALIASES, Scorer, Weights, full_name
 
+UNSEEN_LARGE_ERRORS = 7  # with fewer, the interval of 200 lognormal errors covers under 90%
+
 NumberScore = Callable[[np.ndarray, np.ndarray, Weights], float]
 
 
@@ -49,6 +51,16 @@ class NumberScorer(Scorer):
     """Takes predicted numbers, flat or as one column, where a `Scorer` takes probabilities, and the true numbers."""
 
     why_nan = "the truth may not vary"
+
+    def interval(
+        self, proba: np.ndarray, y: np.ndarray, weights: Weights = None, groups: Any = None, votes: Any = None
+    ) -> tuple[float, float]:
+        """Where a few large errors rule the score, new rows may hold more of them, as for any count of rare events."""
+        low, high = super().interval(proba, y, weights, groups, votes)
+        terms = self.errors(proba, y, weights, groups, votes)
+        terms = terms / (largest := np.abs(terms).max() or 1.0)
+        large_term = largest * max((terms**3).sum(), 0) / max((terms**2).sum(), 1)
+        return max(low - UNSEEN_LARGE_ERRORS * float(large_term), self.bounds[0]), high
 
     def _strata(self, y: np.ndarray) -> np.ndarray:
         """None: parts that were alike in their numbers would hide what a few large ones do to the score."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from fewvote.errors import InputError
 from fewvote.measures import VoteVariance
@@ -100,6 +100,23 @@ def cost_curve(report: Any, ax: Axes | None = None) -> Axes:
     else:
         ax.set_xlim(left=0)
     ax.legend(fontsize=9, framealpha=0.8, edgecolor="none", loc="lower right")
+    return ax
+
+
+def deferral_curve(report: Any, ax: Axes | None = None) -> Axes:
+    """Error against the share of rows answered, surest first, from a report of `blend` with `max_error`."""
+    deferring = report.deferring
+    if deferring is None:
+        raise InputError("This report has no deferring to draw: blend was given no max_error.")
+    ax = axes(ax, "share of the rows answered", "errors among them")
+    ax.plot(*np.transpose(deferring.curve), color=BLUE, label="surest rows first")
+    ax.axhline(deferring.max_error, color=INK, linewidth=0.8, linestyle=":", label="promised")
+    if deferring.answered:
+        ax.plot(deferring.answered, deferring.error, "o", color=ORANGE, label="chosen")
+    ax.set(xlim=(0, 1.02), ylim=(0, None))
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    ax.legend(fontsize=9, framealpha=0.8, edgecolor="none")
     return ax
 
 

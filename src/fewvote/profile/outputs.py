@@ -38,6 +38,10 @@ def profile_of_outputs(
     if _is_stacked(outputs):
         _check_has_three_axes(outputs)
         profile = as_profile(outputs)
+        if classes is not None and profile.source.hard and not is_fitted:
+            is_new = find_codes(classes, profile.classes) < 0
+            if not is_new.all():
+                return profile.with_classes(_joined(profile.classes, classes[is_new].tolist()))
         if classes is None or profile.has_classes or profile.n_classes != len(classes):
             return profile
         return profile.with_classes(check_classes(classes))
@@ -49,8 +53,8 @@ def profile_of_outputs(
     if classes is None:
         check_no_stray_column(split, are_votes)
     if are_votes:
-        if classes is None:
-            classes = _distinct_labels(np.concatenate([distinct(output.values).astype(object) for output in split]))
+        if classes is None or not is_fitted:
+            classes = _classes_of_votes(split, classes)
         votes = np.array([_votes(output, check_classes(classes)) for output in split])
         return DecisionProfile(VoteSource(votes, len(classes)), classes, names, votes >= 0)
 
@@ -101,6 +105,20 @@ def _distinct_labels(labels: np.ndarray) -> np.ndarray:
     """Gaps turn whole numbers into floats, which turn back here."""
     found = distinct(labels)
     return found.astype(np.int64) if found.dtype.kind == "f" and (found == found.round()).all() else found
+
+
+def _classes_of_votes(outputs: list[Output], of_truth: np.ndarray | None) -> np.ndarray:
+    """Those of the votes and the truth together. One that the truth lacks needs two voters who also name its own."""
+    own = [distinct(output.values).astype(object) for output in outputs]
+    if of_truth is None:
+        return _distinct_labels(np.concatenate(own))
+    known = [find_codes(votes, of_truth) >= 0 for votes in own]
+    others = Counter(vote for votes, are in zip(own, known, strict=True) if are.any() for vote in votes[~are])
+    return _joined(of_truth, [vote for vote, n_voters in others.items() if n_voters > 1 and vote != -1])
+
+
+def _joined(classes: np.ndarray, others: list[Any]) -> np.ndarray:
+    return _distinct_labels(np.array([*classes.tolist(), *others], object)) if others else classes
 
 
 def _are_votes(outputs: list[Output], classes: np.ndarray | None) -> bool:

@@ -14,7 +14,8 @@ from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.sources import VoteSource
 from fewvote.rules.array_spec import CLASS_LOGITS, MEMBER_WEIGHTS, ArraySpec
 from fewvote.rules.base import TrainedRule
-from fewvote.rules.consensus import fit_consensus
+from fewvote.rules.consensus import Consensus, Settings, fit_consensus
+from fewvote.rules.crowd import Crowd
 from fewvote.rules.evidence import add_evidence, logit_spread, soft_confusion
 from fewvote.runtime.checks import check_count, check_weights, look_up
 
@@ -82,7 +83,7 @@ class NaiveBayes(TrainedRule):
 class DawidSkene(NaiveBayes):
     """Naive Bayes fitted with no labels, by expectation-maximisation from the vote shares.
 
-    It falls back on a weighted majority as far as the votes contradict its assumptions. `robust=False` never does.
+    Its confusion matrices are held back from explaining errors that voters share. `robust=False` leaves them free.
     """
 
     max_iter: int = 100
@@ -93,18 +94,25 @@ class DawidSkene(NaiveBayes):
         """`y` is ignored."""
         profile = as_profile(profile)
         dummy_labels = np.broadcast_to(profile.classes[0], profile.n_samples)
-        data = Labelled.of(profile, dummy_labels, sample_weight).as_votes()
+        data = Labelled.of(profile, dummy_labels, sample_weight)
         check_class_tables(profile)
         check_count(self.max_iter, "max_iter")
         _check_smoothing(self.smoothing)
         if not data.own_weights().any():
             raise InputError("There are no votes to learn from.")
         if self.robust:
-            priors = self._fixed_priors(profile.n_classes)
-            self.log_chances_, self.log_priors_ = fit_consensus(data, self.smoothing, priors, self.max_iter, self.tol)
+            crowd = Crowd.of(profile, data.sample_weight)
+            self.learn_from(crowd, np.full(len(crowd.weights), -1))
         else:
-            self._maximise_likelihood(data)
+            self._maximise_likelihood(data.as_votes())
         return self._remember(profile)
+
+    def learn_from(self, crowd: Crowd, y: np.ndarray) -> Consensus:
+        """y holds each row's class code, or -1 where that is unknown."""
+        settings = Settings(self.smoothing, self._fixed_priors(crowd.n_classes), self.max_iter, self.tol)
+        consensus = fit_consensus(crowd, y, settings)
+        self.log_chances_, self.log_priors_ = consensus.evidence
+        return consensus
 
     def _maximise_likelihood(self, data: Labelled) -> None:
         posterior: Callable[[Block], np.ndarray] = Block.counts

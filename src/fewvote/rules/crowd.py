@@ -1,15 +1,14 @@
-"""Sums over the rows of votes that have no truth beside them."""
+"""Votes as a sparse table, so that a pass over them costs no more than they are many."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy import sparse
 
-from fewvote.profile import Block, Labelled
-from fewvote.profile.block import VoteBlock
-from fewvote.rules.evidence import add_evidence, soft_confusion
+from fewvote.profile import Block, DecisionProfile
+
+MAX_VOTES = 2**22  # that are kept; of more, a sample of the rows
 
 
 class Evidence(NamedTuple):
@@ -21,72 +20,68 @@ class Evidence(NamedTuple):
 
 @dataclass
 class Crowd:
-    """The votes for some of the classes, which are numbered anew. Other votes abstain."""
+    votes: sparse.csr_array  # with a column for each voter and class, and a 1 for each vote
+    weights: np.ndarray  # of the rows
+    n_classes: int
 
-    data: Labelled
-    classes: np.ndarray
+    @classmethod
+    def of(cls, profile: DecisionProfile, weights: np.ndarray | None = None, every_row: bool = False) -> "Crowd":
+        """Unless `every_row`, it leaves out those with no vote or no weight."""
+        n_voters, n_rows, n_classes = profile.shape
+        weights = np.ones(n_rows) if weights is None else weights
+        is_kept = (weights > 0) | every_row
+        n_votes = is_kept.mean() * (n_voters * n_rows if profile.mask is None else int(profile.mask.sum()))
+        if n_votes > MAX_VOTES and not every_row:
+            is_kept &= np.random.default_rng(0).random(n_rows) < MAX_VOTES / n_votes
+        votes = sparse.vstack(profile.blocks.each(_one_hot, is_kept), "csr")
+        crowd = cls(votes, weights[is_kept], n_classes)
+        return crowd if every_row else crowd.heard()
 
-    def select(self, voters: np.ndarray) -> "Crowd":
-        return Crowd(self.data.select(voters.tolist()).cached(), self.classes)
+    @property
+    def n_voters(self) -> int:
+        return self.votes.shape[1] // self.n_classes
 
-    def expected_counts(self, evidence: Evidence | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Counts by voter, vote and class, and by class alone. A row's class is its posterior, or its vote shares."""
-        return self.data.sum(partial(_expected_counts, self._codes, evidence), lean=True)
+    def joined(self, other: "Crowd") -> "Crowd":
+        return Crowd(
+            sparse.vstack([self.votes, other.votes], "csr"), np.r_[self.weights, other.weights], self.n_classes
+        )
+
+    def heard(self) -> "Crowd":
+        rows = np.flatnonzero(np.diff(self.votes.indptr))
+        return Crowd(self.votes[rows], self.weights[rows], self.n_classes)
+
+    def select(self, voters: np.ndarray, classes: np.ndarray) -> "Crowd":
+        """Other classes' votes abstain."""
+        return Crowd(self.votes[:, np.add.outer(voters * self.n_classes, classes).ravel()], self.weights, len(classes))
+
+    def tallies(self, voter_weights: np.ndarray | None = None) -> np.ndarray:
+        """Each row's votes for each class."""
+        weights = np.ones(self.n_voters) if voter_weights is None else voter_weights
+        return self.votes @ np.kron(weights[:, None], np.eye(self.n_classes))
+
+    def usage(self) -> np.ndarray:
+        """Each voter's votes for each class."""
+        return (self.votes.T @ self.weights).reshape(-1, self.n_classes)
+
+    def logits(self, evidence: Evidence) -> np.ndarray:
+        return self.votes @ evidence.tables.reshape(-1, self.n_classes) + evidence.log_priors
+
+    def counts(self, shares: np.ndarray) -> np.ndarray:
+        """By voter, vote and class, where `shares` divide each row among the classes."""
+        return (self.votes.T @ (shares * self.weights[:, None])).reshape(-1, self.n_classes, self.n_classes)
 
     def shared_dissent(self, voters: np.ndarray) -> np.ndarray:
         """For each pair, the rows on which both cast the same vote, and it is not the majority's."""
-        return self.data.sum(partial(_shared_dissent, self._codes, voters), lean=True)
-
-    def agreement(self, voters: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """For each pair, the rows on which they agree; and for each class and pair, the rows on which both vote."""
-        return self.data.sum(partial(_agreement, self._codes, voters, evidence), lean=True)
-
-    @property
-    def _codes(self) -> np.ndarray:
-        codes = np.full(self.data.profile.n_classes + 1, -1, np.int16)  # the last is for a vote of -1
-        codes[self.classes] = np.arange(len(self.classes))
-        return codes
+        winners = self.tallies().argmax(axis=1)
+        total = np.zeros((len(voters), len(voters)))
+        by_column = self.votes.tocsc()
+        for code in range(self.n_classes):
+            votes = by_column[:, voters * self.n_classes + code]
+            total += (votes.T @ sparse.diags_array(self.weights * (winners != code)) @ votes).toarray()
+        return total
 
 
-def _recoded(block: Block, codes: np.ndarray) -> Block:
-    n_classes = int(codes.max()) + 1
-    return VoteBlock(block.votes if n_classes == block.n_classes else codes[block.votes], n_classes)
-
-
-def _class_shares(block: Block, evidence: Evidence | None, weights: np.ndarray) -> np.ndarray:
-    """Each row's weight, shared among the classes. A row with no vote has none."""
-    if evidence is None:
-        counts = block.counts()
-        return counts * (weights / np.maximum(counts.sum(axis=1), 1))[:, None]
-    has_votes = block.votes.max(axis=0) >= 0
-    return softmax(add_evidence(block.votes, *evidence), axis=1) * (weights * has_votes)[:, None]
-
-
-def _expected_counts(
-    codes: np.ndarray, evidence: Evidence | None, block: Block, _: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    block = _recoded(block, codes)
-    shares = _class_shares(block, evidence, weights)
-    return soft_confusion(block.votes, shares), shares.sum(axis=0)
-
-
-def _shared_dissent(
-    codes: np.ndarray, voters: np.ndarray, block: Block, _: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    block = _recoded(block, codes)
-    votes = block.votes[voters]
-    return _matches(np.where(votes == block.counts().argmax(axis=1), -1, votes), weights)
-
-
-def _agreement(
-    codes: np.ndarray, voters: np.ndarray, evidence: Evidence, block: Block, _: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    block = _recoded(block, codes)
-    votes = block.votes[voters]
-    present = (votes >= 0).astype(np.float64)
-    shared = [(present * share) @ present.T for share in _class_shares(block, evidence, weights).T]
-    return _matches(votes, weights), np.array(shared)
-
-
-def _matches(votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.array([(votes == own) @ (weights * (own >= 0)) for own in votes])
+def _one_hot(block: Block, is_kept: np.ndarray) -> sparse.csr_array:
+    voters, rows = np.divmod(np.flatnonzero(block.present & is_kept), block.n_rows)
+    places = (is_kept.cumsum() - 1)[rows], voters * block.n_classes + block.votes[voters, rows]
+    return sparse.csr_array((np.ones(len(rows)), places), (is_kept.sum(), block.n_members * block.n_classes))

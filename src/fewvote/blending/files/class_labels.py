@@ -73,7 +73,7 @@ class ClassLabels:
 
 
 def find_classes(files: list[Contents], truths: list[Contents], given: Sequence[str] | None) -> ClassLabels:
-    """The classes that are given, or else those of the class columns, of the truth, or of the votes."""
+    """The classes that are given, or else those of the class columns, or of the truth and the votes."""
     if given is not None:
         return ClassLabels(_typed([str(label).strip() for label in given]), is_given=True)
     widths = [max(scores.shape[1], 2) for _, _, scores in all_scores(files)]
@@ -81,6 +81,8 @@ def find_classes(files: list[Contents], truths: list[Contents], given: Sequence[
     true_labels = [(file, file.truth.labels) for file in truths if file.truth]
     known = _spellings(true_labels or votes, true_labels[:1] + votes, widths[0] if widths else None)
     headed = [output.headings for _, output, _ in all_scores(files) if len(output.headings or ()) > 1]
+    if true_labels and votes and not widths:
+        known |= _shared_votes(votes, known)
     labels = list(known.values())
     if headed:
         find = category_finder(list(known))
@@ -118,6 +120,20 @@ def _spellings(sources: Labels, everything: Labels, n_classes: int | None) -> di
         return dict(sorted(labels.items()))
     usual = usual_spellings(counts, lambda alike: _are_told_apart(alike, everything))
     return {value: labels[value] for value in usual}
+
+
+def _shared_votes(votes: Labels, known: dict[str, str]) -> dict[str, str]:
+    """The classes that the truth lacks, and that two votes give to one row. A lone vote may be a typo."""
+    labels = _spellings(votes, votes, None)
+    find = category_finder(list(known))
+    others = [value for value in labels if find(value) is None and value != "-1"]
+    if not others or len(others) == len(labels):
+        return {}
+    code_of = {value: code for code, value in enumerate(others)}
+    rows = np.concatenate([file.rows for file, _ in votes])
+    codes = np.concatenate([words.encode(code_of) for _, words in votes])
+    pairs, counts = np.unique(np.c_[rows, codes][(codes >= 0) & (rows >= 0)], axis=0, return_counts=True)
+    return {others[code]: labels[others[code]] for code in np.unique(pairs[counts > 1, 1]).tolist()}
 
 
 def _are_told_apart(spellings: Sequence[str], columns: Labels) -> bool:

@@ -15,6 +15,7 @@ from fewvote.profile import Labelled
 from fewvote.rules.decisions import Decision, NumberCuts, Numbers
 
 MAX_GRADES = 200
+NEGLIGIBLE = 0.001  # of a score
 ERRORS = dict.fromkeys([*SQUARED_ERROR_SCORES, "quadratic_kappa"], "squared") | {
     "neg_mean_absolute_error": "absolute",
     "neg_root_mean_squared_log_error": "log",
@@ -46,6 +47,9 @@ class NumberObjective(Objective):
             "quadratic_kappa", partial(_kappa, Scorer.of("quadratic_kappa", np.arange(len(grades))), grades)
         )
         return cls(scorer, "labels", grades, limits=limits)
+
+    def least_lead(self, score: float, error: float, n_rows: int) -> float:
+        return error - NEGLIGIBLE * abs(score)
 
     @property
     def error(self) -> str | None:

@@ -22,6 +22,9 @@ RANK_SCORES = ("roc_auc", "average_precision")
 # The likeliest class is the best answer for accuracy. Precision is best at a useless extreme.
 UNTUNED_SCORES = ("accuracy", "precision")
 TRIAL_ROWS = 2000
+MAX_PROOF = 2.5  # standard errors by which a recipe must lead the favourite, on very few rows
+MIN_PROOF = -1.0  # and on very many
+PROOF_ROWS = 400  # at which it is halfway between
 
 # What the score depends on. "steps" is a function that applies its own threshold to probabilities.
 Reads = Literal["labels", "steps", "expected grade", "ranks", "probabilities", "numbers"]
@@ -82,6 +85,11 @@ class Objective:
     def fixed_decision(self) -> Decision | None:
         """For a score that is not tuned. None means the likeliest class."""
         return ExpectedGrade(self.grades) if self.reads == "expected grade" and self.grades is not None else None
+
+    def least_lead(self, score: float, error: float, n_rows: int) -> float:
+        """Over the favourite's `score`. One more row is taken to differ, since a few may all agree by luck."""
+        proof = MIN_PROOF + (MAX_PROOF - MIN_PROOF) * PROOF_ROWS / (PROOF_ROWS + n_rows)
+        return proof * float(np.hypot(error, 1 / n_rows))
 
     def decision(self, proba: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Decision:
         is_recall = self.scorer.name.partition(":")[0] == "recall"  # alone, it would give every row that class

@@ -22,8 +22,6 @@ from fewvote.runtime.threads import thread_map
 # A simpler recipe wins if its gap to the best is within this many standard errors. Not blending at all gets more room.
 NOISE = 0.25
 SINGLE_MEMBER_NOISE = 1.0
-PROOF = 1.0  # standard errors by which a recipe must be as good as the favourite
-NEGLIGIBLE = 0.001  # of its score
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
 N_FINALISTS = 2  # by each smooth score
@@ -150,22 +148,23 @@ class Search:
         truth = self.data.truth_on(rows)
         groups = None if self.groups is None else self.groups[rows]
         for favourite in (place for place in outputs if self.fits[()].recipes[place].is_favourite):
-            finalists = _as_good_as(outputs, favourite, scorer, truth, groups)
+            finalists = _as_good_as(outputs, favourite, self.objective, truth, groups)
         return finalists[simplest_near_best([outputs[place] for place in finalists], scorer, truth, groups)]
 
 
 def _as_good_as(
-    outputs: dict[int, np.ndarray], favourite: int, scorer: Scorer, truth: tuple[Any, Any], groups: Any
+    outputs: dict[int, np.ndarray], favourite: int, objective: Objective, truth: tuple[Any, Any], groups: Any
 ) -> list[int]:
     """On few rows, the best of many scores is mostly luck, and choosing by it costs more than it finds."""
+    scorer = objective.chooser
     score = scorer(outputs[favourite], *truth)
     errors = scorer.errors(outputs[favourite], *truth, groups)
 
     def is_as_good(candidate: np.ndarray) -> bool:
-        lead = scorer(candidate, *truth) - score + NEGLIGIBLE * abs(score)
-        return lead >= 0 and bool(lead >= PROOF * np.linalg.norm(errors - scorer.errors(candidate, *truth, groups)))
+        error = float(np.linalg.norm(errors - scorer.errors(candidate, *truth, groups)))
+        return scorer(candidate, *truth) - score >= objective.least_lead(score, error, len(candidate))
 
-    return [place for place, candidate in outputs.items() if is_as_good(candidate)]
+    return [place for place, candidate in outputs.items() if place == favourite or is_as_good(candidate)]
 
 
 def simplest_near_best(candidates: list[np.ndarray], scorer: Scorer, truth: tuple[Any, Any], groups: Any) -> int:

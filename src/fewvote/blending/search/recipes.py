@@ -19,6 +19,7 @@ from fewvote.blending.search.recipe import (
     sizes_up_to,
     thinned,
 )
+from fewvote.blending.search.voters import Voters
 from fewvote.ensemble.pruning.greedy import GreedyPruningClassifier
 from fewvote.ensemble.pruning.rank_metrics import individual_error
 from fewvote.measures.auc import mean_auc
@@ -53,12 +54,15 @@ def best_member(data: Labelled, objective: Objective) -> Recipe:
     return Recipe("best member", best, Mean(), 1)
 
 
-def recipes(data: Labelled, objective: Objective, rule: Rule | None, max_members: int, n_rows: int) -> list[Recipe]:
+def recipes(
+    data: Labelled, objective: Objective, rule: Rule | None, max_members: int, n_rows: int, voters: Voters | None = None
+) -> list[Recipe]:
     """The same titles for any part of the `n_rows` rows, simplest first: by size, then by how much the rule learns."""
-    found = [best_member(data, objective), plain(data.profile)]
+    found = [best_member(data, objective), replace(plain(data.profile), is_favourite=voters is None)]
     if rule is not None:
         found = [replace(found[0], is_eligible=False), *_for_rule(data, rule, max_members, found[0].members)]
     elif data.profile.source.hard:
+        found += [voters.recipe(data, max_members)] if voters else []
         found += _for_votes(data, max_members, n_rows)
     else:
         found += _for_probabilities(data, objective, max_members, n_rows)

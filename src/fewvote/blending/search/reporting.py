@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from math import hypot
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,20 @@ from fewvote.blending.report import BlendReport, Estimate, MemberEntry, Tried
 from fewvote.blending.result import Blend
 from fewvote.blending.search.member_figures import importance_shares, own_figures
 from fewvote.blending.search.objective import Objective
+from fewvote.blending.search.rates import seem_drawn_at_random, true_rates
 from fewvote.blending.search.recipe import plain
 from fewvote.blending.search.recipe_search import Outcome
 from fewvote.blending.search.tuning import scored_outputs
+from fewvote.blending.search.voters import MAX_CELLS
 from fewvote.data.splits.cross_fitting import cross_fitted
+from fewvote.data.splits.groups import group_codes
 from fewvote.ensemble.pruning.rank_metrics import individual_error
 from fewvote.measures import pairwise
 from fewvote.measures.diversity_measures import diversity_of
 from fewvote.measures.numbers import number_scorer
 from fewvote.measures.scoring import Z95, Scorer
 from fewvote.profile import DecisionProfile, Labelled
+from fewvote.rules import DawidSkene, Mean
 from fewvote.text import preview
 
 MAX_COMPARED_MEMBERS = 500
@@ -63,6 +68,36 @@ def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
     if names := [entry.name for entry in report.members if entry.leaks]:
         report.notes.append(f"Left out as the truth, or as made from it: {preview(names)}.")
         report.notes.append("To blend such a member all the same, name it in keep.")
+
+
+def add_accuracies(report: BlendReport, members: np.ndarray, accuracies: np.ndarray) -> None:
+    for member, accuracy in zip(members, accuracies.tolist(), strict=True):
+        report.members[member].estimated_accuracy = None if np.isnan(accuracy) else accuracy
+
+
+def add_rates(report: BlendReport, data: Labelled, has_truth: np.ndarray, groups: Any) -> None:
+    """`data` holds all the rows."""
+    profile = data.profile
+    guesses = [np.asarray(Mean().predict_proba(profile))]
+    if profile.source.hard and profile.n_members * profile.n_classes**2 <= MAX_CELLS:
+        consensus = DawidSkene().fit(profile, None, data.sample_weight).predict_proba(profile)
+        guesses.insert(0, np.asarray(consensus))
+    guesses.insert(0, guesses[0].argmax(axis=1)[:, None] == np.arange(profile.n_classes))
+    groups = None if groups is None else group_codes(groups, len(has_truth), used=has_truth)
+    report.rates = true_rates(data, has_truth, np.stack(guesses, axis=2), groups)
+    if not seem_drawn_at_random(has_truth[data.weights > 0], guesses[1][data.weights > 0], groups):
+        report.notes.append(
+            "The rows with a truth were not drawn at random: the members say other things of them than of the rest. "
+            "The rates, and the scores, may not hold for the rest."
+        )
+
+
+def note_unused_labels(report: BlendReport, data: Labelled) -> None:
+    """`data` holds all the rows."""
+    if data.profile.source.hard:
+        is_unused = data.sum(lambda block, y, weights: block.counts().sum(axis=0), lean=True) == 0
+        if is_unused.any():
+            report.notes.append(f"No member ever votes for {preview(data.profile.classes[is_unused])}.")
 
 
 def _widened(estimate: Estimate, margin: float, scorer: Scorer) -> tuple[float, float]:

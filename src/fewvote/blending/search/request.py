@@ -26,6 +26,7 @@ class Request:
     max_members: int
     costs: np.ndarray | None  # None, unless it stops early
     max_drop: float | None
+    max_error: float | None
     cv: Any
     groups: Any
     sample_weight: np.ndarray | None
@@ -40,17 +41,20 @@ class Request:
         strata = strata_of(data.y) if data.profile.holds_numbers else data.y
         return make_folds(self.cv, strata, groups, scored, self.random_state), groups
 
+    def labelled(self, y: Any) -> tuple[Labelled, np.ndarray]:
+        """All the rows, and which of them have a truth that counts."""
+        profile = self.profile
+        y = as_target(y)
+        has_truth = ~is_missing(y)
+        y = y if has_truth.all() else np.where(has_truth, y, profile.classes[0])
+        data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, self.sample_weight)
+        return data, has_truth & (data.weights > 0)
+
     def rows_with_truth(self, y: Any, truth: str = "a truth") -> tuple[Labelled, np.ndarray]:
         """Those that are scored, and which they are."""
         profile = self.profile
-        sample_weight = self.sample_weight
-        y = as_target(y)
-        scored = ~is_missing(y)
-        y = y if scored.all() else np.where(scored, y, profile.classes[0])
-        data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, sample_weight)
-        if sample_weight is not None:
-            scored &= sample_weight > 0
-        if scored.sum() < MIN_ROWS or len(np.unique(data.y[scored])) < 2:
+        data, scored = self.labelled(y)
+        if not can_choose(data.y[scored]):
             kind = "values" if profile.holds_numbers else "classes"
             raise InputError(
                 f"Choosing a blend needs at least {MIN_ROWS} rows with {truth}, of two {kind} or more; "
@@ -60,3 +64,7 @@ class Request:
         if profile.source.is_remote or not scored.all():
             data = data.take(np.flatnonzero(scored))
         return data, scored
+
+
+def can_choose(y: np.ndarray) -> bool:
+    return len(y) >= MIN_ROWS and len(np.unique(y)) > 1

@@ -8,15 +8,29 @@ from fewvote.blending.search.member_figures import first_duplicates
 from fewvote.blending.search.number_objective import NumberObjective
 from fewvote.blending.search.number_recipes import Climb
 from fewvote.blending.search.recipe import Recipe
-from fewvote.blending.search.request import Request
+from fewvote.blending.search.request import MIN_ROWS, Request
 from fewvote.blending.search.stopping.choice import Stopping
 from fewvote.blending.search.stopping.fitting import Goal
 from fewvote.blending.search.stopping.stop_early import stop_early
+from fewvote.blending.search.voters import Voters
 from fewvote.ensemble.pruning.greedy import GreedyPruningClassifier
 from fewvote.errors import Argument, InputError
 from fewvote.measures.scoring import Scorer
+from fewvote.profile import Labelled
 from fewvote.rules import DawidSkene, Mean
 from fewvote.rules.decisions import Numbers
+
+
+def with_few_truths(request: Request, everything: Labelled, has_truth: np.ndarray, voters: Voters) -> Blend:
+    """They are too few to choose or score a blend, but the model of the voters learns from them."""
+    data = everything.take(np.flatnonzero(has_truth))
+    recipe = voters.recipe(data, min(request.max_members, request.profile.n_members))
+    model = Blend.of(request.profile, recipe.members, recipe.rule)
+    notes = [f"A score needs {MIN_ROWS} rows with a truth, of two classes. These {len(data.y):,} only helped to learn."]
+    model.report_ = reporting.describe(request.profile, model, first_duplicates(request.profile), notes)
+    reporting.add_accuracies(model.report_, np.arange(request.profile.n_members), voters.accuracies(data))
+    reporting.note_unused_labels(model.report_, everything)
+    return model
 
 
 def without_truth(request: Request) -> Blend:
@@ -48,6 +62,8 @@ def without_truth(request: Request) -> Blend:
     notes = [f"With no truth to compare with, nothing was measured{' but agreement' if early else ''}."]
     model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
     model.report_.stopping = early and early.figures
+    if voters := Voters.of(profile, np.ones(profile.n_samples, bool), request.sample_weight):
+        reporting.add_accuracies(model.report_, np.arange(profile.n_members), voters.accuracies(None))
     return model
 
 

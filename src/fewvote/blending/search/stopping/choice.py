@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from fewvote.blending.search.deferring import answers_of, promise
 from fewvote.blending.search.recipe import Recipe
 from fewvote.blending.search.stopping.fitting import Choices, Goal, Guesses, Whole, fit_cascade, rehearse
 from fewvote.blending.search.stopping.limit import DEFAULT_DROP, Trial
@@ -21,6 +22,8 @@ from fewvote.runtime.sampling import seeded_rows
 from fewvote.runtime.threads import one_blas_thread, thread_map
 
 MIN_COVERAGE = 0.5  # of the rows, by an average member; with less, all stages share one pool and one threshold
+MAX_COST_SHARE = 0.98  # of the whole blend's cost
+MIN_ANSWERED_SHARE = 0.95  # of the rows that the whole blend would not defer
 MAX_FITTED_ROWS = 10_000
 SCORES_IN_REGRETS = ("accuracy", "neg_log_loss")  # their drops have the unit of the regret
 
@@ -60,8 +63,8 @@ class Stopping:
         self.groups = groups
         mask = data.profile.mask
         self.is_sparse = mask is not None and bool(mask.mean() < MIN_COVERAGE)
-        self.row_costs = goal.costs * data.own_weights() / data.total_weight  # of each member, on an average row
-        self._budgets = budgets_for(goal.costs, self.row_costs.sum())
+        self._whole_cost = np.mean([goal.costs[recipe.members].sum() for recipe, _ in by_fold])
+        self._budgets = budgets_for(goal.costs, goal.costs.sum())
         self._fold_weights = np.bincount(folds, data.weights)
         self._places = np.argsort(folds, kind="stable").argsort()
         with one_blas_thread():
@@ -76,12 +79,18 @@ class Stopping:
 
     def final(self, decided: Decided, policy: int) -> tuple[Cascade, float]:
         """Also what it will cost. Its own rows look surer than new ones, and the folds show by how much."""
+        members = decided[0].members
+        whole = replace(Cascade.without_stops(len(members), self.data.profile.n_classes), order=members)
+        whole_cost = float(self.goal.costs[members].sum())
+        if policy == self.never:
+            return whole, whole_cost
         with one_blas_thread():
             choices = self.fit(np.arange(len(self.folds)), decided)
         excesses = [one.results.costs[policy] - one.own_costs[policy] for one in self.rehearsals]
-        cost = choices.own_costs[policy] + max(np.average(excesses, weights=self._fold_weights), 0)
+        fitted_share = 1 - 1 / len(excesses)  # the excess shrinks with the rows
+        cost = choices.own_costs[policy] + fitted_share * max(np.average(excesses, weights=self._fold_weights), 0)
         cascade = replace(choices.cascade, thresholds=choices.policies[policy])
-        return cascade, float(min(cost, self.row_costs[cascade.order].sum()))
+        return (cascade, float(cost)) if cost < MAX_COST_SHARE * whole_cost else (whole, whole_cost)
 
     def costs_and_regrets(self, rows: np.ndarray) -> np.ndarray:
         """Of each policy, for an average row. The rows are those of some folds."""
@@ -96,8 +105,12 @@ class Stopping:
         """Each row's outputs, under the policy that the other folds chose."""
         return cross_fitted(self.folds, lambda rows: self.outputs(self.choose(rows, max_drop)))
 
+    def answers(self, max_drop: float | None) -> np.ndarray:
+        """Likewise, each row's class code and confidence."""
+        return cross_fitted(self.folds, lambda rows: self._answers(self.choose(rows, max_drop)))
+
     def choose(self, rows: np.ndarray, max_drop: float | None) -> int:
-        """The cheapest policy within the limit. Agreement is free of the labels' noise, so none is forgiven."""
+        """The cheapest policy within the limit. One that saves nothing gives way to the whole blend."""
         costs, regrets = self.costs_and_regrets(rows)
         whole = self.outputs(self.never)
         whole_score = self.score(whole, rows)
@@ -110,7 +123,11 @@ class Stopping:
             n_changed=lambda policy: int((self.outputs(policy).argmax(axis=1) != whole.argmax(axis=1))[rows].sum()),
             drops_are_regrets=self.scorer.name in SCORES_IN_REGRETS,
         )
-        return trial.cheapest(DEFAULT_DROP if max_drop is None and self.goal.keeps == "agreement" else max_drop)
+        least = MIN_ANSWERED_SHARE * self._answered(self.never, rows)
+        policy = trial.cheapest(
+            DEFAULT_DROP if max_drop is None else max_drop, lambda policy: self._answered(policy, rows) >= least
+        )
+        return policy if costs[policy] < MAX_COST_SHARE * self._whole_cost else self.never
 
     def prefixes(self) -> list[tuple[float, float]]:
         """The cost and score of always asking the first few members."""
@@ -140,6 +157,17 @@ class Stopping:
 
     def _outputs(self, policy: int) -> np.ndarray:
         return self._joined(lambda rehearsal: rehearsal.outputs(rehearsal.results.stops[policy]))
+
+    def _answers(self, policy: int) -> np.ndarray:
+        return self._joined(lambda one: answers_of(one.decision, one.guesses.at(one.results.stops[policy])))
+
+    def _answered(self, policy: int, rows: np.ndarray) -> float:
+        """A row that stops before it is sure enough would only be deferred."""
+        if self.goal.max_error is None:
+            return 1.0
+        return promise(
+            self.goal.max_error, self._answers(policy)[rows], self.data.y[rows], self.data.weights[rows], None
+        ).answered
 
     def _errors(self, policy: int, rows: np.ndarray) -> np.ndarray:
         groups = None if self.groups is None else self.groups[rows]

@@ -30,6 +30,7 @@ class Goal:
     keeps: Keeps
     costs: np.ndarray  # of each member
     max_members: int
+    max_error: float | None = None  # if it defers rows
 
 
 @dataclass
@@ -118,7 +119,8 @@ class Guesses:
 def rehearse(cascade: Cascade, block: Block, whole: Whole, goal: Goal) -> tuple[Stages, Guesses]:
     """Take every row through every stage."""
     present = block.present[cascade.order]
-    stages = Stages(np.full(present.shape, -np.inf), np.zeros(present.shape), present * goal.costs[cascade.order, None])
+    costs = np.broadcast_to(goal.costs[cascade.order, None], present.shape)  # a member that abstains is paid too
+    stages = Stages(np.full(present.shape, -np.inf), np.zeros(present.shape), costs)
     walk = Walk(cascade, whole.decision, block.n_rows)
     is_new = np.vstack([present, np.ones(block.n_rows, bool)])
     lines = np.maximum.accumulate(is_new.cumsum(dtype=np.int32).reshape(is_new.shape) * is_new)
@@ -153,7 +155,7 @@ def _order(
     max_helpers = min(MAX_HELPERS, goal.max_members - len(whole.members)) if has_costs and not is_sparse else 0
     members = np.arange(block.n_members) if max_helpers else whole.members
     outputs = _departures(block, members, tables, whole.proba.mean(axis=0), is_sparse)
-    costs = goal.costs[members] * block.present[members].mean(axis=1) / _typical_cost(goal)
+    costs = goal.costs[members] / _typical_cost(goal)
     in_whole = np.isin(members, whole.members)
     rows = np.arange(block.n_rows)
 

@@ -30,7 +30,7 @@ def stop_early(
     members = np.sort(cascade.order)
 
     data = stopping.data
-    row_costs = stopping.row_costs
+    costs = stopping.goal.costs
     block = data.profile.as_block()
     walk = Walk(cascade, whole[1] or LIKELIEST, block.n_rows)
     stages = []
@@ -39,15 +39,15 @@ def stop_early(
         stages.append(Stage(data.profile.names[member], float(stopping.goal.costs[member]), float(share)))
         walk.hear_in(block, stage)
 
-    whole_point = Point(float(row_costs[whole[0].members].sum()), stopping.score(stopping.outputs(stopping.never)))
+    whole_point = Point(float(costs[whole[0].members].sum()), stopping.score(stopping.outputs(stopping.never)))
     fixed = [whole_point, *(Point(*point) for point in stopping.prefixes())]
     fixed += [
-        Point(float(row_costs[subset].sum()), score)
+        Point(float(costs[subset].sum()), score)
         for subset, score in subsets
         if len(subset) <= stopping.goal.max_members
     ]
-    mean_costs, regrets = stopping.costs_and_regrets(everything)
-    policies = _cheapest_for_their_regret(mean_costs, regrets)
+    policy_costs, regrets = stopping.costs_and_regrets(everything)
+    policies = _cheapest_for_their_regret(policy_costs, regrets)
     truth = (data.y, data.sample_weight, stopping.groups)
     gap_errors = stopping.scorer.errors(outputs, *truth) - stopping.scorer.errors(
         stopping.outputs(stopping.never), *truth
@@ -60,7 +60,7 @@ def stop_early(
         noise=Z95 * float(np.linalg.norm(gap_errors)),
         whole=whole_point,
         stages=stages,
-        curve=[Point(float(mean_costs[policy]), stopping.score(stopping.outputs(policy))) for policy in policies],
+        curve=[Point(float(policy_costs[policy]), stopping.score(stopping.outputs(policy))) for policy in policies],
         fixed=_best_at_each_cost(fixed),
     )
     return EarlyStop(members, replace(cascade, order=np.searchsorted(members, cascade.order)), outputs, figures)
