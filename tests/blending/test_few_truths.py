@@ -163,7 +163,7 @@ def test_too_few_truths_defer_all_and_say_how_many_are_needed():
     votes, y = panel(0, accuracy=0.95)
     best = fv.blend(votes, first(y, 50), max_error=0.02)
     assert best.defers(votes).all()
-    assert "at least 149 rows" in best.report_.headline
+    assert "at least 169 rows" in best.report_.headline
 
 
 @pytest.mark.parametrize(

@@ -229,4 +229,4 @@ class Blend:
         if profile.source.hard and not self.takes_votes:
             raise InputError("The blend was chosen for probabilities, but was given labels.")
         profile = profile.with_classes(self.classes_)
-        return profile.as_votes() if self.takes_votes else profile
+        return profile.as_votes() if self.takes_votes and not profile.source.hard else profile

@@ -8,23 +8,36 @@ from typer import Argument, Option
 from fewvote.cli import options as shared
 from fewvote.errors import InputError
 
+# For each ending, the method that writes it and the options that it takes.
+FORMATS = {
+    ".onnx": ("to_onnx", {"inputs"}),
+    ".h": ("to_c", {"name"}),
+    ".sql": ("to_sql", {"table", "dialect"}),
+    ".mjs": ("to_js", set()),
+}
+
 
 def export(
     model: Annotated[Path, Argument(help="A .fewvote file saved by shrink.", show_default=False)],
-    out: Annotated[Path, Argument(help="An .onnx file, or an .h file for C.", show_default=False)],
+    out: Annotated[Path, Argument(help="An .onnx, .sql or .mjs file, or an .h file for C.", show_default=False)],
     name: Annotated[str | None, Option(help="What the C names start with. Default: the name of OUT.")] = None,
     inputs: Annotated[
         str | None, Option(help="For ONNX: matrix (the default), or columns for one input a column, text included.")
     ] = None,
+    table: Annotated[str | None, Option(help="For SQL: the table that it reads. Default: rows.")] = None,
+    dialect: Annotated[
+        str | None, Option(help="For SQL: duckdb (the default), sqlite, postgres, spark, bigquery or snowflake.")
+    ] = None,
 ) -> None:
-    """Write a saved small model as ONNX or as one C99 header."""
-    suffix = out.suffix.lower()
-    if suffix not in (".onnx", ".h"):
-        raise InputError(f"Cannot tell the format of {out}. End its name in .onnx, or in .h for C.")
-    if name is not None and suffix != ".h":
-        raise InputError(f"--name is for C headers, but {out} is ONNX. Leave it out.")
-    if inputs is not None and suffix != ".onnx":
-        raise InputError(f"--inputs is for ONNX, but {out} is a C header. Leave it out.")
+    """Write a saved small model as ONNX, one C99 header, one SQL query or one JavaScript module."""
+    if out.suffix.lower() not in FORMATS:
+        raise InputError(f"Cannot tell the format of {out}. End its name in .onnx, .sql or .mjs, or in .h for C.")
+    method, own_options = FORMATS[out.suffix.lower()]
+    options = {"name": name, "inputs": inputs, "table": table, "dialect": dialect}
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in sorted(given.keys() - own_options):
+        suffix = next(suffix for suffix, (_, own) in FORMATS.items() if option in own)
+        raise InputError(f"--{option} is for {suffix} files, but {out} is none. Leave it out.")
     shared.check_outputs([out], [model])
 
     from fewvote.data.files.suffixes import is_pickle
@@ -36,7 +49,4 @@ def export(
     small = load(model)
     if not isinstance(small, SmallModel):
         raise InputError(f"{model} holds a {type(small).__name__}, but only trees saved by shrink can be exported.")
-    if suffix == ".h":
-        small.to_c(out, name)
-    else:
-        small.to_onnx(out, "matrix" if inputs is None else inputs)
+    getattr(small, method)(out, **given)

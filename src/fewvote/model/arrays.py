@@ -43,3 +43,8 @@ def cut(array: np.ndarray, sizes: list[int], what: str) -> list[np.ndarray]:
 
 def is_within(values: np.ndarray, limit: int) -> bool:
     return -limit <= int(values.min()) <= int(values.max()) <= limit
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """A bare `np.unique` imports `numpy.ma`, which would slow a service's first row."""
+    return np.unique(values, return_counts=True)[0]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewvote.model.arrays import distinct
 from fewvote.model.expression import NUMPY, Expression, variable
 
 MAX_FIXED = 2**29  # in size; a scaled value is held within this
@@ -56,7 +57,7 @@ class Layers:
 
     @cached_property
     def read_features(self) -> np.ndarray:
-        return np.unique(self.inputs.features)
+        return distinct(self.inputs.features)
 
     @property
     def n_outputs(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.errors import InputError
+from fewvote.model.arrays import distinct
 from fewvote.model.classes import check_classes
 from fewvote.model.columns import Columns
 from fewvote.model.firmware import DEFAULT_FIRMWARE, Firmware
@@ -61,7 +62,7 @@ class Model:
 
     @property
     def read_features(self) -> np.ndarray:
-        return np.unique(np.concatenate([term.read_features for term in self.terms]))
+        return distinct(np.concatenate([term.read_features for term in self.terms]))
 
     @property
     def has_whole_scores(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewvote.errors import InputError
-from fewvote.model.arrays import Arrays, Fields
+from fewvote.model.arrays import Arrays, Fields, distinct
 from fewvote.model.part import Part
 
 LEAF = -1
@@ -69,7 +69,7 @@ class Trees(Part):
 
     @property
     def read_features(self) -> np.ndarray:
-        return np.unique(self.features[self.features != LEAF])
+        return distinct(self.features[self.features != LEAF])
 
     def __str__(self) -> str:
         return f"{self.n_trees} trees of {self.n_nodes} nodes in all"

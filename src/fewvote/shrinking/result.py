@@ -21,7 +21,7 @@ from fewvote.model.file_format import columns_from_json, columns_to_json, model_
 from fewvote.model.model import Model
 from fewvote.runtime.atomic import write_bytes
 from fewvote.runtime.distributed import Chunks, is_dask
-from fewvote.runtime.extras import needing_full_install
+from fewvote.runtime.extras import needing_full_install, require
 
 BLOCK_CELLS = 2**24  # large or sparse rows are made dense float32 this many cells at a time
 STATE_VERSION = 2
@@ -93,6 +93,23 @@ class SmallModel(ABC):
         from fewvote.backends.c.header import prefix_for, to_c
 
         write_bytes(path, to_c(self.standalone(), prefix_for(path) if name is None else name))
+
+    def to_sql(self, path: Any = None, table: str = "rows", dialect: str = "duckdb") -> str:
+        """One SELECT of the table's columns, `prediction` and `proba_*`. A path gets it too, atomically."""
+        require("sqlglot", extra="sql")
+        from fewvote.backends.sql.export import to_sql
+
+        query = to_sql(self.standalone(), table, dialect)
+        if path is not None:
+            write_bytes(path, f"{query}\n".encode())
+        return query
+
+    @needing_full_install()
+    def to_js(self, path: Any) -> None:
+        """Write an ES module with `predict(record)` and `predictProba(record)`, atomically."""
+        from fewvote.backends.js.export import to_js
+
+        write_bytes(path, to_js(self.standalone()))
 
     @property
     def n_bytes_(self) -> int:

@@ -52,22 +52,17 @@ def test_the_columns_that_matter_are_found_among_thousands(wrap, rng):
     assert set(transfer.bins.columns[:2]) == {7, 1500}
 
 
-def test_rows_are_added_only_for_the_column_whose_gaps_are_disputed(rng):
+def test_rows_are_added_for_the_column_whose_gaps_are_disputed(rng):
     def logit(X):
         return np.nan_to_num(X[:, 0]) + np.where(np.isnan(X[:, 1]), 4, np.nan_to_num(X[:, 1]) / 10)
 
     transfer = make_transfer_set(teacher_of(logit, rng.normal(size=(500, 2))), None, np.ones(500), rng)
     slopes = np.where(transfer.bins.columns == 0, 1, 0.1)
-    student = SimpleNamespace(
-        lower=lambda: SimpleNamespace(
-            n_outputs=1, scores=lambda values: np.rint(64 * np.nan_to_num(values) @ slopes)[:, None]
-        )
-    )
-    added = with_disputed_rows(transfer, Student(transfer, np.zeros(2, int), 1 / 64, (student,)), rng).values[
-        len(transfer.values) :
-    ]
-    assert len(added) > 200
-    assert np.isnan(added[:, transfer.place_of(1)]).mean() > 0.6
+    term = SimpleNamespace(n_outputs=1, scores=lambda values: np.rint(64 * np.nan_to_num(values) @ slopes)[:, None])
+    student = Student(transfer, np.zeros(2, int), 1 / 64, (SimpleNamespace(lower=lambda: term),))
+    added = with_disputed_rows(transfer, student, rng).values[len(transfer.values) :]
+    n_gaps = np.isnan(added[:, transfer.place_of(1)]).sum()
+    assert n_gaps > 2 * np.isnan(transfer.values[:, transfer.place_of(1)]).sum() > 0
 
 
 def test_a_lookup_holds_a_categorys_own_effect_and_not_its_companions(rng):

@@ -1,21 +1,16 @@
 """ONNX inputs that take a table's raw columns, text included."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
 
 from fewvote.backends.onnx.graph import Graph
-from fewvote.model.categories import category_finder
+from fewvote.backends.raw_columns import codes_by_spelling, input_names
 from fewvote.model.columns import Columns
 from fewvote.model.derived import input_type
 from fewvote.text import MISSING_TEXT
 
 MISSING = -1
-
-
-def input_names(columns: Columns) -> list[str]:
-    return columns.names or [f"x{column}" for column in range(columns.count)]
 
 
 def column_inputs(graph: Graph, columns: Columns) -> tuple[list[Any], str]:
@@ -46,14 +41,3 @@ def _stripped(graph: Graph, text: str) -> str:
     """A split into at most one part strips spaces. If no row has a part, the text itself stands in."""
     parts, _ = graph.with_outputs("StringSplit", [text], [graph.new_name(), graph.new_name()], maxsplit=0)
     return graph.columns(graph("Concat", graph("Flatten", parts), text, axis=1), [0])
-
-
-def codes_by_spelling(categories: list[str]) -> dict[str, int]:
-    """ONNX changes case only through the machine's locale, so the usual spellings are listed instead."""
-    find = category_finder(categories)
-    words = [word.strip() for word in categories]
-    cased = [case(word) for word in words for case in (str, str.lower, str.upper, str.capitalize, str.title)]
-    spellings = [*cased, *(unicodedata.normalize(form, word) for word in cased for form in ("NFC", "NFD"))]
-    codes = {word: code for word in spellings if (code := find(word)) is not None}
-    # A gap turns a column of whole numbers into floats.
-    return {f"{word}.0": code for word, code in codes.items() if word.removeprefix("-").isdecimal()} | codes

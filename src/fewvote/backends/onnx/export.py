@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.backends.onnx.columns import column_inputs, input_names
+from fewvote.backends.onnx.columns import column_inputs
 from fewvote.backends.onnx.graph import Graph, int64s
 from fewvote.backends.onnx.trees import sum_of_leaves
 from fewvote.backends.plain_labels import plain_labels
+from fewvote.backends.raw_columns import input_names
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.model.derived import input_type

@@ -9,7 +9,8 @@ from fewvote.blending.truth_report import Deferring
 from fewvote.measures.scoring import effective_rows
 from fewvote.rules.decisions import LIKELIEST, Decision
 
-RISK = 0.05  # of each of two walks through the thresholds, that it passes a bad one
+STARTS = (0, 0.25, 0.5)  # shares of the rows, from which to walk through the thresholds; an early error ends one walk
+RISK = 0.1 / len(STARTS)  # that a walk passes a bad threshold
 NEVER = 2.0  # a confidence that no row has
 CURVE_POINTS = 100
 
@@ -37,8 +38,7 @@ def promise(
     allowed = binom.ppf(RISK, np.floor(counts + 1e-9), max_error) - 1  # the most errors that pass an exact test
     steps = np.unique(np.r_[np.flatnonzero(np.diff(allowed, prepend=-1) > 0), len(counts) - 1])
     passes = errors[steps] * counts[steps] <= allowed[steps] + 1e-9
-    # One early error would end a walk from the surest rows, so another starts halfway.
-    starts = 0, np.searchsorted(shares[steps], 0.5).clip(max=len(steps) - 1)
+    starts = np.searchsorted(shares[steps], STARTS).clip(max=len(steps) - 1)
     ends = [steps[start + np.append(passes[start:], False).argmin() - 1] for start in starts if passes[start]]
     last = max(ends, default=None)
     shown = np.unique(np.linspace(0, len(shares) - 1, CURVE_POINTS + 1)[1:].astype(int))

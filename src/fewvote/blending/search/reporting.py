@@ -14,7 +14,7 @@ from fewvote.blending.search.rates import seem_drawn_at_random, true_rates
 from fewvote.blending.search.recipe import plain
 from fewvote.blending.search.recipe_search import Outcome
 from fewvote.blending.search.tuning import scored_outputs
-from fewvote.blending.search.voters import MAX_CELLS
+from fewvote.blending.search.voters import MAX_CELLS, TOLERANCE
 from fewvote.data.splits.cross_fitting import cross_fitted
 from fewvote.data.splits.groups import group_codes
 from fewvote.ensemble.pruning.rank_metrics import individual_error
@@ -80,7 +80,7 @@ def add_rates(report: BlendReport, data: Labelled, has_truth: np.ndarray, groups
     profile = data.profile
     guesses = [np.asarray(Mean().predict_proba(profile))]
     if profile.source.hard and profile.n_members * profile.n_classes**2 <= MAX_CELLS:
-        consensus = DawidSkene().fit(profile, None, data.sample_weight).predict_proba(profile)
+        consensus = DawidSkene(tol=TOLERANCE).fit(profile, None, data.sample_weight).predict_proba(profile)
         guesses.insert(0, np.asarray(consensus))
     guesses.insert(0, guesses[0].argmax(axis=1)[:, None] == np.arange(profile.n_classes))
     groups = None if groups is None else group_codes(groups, len(has_truth), used=has_truth)

@@ -10,7 +10,7 @@ from fewvote.rules import DawidSkene
 from fewvote.rules.crowd import Crowd
 
 MAX_CELLS = 2**22  # in the confusion matrices of one fit
-TOLERANCE = 1e-4
+TOLERANCE = 1e-3
 
 
 @dataclass
@@ -37,9 +37,11 @@ class Voters:
         rule.by_position(data.profile.classes, len(members))
         return Recipe(f"dawid skene of {max_members}", members, rule, max_members, is_favourite=True)
 
-    def accuracies(self, data: Labelled | None) -> np.ndarray:
+    def learn(self, data: Labelled | None) -> tuple[DawidSkene, np.ndarray]:
+        """The rule of all the voters, and their estimated accuracies."""
+        rule = DawidSkene(tol=TOLERANCE)
         known = (self.unlabelled, np.full(len(self.unlabelled.weights), -1)) if data is None else self._with_truth(data)
-        return DawidSkene(tol=TOLERANCE).learn_from(*known).accuracies
+        return rule, rule.learn_from(*known).accuracies
 
     def _with_truth(self, data: Labelled) -> tuple[Crowd, np.ndarray]:
         labelled = Crowd.of(data.profile, data.sample_weight, every_row=True)

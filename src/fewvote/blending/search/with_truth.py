@@ -79,7 +79,7 @@ def with_truth(request: Request, y: Any) -> Blend:
     if not profile.holds_numbers and (everything.weights[~has_truth] > 0).any():
         reporting.add_rates(model.report_, everything.select(distinct.tolist()), has_truth, request.groups)
         if voters is not None:
-            reporting.add_accuracies(model.report_, distinct, voters.accuracies(candidates))
+            reporting.add_accuracies(model.report_, distinct, voters.learn(candidates)[1])
     return model
 
 

@@ -28,7 +28,7 @@ def with_few_truths(request: Request, everything: Labelled, has_truth: np.ndarra
     model = Blend.of(request.profile, recipe.members, recipe.rule)
     notes = [f"A score needs {MIN_ROWS} rows with a truth, of two classes. These {len(data.y):,} only helped to learn."]
     model.report_ = reporting.describe(request.profile, model, first_duplicates(request.profile), notes)
-    reporting.add_accuracies(model.report_, np.arange(request.profile.n_members), voters.accuracies(data))
+    reporting.add_accuracies(model.report_, np.arange(request.profile.n_members), voters.learn(data)[1])
     reporting.note_unused_labels(model.report_, everything)
     return model
 
@@ -39,7 +39,12 @@ def without_truth(request: Request) -> Blend:
     if rule.learns and not isinstance(rule, DawidSkene):
         raise InputError(f"The {rule.name} rule learns from the truth. Give that, or leave out ", Argument("rule"), ".")
     members = np.arange(profile.n_members)
-    rule.fit(profile, None, request.sample_weight)
+    voters = Voters.of(profile, np.ones(profile.n_samples, bool), request.sample_weight)
+    learned, accuracies = voters.learn(None) if voters and voters.unlabelled.votes.nnz else (None, None)
+    if request.rule is None and learned is not None:
+        rule = learned.by_position(profile.classes, profile.n_members)
+    else:
+        rule.fit(profile, None, request.sample_weight)
     if request.max_members < profile.n_members:
         members = np.sort(_most_like(rule.predict(profile), request))
         rule.fit(profile.select(members.tolist()), None, request.sample_weight)
@@ -62,8 +67,8 @@ def without_truth(request: Request) -> Blend:
     notes = [f"With no truth to compare with, nothing was measured{' but agreement' if early else ''}."]
     model.report_ = reporting.describe(profile, model, first_duplicates(profile), notes)
     model.report_.stopping = early and early.figures
-    if voters := Voters.of(profile, np.ones(profile.n_samples, bool), request.sample_weight):
-        reporting.add_accuracies(model.report_, np.arange(profile.n_members), voters.accuracies(None))
+    if accuracies is not None:
+        reporting.add_accuracies(model.report_, np.arange(profile.n_members), accuracies)
     return model
 
 

@@ -158,9 +158,11 @@ class TreeStudent:
             if self.shape.max_tests:
                 self._bar_rare_tests(self.shape.max_tests)
             trees = self.trees
-            # Copies show what a tree costs, apart from what all of them share.
-            double, triple = (strain_of(self._rounded(trees * n_copies)) for n_copies in (2, 3))
-            wanted = len(trees) * (2 + (1 - double) / max(triple - double, 1e-9))
+            if self.shape.layout == DIRECT:  # they share little, and copies could outgrow that layout
+                wanted = len(trees) / strain_of(self._rounded(trees))
+            else:  # copies show what a tree costs, apart from what all of them share
+                double, triple = (strain_of(self._rounded(trees * n_copies)) for n_copies in (2, 3))
+                wanted = len(trees) * (2 + (1 - double) / max(triple - double, 1e-9))
             wanted = int(np.clip(wanted, 1, len(trees) if turn == PACING_SWEEPS - 1 else self.max_trees))
             if wanted == len(trees):
                 break
