@@ -50,3 +50,4 @@ from .shrinking.job import shrink as shrink
 from .shrinking.result import SmallModel as SmallModel
 from .studying.compare import compare_pruners as compare_pruners
 from .studying.job import study as study
+from .studying.ranking import rank_methods as rank_methods

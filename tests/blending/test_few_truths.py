@@ -86,7 +86,7 @@ def test_rates_are_corrected_and_shown():
     assert json.loads(json.dumps(best.report_.to_dict()))["rates"]["1"]["rate"] == rates[1].rate
     assert "drawn at random" in str(best.report_)
     assert "true rate" in best.report_.to_html()
-    assert not any("not drawn" in note for note in best.report_.notes)
+    assert not any("seem not" in note for note in best.report_.notes)
     assert pickle.loads(pickle.dumps(best)).report_.rates == rates
     assert fv.blend(list(votes), y, cv=2).report_.rates is None
 
@@ -106,7 +106,7 @@ def test_rates_cover_the_truth_and_beat_the_labels_alone(error, rng):
 def test_truths_for_only_the_disputed_rows_are_noticed():
     votes, y = lenient(0)
     best = fv.blend(list(votes), np.where(np.isin(votes.sum(axis=0), [3, 4]), y, None))
-    assert any("not drawn at random" in note for note in best.report_.notes)
+    assert any("seem not to be drawn at random" in note for note in best.report_.notes)
 
 
 def members(seed, n_rows):
@@ -159,9 +159,45 @@ def test_a_tie_is_answered_whole_or_not_at_all():
     assert shares == [0, 1 / 3, 1]
 
 
-def test_too_few_truths_defer_all_and_say_how_many_are_needed():
+@pytest.mark.parametrize("seed", range(4))
+def test_the_share_that_is_reported_is_answered_though_confidences_tie(seed):
+    votes, y = panel(seed, 200)
+    votes = votes.iloc[:, :3]
+    best = fv.blend(votes, y, max_error=0.1, cv=3)
+    assert best.report_.deferring.answered == pytest.approx(1 - best.defers(votes).mean())
+
+
+def test_a_row_with_no_vote_is_deferred():
     votes, y = panel(0, accuracy=0.95)
-    best = fv.blend(votes, first(y, 50), max_error=0.02)
+    best = fv.blend(votes, y, max_error=0.5, cv=2)
+    best.min_confidence_ = 0
+    assert best.defers({name: ["A", None] for name in votes}).tolist() == [False, True]
+
+
+def test_empty_text_is_no_truth():
+    votes, y = panel(0)
+    assert fv.blend(votes, np.where(np.arange(600) < 40, y, "").astype(str)).report_.scored_rows == 40
+    with pytest.raises(fv.InputError, match="a truth for no row"):
+        fv.blend(votes, first(y, 0))
+
+
+def test_a_column_of_truths_may_be_mostly_empty():
+    votes, y = panel(0)
+    votes.assign(truth=first(y, 40)).to_csv("votes.csv", index=False)
+    assert json.loads(run("blend votes.csv --json").stdout)["scored_rows"] == 40
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cascade_that_saves_nothing_is_the_whole_blend(seed):
+    votes, y = panel(seed, 30, accuracy=0.6)
+    stopping = fv.blend(votes, y, early_stop=True).report_.stopping
+    assert stopping.cost < 0.98 * stopping.whole.cost or stopping.score == stopping.whole.score
+
+
+@pytest.mark.parametrize("n_truths", [5, 50])
+def test_too_few_truths_defer_all_and_say_how_many_are_needed(n_truths):
+    votes, y = panel(0, accuracy=0.95)
+    best = fv.blend(votes, first(y, n_truths), max_error=0.02)
     assert best.defers(votes).all()
     assert "at least 169 rows" in best.report_.headline
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fewvote as fv
+from fewvote.measures.scoring import Scorer
 
 
 def shoppers(n_rows, seed):
@@ -60,6 +61,15 @@ def test_no_slice_is_called_worse_by_chance(rng):
     y = (X.sum(axis=1) + rng.normal(0, 3, 3000) > 0) * 1
     small = fv.shrink(lambda rows: (rows.sum(axis=1) > 0) * 1, X[:2000], validation=(X[2000:], y[2000:]))
     assert not any(one.is_clearly_worse for one in small.report_.differences.slices)
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_a_few_groups_that_agree_never_narrow_an_interval(n_groups):
+    scorer = Scorer.of("accuracy", np.arange(2))
+    proba, y = np.tile([1.0, 0], (400, 1)), np.arange(400) % 5 // 4
+    assert np.ptp(scorer.interval(proba, y, groups=np.arange(400) * n_groups // 400)) > 0.95 * np.ptp(
+        scorer.interval(proba, y)
+    )
 
 
 def test_rows_that_err_together_widen_the_interval_which_stays_in_range(rng):

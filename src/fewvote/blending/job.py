@@ -14,6 +14,7 @@ from fewvote.blending.search.stopping.costs import checked_costs
 from fewvote.blending.search.voters import Voters
 from fewvote.blending.search.with_truth import with_truth
 from fewvote.blending.search.without_truth import with_few_truths, without_truth
+from fewvote.data.labels import as_target, is_missing
 from fewvote.errors import Argument, InputError
 from fewvote.profile import DecisionProfile
 from fewvote.rules import Rule
@@ -46,9 +47,9 @@ def blend(
 ) -> Blend:
     """Choose members and a rule together, by cross-validation, preferring the simpler where scores are within noise.
 
-    The profile must hold held-out or out-of-fold outputs. In y, None or NaN marks a row with no truth; votes are
-    learned from those rows too. With no y, votes are combined by Dawid-Skene and probabilities by their mean. Members
-    made from y are left out, unless `keep` names them.
+    The profile must hold held-out or out-of-fold outputs. In y, None, NaN or empty text marks a row with no truth;
+    votes are learned from those rows too. With no y, votes are combined by Dawid-Skene and probabilities by their mean.
+    Members made from y are left out, unless `keep` names them.
     `scoring` is a scorer's name, or a function of the true labels and the probabilities or labels; greater is better.
     The default is "neg_log_loss", or for votes "accuracy". A score of labels gets a threshold or cut points of its own.
     Members may also predict numbers, scored by RMSE by default; `task` settles whether they do.
@@ -59,6 +60,7 @@ def blend(
     `cv` is a number of folds, a fold for each row, or a splitter. Rows of one of the `groups` stay in one fold.
     """
     with use_threads(n_jobs):
+        y = y if y is None else _with_gaps(y)
         profile, members_axis = read_outputs(profile, y, task)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, profile.n_samples, "sample_weight", "rows")
@@ -86,9 +88,22 @@ def blend(
     return replace(model, members_axis=members_axis)
 
 
+def _with_gaps(y: Any) -> Any:
+    """Empty text is no class."""
+    labels = as_target(y)
+    texts = labels.tolist() if labels.dtype.kind in "OU" else []
+    is_blank = np.array([isinstance(one, str) and not one.strip() for one in texts], bool)
+    if is_blank.any():
+        y = labels = labels.astype(object)
+        labels[is_blank] = None
+    if len(labels) and is_missing(labels).all():
+        raise InputError("y has a truth for no row. To blend without one, leave it out.")
+    return y
+
+
 def _with_any_truth(request: Request, y: Any) -> Blend:
     everything, has_truth = request.labelled(y)
-    needs_scores = any(one is not None for one in (request.scoring, request.rule, request.costs, request.max_error))
+    needs_scores = any(one is not None for one in (request.scoring, request.rule, request.costs))
     is_few = has_truth.any() and not (has_truth.all() or can_choose(everything.y[has_truth]) or needs_scores)
     if is_few and (voters := Voters.of(request.profile, ~has_truth, request.sample_weight)):
         return with_few_truths(request, everything, has_truth, voters)

@@ -94,7 +94,8 @@ class BlendReport(Report):
         choice += "" if (kept, self.rule) == (1, "mean") else f" and use the {self.rule.replace('_', ' ')} rule"
         choice = f"For numbers, {choice.lower()}" if self.task == "regression" else choice
         if self.estimate is None or self.best_member is None:
-            return f"{choice}. {self.stopping.summary}" if self.stopping else f"{choice}; nothing was measured."
+            part = self.stopping or self.deferring
+            return f"{choice}. {part.summary}" if part else f"{choice}; nothing was measured."
         single = self.best_member
         expected = f"expect {self._title} of {self._shown(self.estimate.score)} ({self._span(self.estimate)})"
         headline = (
@@ -110,7 +111,7 @@ class BlendReport(Report):
         kept = np.flatnonzero([member.kept for member in self.members]).tolist()
         if self.stopping:
             yield "Score against cost", partial(plot.cost_curve, self)
-        if self.deferring:
+        if self.deferring and self.deferring.curve:
             yield "Error against the share answered", partial(plot.deferral_curve, self)
         yield (
             "The kept members' weights",

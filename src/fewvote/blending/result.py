@@ -100,7 +100,9 @@ class Blend:
         if self.min_confidence_ is None:
             raise InputError("This blend answers every row. To defer some, make it with ", Argument("max_error"), ".")
         proba = np.asarray(self._reported(profile))
-        return proba[np.arange(len(proba)), self._decision.codes(proba)] < self.min_confidence_
+        is_unsure = proba[np.arange(len(proba)), self._decision.codes(proba)] < self.min_confidence_
+        mask = self._aligned(profile)[0].mask
+        return is_unsure if mask is None else is_unsure | ~np.asarray(mask).any(axis=0)
 
     def combine(self, profile: Any) -> np.ndarray:
         """The rule's probabilities, before any decision; on a row that stops early, their estimate at that point."""

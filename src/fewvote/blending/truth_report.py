@@ -50,4 +50,7 @@ class Deferring:
         needed = f"{self.least_rows:,} rows with a truth on which it is sure and right"
         if self.n_rows < self.least_rows:
             return f"It defers every row: a promise of {promise} needs at least {needed}, and has {self.n_rows:,}."
-        return f"It defers every row: a promise of {promise} needs {needed}, but even its surest rows hold errors."
+        return (
+            f"It defers every row: a promise of {promise} needs {needed}, and more for each error among them. "
+            f"Its {self.n_rows:,} do not show that. Label more rows, or allow more errors."
+        )

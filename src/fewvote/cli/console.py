@@ -92,7 +92,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # the reader, such as head, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except Exception as error:
-            if (message := _explain(error)) is None:
+            if (message := explain(error)) is None:
                 raise
             say(f"Error: {' '.join(message.splitlines())}")
             for answer in error.answers if isinstance(error, Question) else ():
@@ -105,7 +105,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _explain(error: Exception) -> str | None:
+def explain(error: Exception) -> str | None:
     """What the user can mend, or None for a bug."""
     if isinstance(error, InputError):
         return "".join(_as_option(part) if isinstance(part, Argument) else part for part in error.parts)

@@ -1,5 +1,7 @@
 """fewvote study"""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +20,12 @@ RULE_HELP = "Rules, such as min,max,vote. Default: those, sum, weighted_sum, med
 
 
 def study(
-    data: Annotated[Path | None, Argument(help="A CSV, JSON, Parquet or Excel table.", show_default=False)] = None,
+    data: Annotated[
+        list[Path] | None,
+        Argument(
+            help="CSV, JSON, Parquet or Excel tables. With several, methods are ranked across them.", show_default=False
+        ),
+    ] = None,
     target: Annotated[str | None, Option(help="The column of labels.")] = None,
     example: Annotated[str | None, Option(help="Bundled data instead: digits, wine, iris or breast_cancer.")] = None,
     classifier: Annotated[list[str] | None, Option(help=CLASSIFIER_HELP)] = None,
@@ -34,7 +41,9 @@ def study(
     ignore: shared.Ignore = None,
     keep: shared.Keep = None,
     page: shared.Page = None,
-    csv: Annotated[Path | None, Option(help="Also write the table of combinations by rules to this file.")] = None,
+    csv: Annotated[Path | None, Option(help="Also write the table of means and variances to this file.")] = None,
+    latex: Annotated[Path | None, Option(help="Also write that of the members and rules as LaTeX.")] = None,
+    fold_csv: Annotated[Path | None, Option(help="Also write every fold's scores to this file.")] = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
@@ -47,15 +56,20 @@ def study(
     sheet: shared.Sheet = None,
 ) -> None:
     """Compare classifiers, and every way to combine them."""
-    shared.check_outputs([page, csv], [data])
-    if csv is not None and not is_table(csv):
-        raise InputError(f"Cannot write the table as {csv}. End the name in .csv.")
+    paths = data or []
+    shared.check_outputs([page, csv, latex, fold_csv], paths)
+    for out in csv, fold_csv:
+        if out is not None and not is_table(out):
+            raise InputError(f"Cannot write the table as {out}. End the name in .csv.")
 
+    from fewvote.cli.study_tables import fold_table, study_each
     from fewvote.data.datasets import Dataset, read_dataset
+    from fewvote.data.files.output import write_table
     from fewvote.data.files.tables import TableFormat
     from fewvote.data.roles import Roles
     from fewvote.runtime.distributed import on_scheduler
     from fewvote.studying import job
+    from fewvote.studying.ranking import rank_methods
 
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     roles = Roles(groups, time, ignore or (), keep or ())
@@ -63,12 +77,13 @@ def study(
     def check(dataset: Dataset) -> None:
         job.check_classes(dataset.task, f"Column {dataset.target!r}")
 
-    dataset = read_dataset(data, target, example, table_format, roles, task, check)
-    if data is not None:
-        say_reading(dataset.options)
-    X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
-    with on_scheduler(scheduler):
-        result = job.study(
+    def prepare(path: Path | None) -> tuple[Callable[[], job.Study], list[str]]:
+        dataset = read_dataset(path, target, example, table_format, roles, task, check)
+        if path is not None:
+            say_reading(dataset.options)
+        X, columns, notes = dataset.encode(None)  # the members learn their own categories, in each fold
+        run = partial(
+            job.study,
             shared.names(classifier),
             X,
             dataset.y,
@@ -84,8 +99,27 @@ def study(
             n_jobs=jobs,
             random_state=seed,
         )
-    result.report_.notes += notes
-    if csv is not None:
-        result.report_.to_csv(csv)
-        say(f"Saved {csv}.")
-    show(result.report_, as_json, page)
+        return run, notes
+
+    failures: list[str] = []
+    if len(paths) > 1:
+        studies, failures = study_each(paths, prepare, scheduler)
+    else:
+        run, notes = prepare(paths[0] if paths else None)
+        with on_scheduler(scheduler):
+            studies = {"": run()}
+        studies[""].report_.notes += notes
+    report = rank_methods(studies) if len(studies) > 1 else next(iter(studies.values())).report_
+    report.notes += failures
+    writers: list[tuple[Path | None, Callable[[Path], object]]] = [
+        (csv, report.to_csv),
+        (latex, report.to_latex),
+        (fold_csv, partial(write_table, fold_table(studies))),
+    ]
+    for out, write in writers:
+        if out is not None:
+            write(out)
+            say(f"Saved {out}.")
+    show(report, as_json, page)
+    if failures:
+        raise InputError(f"Only {len(studies)} of the {len(paths)} tables were studied. {' '.join(failures)}")

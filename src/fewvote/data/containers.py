@@ -19,6 +19,8 @@ def as_rows(X: Any) -> Any:
     """X in a form whose rows can be taken."""
     if issparse(X):
         return X.tocsr()
+    if hasattr(X, "detach"):  # a PyTorch tensor
+        return X.detach().cpu().numpy()
     return X if hasattr(X, "__getitem__") else np.asarray(X)
 
 

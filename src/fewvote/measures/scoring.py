@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fewvote.data.splits.folds import stratified_folds
 from fewvote.errors import InputError
@@ -16,6 +17,7 @@ from fewvote.measures.positive import positive_class
 Z95 = 1.959964
 MIN_PROBABILITY = 1e-15
 JACKKNIFE_PARTS = 20
+FEW_GROUPS = 60  # with more, Student's t is as good as normal
 MAX_STACKED_CLASSES = 100  # beyond this, a stack of confusion matrices is larger than the rows
 
 Weights = np.ndarray | None
@@ -210,6 +212,10 @@ class Scorer:
         if self.by_row is row_accuracy and groups is None:
             return wilson_interval(score, effective_rows(len(y), weights))
         half = Z95 * float(np.linalg.norm(self.errors(proba, y, weights, groups, votes)))
+        if groups is not None and (n_groups := len(np.unique(groups))) < FEW_GROUPS:  # they may agree by luck
+            freedom = max(n_groups - 1, 1)
+            half = half * float(stdtrit(freedom, 0.975)) / Z95 * (n_groups / freedom) ** 0.5
+            half = max(half, Z95 * float(np.linalg.norm(self.errors(proba, y, weights, None, votes))))
         return max(score - half, self.bounds[0]), min(score + half, self.bounds[1])
 
 

@@ -11,11 +11,13 @@ from fewvote.plot.curves import (
 )
 from fewvote.plot.grids import confusion, decision_profile, diversity_matrix
 from fewvote.plot.member_charts import kappa_error, member_ranks, member_weights, owa_weights
+from fewvote.plot.ranks import critical_difference
 
 __all__ = [
     "agreement",
     "confusion",
     "cost_curve",
+    "critical_difference",
     "decision_profile",
     "deferral_curve",
     "differences",

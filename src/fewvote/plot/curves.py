@@ -106,8 +106,8 @@ def cost_curve(report: Any, ax: Axes | None = None) -> Axes:
 def deferral_curve(report: Any, ax: Axes | None = None) -> Axes:
     """Error against the share of rows answered, surest first, from a report of `blend` with `max_error`."""
     deferring = report.deferring
-    if deferring is None:
-        raise InputError("This report has no deferring to draw: blend was given no max_error.")
+    if deferring is None or not deferring.curve:
+        raise InputError("This report has no deferring to draw: blend had no max_error, or too few truths.")
     ax = axes(ax, "share of the rows answered", "errors among them")
     ax.plot(*np.transpose(deferring.curve), color=BLUE, label="surest rows first")
     ax.axhline(deferring.max_error, color=INK, linewidth=0.8, linestyle=":", label="promised")

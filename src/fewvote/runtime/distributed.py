@@ -113,3 +113,12 @@ def on_scheduler(address: str | None) -> Iterator[None]:
             raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from error
         with parallel_config("dask", n_jobs=-1):
             yield
+
+
+def started(job: Callable[[], Any], on_cluster: bool) -> Callable[[], Any]:
+    """A function that gives the job's result. Within `on_scheduler`, a worker starts on it at once."""
+    if not on_cluster:
+        return job
+    from distributed import get_client
+
+    return get_client().submit(job, pure=False).result

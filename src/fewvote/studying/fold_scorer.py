@@ -33,7 +33,7 @@ class FoldScorer:
     scorers: list[Scorer]
 
     def entry(self, lineup: tuple[int, ...], name: str | None, rule: Rule) -> tuple[Entry, np.ndarray]:
-        """The entry, and the deciding score on each fold of each repeat."""
+        """The entry, and its scores with shape (repeats, folds, scorers)."""
         by_fold = []
         for repeat, tests in enumerate(self._tests):
             profile = self.profiles[repeat].select(lineup)
@@ -48,7 +48,7 @@ class FoldScorer:
             dict(zip(titles, values.tolist(), strict=True))
             for values in (scores.mean((0, 1)), scores.var((0, 1), ddof=1))
         )
-        return Entry(profile.names, name, mean, variance), scores[:, :, 0]
+        return Entry(profile.names, name, mean, variance), scores
 
     def class_shift(self, members: list[str], rule: Rule) -> ClassShift | None:
         """Between the scored rows and all the rows, on which the user will train."""

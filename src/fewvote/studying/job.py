@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,13 @@ class Study:
     """`profiles_` holds each repeat's out-of-fold outputs, for the rows at the positions `rows_`.
 
     Those are all the rows, unless the folds follow time: the earliest rows are never tested.
+    `fold_scores_` holds columns with a row for each member or combination, repeat and fold.
     """
 
     report_: StudyReport
     profiles_: list[DecisionProfile]
     rows_: np.ndarray
+    fold_scores_: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def study(
@@ -140,7 +142,7 @@ def study(
             classes=classes,
             members=[entry for entry, _ in singles],
             combinations=sorted((entry for entry, _ in combined), key=lambda entry: -entry.mean[scorers[0].name]),
-            verdict=verdict_of(_fold_scores(singles), _fold_scores(combined), perfect, scorers[0].bounds[0]),
+            verdict=verdict_of(_fold_scores(singles), _fold_scores(combined), perfect, scorers[0].bounds[0], len(y)),
             variance=vote_variance(profiles, y, sample_weight),
             diversity=diversity(profiles[0], y, sample_weight),
             disagreement=pairwise(profiles[0], y, "disagreement", sample_weight),
@@ -152,7 +154,7 @@ def study(
         if structure.times is not None:  # other folds are stratified
             best = report.combinations[0]
             report.class_shift = fold_scorer.class_shift(best.members, named_rules[str(best.rule)])
-    return Study(report, profiles, plan.rows)
+    return Study(report, profiles, plan.rows, _by_fold(singles + combined, report.scoring))
 
 
 def _structure_of(X: Any, y: np.ndarray, known: Columns | None, roles: Roles, task: str | None) -> Structure:
@@ -176,7 +178,18 @@ def _names(given: Any) -> list[str]:
 
 
 def _fold_scores(entries: list[tuple[Entry, np.ndarray]]) -> np.ndarray:
-    return np.array([scores for _, scores in entries])
+    return np.array([scores[:, :, 0] for _, scores in entries])
+
+
+def _by_fold(entries: list[tuple[Entry, np.ndarray]], scoring: list[str]) -> dict[str, np.ndarray]:
+    scores = np.array([own for _, own in entries])
+    places, repeats, folds = np.indices(scores.shape[:3]).reshape(3, -1)
+    return {
+        "members": np.array([" + ".join(entry.members) for entry, _ in entries])[places],
+        "rule": np.array([entry.rule or "alone" for entry, _ in entries])[places],
+        "repeat": repeats,
+        "fold": folds,
+    } | dict(zip(scoring, scores.reshape(len(places), -1).T, strict=True))
 
 
 def check_classes(task: Task, title: str) -> None:

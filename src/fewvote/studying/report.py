@@ -13,6 +13,7 @@ from fewvote.profile import DecisionProfile
 from fewvote.render.base import Picture, Report, Section
 from fewvote.render.formats import number, plural
 from fewvote.render.grid import Cell, Grid
+from fewvote.render.latex import escaped, figure_cell, tabular
 
 SHOWN_COMBINATIONS = 10
 
@@ -65,7 +66,8 @@ class StudyReport(Report):
         verdict = self.verdict
         score = self.scoring[0]
         gap = verdict.best_combination - verdict.best_member
-        member = max(self.members, key=lambda entry: entry.mean[score]).title
+        best = max(self.members, key=lambda entry: entry.mean[score])
+        member = best.title
         if abs(gap) <= verdict.noise:
             decision = f"The best combination is within noise of the best member, {member}"
         elif gap > 0:
@@ -75,7 +77,12 @@ class StudyReport(Report):
         low, high = verdict.interval
         combined = f"{verdict.best_combination:.4f} ({low:.4f} to {high:.4f})"
         figures = f"{combined} combined and {verdict.best_member:.4f} alone"
-        headline = f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}."
+        headline = (
+            f"{decision}. Expect {score} of {figures}, a gap of {gap:+.4f} ± {verdict.noise:.4f}. These figures are "
+            "cross-fitted: each fold scores the winner of the other folds."
+        )
+        if number(best.mean[score]) != number(verdict.best_member):
+            headline += f" The table's {number(best.mean[score])} for {member} is that of a winner picked in hindsight."
         caveat = self.class_shift and self.class_shift.caveat
         return f"{headline} {caveat}" if caveat else headline
 
@@ -107,6 +114,17 @@ class StudyReport(Report):
         from fewvote.data.files.output import write_table  # DuckDB is slow to import
 
         write_table([self.table()], path)
+
+    def to_latex(self, path: Any = None) -> str:
+        """Each member, and each rule over all of them: the means, with variances in brackets and the best in bold."""
+        entries = self.members + self.rules
+        best = {score: max(entry.mean[score] for entry in entries) for score in self.scoring}
+        rows = [
+            [escaped(entry.rule or entry.title)]
+            + [figure_cell(entry.mean[one], entry.variance[one], entry.mean[one] == best[one]) for one in self.scoring]
+            for entry in entries
+        ]
+        return tabular(["method", *self.scoring], rows, path)
 
     def grids(self) -> Iterator[Grid]:
         """A rule that was tried on the full set alone is left to the table of rules over all members."""

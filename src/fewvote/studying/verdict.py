@@ -4,10 +4,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fewvote.data.splits.cross_fitting import cross_fitted
+from fewvote.measures.scoring import Z95
 from fewvote.studying.report import Verdict
 
 
-def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float, worst: float = -np.inf) -> Verdict:
+def verdict_of(
+    members: np.ndarray, combinations: np.ndarray, perfect: float, worst: float = -np.inf, n_rows: float = np.inf
+) -> Verdict:
     """Both are scores with shape (candidates, repeats, folds), and `perfect` is the score of the truth itself.
 
     The best of many scores has an optimistic bias, so each fold scores the choice of the repeat's other folds.
@@ -15,7 +18,9 @@ def verdict_of(members: np.ndarray, combinations: np.ndarray, perfect: float, wo
     single = _cross_fitted_scores(members)
     combined = _cross_fitted_scores(combinations)
     score = float(combined.mean())
-    margin = _margin(combined)
+    # Folds of a few rows may all score alike by luck. A share is then as unsure as one with no error in Wilson's way.
+    least = (perfect - worst) * Z95**2 / (n_rows + Z95**2) if worst > -np.inf else 0
+    margin = max(_margin(combined), least)
     interval = max(score - margin, worst), min(score + margin, max(score, perfect))
     return Verdict(float(single.mean()), score, _margin(combined - single), interval)
 

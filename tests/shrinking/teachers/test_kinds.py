@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fewvote as fv
 from fewvote.shrinking.teachers.files import read_model
+from fewvote.shrinking.teachers.functions import Function
 from tests.helpers.commands import run
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
@@ -91,6 +92,11 @@ def test_an_onnx_file_teaches_on_the_command_line():
     assert agreement(fv.load("small.fewvote"), CODES, pd.DataFrame(X, columns=list("abc"))) > 0.93
 
 
+def test_one_score_beside_labels_gives_those_two_classes():
+    graph = Function("graph", lambda rows: rows[:, :1], label=lambda rows: np.where(rows[:, 0] > 0, 1, -1))
+    assert agreement(shrink(graph), np.sign(X[:, 0])) > 0.97
+
+
 def test_a_graph_with_no_one_output_is_refused():
     write_graph(["logits", "embedding"])
     with pytest.raises(fv.InputError, match=r"logits: tensor.*embedding"):
@@ -101,7 +107,7 @@ def test_a_torch_module_teaches_in_evaluation_mode():
     torch = pytest.importorskip("torch", reason="PyTorch is too large to install for one test")
     module = torch.nn.Sequential(torch.nn.Dropout(0.9), torch.nn.Linear(3, 3, bias=False))
     module[1].weight.data = torch.tensor(WEIGHTS.T)
-    small = shrink(module)
+    small = shrink(module, torch.tensor(X), torch.tensor(CODES))
     assert agreement(small, CODES) > 0.93
     assert (module.training, small.report_.before.bytes) == (True, 36)
 

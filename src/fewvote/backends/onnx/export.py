@@ -133,7 +133,7 @@ def _scores(graph: Graph, features: str, model: Model) -> str:
 
 def _inputs(graph: Graph, features: str, inputs: Inputs) -> str:
     values = graph.cast(graph.columns(features, inputs.features), np.float64)
-    is_missing = graph("IsNaN", values)
+    is_missing = graph("Not", graph("Equal", values, values))  # tract has no IsNaN of doubles
     scaled = graph("Mul", graph("Where", is_missing, 0, values), graph.table(inputs.scales, np.float64))
     fixed = graph("Clip", graph("Floor", scaled), -MAX_FIXED, MAX_FIXED)
     distances = graph("Sub", fixed, graph.table(inputs.centres, np.float64))

@@ -8,7 +8,7 @@ from sqlglot import exp, parse_one
 
 from fewvote.backends.raw_columns import codes_by_spelling, input_names
 from fewvote.backends.sql.dialects import DIALECTS
-from fewvote.backends.sql.query import TABLE, Query, apply, case, divide, double, floor, literal
+from fewvote.backends.sql.query import TABLE, Query, apply, case, clip, divide, double, floor, literal
 from fewvote.model.dates import ISO_FORMAT, SECONDS_PER_DAY
 from fewvote.model.derived import Derived
 from fewvote.model.formula import VALUE, WHOLE, Formula
@@ -44,10 +44,14 @@ class Features:
         return self._column(place) if is_code else self._as_float32(self._column(place))
 
     def _apply(self, formula: Formula, value: exp.Expr) -> exp.Expr:
-        whole = self.query.named(floor(value)) if formula.expression.reads(WHOLE) or formula.low > -np.inf else value
+        # A gap ends up outside the bounds, or stays one. Spark's FLOOR fails on what no 64-bit integer holds.
+        low, high = np.clip([formula.low, formula.high], -OVERFLOW, OVERFLOW)
+        is_rounded = formula.expression.reads(WHOLE) or formula.low > -np.inf
+        whole = self.query.named(double(floor(clip(value, low - 1, high + 1)))) if is_rounded else value
         result = formula.expression.fold(self.query.operators, {VALUE: value, WHOLE: whole})
-        low, high = map(literal, np.clip([formula.low, formula.high], -OVERFLOW, OVERFLOW))
-        result = self.query.named(double(case([(exp.Between(this=whole, low=low, high=high), result)])))
+        result = self.query.named(
+            double(case([(exp.Between(this=whole, low=literal(low), high=literal(high)), result)]))
+        )
         return result if formula.is_whole else self._as_float32(result)
 
     def _as_float32(self, value: exp.Expr) -> exp.Expr:

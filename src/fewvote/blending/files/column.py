@@ -32,6 +32,11 @@ class Column(ABC):
     @abstractmethod
     def checked_numbers(self) -> np.ndarray: ...
 
+    @property
+    def is_filled(self) -> bool:
+        """Whether any cell is no gap."""
+        return not self.is_numeric or bool(np.isfinite(self.numbers).any())
+
     @cached_property
     def has_fractions(self) -> bool:
         return self.is_numeric and has_fractions(self.numbers)
@@ -72,6 +77,10 @@ class TableColumn(Column):
     def is_numeric(self) -> bool:
         strays = self._parsed[1]
         return bool(2 * np.count_nonzero(strays) <= len(strays)) or are_dressed_numbers(self.labels.spellings)
+
+    @property
+    def is_filled(self) -> bool:
+        return bool(self._parsed[1].any()) or super().is_filled
 
     def checked_numbers(self) -> np.ndarray:
         return self.table.numbers(self.name)[self.lines] if self._parsed[1].any() else self.numbers

@@ -78,7 +78,7 @@ class Reading:
             return []
         with_truth = [file for file in self.files if file.truth is not None]
         if self.truth is None:
-            return [file for file in with_truth if file.truth and _is_filled(file.truth)]
+            return [file for file in with_truth if file.truth and file.truth.is_filled]
         return [self.truth, *(file for file in with_truth if file.truth and is_truth(file.truth.name))]
 
     def _set_aside(self) -> list[str]:
@@ -193,10 +193,6 @@ def _with_task(format: PredictionFormat, saved: SavedMembers | None) -> Predicti
     if saved.classes is None:
         return replace(format, task=REGRESSION)
     return replace(format, task=CLASSIFICATION, classes=[str(label) for label in saved.classes])
-
-
-def _is_filled(column: Column) -> bool:
-    return not column.is_numeric or bool(np.isfinite(column.numbers).any())
 
 
 def _vote_patterns(files: list[Contents]) -> list[str]:

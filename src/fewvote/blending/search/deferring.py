@@ -46,10 +46,14 @@ def promise(
         max_error=max_error,
         answered=0.0 if last is None else float(shares[last]),
         error=None if last is None else float(errors[last]),
-        least_rows=math.ceil(math.log(RISK) / math.log1p(-max_error)),
+        least_rows=least_rows(max_error),
         n_rows=round(n_rows),
         curve=list(zip(shares[shown].tolist(), errors[shown].tolist(), strict=True)),
     )
+
+
+def least_rows(max_error: float) -> int:
+    return math.ceil(math.log(RISK) / math.log1p(-max_error))
 
 
 def _design_effect(is_wrong: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> float:

@@ -72,7 +72,9 @@ def name_leaks(report: BlendReport, leaks: np.ndarray) -> None:
 
 def add_accuracies(report: BlendReport, members: np.ndarray, accuracies: np.ndarray) -> None:
     for member, accuracy in zip(members, accuracies.tolist(), strict=True):
-        report.members[member].estimated_accuracy = None if np.isnan(accuracy) else accuracy
+        entry = report.members[member]
+        entry.estimated_accuracy = None if np.isnan(accuracy) else accuracy
+        entry.useless = False  # the estimate, from all its rows, says more than the few with a truth
 
 
 def add_rates(report: BlendReport, data: Labelled, has_truth: np.ndarray, groups: Any) -> None:
@@ -87,8 +89,8 @@ def add_rates(report: BlendReport, data: Labelled, has_truth: np.ndarray, groups
     report.rates = true_rates(data, has_truth, np.stack(guesses, axis=2), groups)
     if not seem_drawn_at_random(has_truth[data.weights > 0], guesses[1][data.weights > 0], groups):
         report.notes.append(
-            "The rows with a truth were not drawn at random: the members say other things of them than of the rest. "
-            "The rates, and the scores, may not hold for the rest."
+            "The rows with a truth seem not to be drawn at random: the members say other things of them than of the "
+            "rest. The rates, and the scores, may not hold for the rest."
         )
 
 

@@ -72,9 +72,13 @@ def with_truth(request: Request, y: Any) -> Blend:
     reporting.measure(model.report_, data, objective, outcome, refitted, folds, groups)
     if request.max_error is not None:
         answers = stopping.answers(request.max_drop) if early else _cross_fitted_answers(candidates, outcome, folds)
-        model.report_.deferring = promise(request.max_error, answers, data.y, data.weights, groups)
+        deferring = promise(request.max_error, answers, data.y, data.weights, groups)
         confidences = answers_of(outcome.decision, refitted)[:, 1]
-        model.min_confidence_ = min_confidence(model.report_.deferring.answered, confidences, data.weights)
+        model.min_confidence_ = min_confidence(deferring.answered, confidences, data.weights)
+        # Rows that are equally sure are answered together or not at all.
+        answered = float(np.average(confidences >= model.min_confidence_, weights=data.weights))
+        error = float(np.interp(answered, *np.transpose(deferring.curve))) if answered else None
+        model.report_.deferring = replace(deferring, answered=answered, error=error)
     reporting.note_unused_labels(model.report_, everything)
     if not profile.holds_numbers and (everything.weights[~has_truth] > 0).any():
         reporting.add_rates(model.report_, everything.select(distinct.tolist()), has_truth, request.groups)

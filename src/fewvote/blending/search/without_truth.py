@@ -4,6 +4,7 @@ import numpy as np
 
 from fewvote.blending.result import Blend
 from fewvote.blending.search import reporting
+from fewvote.blending.search.deferring import NEVER, least_rows
 from fewvote.blending.search.member_figures import first_duplicates
 from fewvote.blending.search.number_objective import NumberObjective
 from fewvote.blending.search.number_recipes import Climb
@@ -13,6 +14,7 @@ from fewvote.blending.search.stopping.choice import Stopping
 from fewvote.blending.search.stopping.fitting import Goal
 from fewvote.blending.search.stopping.stop_early import stop_early
 from fewvote.blending.search.voters import Voters
+from fewvote.blending.truth_report import Deferring
 from fewvote.ensemble.pruning.greedy import GreedyPruningClassifier
 from fewvote.errors import Argument, InputError
 from fewvote.measures.scoring import Scorer
@@ -26,10 +28,17 @@ def with_few_truths(request: Request, everything: Labelled, has_truth: np.ndarra
     data = everything.take(np.flatnonzero(has_truth))
     recipe = voters.recipe(data, min(request.max_members, request.profile.n_members))
     model = Blend.of(request.profile, recipe.members, recipe.rule)
-    notes = [f"A score needs {MIN_ROWS} rows with a truth, of two classes. These {len(data.y):,} only helped to learn."]
+    notes = [
+        f"Scores and rates need {MIN_ROWS} rows with a truth, of two classes. These {len(data.y):,} only taught it."
+    ]
     model.report_ = reporting.describe(request.profile, model, first_duplicates(request.profile), notes)
     reporting.add_accuracies(model.report_, np.arange(request.profile.n_members), voters.learn(data)[1])
     reporting.note_unused_labels(model.report_, everything)
+    if request.max_error is not None:
+        model.min_confidence_ = NEVER
+        model.report_.deferring = Deferring(
+            request.max_error, 0.0, None, least_rows(request.max_error), len(data.y), []
+        )
     return model
 
 

@@ -133,7 +133,8 @@ def _named_by(function: Function, given: Any, X: Any) -> np.ndarray | None:
     """The classes that a frame's columns name, or else the labels that go with each column where it is the largest."""
     if is_frame(given) and given.shape[1] > 1:
         return distinct(as_labels(list(given.columns)))
-    return None if function.label is None or len(labels := distinct(function.label(X))) != given.shape[-1] else labels
+    n_classes = max(np.size(given[0]), 2)
+    return None if function.label is None or len(labels := distinct(function.label(X))) != n_classes else labels
 
 
 def _reader_of(outputs: np.ndarray) -> Callable[[Any], Any]:

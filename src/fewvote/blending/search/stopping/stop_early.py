@@ -8,7 +8,7 @@ from fewvote.blending.search.stopping.choice import Decided, Stopping
 from fewvote.blending.search.stopping.limit import DEFAULT_DROP
 from fewvote.blending.stopping_report import Point, Stage, StoppingFigures
 from fewvote.measures.scoring import Z95
-from fewvote.rules.cascade import Cascade, Walk
+from fewvote.rules.cascade import NEVER, Cascade, Walk
 from fewvote.rules.decisions import LIKELIEST
 
 
@@ -26,7 +26,8 @@ def stop_early(
     """`subsets` are other fixed sets of members with their scores, for the report to compare with."""
     everything = stopping.folds >= 0
     cascade, cost = stopping.final(whole, stopping.choose(everything, max_drop))
-    outputs = stopping.cross_fitted(max_drop)
+    never_stops = (cascade.thresholds >= NEVER).all()
+    outputs = stopping.outputs(stopping.never) if never_stops else stopping.cross_fitted(max_drop)
     members = np.sort(cascade.order)
 
     data = stopping.data
