@@ -13,6 +13,7 @@ import joblib
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
+import xgboost
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from typer.main import get_command
@@ -81,6 +82,10 @@ def readers_files(clean_slate):
     forest = RandomForestClassifier(8, random_state=0).fit(features[:120], train["label"])
     joblib.dump(forest, "forest.joblib")
     fv.shrink(forest, features[:120], train["label"], method="first", max_members=2).save("small.fewvote")
+    xgboost.XGBClassifier(n_estimators=5).fit(features[:120], y[:120]).save_model("booster.json")
+    verdicts = {f"judge_{at}": table["label"].mask(table.index % 7 == at, "cat") for at in range(3)}
+    pd.DataFrame(verdicts).to_csv("votes.csv")
+    table[["label"]][:50].to_csv("checked.csv")
 
     for folder, rows in {"oof": train, "test": test, "later": test}.items():
         Path(folder).mkdir()

@@ -142,7 +142,7 @@ def test_with_no_truth_nothing_is_measured():
     mean = fv.blend(PROFILE)
     votes = fv.blend(VOTES)
     assert_allclose(mean.predict_proba(PROFILE), PROBA.mean(axis=0))
-    assert_allclose(votes.predict_proba(VOTES), fv.rules.DawidSkene().fit(VOTES).predict_proba(VOTES))
+    assert_allclose(votes.predict_proba(VOTES), fv.rules.DawidSkene(tol=1e-3).fit(VOTES).predict_proba(VOTES))
     for report in (mean.report_, votes.report_):
         assert report.estimate is None
         assert "nothing was measured" in str(report)

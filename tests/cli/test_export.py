@@ -31,7 +31,7 @@ def test_command_passes_on_the_kind_of_inputs(tmp_path):
     [
         ("m.fewvote m.txt", ".onnx"),
         ("m.fewvote m.onnx --name m", "--name"),
-        ("m.fewvote m.h --inputs columns", "--inputs is for ONNX"),
+        ("m.fewvote m.h --inputs columns", "--inputs is for .onnx files"),
         ("m.fewvote m.onnx --inputs rows", "'matrix' or 'columns', not 'rows'"),
         ("m.fewvote nowhere/m.h", "folder"),
         ("absent.fewvote m.h", "absent.fewvote"),

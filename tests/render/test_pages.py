@@ -25,7 +25,7 @@ from tests.helpers.commands import run
 
 NAMES = ["<img src=x>", "[/b]\x1b[2J", "$\\no{$", "=1+'\");--", "{{7*7}}猫", "unbroken_" * 12]
 CLASSES = np.array(NAMES[:3])
-PICTURES = {"shrink": 3, "unmeasured shrink": 0, "blend": 4, "unmeasured blend": 1, "study": 5, "compare": 0}
+PICTURES = {"shrink": 4, "unmeasured shrink": 1, "blend": 4, "unmeasured blend": 1, "study": 5, "compare": 0}
 
 
 @pytest.fixture(scope="module")

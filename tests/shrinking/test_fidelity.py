@@ -103,10 +103,11 @@ def test_the_operating_point_carries_over(forest):
         assert precision_score(y, small.predict(X)) == pytest.approx(precision_score(y, forest.predict(X)), abs=0.02)
 
 
-def test_mild_class_weights_on_clean_labels_carry_over():
+@pytest.mark.parametrize("seed", range(3))
+def test_mild_class_weights_on_clean_labels_carry_over(seed):
     train, _, (X, _) = parts(*logistic_rows(10_000, 0, 3), 3000, 0)
     forest = RandomForestClassifier(30, class_weight={0: 1, 1: 2}, min_samples_leaf=10, random_state=0).fit(*train)
-    small = fv.shrink(forest, *train)
+    small = fv.shrink(forest, *train, random_state=seed)
     assert small.predict(X).mean() == pytest.approx(forest.predict(X).mean(), abs=0.015)
     assert np.abs(small.predict_proba(X) - forest.predict_proba(X)).mean() < 0.055
 

@@ -1,5 +1,7 @@
 """A student follows its teacher on rows that the training rows lack."""
 
+from itertools import product
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fewvote as fv
+from fewvote.shrinking.students.monotonic import in_order
 from tests.helpers.exports import assert_exports_agree
 
 FAMILIES = pytest.mark.parametrize("method", ["net", "refit"])
@@ -130,6 +133,37 @@ def test_a_saved_monotonic_booster_gives_a_monotonic_student(risks, method, obje
     assert steps_along(small, X, 1).min() >= 0
     assert steps_along(small, X, 2).min() < 0 < steps_along(small, X, 2).max()
     assert sorted(small.report_.monotonic.values()) == [-1, 1]
+
+
+@FAMILIES
+def test_a_monotonic_student_follows_a_step_across_two_columns(method, rng):
+    def teacher(rows):
+        return np.tanh(2 * (rows[:, 0] - rows[:, 1]))
+
+    X, fresh = rng.normal(size=(2, 600, 2))
+    small = fv.shrink(teacher, X, method=method, max_flash=2500)
+    assert list(small.report_.monotonic.values()) == [1, -1]
+    assert small.score(fresh, teacher(fresh)) > 0.995
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pooled_leaves_rise_along_every_line_and_keep_their_mean(seed):
+    random = np.random.default_rng(seed)
+    cells = np.array(list(product(range(5), repeat=3)))  # bin 4 holds the gaps
+    nodes = [[0, 0, 0, 0]]
+    reached = np.zeros(len(cells), int)
+    for leaf in (random.choice(reached) for _ in range(25)):
+        column, last_left, missing_left = random.integers([3, 3, 2])
+        nodes[leaf] = [column, last_left, missing_left, len(nodes)]
+        goes_left = np.where(cells[:, column] == 4, missing_left, cells[:, column] <= last_left)
+        reached = np.where(reached == leaf, len(nodes) + 1 - goes_left, reached)
+        nodes += [[0, 0, 0, len(nodes)], [0, 0, 0, len(nodes) + 1]]
+    nodes = np.array(nodes)
+    scores, weights = random.random((2, len(nodes)))
+    pooled = in_order(nodes, np.array([1, -1, 0])[nodes[:, 0]], scores, weights)
+    grid = pooled[reached].reshape(5, 5, 5)
+    assert np.diff(grid[:4], axis=0).min() >= 0 >= np.diff(grid[:, :4], axis=1).max()
+    assert weights @ pooled == pytest.approx(weights @ scores)
 
 
 @FAMILIES

@@ -149,7 +149,7 @@ def test_a_long_tail_may_start_anywhere(offset):
     def tail(X):
         return np.exp(3 * X[:, 0] + 2 * X[:, 1])
 
-    small = shrink_formula(lambda X: offset + tail(X), max_flash=2000)
+    small = shrink_formula(lambda X: offset + tail(X), max_flash=2000, monotonic={})
     assert np.median(np.abs((small.predict(X_NEW) - offset) / tail(X_NEW) - 1)) < 0.03
 
 

@@ -108,7 +108,7 @@ def test_labels_outweigh_a_weak_teacher(rng):
     X = rng.normal(size=(4000, 2))
     train, fresh = halves(X, (X[:, 0] + X[:, 1] ** 2 > 1).astype(int))
     teacher = LogisticRegression().fit(*train)
-    assert fv.shrink(teacher, *train, max_flash=1500).score(*fresh) > teacher.score(*fresh) + 0.05
+    assert fv.shrink(teacher, *train, max_flash=1500, monotonic={}).score(*fresh) > teacher.score(*fresh) + 0.05
 
 
 def test_noisy_labels_do_not_outweigh_a_good_teacher(rng):
@@ -178,7 +178,7 @@ def test_many_columns_that_say_a_little_each_are_all_read(rng):
     X = rng.normal(size=(3000, 200)) + 0.25 * y[:, None]
     train, fresh = halves(X, y, 1000)
     teacher = GaussianNB().fit(*train)
-    assert fv.shrink(teacher, *train, max_flash=1500).score(*fresh) > teacher.score(*fresh) - 0.03
+    assert fv.shrink(teacher, *train, max_bytes=1000).score(*fresh) > teacher.score(*fresh) - 0.03
 
 
 def test_the_sizes_tried_only_grow_when_whole_trees_follow_the_students(rng, monkeypatch):

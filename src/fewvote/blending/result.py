@@ -41,9 +41,9 @@ class Blend:
     wants_labels: bool | None = None  # whether that scores `predict`, and not `predict_proba`
     left_out_: tuple[str, ...] = ()  # the other members' names, whose files must not be taken for the kept ones'
     cascade_: Cascade | None = None  # None, unless it stops early
-    min_confidence_: float | None = None  # in its answer, below which a row is deferred; None, unless it defers
     members_axis: int = 0  # of the array of numbers that it was fitted on
     file_columns: dict[str, Any] = field(default_factory=dict)  # the `vote` and `voter` of the files it was fitted on
+    min_confidence_: float | None = None  # in its answer, below which a row is deferred; None, unless it defers
 
     @classmethod
     def of(cls, profile: DecisionProfile, members: np.ndarray, rule: Rule, **others: Any) -> "Blend":

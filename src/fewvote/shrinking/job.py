@@ -104,6 +104,7 @@ def shrink(
     with use_threads(n_jobs):
         model = model if missing is None else with_marker(model, missing)
         original = Original(model, X, y, sample_weight, rows, columns, wishes, task)
+        original.check_asked_rightly()
         kind = NumberEvaluator if original.is_regressor else ClassEvaluator
         scorer = kind.scorer_of(scoring, original.classes)
         evaluator = None

@@ -27,7 +27,7 @@ class Column(ABC):
     @property
     @abstractmethod
     def is_numeric(self) -> bool:
-        """Whether most cells are numbers. The others are an error only if the column is used."""
+        """Whether most filled cells are numbers. The others are an error only if the column is used."""
 
     @abstractmethod
     def checked_numbers(self) -> np.ndarray: ...
@@ -75,12 +75,9 @@ class TableColumn(Column):
 
     @cached_property
     def is_numeric(self) -> bool:
-        strays = self._parsed[1]
-        return bool(2 * np.count_nonzero(strays) <= len(strays)) or are_dressed_numbers(self.labels.spellings)
-
-    @property
-    def is_filled(self) -> bool:
-        return bool(self._parsed[1].any()) or super().is_filled
+        n_strays = np.count_nonzero(self._parsed[1])
+        is_mostly = not n_strays or n_strays <= np.count_nonzero(~np.isnan(self.numbers))
+        return bool(is_mostly) or are_dressed_numbers(self.labels.spellings)
 
     def checked_numbers(self) -> np.ndarray:
         return self.table.numbers(self.name)[self.lines] if self._parsed[1].any() else self.numbers

@@ -132,7 +132,6 @@ class Original:
         self.n_nodes_ = None if sizes is None else sum(sizes)
         self.input_columns = columns or columns_of(model, self.rows.X)
         self._given_columns = columns
-        self._check_asked_rightly()
         self.segments = self.segments_of(self.rows.X)
         if exportable and self.pool is None and (front_end := self.handover.front_end):
             steps = ", ".join(type(step).__name__ for step in front_end)
@@ -301,7 +300,7 @@ class Original:
             return None
         return encode_rows(self.handover.inputs.columns, X, warn=False)
 
-    def _check_asked_rightly(self) -> None:
+    def check_asked_rightly(self) -> None:
         rows = seeded_rows(len(self.rows), CHECKED_ROWS)
         rows = rows[self.weights[rows] > 0]
         X = take_rows(self.rows.X, rows)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from fewvote.model.classes import rare_classes
 from fewvote.model.link import softmax
 from fewvote.shrinking.students.student import Student, whole_offsets
 from fewvote.shrinking.students.targets import guarded_classes
@@ -89,7 +90,8 @@ class _Inflation:
         return float(next((factor for factor in factors if not self._deflates(factor)), least))
 
     def _deflates(self, sharpness: float) -> bool:
-        return bool((self.guarded & (self._own(sharpness) + 1 < self.wanted)).any())
+        """A common class does not count: its mean hardly moves until the probabilities are all but even."""
+        return bool((self.guarded & rare_classes(self.wanted) & (self._own(sharpness) + 1 < self.wanted)).any())
 
     def _own(self, sharpness: float) -> np.ndarray:
         return self.weights @ softmax(sharpness * self.logits)

@@ -36,7 +36,7 @@ UNROUNDED = 0.3  # of the steps, before the weights are rounded
 # Rounded weights flip between two levels to the last step, so ever more are fixed, and the others make up for them.
 FIXED_SHARES = {0: 0, 0.75: 0.36, 0.8: 0.64, 0.85: 0.84, 0.9: 0.96, 0.95: 1}  # by the share of the rounded steps done
 EPOCHS = 250  # over as many rows as are real
-MIN_STEPS = 1000
+MIN_STEPS = 2500
 MAX_STEPS = 24_000
 MAX_PRODUCTS = 3e8  # steps times weights
 STEPS_FACTOR_FOR_NUMBERS = 2  # a number must be right to more digits than a logit

@@ -13,7 +13,7 @@ from fewvote.runtime.progress import track
 from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
 from fewvote.shrinking.students.loss import SoftmaxLoss, SquaredLoss
-from fewvote.shrinking.students.monotonic import in_order
+from fewvote.shrinking.students.monotonic import MAX_ORDERED_LEAVES, in_order
 from fewvote.shrinking.students.quantization import leaf_step, round_leaves, shifted_leaves
 from fewvote.shrinking.students.student import Student, whole_offsets
 from fewvote.shrinking.students.targets import Targets
@@ -127,7 +127,8 @@ class TreeStudent:
         self.l2 = L2_FOR_FEW_TREES if shape.layout else L2
         self.directions = _bin_directions(transfer)
         self.leaf_bits = None if budget.max_bytes is None or shape.is_lone else LEAF_BITS
-        self.max_leaves = int(np.clip(HISTOGRAM_BYTES // (8 * self.width * self.starts[-1]), 2, MAX_LEAVES))
+        most = MAX_ORDERED_LEAVES if self.directions.any() else MAX_LEAVES
+        self.max_leaves = int(np.clip(HISTOGRAM_BYTES // (8 * self.width * self.starts[-1]), 2, most))
         self.histograms = aligned_zeros(0, self.starts[-1], 2 * self.width)
         self.every_row = np.arange(len(self.binned))
         self.weakest_gain = 0.0
