@@ -108,7 +108,7 @@ def test_labels_outweigh_a_weak_teacher(rng):
     X = rng.normal(size=(4000, 2))
     train, fresh = halves(X, (X[:, 0] + X[:, 1] ** 2 > 1).astype(int))
     teacher = LogisticRegression().fit(*train)
-    assert fv.shrink(teacher, *train, max_flash=1500, monotonic={}).score(*fresh) > teacher.score(*fresh) + 0.05
+    assert fv.shrink(teacher, *train, max_bytes=900, monotonic={}).score(*fresh) > teacher.score(*fresh) + 0.05
 
 
 def test_noisy_labels_do_not_outweigh_a_good_teacher(rng):
