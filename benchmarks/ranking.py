@@ -8,6 +8,7 @@ Each is cut to a sample of rows, and loses the classes that are then too rare fo
 
 import argparse
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,13 +51,16 @@ def peers(_folder: Path) -> None:
         pvalues = scikit_posthocs.posthoc_wilcoxon(frame.melt(), "value", "variable", p_adjust="holm")
         return friedmanchisquare(*frame.to_numpy().T).statistic, pvalues
 
+    def auto(frame: pd.DataFrame) -> Any:
+        with redirect_stdout(None):
+            return autorank.autorank(frame, force_mode="nonparametric")
+
     random = np.random.default_rng(0)
     scores = pd.DataFrame(random.normal(size=(100, 50)) + np.linspace(0, 1, 50)).add_prefix("method ")
     ours = fv.rank_methods(scores)
     statistic, pvalues = posthocs(scores)
     np.testing.assert_allclose(ours.friedman.statistic, statistic)
     np.testing.assert_allclose(ours.pvalues, pvalues.loc[ours.methods, ours.methods])
-    auto = partial(autorank.autorank, force_mode="nonparametric")
     np.testing.assert_allclose(list(ours.mean_ranks.values()), auto(scores).rankdf.meanrank[ours.methods])
     rows = (
         [name, f"{time_ratio(partial(run, scores), partial(fv.rank_methods, scores), 3):.1f}x"]

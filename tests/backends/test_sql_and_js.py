@@ -88,6 +88,8 @@ ODD_TEXT = [
     "</script>",
     "`g`",
     "Été",
+    "İzmir",
+    "ΒΟΛΟΣ",
     "x\ny",
     "A",
     "a",
@@ -136,12 +138,20 @@ def test_dates_in_a_query(format, types, dialect):
 
 
 @ENGINES
+def test_booleans_are_numbers_in_a_query(dialect):
+    small = hand_built([(0, 0.5, True, 0, 1)], np.eye(2))
+    frame = pd.DataFrame({"x0": ["True", "false"], "x1": 0.0})
+    found = run_sql(small.to_sql(dialect=dialect), frame, dialect, types={"x0": "BOOLEAN"})
+    assert found.prediction.tolist() == small.predict([[1, 0], [0, 0]]).tolist()
+
+
+@ENGINES
 def test_a_query_never_guesses_at_a_date_or_a_number(dialect):
     small, _ = dates_case("%d/%m/%Y")
-    with pytest.raises(Exception, match=r"write 2024-12-31|malformed JSON"):
+    with pytest.raises(Exception, match="write 2024-12-31"):
         run_sql(small.to_sql(dialect=dialect), pd.DataFrame({"when": ["01/02/2024"]}), dialect)
     small = hand_built([(0, 0.5, True, 0, 1)], np.eye(2))
-    with pytest.raises(Exception, match=r"many|malformed JSON"):
+    with pytest.raises(Exception, match="many"):
         run_sql(small.to_sql(dialect=dialect), pd.DataFrame({"x0": ["many"], "x1": [0]}), dialect)
 
 

@@ -103,6 +103,14 @@ def test_rates_cover_the_truth_and_beat_the_labels_alone(error, rng):
     assert np.mean([seem_drawn_at_random(has_truth, guesses, None) for has_truth in draws]) > 0.98
 
 
+def test_truths_of_one_class_still_give_a_rate(rng):
+    y = rng.random(2000) < 0.96
+    votes = [y ^ (rng.random(2000) < 0.1) for _ in range(5)]
+    report = fv.blend(votes, np.where(y & (np.arange(2000) < 50), y, None)).report_
+    assert report.rates[True].interval[0] < y.mean() < report.rates[True].interval[1]
+    assert any("of two classes" in note and "True" in note for note in report.notes)
+
+
 def test_truths_for_only_the_disputed_rows_are_noticed():
     votes, y = lenient(0)
     best = fv.blend(list(votes), np.where(np.isin(votes.sum(axis=0), [3, 4]), y, None))

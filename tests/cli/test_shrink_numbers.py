@@ -83,6 +83,10 @@ def test_a_bad_target_is_named_with_its_line(houses, cell, message):
     assert message in error
 
 
+def test_an_unknown_device_is_refused_before_the_table_is_read():
+    assert "cortex-m0" in run("shrink absent.csv --target price --device atmega328p", 2).stderr
+
+
 def test_study_refuses_numbers():
     assert "--task classification" in " ".join(run("study train.csv --target price", 2).stderr.split())
     assert "only for classifiers" in " ".join(run("study --example iris --task regression", 2).stderr.split())

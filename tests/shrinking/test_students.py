@@ -49,7 +49,9 @@ def test_the_least_flash_is_named_and_suffices(shrink, method):
     with pytest.raises(ValueError, match="least possible") as error:
         shrink(method=method, max_flash=20)
     least = int(str(error.value).split()[-2])
-    assert shrink(method=method, max_flash=least).n_flash_ <= least
+    small = shrink(method=method, max_flash=least)
+    assert small.n_flash_ <= least
+    assert ("every row the same answer" in " ".join(small.report_.notes)) == (method == "auto")
 
 
 def test_a_net_has_no_nodes_to_limit(shrink):

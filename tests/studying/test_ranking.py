@@ -58,6 +58,7 @@ def test_too_few_data_sets_are_said_so_and_the_number_named_suffices():
 def test_rounding_errors_are_ties(kind):
     report = fv.rank_methods(kind({"table": list("xyz"), "a": [0.1 + 0.2] * 3, "b": [0.3] * 3}))
     assert (report.data_sets, report.mean_ranks, report.friedman.pvalue) == (list("xyz"), {"a": 1.5, "b": 1.5}, 1)
+    assert report.headline.startswith("a ties for first")
 
 
 def test_bars_join_the_longest_runs_without_a_difference():
@@ -70,7 +71,7 @@ def test_names_stay_text_in_latex():
     text = fv.rank_methods({"a_1": {r"\input{x}": 1, "[b] & 5%": 0}, "$": {r"\input{x}": 1, "[b] & 5%": 2}}).to_latex()
     assert r"\textbackslash{}input\{x\} & $\mathbf{1.0000}$ & $1.0000$ & 1.50 \\" in text
     assert r"{[}b] \& 5\%" in text
-    assert r"method & a\_1 & \$ & mean rank" in text
+    assert r"score & a\_1 & \$ & mean rank" in text
 
 
 @pytest.mark.parametrize(
@@ -82,6 +83,8 @@ def test_names_stay_text_in_latex():
         ({"x": {"a": 1, "b": 2}}, "two data sets, but there is 'x'"),
         (pd.DataFrame({"a": [1, 2]}), "2 to 1,000 methods"),
         (np.eye(3), "not a ndarray"),
+        (pd.DataFrame({"id": [31, 7], "a": [0.5, 0.6], "b": [0.7, 0.8]}), "'id' may number the data sets"),
+        (pd.DataFrame({"row": [0, 1], "a": [50, 60], "b": [70, 80]}), "'row' may number the data sets"),
     ],
 )
 def test_bad_scores_are_named(scores, message):

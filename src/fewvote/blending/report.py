@@ -138,7 +138,7 @@ class BlendReport(Report):
                 for side in (self.estimate, self.best_member, self.plain)
             ]
             yield Section(
-                f"Expected on new rows, from {self.scored_rows:,}",
+                f"Expected on new rows, from {self.scored_rows:,} scored",
                 ["", self._title, "95% interval", "the blend is"],
                 rows,
             )

@@ -98,6 +98,7 @@ def shrink(
     from fewvote.data.files.pickles import write_pickle
     from fewvote.data.files.tables import TableFormat
     from fewvote.data.roles import NONE, Roles
+    from fewvote.model.firmware import Firmware
     from fewvote.runtime.distributed import on_scheduler
     from fewvote.runtime.threads import use_threads
     from fewvote.shrinking import job
@@ -107,6 +108,7 @@ def shrink(
     from fewvote.shrinking.teachers.missing_marker import with_marker
 
     job.check_method(method)
+    Firmware(device)  # before a forest is trained for nothing
     table_format = TableFormat(separator, decimal, encoding, skip_rows, header, sheet)
     roles = Roles(groups, time if validation is None else NONE, ignore or (), keep or ())
     settings: dict[str, Any] = {

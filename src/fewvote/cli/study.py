@@ -110,7 +110,9 @@ def study(
             studies = {"": run()}
         studies[""].report_.notes += notes
     report = rank_methods(studies) if len(studies) > 1 else next(iter(studies.values())).report_
-    report.notes += failures
+    report.notes += failures + ["One table leaves nothing to rank, so this is its own study."] * (
+        len(studies) == 1 < len(paths)
+    )
     writers: list[tuple[Path | None, Callable[[Path], object]]] = [
         (csv, report.to_csv),
         (latex, report.to_latex),
@@ -122,4 +124,6 @@ def study(
             say(f"Saved {out}.")
     show(report, as_json, page)
     if failures:
-        raise InputError(f"Only {len(studies)} of the {len(paths)} tables were studied. {' '.join(failures)}")
+        raise InputError(
+            f"Only {len(studies)} of the {len(paths)} tables were studied. The report's last notes say why."
+        )

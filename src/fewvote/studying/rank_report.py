@@ -25,7 +25,7 @@ class Friedman:
 class RankReport(Report):
     """Methods stand best first, here and along each array's axes."""
 
-    job = "rank_methods"
+    job = "ranking"
     scoring: str | None
     data_sets: list[str]
     mean_ranks: dict[str, float]
@@ -48,9 +48,10 @@ class RankReport(Report):
 
     @property
     def headline(self) -> str:
-        best = self.methods[0]
+        best, second = self.methods[:2]
         n_methods = len(self.methods)
-        first = f"{best} ranks first of {n_methods} on {plural(len(self.data_sets), 'data set')}"
+        verb = "ties for" if self.mean_ranks[best] == self.mean_ranks[second] else "ranks"
+        first = f"{best} {verb} first of {n_methods} on {plural(len(self.data_sets), 'data set')}"
         first += f", with a mean rank of {self.mean_ranks[best]:.2f}"
         if len(self.data_sets) < self.least_data_sets:
             return (
@@ -112,7 +113,8 @@ class RankReport(Report):
             [escaped(method), *map(figure_cell, self.scores[:, at], variances[:, at], is_best[:, at]), f"{rank:.2f}"]
             for at, (method, rank) in enumerate(self.mean_ranks.items())
         ]
-        return tabular(["method", *self.data_sets, "mean rank"], rows, path)
+        corner = (self.scoring or "score") + " (variance)" * (self.variances is not None)
+        return tabular([corner, *self.data_sets, "mean rank"], rows, path)
 
     def _beaten_by(self, at: int) -> list[str]:
         return [self.methods[other] for other in np.flatnonzero(self.differs[at]) if other > at]

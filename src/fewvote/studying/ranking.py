@@ -73,13 +73,28 @@ def _of_frame(given: Any) -> dict[str, Result]:
     names = range(len(frame)) if index is None else index
     if columns and all(isinstance(cell, str) for cell in columns[frame.columns[0]]):
         names = columns.pop(frame.columns[0])
+    elif len(columns) > 2 and _may_be_ids(*columns.values()):
+        raise InputError(
+            f"Column {frame.columns[0]!r} may number the data sets. If so, make it text or the index. If it holds a "
+            "method's scores, make them floats."
+        )
     methods = list(map(str, columns))
     rows = zip(map(str, names), zip(*columns.values(), strict=True), strict=False)
     results = {name: Result(dict(zip(methods, row, strict=True))) for name, row in rows}
     if columns and len(results) < len(frame):
         twice = next(name for name in results if list(map(str, names)).count(name) > 1)
-        raise InputError(f"Data set {twice!r} has several rows. Its folds or seeds are no data sets: average them.")
+        raise InputError(
+            f"Data set {twice!r} has several rows, but takes one, with a column for each method. Pivot a long table, "
+            "and average folds or seeds, which are no data sets."
+        )
     return results
+
+
+def _may_be_ids(first: list[Any], *others: list[Any]) -> bool:
+    """Whether it holds distinct whole numbers that count the rows, or that stand beside fractions."""
+    if not all(isinstance(cell, int) for cell in first) or not 1 < len(set(first)) == len(first):
+        return False
+    return max(first) - min(first) < len(first) or any(isinstance(cell, float) for own in others for cell in own)
 
 
 def _of_dict(given: Any) -> dict[str, Result]:

@@ -124,7 +124,7 @@ class StudyReport(Report):
             + [figure_cell(entry.mean[one], entry.variance[one], entry.mean[one] == best[one]) for one in self.scoring]
             for entry in entries
         ]
-        return tabular(["method", *self.scoring], rows, path)
+        return tabular(["mean (variance)", *self.scoring], rows, path)
 
     def grids(self) -> Iterator[Grid]:
         """A rule that was tried on the full set alone is left to the table of rules over all members."""

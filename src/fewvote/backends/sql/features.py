@@ -1,6 +1,7 @@
 """A model's features from a table's raw columns. Each is a double that holds a float32, or NULL."""
 
 import string
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -70,25 +71,28 @@ class Features:
         if name in columns.dates:
             return self.query.named(self._days(name, cell))
         spelling = DIALECTS[self.dialect].number
-        return self.query.named(double(cell) if spelling is None else self._spelled(spelling, cell))
+        return self.query.named(double(cell) if spelling is None else self._spelled(spelling, name, cell))
 
     def _code(self, name: str, cell: exp.Expr) -> exp.Expr:
-        """Some engines change the case of ASCII letters alone, and some of all."""
+        """Engines and locales lower letters in their own ways, so each lowers the categories too."""
         columns = self.model.columns
         codes = codes_by_spelling(columns.categories[name])
         digits = {digit: codes[word] for digit, word in (("0", "false"), ("1", "true")) if word in codes}
         codes = digits | codes  # SQLite has no booleans
-        lowered = {key: code for word, code in codes.items() for key in _lower_cases(word)}
-        clashing = {
-            word: code for word, code in codes.items() if any(lowered[key] != code for key in _lower_cases(word))
-        }
+        alike = defaultdict(set)
+        spellings: dict[str, str] = {}
+        for spelling, code in codes.items():
+            alike[_skeleton(spelling)].add(code)
+            spellings.setdefault(spelling.translate(ASCII_LOWER), spelling)
+        clashing = {spelling: code for spelling, code in codes.items() if len(alike[_skeleton(spelling)]) > 1}
+        lowered = [(exp.Lower(this=literal(spelling)), codes[spelling]) for spelling in spellings.values()]
         word = self.query.named(exp.Trim(this=_text(cell)))
-        gaps = {}
+        gaps = []
         unknown = None
         if not np.isnan(columns.unknown_code(name)):
-            gaps = dict.fromkeys(sorted(MISSING_TEXT), exp.Null())
+            gaps = [(gap, exp.Null()) for gap in sorted(MISSING_TEXT)]
             unknown = case([(apply(exp.NEQ, word, ""), columns.unknown_code(name))])
-        found = case((gaps | lowered).items(), unknown, of=self.query.named(exp.Lower(this=word)))
+        found = case([*lowered, *gaps], unknown, of=self.query.named(exp.Lower(this=word)))
         return case(clashing.items(), found, of=word)
 
     def _days(self, name: str, cell: exp.Expr) -> exp.Expr:
@@ -96,21 +100,23 @@ class Features:
         if columns.dates[name] != ISO_FORMAT:  # an engine would guess at 01/02/2024, so make it fail
             is_iso = apply(exp.Like, _text(cell), "____-__-__%")
             cell = case([(is_iso, _text(cell))], apply(exp.DPipe, "write 2024-12-31, not ", _text(cell)))
-        seconds = self.query.named(double(self._spelled(DIALECTS[self.dialect].seconds, cell)))
+        seconds = self.query.named(double(self._spelled(DIALECTS[self.dialect].seconds, name, cell)))
         days = self.query.named(double(floor(divide(seconds, SECONDS_PER_DAY))))
         if Derived(name, "hour") not in columns.derived:
             return days
         time = apply(exp.Sub, seconds, apply(exp.Mul, days, SECONDS_PER_DAY))
         return apply(exp.Add, days, divide(time, SECONDS_PER_DAY))
 
-    def _spelled(self, spelling: str, cell: exp.Expr) -> exp.Expr:
+    def _spelled(self, spelling: str, name: str, cell: exp.Expr) -> exp.Expr:
         template = parse_one(spelling, read=self.dialect)
-        return template.transform(lambda node: cell.copy() if node == exp.column("cell") else node)
+        values = {exp.column("cell"): cell, exp.column("title"): literal(f"column {name}")}
+        return template.transform(lambda node: values[node].copy() if node in values else node)
 
 
 def _text(cell: exp.Expr) -> exp.Expr:
     return exp.cast(cell, "TEXT")
 
 
-def _lower_cases(word: str) -> tuple[str, str]:
-    return word.lower(), word.translate(ASCII_LOWER)
+def _skeleton(word: str) -> str:
+    """Equal for any two words that some engine lowers alike."""
+    return word.upper().casefold().replace("\N{COMBINING DOT ABOVE}", "")

@@ -21,6 +21,7 @@ from fewvote.measures.scoring import Scorer
 from fewvote.profile import Labelled
 from fewvote.rules import DawidSkene, Mean
 from fewvote.rules.decisions import Numbers
+from fewvote.text import preview
 
 
 def with_few_truths(request: Request, everything: Labelled, has_truth: np.ndarray, voters: Voters) -> Blend:
@@ -28,12 +29,13 @@ def with_few_truths(request: Request, everything: Labelled, has_truth: np.ndarra
     data = everything.take(np.flatnonzero(has_truth))
     recipe = voters.recipe(data, min(request.max_members, request.profile.n_members))
     model = Blend.of(request.profile, recipe.members, recipe.rule)
-    notes = [
-        f"Scores and rates need {MIN_ROWS} rows with a truth, of two classes. These {len(data.y):,} only taught it."
-    ]
+    named = preview(request.profile.classes[np.unique(data.y)])
+    notes = [f"Scores need {MIN_ROWS} rows with a truth, of two classes. There are {len(data.y):,}, of {named}."]
     model.report_ = reporting.describe(request.profile, model, first_duplicates(request.profile), notes)
     reporting.add_accuracies(model.report_, np.arange(request.profile.n_members), voters.learn(data)[1])
     reporting.note_unused_labels(model.report_, everything)
+    if len(data.y) >= MIN_ROWS:
+        reporting.add_rates(model.report_, everything, has_truth, request.groups)
     if request.max_error is not None:
         model.min_confidence_ = NEVER
         model.report_.deferring = Deferring(

@@ -58,7 +58,8 @@ class Table:
             return matches[0]
         nearest = matches or difflib.get_close_matches(name, self.names, n=5)
         shown = ", ".join(map(repr, nearest or self.names[:10]))
-        offer = f"Nearest names: {shown}" if nearest else f"Its {len(self.names)} columns begin {shown}"
+        verb = "begin" if len(self.names) > 10 else "are"
+        offer = f"Nearest names: {shown}" if nearest else f"Its {len(self.names)} columns {verb} {shown}"
         hint = "" if self.has_header else " If its first row holds the names, pass --header."
         raise InputError(f"{self.path} has no column {name!r}. {offer}.{hint}")
 

@@ -54,6 +54,8 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
     if is_student:
         report.notes += original.student_notes
         _describe_monotonic(report, original)
+        if model.n_nodes_ == model.n_members_ and not model.n_weights_:
+            report.notes.append("The small model reads no column, and gives every row the same answer.")
     if original.adapted.ignores_labels:
         report.notes.append("The original's scores are on a scale of their own, so it is judged by agreement alone.")
     rows = original.rows if evaluator is None else evaluator.rows
