@@ -402,3 +402,12 @@ def test_bad_input_is_named(regressor, options, message):
 def test_the_rest_says_that_it_is_for_classifiers(regressor, call):
     with pytest.raises(InputError, match="only for classifiers"):
         call(regressor)
+
+
+def test_trees_do_not_win_their_trial_by_copying_a_teachers_noise():
+    random = np.random.default_rng(2)
+    X = random.normal(size=(5000, 8))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(0, 1.5, 5000)
+    booster = lightgbm.LGBMRegressor(n_estimators=200, num_leaves=63, verbose=-1).fit(X[:1000], y[:1000])
+    small = fv.shrink(booster, X[:1000], y[:1000], max_flash=5000)
+    assert small.score(X[1000:], y[1000:]) > booster.score(X[1000:], y[1000:])
