@@ -18,7 +18,7 @@ def binned_rows(rng, n_rows, width=8):
 
 def grown(bins, derivatives, n_leaves, prices=0, max_depth=99, direction=0):
     histograms = np.empty((n_leaves, STARTS[-1], derivatives.shape[1]), np.float32)
-    rules = np.full(STARTS[-1], prices, np.float32), np.full(STARTS[-1], direction, np.int8)
+    rules = np.full((STARTS[-1], 2), prices, np.float32), np.full(STARTS[-1], direction, np.int8)
     return grow(bins, derivatives, STARTS, n_leaves, max_depth, 1.0, *rules, histograms)[0]
 
 
@@ -62,8 +62,12 @@ def test_route_matches_a_plain_walk(n_leaves, rng):
     assert_array_equal(leaves, plain_leaves(bins, nodes))
 
 
-def test_only_a_free_threshold_is_worth_a_high_price(rng):
-    prices = np.where(np.arange(STARTS[-1]) == STARTS[2] + 3, 0, 1e6)
-    nodes = grown(*binned_rows(rng, 300), 5, prices)
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_only_a_free_test_is_worth_a_high_price(side, has_gaps, rng):
+    prices = np.full((STARTS[-1], 2), 1e6)
+    prices[STARTS[2] + 3, side] = 0
+    bins, derivatives = binned_rows(rng, 300)
+    nodes = grown(bins if has_gaps else bins.clip(max=9), derivatives, 5, prices)
     splits = nodes[nodes[:, CHILD] != np.arange(len(nodes))]
-    assert {(split[COLUMN], split[LAST_LEFT]) for split in splits} == {(2, 3)}
+    assert {tuple(split[[COLUMN, LAST_LEFT, MISSING_LEFT]]) for split in splits} == {(2, 3, side)}

@@ -70,15 +70,16 @@ def _best_split(
                     right_hessian = load(sums, half + lane) - left_hessian
                     gain = gain + left_gradient * left_gradient / (left_hessian + penalty)
                     gain = gain + right_gradient * right_gradient / (right_hessian + penalty)
-                if total(gain) - prices[bin_] > best:
+                side = missing_left if has_missing else int(prices[bin_, 1] < prices[bin_, 0])
+                if total(gain) - prices[bin_, side] > best:
                     left_step = sums[width] / (sums[width + half] + l2)
                     right_step = (sums[0] - sums[width]) / (sums[half] - sums[width + half] + l2)
                     if directions[bin_] * (right_step - left_step) < 0:
                         continue
-                    best = total(gain) - prices[bin_]
+                    best = total(gain) - prices[bin_, side]
                     node[COLUMN] = column
                     node[LAST_LEFT] = bin_ - starts[column]
-                    node[MISSING_LEFT] = missing_left
+                    node[MISSING_LEFT] = side
     return best
 
 
@@ -87,20 +88,16 @@ def _partition(bins: np.ndarray, starts: np.ndarray, node: np.ndarray, rows: np.
     """Put the rows that go left first, and count them."""
     column = node[COLUMN]
     missing = starts[column + 1] - starts[column] - 1
-    any_missing = False
     n_left = n_right = 0
     for place in range(len(rows)):
         row = rows[place]
         bin_ = bins[row, column]
         goes_left = (bin_ <= node[LAST_LEFT]) | ((bin_ == missing) & (node[MISSING_LEFT] != 0))
-        any_missing |= bin_ == missing
         rows[n_left] = spare[n_right] = row  # no branch, since the side is hard to predict
         n_left += goes_left
         n_right += 1 - goes_left
     for place in range(n_right):
         rows[n_left + place] = spare[place]
-    if not any_missing:  # NaN follows the larger side, as in scikit-learn
-        node[MISSING_LEFT] = n_left > n_right
     return n_left
 
 
@@ -118,7 +115,8 @@ def grow(
 ) -> tuple[np.ndarray, float]:
     """The nodes, in the order made, and the last split's gain.
 
-    A split's gain is less the price of its bin, and the first score may only step in its bin's direction.
+    A split's gain is less `prices[its bin, whether gaps go left]`; where it meets no gaps, they take the cheaper side.
+    The first score may only step in its bin's direction.
     `histograms` is room for one a leaf.
     """
     nodes = np.zeros((2 * n_leaves - 1, 4), np.int32)

@@ -41,6 +41,7 @@ DIRECT_SPLIT_BITS = 60
 SPLIT_BITS = 20  # a first guess, with its share of the thresholds
 BARRED = 1e30
 THRESHOLD_PRICE = 2.5  # of a test that no other split makes, in gains of the weakest split
+OTHER_SIDE_PRICE = 1e-4  # which only breaks ties
 MAX_DEPTH = 64
 FIRST_TREES = 8
 FEW_TREES = 3  # so few each take a whole step
@@ -132,7 +133,7 @@ class TreeStudent:
         self.histograms = aligned_zeros(0, self.starts[-1], 2 * self.width)
         self.every_row = np.arange(len(self.binned))
         self.weakest_gain = 0.0
-        self.is_barred = np.zeros(self.starts[-1], bool)
+        self.least_prices = _least_prices(transfer, learns_gaps=shape.layout != EAGER)
 
         self.trees = [self._stump()]
         self.fixed_bytes = budget.bytes_of(self.rounded(refit=False))
@@ -262,7 +263,7 @@ class TreeStudent:
             tree_sizes=np.array([len(tree) for tree in nodes]),
             features=np.where(is_split, all_nodes[:, COLUMN], LEAF),
             thresholds=self.transfer.bins.thresholds(splits[:, COLUMN], splits[:, LAST_LEFT]),
-            missing_left=self._missing_left(splits),
+            missing_left=splits[:, MISSING_LEFT] == 1,
             leaf_rows=leaf_rows,
             values=table,
             n_features=self.binned.shape[1],
@@ -276,15 +277,6 @@ class TreeStudent:
         route(self.binned, self.starts, nodes, leaves)
         sums = self.loss.sum_derivatives(self.every_row, self.loss.weights, leaves, len(nodes))
         return replace(tree, nodes=nodes, leaves=leaves), sums
-
-    def _missing_left(self, splits: np.ndarray) -> np.ndarray:
-        """Where the rows have no gaps to learn from, a gap goes where its stand-in does."""
-        transfer = self.transfer
-        columns = splits[:, COLUMN]
-        is_below = transfer.stand_ins[columns] <= transfer.bins.thresholds(columns, splits[:, LAST_LEFT])
-        return np.where(
-            transfer.has_gaps[columns] & (self.shape.layout != EAGER), splits[:, MISSING_LEFT] == 1, is_below
-        )
 
     def _in_order(self, tree: GrowingTree, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """Of two classes, the second's value is the first's negated."""
@@ -305,9 +297,9 @@ class TreeStudent:
 
     def _bar_rare_tests(self, max_tests: int) -> None:
         """Regrow the trees that use any, once there are too many."""
-        counts = np.bincount(np.concatenate(list(map(self._tested_bins, self.trees))), minlength=self.starts[-1])
+        counts = np.bincount(np.concatenate(list(map(self._tests, self.trees))), minlength=self.least_prices.size)
         if np.count_nonzero(counts) > max_tests:
-            self.is_barred[np.argsort(-counts, kind="stable")[max_tests:]] = True
+            self.least_prices.flat[np.argsort(-counts, kind="stable")[max_tests:]] = BARRED
             self.sweep(resizes=True)
 
     def _stump(self) -> GrowingTree:
@@ -346,15 +338,19 @@ class TreeStudent:
         splits = tree.nodes[tree.is_split]
         return self.starts[splits[:, COLUMN]] + splits[:, LAST_LEFT]
 
+    def _tests(self, tree: GrowingTree) -> np.ndarray:
+        """Their flat places among the prices."""
+        return 2 * self._tested_bins(tree) + tree.nodes[tree.is_split, MISSING_LEFT]
+
     def _prices(self, tree: GrowingTree) -> np.ndarray:
-        """Under a limit on bytes, a threshold costs gain unless another tree has it (Herrmann et al. 2025)."""
-        prices = np.zeros(self.starts[-1], np.float32)
+        """Under a limit on bytes, a test costs gain unless another tree has it (Herrmann et al. 2025)."""
+        prices = np.zeros_like(self.least_prices)
         if self.budget.max_bytes is not None and self.shape.layout != DIRECT:
             prices[:] = THRESHOLD_PRICE * self.weakest_gain
             for other in self.trees:
                 if other is not tree:
-                    prices[self._tested_bins(other)] = 0
-        return np.where(self.is_barred, np.float32(BARRED), prices)
+                    prices.flat[self._tests(other)] = 0
+        return prices + self.least_prices
 
     def _newton_step(self, sums: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """A sparse leaf steps for the class that its `values` have, or else for the one that gains the most."""
@@ -365,8 +361,17 @@ class TreeStudent:
         return steps * (merits.argmax(axis=1)[:, None] == np.arange(self.width))
 
     def _gain(self, tree: GrowingTree, sums: np.ndarray, prices: np.ndarray) -> float:
-        price = prices[np.unique(self._tested_bins(tree))].sum()
+        price = prices.flat[np.unique(self._tests(tree))].sum()
         return float((sums[:, : self.width] * self._newton_step(sums)).sum() - price)
+
+
+def _least_prices(transfer: TransferSet, learns_gaps: bool) -> np.ndarray:
+    """By bin and the side of the gaps. Unless the rows show otherwise, a gap goes where its stand-in does."""
+    starts = transfer.bins.starts
+    columns = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    is_below = transfer.stand_ins[columns] <= transfer.bins.thresholds(columns, np.arange(starts[-1]) - starts[columns])
+    prices = np.where(transfer.has_gaps[columns] & learns_gaps, OTHER_SIDE_PRICE, BARRED)
+    return (np.c_[is_below, ~is_below] * prices[:, None]).astype(np.float32)
 
 
 def _bin_directions(transfer: TransferSet) -> np.ndarray:
