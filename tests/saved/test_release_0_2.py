@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import fewvote as fv
 from tests.helpers import FIXTURES
+from tests.saved.pickles import skip_unless_usable
 
 FOLDER = FIXTURES / "release_0_2"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -20,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.iterdir() if path.suffix != ".json"))
 def test_predictions_are_unchanged(name):
+    skip_unless_usable(FOLDER / name)
     model = fv.load(FOLDER / name, trust_pickle=name.endswith(".pkl"))
     expected = EXPECTED[name.partition(".")[0]]
     assert_predicts(model, expected)
@@ -31,6 +33,7 @@ def test_predictions_are_unchanged(name):
 
 @pytest.mark.parametrize("name", WITH_REPORTS)
 def test_a_plain_pickle_opens_with_its_report(name):
+    skip_unless_usable(FOLDER / f"{name}.pkl")
     report = pickle.loads((FOLDER / f"{name}.pkl").read_bytes()).report_
     assert report.headline == EXPECTED[name]["headline"]
     assert json.dumps(report.to_dict())

@@ -7,12 +7,12 @@ import pickletools
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from numpy.testing import assert_allclose
 
 import fewvote as fv
 from tests.helpers import FIXTURES
 from tests.helpers.commands import run
+from tests.saved.pickles import skip_unless_usable
 
 FOLDER = FIXTURES / "pickles"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -23,8 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 @pytest.fixture(autouse=True)
 def usable_members(request):
     name = request.node.callspec.params["name"] if hasattr(request.node, "callspec") else None
-    if name and not sklearn.__version__.startswith("1.9.") and b"LogisticRegression" in (FOLDER / name).read_bytes():
-        pytest.skip("later versions of scikit-learn cannot use the logistic regressions that 1.9 pickled")
+    if name:
+        skip_unless_usable(FOLDER / name)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
