@@ -12,7 +12,6 @@ from fewvote.model.net import FILL_STEP, KNEE, MAX_CENTRE, MAX_EXPONENT, Net, Ne
 from fewvote.shrinking.students import backprop
 from fewvote.shrinking.students.loss import start_of
 from fewvote.shrinking.students.monotonic import weight_bounds
-from fewvote.shrinking.students.number_scale import SCORE_UNIT
 from fewvote.shrinking.students.quantization import MAX_LEVEL, quantize_net, to_levels, weight_step
 from fewvote.shrinking.students.student import Student
 from fewvote.shrinking.students.targets import Targets
@@ -39,8 +38,6 @@ EPOCHS = 250  # over as many rows as are real
 MIN_STEPS = 2500
 MAX_STEPS = 24_000
 MAX_PRODUCTS = 3e8  # steps times weights
-STEPS_FACTOR_FOR_NUMBERS = 2  # a number must be right to more digits than a logit
-MIN_STEPS_FOR_NUMBERS = 5000
 STEPS_PER_CALL = 500  # so that Ctrl-C is heard
 PROBED_ROWS = 5000
 
@@ -94,8 +91,7 @@ def _untrained(inputs: NetInputs, widths: list[int]) -> Net:
 
 def _student_of(transfer: TransferSet, net: Net) -> Student:
     intercepts = np.r_[0, np.random.default_rng(0).integers(2**12, 2**13, transfer.n_scores - 1)]
-    unit = SCORE_UNIT / 3 if transfer.teacher.is_regressor else 1 / 3
-    student = Student(transfer, intercepts, unit, (net,)).with_trend()
+    student = Student(transfer, intercepts, transfer.teacher.task.net_unit, (net,)).with_trend()
     student.decision_offsets = None if transfer.teacher.decision_offsets is None else intercepts
     return student
 
@@ -113,8 +109,8 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
     n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
     n_steps = min(n_steps, MAX_PRODUCTS / shape.n_weights)
-    if transfer.teacher.is_regressor:
-        n_steps = max(STEPS_FACTOR_FOR_NUMBERS * n_steps, MIN_STEPS_FOR_NUMBERS)
+    task = transfer.teacher.task
+    n_steps = max(task.net_steps_factor * n_steps, task.min_net_steps)
     directions = transfer.directions[shape.inputs.features] * ~shape.inputs.is_indicator
     layers, steps = _train(widths, directions, inputs, targets, int(effort * n_steps), random)
 

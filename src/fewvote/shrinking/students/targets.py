@@ -8,8 +8,6 @@ from fewvote.model.classes import rare_classes
 from fewvote.shrinking.students.student import empty_student
 from fewvote.shrinking.students.transfer_set import TransferSet
 
-SYNTHETIC_WEIGHT = 1.6  # of those rows together, against the real rows' 1
-SYNTHETIC_WEIGHT_FOR_NUMBERS = 0.8
 MAX_ERROR_RATIO = 0.45  # of the teacher's errors to those of always naming the commonest class; above, labels are noisy
 MAX_ERROR_RATIO_WITH_RARE = 0.25  # the same, among three or more classes of which one is rare
 MIN_TILT = 1.15  # a class's share for the teacher over its share of the labels, from which it is favoured
@@ -37,7 +35,7 @@ class Targets:
 def make_targets(transfer: TransferSet, mixture: Mixture, rows: np.ndarray) -> Targets:
     proba = transfer.outputs[rows]
     is_real = rows < transfer.n_real
-    total_weight = SYNTHETIC_WEIGHT_FOR_NUMBERS if transfer.teacher.is_regressor else SYNTHETIC_WEIGHT
+    total_weight = transfer.teacher.task.synthetic_weight
     synthetic_weight = total_weight * transfer.shortage * is_real.sum() / max((~is_real).sum(), 1)
     weights = transfer.weights[rows] * np.where(is_real, 1, synthetic_weight)
     if (scale := transfer.scale) is not None:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from fewvote.errors import InputError
 from fewvote.model.formula import Formula
+from fewvote.shrinking.students.task import CLASSES, NUMBERS, StudentTask
 
 UNKNOWN = np.inf  # as an edited cell: a category that no real row has
 
@@ -52,6 +53,10 @@ class Teacher:
     @property
     def is_regressor(self) -> bool:
         return self.n_scores == 1
+
+    @property
+    def task(self) -> StudentTask:
+        return NUMBERS if self.is_regressor else CLASSES
 
     @property
     def is_sparse(self) -> bool:

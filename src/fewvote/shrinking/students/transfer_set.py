@@ -21,8 +21,6 @@ from fewvote.shrinking.students.teacher import Teacher
 MIN_FEATURES, MAX_FEATURES = 512, 4096  # that a student may read
 MAX_REAL_CELLS = 2**25
 MAX_REAL_ROWS = 400_000
-SYNTHETIC_ROWS_PER_ROW = 16
-SYNTHETIC_ROWS_PER_ROW_FOR_NUMBERS = 48  # with fewer, the student of a small table learns them by heart
 MAX_SYNTHETIC_ROWS = 120_000
 ODD_SHARE = 0.1  # as many rows again have an odd cell
 MAX_HELD_CELLS = 2**24  # of the synthetic rows' features, and of their outputs
@@ -106,9 +104,8 @@ def make_transfer_set(
 
     # Given only a few rows, lean more on the teacher, and look farther from them.
     shortage = max(1.0, min(teacher.n_rows or len(rows), MAX_REAL_ROWS) / len(rows))
-    rows_a_row = SYNTHETIC_ROWS_PER_ROW_FOR_NUMBERS if teacher.is_regressor else SYNTHETIC_ROWS_PER_ROW
     n_synthetic = min(
-        int(rows_a_row * len(rows) * shortage),
+        int(teacher.task.synthetic_rows_per_row * len(rows) * shortage),
         MAX_SYNTHETIC_ROWS,
         MAX_HELD_CELLS // max(len(features), 2 * teacher.n_scores),
         MAX_ASKED_CELLS // teacher.n_columns,
@@ -214,7 +211,7 @@ def _ask(
 ) -> tuple[np.ndarray, np.ndarray]:
     """These features of the real rows and of the children of these parents, and the teacher's outputs."""
     values = np.empty((len(rows) + len(first), len(features)), np.float32)
-    outputs = np.empty((len(values), teacher.n_scores), np.float64 if teacher.is_regressor else np.float32)
+    outputs = np.empty((len(values), teacher.n_scores), teacher.task.output_type)
     step = int(np.clip(PART_CELLS // teacher.n_columns, 256, 2**14))
     if not teacher.is_sparse:
         columns = np.unique(teacher.sources[features])

@@ -12,16 +12,12 @@ from fewvote.runtime._simd.lanes import aligned_zeros
 from fewvote.runtime.progress import track
 from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.grower import CHILD, COLUMN, LAST_LEFT, MISSING_LEFT, grow, route
-from fewvote.shrinking.students.loss import SoftmaxLoss, SquaredLoss
 from fewvote.shrinking.students.monotonic import MAX_ORDERED_LEAVES, in_order
 from fewvote.shrinking.students.quantization import leaf_step, round_leaves, shifted_leaves
 from fewvote.shrinking.students.student import Student, whole_offsets
 from fewvote.shrinking.students.targets import Targets
 from fewvote.shrinking.students.transfer_set import TransferSet
 
-TREES_PER_ROOT_NODE = 0.45  # the number of trees over the square root of the nodes
-TREES_PER_ROOT_NODE_IN_BYTES = 1.0  # a tree costs nodes, but hardly any bytes
-TREES_PER_ROOT_NODE_FOR_NUMBERS = 0.6  # under any limit; with less noise to learn, deeper trees pay
 BACKFITS = 250  # in all: a few trees need more sweeps than many do
 MIN_SWEEPS = 3
 MAX_SWEEPS = 10
@@ -31,8 +27,7 @@ MIN_LEARNING_RATE = 0.2
 TOTAL_RATE = 20.0  # under a limit on bytes, many trees each take a smaller step
 L2 = 1.0
 L2_FOR_FEW_TREES = 0.25  # under a limit on cycles, which leaves no room to overfit
-SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
-SAMPLED_ROWS_FOR_NUMBERS = 48_000  # their errors are spread over all rows, not only over those near a boundary
+MAX_SAMPLED_ROWS = 48_000
 MAX_SAMPLED_CELLS = 2**21
 HISTOGRAM_BYTES = 2**27
 MAX_LEAVES = 2**14
@@ -116,10 +111,9 @@ class TreeStudent:
         self.random = random
         self.binned = transfer.binned[targets.rows]
         self.starts = transfer.bins.starts
-        is_regressor = transfer.teacher.is_regressor
+        task = transfer.teacher.task
         net = replace(base, parts=tuple(part for part in base.parts if isinstance(part, Net)))  # targets lack the trend
-        loss = SquaredLoss if is_regressor else SoftmaxLoss
-        self.loss = loss(targets.outputs, targets.weights, net.logits(targets.rows) if net.parts else None)
+        self.loss = task.loss(targets.outputs, targets.weights, net.logits(targets.rows) if net.parts else None)
         self.base = base if net.parts else replace(base, intercepts=whole_offsets(self.loss.intercepts, base.unit))
         self.base = replace(self.base, layout=shape.layout)
         if transfer.teacher.decision_offsets is not None:  # room for them, until they are fitted
@@ -146,8 +140,9 @@ class TreeStudent:
                 / ((DIRECT_SPLIT_BITS if shape.layout == DIRECT else SPLIT_BITS) + LEAF_BITS * n_values)
             )
             n_nodes = int(np.clip(2 * n_splits, 1, n_nodes))
-        trees_per_root_node = TREES_PER_ROOT_NODE if budget.max_bytes is None else TREES_PER_ROOT_NODE_IN_BYTES
-        trees_per_root_node = TREES_PER_ROOT_NODE_FOR_NUMBERS if is_regressor else trees_per_root_node
+        trees_per_root_node = (
+            task.trees_per_root_node if budget.max_bytes is None else task.trees_per_root_node_in_bytes
+        )
         n_trees = max(int(trees_per_root_node * n_nodes**0.5), -(-n_nodes // (2 * self.max_leaves)))
         self.max_trees = 1 if shape.is_lone else min(n_trees, budget.max_trees or n_trees)
         self.n_leaves = (n_nodes + self.max_trees) // 2
@@ -291,9 +286,9 @@ class TreeStudent:
     @property
     def _n_sampled(self) -> int:
         """A few trees have the time for more rows, and need them."""
-        wanted = max(SAMPLED_ROWS, FEW_TREES * SAMPLED_ROWS_FOR_NUMBERS // len(self.trees) * bool(self.shape.layout))
-        wanted = SAMPLED_ROWS_FOR_NUMBERS if self.transfer.teacher.is_regressor else wanted
-        return min(wanted, SAMPLED_ROWS_FOR_NUMBERS, MAX_SAMPLED_CELLS // self.binned.shape[1])
+        affordable = FEW_TREES * MAX_SAMPLED_ROWS // len(self.trees) if self.shape.layout else 0
+        wanted = max(self.transfer.teacher.task.sampled_rows, affordable)
+        return min(wanted, MAX_SAMPLED_ROWS, MAX_SAMPLED_CELLS // self.binned.shape[1])
 
     def _bar_rare_tests(self, max_tests: int) -> None:
         """Regrow the trees that use any, once there are too many."""
