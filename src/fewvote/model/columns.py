@@ -188,6 +188,8 @@ class Columns:
 
 def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:
     try:
+        if values.dtype == object:  # pandas' NA, which is its own answer to any comparison, does not convert to NaN
+            values = np.fromiter((None if (cell == cell) is (cell != cell) else cell for cell in values), object)
         with np.errstate(over="ignore"):  # the trees report what became infinite
             return np.ascontiguousarray(values, dtype)
     except (ValueError, TypeError, ArithmeticError) as error:

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import fewvote as fv
-from fewvote.data.features.infer_columns import read_times
 from fewvote.data.files.tables import TableFormat, read_batches, read_table
+from fewvote.data.raw_column import RawColumn
 from fewvote.errors import InputError
 from tests.helpers.commands import run
 
@@ -63,7 +63,7 @@ def test_a_sheet_is_read_like_its_clean_csv(rows, last_row, format):
     assert table.names == HEADER
     assert table.text("id").tolist() == [str(row[0]) for row in ROWS]
     np.testing.assert_array_equal(table.numbers("size"), [1.234, np.nan, 2.125, 7])
-    assert read_times(table.features("when"), "when").tolist() == [19753, 19754.5, 19755, 19756]
+    assert RawColumn.of_table(table, "when").days().tolist() == [19753, 19754.5, 19755, 19756]
     assert table.labels("ok").tolist() == [True, False, True, False]
     assert table.text("kind").tolist() == ['Zoë, "Z"', None, "two lines", "01"]
     assert table.place(3) == f"t.xlsx, sheet 'data', row {last_row}"

@@ -26,11 +26,5 @@ def encode_rows(columns: Columns, X: Any, warn: bool = True) -> np.ndarray:
     if not (columns.categories or columns.dates or columns.derived):
         return columns.encode((frame if frame.columns == columns.names else frame.select(columns.names)).to_numpy())
     return columns.assemble(
-        len(frame), columns.names, lambda name: _numbers(frame[name]), lambda name: frame[name].to_list(), warn
+        len(frame), columns.names, lambda name: frame[name].to_numpy(), lambda name: frame[name].to_list(), warn
     )
-
-
-def _numbers(series: Any) -> np.ndarray:
-    """pandas' NA does not convert to NaN."""
-    values = series.to_numpy()
-    return np.where(series.is_null().to_numpy(), np.nan, values) if values.dtype == object else values

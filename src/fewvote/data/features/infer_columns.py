@@ -1,7 +1,7 @@
 """How each feature of a training table or data frame becomes numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -10,12 +10,13 @@ import numpy as np
 from fewvote.data.dependence import are_dependent
 from fewvote.data.files.spelling import are_quantities
 from fewvote.data.files.table import FEW_CATEGORIES, Table
+from fewvote.data.raw_column import RawColumn
 from fewvote.errors import InputError
-from fewvote.model.categories import usual_spellings, word_of
+from fewvote.model.categories import usual_spellings
 from fewvote.model.columns import Columns
-from fewvote.model.dates import POSIX_FIRST_YEAR, find_first_year, find_format, to_days
+from fewvote.model.dates import POSIX_FIRST_YEAR
 from fewvote.model.derived import Derived
-from fewvote.text import MISSING_NUMBER, MISSING_TEXT, folded, preview
+from fewvote.text import MISSING_NUMBER, folded, preview
 
 SIGNIFICANCE = 0.01  # two categories that should be one cost little
 # In days. Until a cycle has come round twice, it cannot be told from a trend in the date itself.
@@ -29,51 +30,24 @@ def infer_from_table(
     table: Table, names: Sequence[str], y: np.ndarray, rows: np.ndarray | None = None
 ) -> tuple[Columns, list[str]]:
     """The features that the rows at these positions give, and notes. y holds a code for each row's class or range."""
-    inference = _Inference(f"{table.path}: column", table.features, y, rows)
-    return inference.run(names), inference.notes()
+    inference = Inference(y, rows)
+    for name in names:
+        inference.add(RawColumn.of_table(table, name))
+    return inference.columns(names), inference.notes()
 
 
 def infer_from_frame(X: Any, y: np.ndarray, rows: np.ndarray | None = None) -> tuple[Columns, list[str]]:
     frame = nw.from_native(X, eager_only=True)
-    inference = _Inference("Column", lambda name: series_values(frame[name]), y, rows)
-    return inference.run(frame.columns), inference.notes()
+    inference = Inference(y, rows)
+    for series in frame.iter_columns():
+        inference.add(RawColumn.of_series(series))
+    return inference.columns(frame.columns), inference.notes()
 
 
-def infer_from_values(names: Sequence[str], read: Callable[[str], np.ndarray]) -> Columns:
-    """`read` gives each column as `series_values` does."""
-    return _Inference("Column", read, y=None, rows=None).run(names)
-
-
-def series_values(series: nw.Series[Any]) -> np.ndarray:
-    """A frame's column as `Table.features` gives a file's: float64, or text with None where it is missing."""
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return series.cast(nw.Float64).to_numpy()
-    cells = series.to_list()
-    if series.dtype == nw.Object and all(cell is None or type(cell) in (int, float) for cell in cells):
-        return np.array(cells, np.float64)
-    return text_values(cells)
-
-
-def text_values(cells: Iterable[Any]) -> np.ndarray:
-    return np.array([None if word in MISSING_TEXT else word for word in map(word_of, cells)], object)
-
-
-def read_times(values: np.ndarray, title: str) -> np.ndarray | None:
-    """Text from `Table.features` or `series_values` as days since 1970, NaN in gaps, or None if it holds no dates."""
-    words = set(values.tolist()) - {None} if values.dtype == object else set()
-    if not (format := find_format(words, title)):
-        return None
-    return _days(values, format, find_first_year(words, format, title))
-
-
-class _Inference:
+class Inference:
     """A column's kind is a fact about the file, and is read from all rows. What is learned comes from `rows` alone."""
 
-    def __init__(
-        self, title: str, read: Callable[[str], np.ndarray], y: np.ndarray | None, rows: np.ndarray | None
-    ) -> None:
-        self.title = title
-        self.read = read
+    def __init__(self, y: np.ndarray | None = None, rows: np.ndarray | None = None) -> None:
         self.y = y
         self.rows = slice(None) if rows is None else rows
         self.categories: dict[str, list[str]] = {}
@@ -82,32 +56,36 @@ class _Inference:
         self.derived: list[Derived] = []
         self.noted: dict[str, list[str]] = defaultdict(list)
 
-    def run(self, names: Sequence[str]) -> Columns:
-        for name in names:
-            values = self.read(name)
-            if values.dtype == object:
-                self._add_text(name, values)
-            else:
-                self.derived += [Derived(name, "offset", offset) for offset in _find_offsets(values[self.rows])]
+    def add(self, column: RawColumn) -> None:
+        if column.holds_numbers:
+            self.add_numbers(column)
+        elif column.date_format:
+            self._add_dates(column, column.date_format)
+        else:
+            self.add_text(column)
+
+    def columns(self, names: Sequence[str]) -> Columns:
+        """Those that were not added are plain numbers."""
         return Columns(len(names), list(names), self.categories, self.dates, self.first_years, self.derived)
 
     def notes(self) -> list[str]:
         return [f"{note}: {preview(names, len(names))}." for note, names in self.noted.items()]
 
-    def _add_text(self, name: str, values: np.ndarray) -> None:
-        title = f"{self.title} {name!r}"
-        words = set(values.tolist()) - {None}
-        if format := find_format(words, title):
-            self._add_dates(name, values[self.rows], format, title)
-            return
-        if are_quantities(words):
-            if len(words) > FEW_CATEGORIES:
+    def add_numbers(self, column: RawColumn) -> None:
+        self.derived += [Derived(column.name, "offset", offset) for offset in _find_offsets(column.cells[self.rows])]
+
+    def add_text(self, column: RawColumn) -> None:
+        if are_quantities(column.words):
+            if len(column.words) > FEW_CATEGORIES:
                 raise InputError(
-                    f"{title} holds numbers with units, such as {min(words - MISSING_NUMBER)!r}. "
+                    f"{column.title} holds numbers with units, such as {min(column.words - MISSING_NUMBER)!r}. "
                     "Write plain numbers, all in one unit, or leave the column out."
                 )
-            self.noted["Read as categories, since their few numbers have units"].append(name)
-        self._add_categories(name, values[self.rows])
+            self.noted["Read as categories, since their few numbers have units"].append(column.name)
+        self._add_categories(column.name, column.cells[self.rows])
+
+    def cycles(self, days: np.ndarray) -> Sequence[str]:
+        return repeated_cycles(days)
 
     def _add_categories(self, name: str, cells: np.ndarray) -> None:
         """Spellings that differ only in case are one category, unless their rows differ in their labels."""
@@ -125,17 +103,17 @@ class _Inference:
         if len(set(map(folded, categories))) < len(categories):
             self.noted["Spellings that differ in case and in their labels are several categories in"].append(name)
 
-    def _add_dates(self, name: str, values: np.ndarray, format: str, title: str) -> None:
+    def _add_dates(self, column: RawColumn, format: str) -> None:
+        name = column.name
         self.dates[name] = format
         self.noted["Read as dates"].append(name)
-        first_year = find_first_year(set(values.tolist()) - {None}, format, title)
-        if first_year != POSIX_FIRST_YEAR:
-            self.first_years[name] = first_year
-        days = _days(values, format, first_year)
+        if column.first_year != POSIX_FIRST_YEAR:
+            self.first_years[name] = column.first_year
+        days = column.days()[self.rows]
         days = days[~np.isnan(days)]
         if (days % 1).any():
             self.derived.append(Derived(name, "hour"))
-        self.derived += [Derived(name, kind) for kind in repeated_cycles(days)]
+        self.derived += [Derived(name, kind) for kind in self.cycles(days)]
 
 
 def repeated_cycles(days: np.ndarray) -> list[str]:
@@ -143,11 +121,6 @@ def repeated_cycles(days: np.ndarray) -> list[str]:
     distinct = np.unique(days)
     varying = [kind for kind in MIN_SPANS if len(np.unique(Derived("", kind).lower()(distinct))) > 1]
     return [kind for kind in varying if np.ptp(distinct) >= MIN_SPANS[kind]]
-
-
-def _days(values: np.ndarray, format: str, first_year: int) -> np.ndarray:
-    days = {word: to_days(word or "", format, first_year) for word in set(values.tolist())}
-    return np.array([days[word] for word in values.tolist()], np.float64)
 
 
 def _find_offsets(values: np.ndarray) -> list[float]:

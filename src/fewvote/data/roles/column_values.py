@@ -1,15 +1,14 @@
 """A column of any kind as numbers, in which groups, counters and times can be looked for."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fewvote.data.features.infer_columns import read_times
 from fewvote.data.labels import as_labels
+from fewvote.data.raw_column import RawColumn
 from fewvote.data.roles.counters import is_counter, keeps_step_with_rows
 from fewvote.errors import InputError
 from fewvote.names import is_fold, is_id, may_be_id
@@ -27,15 +26,15 @@ class ColumnValues:
     is_prose: bool = False
 
     @classmethod
-    def of(cls, name: str, values: np.ndarray) -> "ColumnValues":
-        if values.dtype != object:
-            return cls(name, values)
-        if (days := read_times(values, f"Column {name!r}")) is not None:
-            return cls(name, days, is_date=True)
-        code_of = {word: code for code, word in enumerate(sorted(set(values.tolist()) - {None}))}
-        codes = np.array([code_of.get(word, np.nan) for word in values.tolist()], float)
+    def of(cls, column: RawColumn) -> "ColumnValues":
+        if column.holds_numbers:
+            return cls(column.name, column.cells)
+        if column.date_format:
+            return cls(column.name, column.days(), is_date=True)
+        code_of = {word: code for code, word in enumerate(sorted(column.words))}
+        codes = np.array([code_of.get(word, np.nan) for word in column.cells.tolist()], float)
         is_prose = 2 * sum(" " in word for word in code_of) > len(code_of)
-        return cls(name, codes, is_text=True, is_prose=is_prose)
+        return cls(column.name, codes, is_text=True, is_prose=is_prose)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -95,21 +94,17 @@ def as_matrix(X: Any) -> np.ndarray | None:
     return X if isinstance(X, np.ndarray) and X.ndim == 2 else None
 
 
-def numbers_or_text(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind == "f":
-        return values
-    if values.dtype.kind != "M":
-        with suppress(ValueError, TypeError):
-            return values.astype(np.float64)
-    return np.array([None if word in ("None", "nan", "NaT") else word for word in values.astype(str).tolist()], object)
+def array_column(name: str, cells: np.ndarray) -> RawColumn:
+    cells = cells / np.ones(1, cells.dtype) if cells.dtype.kind == "m" else cells
+    return RawColumn.of_cells(name, cells).with_numerals_read()
 
 
-def readable_columns(names: Iterable[str], read: Callable[[str], np.ndarray], *needed: Any) -> dict[str, ColumnValues]:
+def readable_columns(names: Iterable[str], read: Callable[[str], RawColumn], *needed: Any) -> dict[str, ColumnValues]:
     """A column that cannot be read is reported where it is used, if it is."""
     columns = {}
     for name in names:
         try:
-            columns[name] = ColumnValues.of(name, read(name))
+            columns[name] = ColumnValues.of(read(name))
         except InputError:
             if any(isinstance(other, str) and other == name for other in needed):
                 raise

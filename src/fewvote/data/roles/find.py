@@ -8,9 +8,9 @@ import numpy as np
 
 from fewvote.data.containers import is_frame
 from fewvote.data.dependence import are_dependent
-from fewvote.data.features.infer_columns import series_values
 from fewvote.data.files.tables import Table
-from fewvote.data.roles.column_values import ColumnValues, as_matrix, numbers_or_text, readable_columns
+from fewvote.data.raw_column import RawColumn
+from fewvote.data.roles.column_values import ColumnValues, array_column, as_matrix, readable_columns
 from fewvote.data.roles.counters import is_counter
 from fewvote.data.roles.id_columns import find_groups
 from fewvote.data.roles.pilot import Pilot
@@ -32,9 +32,10 @@ ColumnsByName = dict[str, ColumnValues]
 
 
 def columns_of_table(table: Table, target: str, roles: Roles) -> ColumnsByName:
-    def read(name: str) -> np.ndarray:
+    def read(name: str) -> RawColumn:
         is_of_ids = (may_be_id(name) or is_fold(name)) and not table.is_numeric(name) and name != roles.time
-        return table.text(name) if name == roles.groups or is_of_ids else table.features(name)
+        is_text = name == roles.groups or is_of_ids
+        return RawColumn(name, table.text(name)) if is_text else RawColumn.of_table(table, name)
 
     return readable_columns([name for name in table.names if name != target], read, roles.groups, roles.time)
 
@@ -43,12 +44,12 @@ def columns_of_rows(X: Any, roles: Roles, known: Columns | None = None) -> Colum
     """An array's columns are named by position. Texts, sparse matrices and the like have none."""
     if is_frame(X):
         series = {str(column.name): column for column in nw.from_native(X, eager_only=True).iter_columns()}
-        return readable_columns(series, lambda name: series_values(series[name]), roles.groups, roles.time)
+        return readable_columns(series, lambda name: RawColumn.of_series(series[name]), roles.groups, roles.time)
     if (matrix := as_matrix(X)) is None:
         return {}
     names = known.names if known and known.names else map(str, range(matrix.shape[1]))
     values = dict(zip(names, matrix.T, strict=False))  # derived features have no name
-    columns = readable_columns(values, lambda name: numbers_or_text(values[name]), roles.groups, roles.time)
+    columns = readable_columns(values, lambda name: array_column(name, values[name]), roles.groups, roles.time)
     for name, column in columns.items():
         column.is_date |= known is not None and name in known.dates
     return columns

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.data.roles.column_values import ColumnValues, given_column, numbers_or_text
+from fewvote.data.roles.column_values import ColumnValues, array_column, given_column
 from fewvote.data.roles.pilot import Pilot
 from fewvote.data.roles.roles import NONE, Roles, is_none
 from fewvote.data.splits.structure import ASKED, COUNTERS, Structure
@@ -35,7 +35,7 @@ def _given_time(columns: dict[str, ColumnValues], time: Any, y: np.ndarray) -> C
         values = np.asarray(time)
         if values.shape != y.shape:
             raise InputError(f"time must give a time for each of the {len(y)} rows, but has shape {values.shape}.")
-        return _given_time({"time": ColumnValues.of("time", numbers_or_text(values))}, "time", y)
+        return _given_time({"time": ColumnValues.of(array_column("time", values))}, "time", y)
     column = given_column(columns, time, "time", may_have_gaps=time in columns and is_sorted_by(columns[time]))
     if column.is_text:
         raise InputError(f"Column {time!r} gives the time, so it must hold numbers, or dates such as 2024-12-31.")

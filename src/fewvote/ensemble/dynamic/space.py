@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 import narwhals as nw
@@ -11,6 +10,7 @@ from scipy.sparse import csr_array, diags_array, issparse
 
 from fewvote.data.containers import count_rows, is_frame
 from fewvote.data.labels import is_missing
+from fewvote.data.raw_column import has_category_type, numbers_of
 from fewvote.errors import InputError
 from fewvote.profile import Block
 
@@ -120,18 +120,14 @@ def _read_series(series: Any) -> np.ndarray:
     elif series.dtype == nw.Duration:
         series = series.dt.total_milliseconds()
     cells = series.to_numpy()
-    if series.dtype in (nw.Categorical, nw.Enum):
+    if has_category_type(series):
         return cells.astype(object)
     return np.asarray(cells, np.float64) if cells.dtype.kind in "biuf" else _read_cells(cells)
 
 
 def _read_cells(cells: np.ndarray) -> np.ndarray:
-    """Floats if all that is there are numbers, and otherwise objects."""
     cells = cells.astype(object)
-    gaps = is_missing(cells)
-    if all(issubclass(kind, Number | np.bool_) for kind in set(map(type, cells[~gaps]))):
-        return np.where(gaps, np.nan, cells).astype(np.float64)
-    return cells
+    return cells if (numbers := numbers_of(cells)) is None else numbers
 
 
 def _spelled(cells: np.ndarray) -> np.ndarray:

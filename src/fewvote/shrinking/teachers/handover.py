@@ -16,7 +16,8 @@ from fewvote.shrinking.students.teacher import Teacher
 from fewvote.shrinking.teachers.any_model import model_teacher
 from fewvote.shrinking.teachers.date_probe import drop_ignored_date_parts
 from fewvote.shrinking.teachers.forest import forest_teacher, is_forest, training_shares, training_size
-from fewvote.shrinking.teachers.inputs import ArrayInputs, Inputs, SparseInputs, UnreadableError, inputs_of
+from fewvote.shrinking.teachers.inference import UnreadableError
+from fewvote.shrinking.teachers.inputs import ArrayInputs, Inputs, SparseInputs, inputs_of
 from fewvote.shrinking.teachers.predictor import PROBED_ROWS, Predictor
 
 

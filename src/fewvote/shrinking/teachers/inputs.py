@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import narwhals as nw
@@ -13,23 +11,14 @@ from scipy.sparse import issparse
 
 from fewvote.data.containers import is_frame
 from fewvote.data.features.frames import encode_rows
-from fewvote.data.features.infer_columns import infer_from_values, series_values, text_values
-from fewvote.data.files.spelling import to_number
+from fewvote.data.raw_column import has_category_type, numbers_of
 from fewvote.errors import InputError
-from fewvote.model.categories import whole_number_categories, whole_numbers, word_of
+from fewvote.model.categories import whole_numbers
 from fewvote.model.columns import UNKNOWN_CATEGORY, Columns
-from fewvote.model.dates import find_format
-from fewvote.model.derived import WHOLE_DAY_KINDS, Derived
+from fewvote.model.derived import Derived
 from fewvote.shrinking.students.teacher import UNKNOWN
+from fewvote.shrinking.teachers.inference import TeacherInference, UnreadableError
 from fewvote.shrinking.teachers.usage import Usage
-
-MAX_OWN_CODE = 255  # whole numbers from 0 to this, or to twice their count, are their own category codes
-MIN_PROSE_SHARE = 0.5  # of a column's rows that are distinct, for its text to be no category
-MIN_PROSE_ROWS = 100
-
-
-class UnreadableError(InputError):
-    """No student can read these rows."""
 
 
 class Inputs(ABC):
@@ -154,7 +143,7 @@ class FrameInputs(Inputs):
         if is_unknown.any():
             values: Any = [self._unknown_cell(place) if unknown else None for unknown in is_unknown]
             new = nw.new_series(name, values, backend=frame.implementation)
-            new = new.cast(nw.Categorical) if old.dtype in (nw.Categorical, nw.Enum) else new
+            new = new.cast(nw.Categorical) if has_category_type(old) else new
         elif np.isnan(cells).all():
             new = old
         else:
@@ -195,26 +184,15 @@ def inputs_of(model: Any, X: Any, columns: Columns | None = None) -> Inputs:
 
 def _array_inputs(model: Any, X: np.ndarray) -> Inputs:
     """Columns go by position, so even those that the teacher drops keep their place."""
-    places = list(range(X.shape[1]))
-    usage = _usage(model, places)
-    kinds = _Kinds()
-    is_numeric = X.dtype.kind in "biuf"
-    for place in sorted(usage.categorical) if is_numeric else places:
+    names = [f"x{place}" for place in range(X.shape[1])]
+    usage = _usage(model, list(range(len(names))))
+    inference = TeacherInference()
+    for place in sorted(usage.categorical) if np.can_cast(X.dtype, np.float32) else range(len(names)):
         if place in usage.read:
-            kinds.add(f"x{place}", X[:, place], place in usage.categorical)
-        elif _numbers(X[:, place]) is None:
-            kinds.categories[f"x{place}"] = []
-    names = [f"x{place}" for place in places]
-
-    def read(name: str) -> np.ndarray:
-        cells = X[:, int(name.removeprefix("x"))]
-        return text_values(cells) if (numbers := _numbers(cells)) is None else numbers
-
-    fits_float32 = np.can_cast(X.dtype, np.float32)
-    plain = [] if fits_float32 else sorted(set(usage.read) - set(usage.categorical))
-    measured = [names[place] for place in plain if names[place] not in kinds.categories]
-    columns = _columns(names, has_names=False, kinds=kinds, found=infer_from_values(measured, read))
-    inputs = ArrayInputs(X, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
+            inference.add_cells(names[place], X[:, place], place in usage.categorical)
+        elif numbers_of(X[:, place]) is None:
+            inference.categories[names[place]] = []
+    inputs = ArrayInputs(X, inference.columns(names, has_names=False), inference.places_of_codes(names))
     inputs.is_read = np.isin(inputs.sources, list(usage.read))
     return inputs
 
@@ -226,32 +204,11 @@ def _frame_inputs(model: Any, X: Any, given: Columns | None) -> Inputs:
     usage = _usage(model, frame.columns)
     has_names = all(isinstance(name, str) for name in frame.columns)
     kept = [name for name in frame.columns if name in usage.read or not has_names]
-    kinds = _Kinds()
-    measured = {}  # numbers and dates, from which more features may be derived
+    inference = TeacherInference()
     for name in kept:
-        series = frame.get_column(name)
-        is_categorical = name in usage.categorical or series.dtype in (nw.Categorical, nw.Enum)
-        if series.dtype == nw.Duration:
-            raise UnreadableError(f"column {name!r} holds durations (timedeltas), not numbers")
-        if series.dtype in (nw.List, nw.Array, nw.Struct):
-            raise UnreadableError(f"column {name!r} holds values of type {series.dtype}")
-        if is_categorical or not series.dtype.is_numeric():
-            kinds.add(str(name), np.fromiter(series.to_list(), object, len(series)), is_categorical)
-        if not is_categorical and str(name) not in kinds.categories:
-            measured[str(name)] = series
-    found = infer_from_values(list(measured), lambda name: series_values(measured[name]))
+        inference.add_series(frame.get_column(name), name in usage.categorical)
     names = list(map(str, kept))
-    columns = _columns(names, has_names, kinds, found)
-    return FrameInputs(X, kept, columns, [place for place, name in enumerate(names) if name in kinds.own_codes])
-
-
-def _columns(names: list[str], has_names: bool, kinds: "_Kinds", found: Columns) -> Columns:
-    """A date gets every cycle, however short its span, since only the teacher can say which it reads."""
-    derived = [feature for feature in found.derived if feature.kind not in WHOLE_DAY_KINDS]
-    derived += [Derived(name, kind) for name in kinds.dates for kind in WHOLE_DAY_KINDS]
-    if has_names or kinds.categories or kinds.dates:
-        return Columns(len(names), names, kinds.categories, kinds.dates, found.first_years, derived)
-    return Columns(len(names), derived=[replace(one, column=str(names.index(one.column))) for one in derived])
+    return FrameInputs(X, kept, inference.columns(names, has_names), inference.places_of_codes(names))
 
 
 def _usage(model: Any, columns: list[Any]) -> Usage:
@@ -261,57 +218,7 @@ def _usage(model: Any, columns: list[Any]) -> Usage:
     return usage
 
 
-class _Kinds:
-    """Sorts out the columns that are not plain numbers."""
-
-    def __init__(self) -> None:
-        self.categories: dict[str, list[str]] = {}
-        self.dates: dict[str, str] = {}
-        self.own_codes: set[str] = set()
-
-    def add(self, name: str, cells: np.ndarray, is_categorical: bool) -> None:
-        numbers = _numbers(cells)
-        if numbers is None:
-            self._add_text(name, cells, is_categorical)
-        elif is_categorical:
-            self._add_levels(name, np.unique(numbers[~np.isnan(numbers)]))
-
-    def _add_levels(self, name: str, levels: np.ndarray) -> None:
-        if not len(levels) or not np.isfinite(levels).all() or (levels % 1).any():
-            return
-        if levels[0] >= 0 and levels[-1] <= max(MAX_OWN_CODE, 2 * len(levels)):
-            self.own_codes.add(name)
-        else:
-            self.categories[name] = whole_number_categories([int(level) for level in levels])
-
-    def _add_text(self, name: str, cells: np.ndarray, is_categorical: bool) -> None:
-        if any(isinstance(cell, list | dict | set | np.ndarray) for cell in cells):
-            raise UnreadableError(f"column {name!r} holds collections")
-        words = sorted({word_of(cell) for cell in set(cells.tolist())} - {""})
-        if not is_categorical and all(to_number(word, ".") is not None for word in words):
-            return
-        if not is_categorical and (format := find_format(words, f"Column {name!r}")):
-            self.dates[name] = format
-        elif not is_categorical and len(words) > MIN_PROSE_SHARE * max(len(cells), MIN_PROSE_ROWS):
-            raise UnreadableError(f"column {name!r} holds free text")
-        else:
-            self.categories[name] = words
-
-
 def _fits(cells: np.ndarray, dtype: np.dtype) -> bool:
     """Whether a type of whole numbers holds them."""
     with np.errstate(invalid="ignore"):
         return dtype.kind in "biu" and bool((cells.astype(dtype) == cells).all())
-
-
-def _numbers(cells: np.ndarray) -> np.ndarray | None:
-    """As float64 with NaN in the gaps, or None if any cell is something else."""
-    if cells.dtype.kind in "biuf":
-        return cells.astype(np.float64)
-    numbers = np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells):
-        if isinstance(cell, Real | Decimal | np.bool_):
-            numbers[row] = cell
-        elif isinstance(cell, str) or word_of(cell):
-            return None
-    return numbers

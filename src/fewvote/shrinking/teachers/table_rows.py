@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewvote.data.containers import take_rows
-from fewvote.data.features.infer_columns import read_times
 from fewvote.data.features.table_input import features_for, holds_text, source_names
 from fewvote.data.files.spelling import canonical
 from fewvote.data.files.tables import Table
+from fewvote.data.raw_column import RawColumn
 from fewvote.errors import InputError
 from fewvote.model.columns import UNKNOWN_CATEGORY, Columns
 from fewvote.model.dates import SECONDS_PER_DAY
@@ -134,6 +134,6 @@ def _with_dates_if_needed(model: Any, X: Any, table: Table, sources: dict[str, s
                 member.predict(take_rows(X, slice(0, PROBED_ROWS)))
     except InputError:
         for name in X.columns:
-            if (days := read_times(table.features(sources[name]), f"Column {name!r}")) is not None:
-                X[name] = pd.to_datetime(np.round(days * SECONDS_PER_DAY), unit="s")
+            if (column := RawColumn.of_table(table, sources[name])).date_format:
+                X[name] = pd.to_datetime(np.round(column.days() * SECONDS_PER_DAY), unit="s")
     return X
