@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from fewvote.data.find_task import task_of, task_of_members
 from fewvote.data.roles.pilot import Pilot
-from fewvote.data.task import as_numbers, strata_of, task_of, task_of_members
+from fewvote.data.task import REGRESSION, as_numbers
 from fewvote.errors import InputError
 from fewvote.questions import Question
 
@@ -55,8 +56,8 @@ def test_one_column_is_taken_and_two_are_not():
 
 def test_strata_are_even_ranges_that_keep_ties_together():
     numbers = RANDOM.lognormal(size=500)
-    assert strata_of(numbers)[numbers.argsort()].tolist() == np.arange(10).repeat(50).tolist()
-    assert strata_of(np.r_[0, np.ones(99)]).tolist() == [0] + [1] * 99
+    assert REGRESSION.strata(numbers)[numbers.argsort()].tolist() == np.arange(10).repeat(50).tolist()
+    assert REGRESSION.strata(np.r_[0, np.ones(99)]).tolist() == [0] + [1] * 99
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fewvote.data.find_task import has_fractions, task_of_members
 from fewvote.data.labels import as_labels, as_target, is_missing
-from fewvote.data.task import (
-    CLASSIFICATION,
-    REGRESSION,
-    Task,
-    check_task,
-    has_fractions,
-    number_or_nan,
-    task_of_members,
-)
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, number_or_nan
 from fewvote.errors import Argument, InputError
 from fewvote.names import is_fold, may_be_id
 from fewvote.profile import DecisionProfile
@@ -30,8 +23,8 @@ def read_outputs(outputs: Any, y: Any, task: str | None) -> tuple[DecisionProfil
     truth = None if y is None else as_target(y)
     axis = members_axis(outputs, None if truth is None else len(truth))
     if isinstance(outputs, DecisionProfile):
-        own = REGRESSION if outputs.holds_numbers else CLASSIFICATION
-        if task is not None and check_task(task) != own:
+        own = outputs.task
+        if task is not None and Task.named(task) != own:
             raise InputError(Argument("task", task), f" does not suit a profile for {own}.")
         task = own
     if _task(_members(outputs, axis), truth, task) == REGRESSION:
@@ -62,7 +55,7 @@ def _members(outputs: Any, axis: int) -> list[Any]:
 def _task(members: list[Any], y: np.ndarray | None, task: str | None) -> Task:
     """Members with several columns are not read, as they may be large. They are classes if the truth fits them."""
     if task is not None or not members:
-        return check_task(task or CLASSIFICATION)
+        return Task.named(task or CLASSIFICATION)
     width = max(int(np.prod(getattr(member, "shape", ())[1:])) for member in members)
     if width > 1:
         is_too_varied = y is not None and has_fractions(y) and len(set(y[~is_missing(y)].tolist())) > width

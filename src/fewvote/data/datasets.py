@@ -14,9 +14,10 @@ from fewvote.data.features.infer_columns import infer_from_table
 from fewvote.data.features.table_input import features_for
 from fewvote.data.files.spelling import are_dressed_numbers
 from fewvote.data.files.tables import Table, TableFormat, read_table
+from fewvote.data.find_task import task_of
 from fewvote.data.roles import Roles, columns_of_table, find_structure, guess_target
 from fewvote.data.splits.structure import Structure
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, check_task, strata_for, task_of
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.errors import InputError
 from fewvote.model.classes import MAX_CLASSES
 from fewvote.model.columns import Columns
@@ -48,7 +49,7 @@ class Dataset:
 
     @property
     def strata(self) -> np.ndarray:
-        return strata_for(self.y, self.task)
+        return self.task.strata(self.y)
 
 
 def read_dataset(
@@ -72,7 +73,7 @@ def read_dataset(
         names = [str(name) for name in bundle.feature_names]
         encoded = bundle.data.astype(np.float32), Columns(len(names), names), list[str]()
         own_task = task or (REGRESSION if example == "diabetes" else CLASSIFICATION)
-        dataset = Dataset(bundle.target, "target", Structure(), lambda rows: encoded, task=check_task(own_task))
+        dataset = Dataset(bundle.target, "target", Structure(), lambda rows: encoded, task=Task.named(own_task))
         check(dataset)
         return dataset
     tables = cache(partial(read_table, path))
@@ -105,7 +106,7 @@ def _of_table(table: Table, target: str | None, roles: Roles, task: str | None) 
     else:
         y = table.labels(target)
         _check_classes(y, f"Column {target!r} of {table.path}")
-    strata = np.unique(strata_for(y, task), return_inverse=True)[1]
+    strata = np.unique(task.strata(y), return_inverse=True)[1]
     structure = find_structure(columns, strata, roles, task)
     names = [name for name in table.names if name != target and name not in structure.left_out]
     if not names:
@@ -116,7 +117,8 @@ def _of_table(table: Table, target: str | None, roles: Roles, task: str | None) 
         features, notes = infer_from_table(table, names, strata, rows)
         return features_for(features, False, table, warn=False), features, notes
 
-    return Dataset(y, target, structure, encode, table, task, {"target": target, "task": task} | structure.options)
+    options = {"target": target, "task": task.value} | structure.options
+    return Dataset(y, target, structure, encode, table, task, options)
 
 
 def target_values(table: Table, name: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewvote.data.labels import as_target, encode
+from fewvote.data.labels import encode
 from fewvote.errors import InputError
 from fewvote.profile.block import Block
 from fewvote.profile.driver import Driver
@@ -41,8 +41,7 @@ class Labelled:
 
     @classmethod
     def of_any_task(cls, profile: DecisionProfile, y: Any, sample_weight: Any = None) -> "Labelled":
-        """Numbers must have been checked."""
-        y = as_target(y)
+        y = profile.task.targets(y)
         if len(y) != profile.n_samples:
             advice = " Its axes look out of order: members come first." if len(y) in profile.shape else ""
             raise InputError(

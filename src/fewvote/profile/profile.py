@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.data.labels import as_labels, distinct, encode, find_codes, is_missing
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.errors import InputError
 from fewvote.model.classes import check_classes
 from fewvote.profile.block import Block, lazy
@@ -118,6 +119,10 @@ class DecisionProfile:
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.source.shape
+
+    @property
+    def task(self) -> Task:
+        return REGRESSION if self.holds_numbers else CLASSIFICATION
 
     @property
     def n_members(self) -> int:

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fewvote.data.task import as_numbers
 from fewvote.errors import InputError
 from fewvote.profile import Block, DecisionProfile, Labelled, as_profile
 from fewvote.profile.block import ProbaBlock
@@ -203,7 +202,7 @@ class TrainedRule(Rule, abstract=True):
         if not self.learns:
             return self
         profile = as_profile(self.check_takes(profile))
-        data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, sample_weight)
+        data = Labelled.of_any_task(profile, y, sample_weight)
         if data.profile.out_of_bag and not self.takes_out_of_bag:
             raise InputError(
                 f"The {self.name} rule cannot learn from out-of-bag outputs, since at prediction every member "

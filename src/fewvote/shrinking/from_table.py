@@ -10,10 +10,11 @@ import numpy as np
 from fewvote.data.datasets import Dataset, target_values, without
 from fewvote.data.features.table_input import features_for, holds_text, labels_for, source_names
 from fewvote.data.files.tables import Table, TableFormat, read_table
+from fewvote.data.find_task import has_fractions
 from fewvote.data.roles import NONE, Roles, columns_of_table, evident_groups
 from fewvote.data.splits.groups import duplicate_groups
 from fewvote.data.splits.structure import REPEATED_IDS
-from fewvote.data.task import REGRESSION, Task, has_fractions, strata_for
+from fewvote.data.task import REGRESSION, Task
 from fewvote.ensemble.pool.models import is_fitted
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
@@ -38,7 +39,6 @@ def for_new_forest(
     """Train a forest, holding rows out first unless there is a validation file."""
     y = dataset.y
     structure = dataset.structure
-    is_regression = dataset.task == REGRESSION
     if validation is None:
         train, test = structure.hold_out(dataset.strata, HELD_OUT, seed)
         X, columns, notes = dataset.encode(train)
@@ -51,7 +51,7 @@ def for_new_forest(
         X, columns, notes = dataset.encode(None)
         table = read_table(validation, table_format)
         X_new = features_for(columns, False, table, table.find(dataset.target))
-        y_new = labels_for(None if is_regression else np.unique(y), table, dataset.target)
+        y_new = labels_for(dataset.task.classes(y), table, dataset.target)
         if roles.group_column is not None and not table.has(roles.group_column):
             roles = replace(roles, groups=None)
         held_out = _with_groups(X_new, y_new, table, dataset.target, roles, dataset.task)
@@ -164,7 +164,7 @@ def _with_groups(
         return X, None, None, None if groups is None else table.text(groups)
     columns = columns_of_table(table, table.find(target), replace(roles, groups=groups, time=None))
     own = replace(roles, groups=columns[groups].codes if groups else roles.groups, time=None)
-    return X, y, None, evident_groups(columns, strata_for(y, task), own)
+    return X, y, None, evident_groups(columns, task.strata(y), own)
 
 
 def check_groups_apart(validation: Path | None, table_format: TableFormat, dataset: Dataset) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from fewvote.data.task import Task
 from fewvote.ensemble.pruning.hooks import Metric
 from fewvote.ensemble.pruning.methods import methods
 from fewvote.errors import Argument, InputError
@@ -14,7 +15,7 @@ from fewvote.runtime.threads import use_threads
 from fewvote.shrinking.result import SmallModel
 from fewvote.shrinking.search.candidate import FIRST
 from fewvote.shrinking.search.either import StudentsOrTrees
-from fewvote.shrinking.search.evaluator import ClassEvaluator, NumberEvaluator
+from fewvote.shrinking.search.evaluator import ClassEvaluator, NumberEvaluator, scorer_of
 from fewvote.shrinking.search.families import find_candidates
 from fewvote.shrinking.search.limits import ON_DEVICE, Limits
 from fewvote.shrinking.search.original import Original, Wishes, is_known_new
@@ -23,7 +24,7 @@ from fewvote.shrinking.search.size_search import Choice, smallest_within
 from fewvote.shrinking.students.plans import NET, TREES
 from fewvote.shrinking.teachers.missing_marker import with_marker
 
-SHARES = (None, "accuracy", "r2")  # scores in which a drop of 1 or more must be meant as a percentage
+SHARES = (None, *(task.usual_scoring for task in Task))  # in which a drop of 1 or more is meant as a percentage
 
 
 def shrink(
@@ -105,10 +106,10 @@ def shrink(
         model = model if missing is None else with_marker(model, missing)
         original = Original(model, X, y, sample_weight, rows, columns, wishes, task)
         original.check_asked_rightly()
-        kind = NumberEvaluator if original.is_regressor else ClassEvaluator
-        scorer = kind.scorer_of(scoring, original.classes)
+        scorer = scorer_of(scoring, original)
         evaluator = None
         if validation is not None:
+            kind = NumberEvaluator if original.is_regressor else ClassEvaluator
             evaluator = kind(
                 original, original.validation_rows(validation, known_new, validation_groups), scorer, random_state
             )

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fewvote.data.find_task import task_of
 from fewvote.data.labels import as_target
 from fewvote.data.roles import Roles, columns_of_rows, find_structure, guess_target
 from fewvote.data.splits.groups import duplicate_groups
 from fewvote.data.splits.structure import Structure
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, task_of
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.ensemble.pool.estimator_list import check_members, name_models
 from fewvote.ensemble.pool.fitting import out_of_fold, training_data
 from fewvote.ensemble.pool.models import ONLY_CLASSIFIERS, holds_fitted, unfitted_copy

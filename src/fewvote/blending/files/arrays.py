@@ -11,7 +11,7 @@ from fewvote.blending.files.categorical import Categorical
 from fewvote.blending.files.column import Column
 from fewvote.blending.files.contents import Contents, Member, sums_to_one
 from fewvote.blending.files.format import PredictionFormat
-from fewvote.data.task import has_fractions
+from fewvote.data.find_task import has_fractions
 from fewvote.errors import InputError
 from fewvote.questions import Answer, Question
 

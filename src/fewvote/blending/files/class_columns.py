@@ -11,7 +11,7 @@ from fewvote.blending.files.column import Column
 from fewvote.blending.files.contents import ROUNDING, Member, sums_to_one
 from fewvote.data.dependence import SIGNIFICANCE, trend
 from fewvote.data.files.spelling import canonical
-from fewvote.data.task import are_bounded
+from fewvote.data.find_task import are_bounded
 from fewvote.runtime.sampling import seeded_rows
 from fewvote.text import folded
 

@@ -9,7 +9,7 @@ import numpy as np
 from fewvote.blending.files.categorical import Categorical, count_distinct
 from fewvote.data.files.spelling import are_dressed_numbers
 from fewvote.data.files.table import Table
-from fewvote.data.task import FEW_VALUES, has_fractions
+from fewvote.data.find_task import FEW_VALUES, has_fractions
 
 
 class Column(ABC):

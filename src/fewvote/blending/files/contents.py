@@ -9,7 +9,7 @@ import numpy as np
 from fewvote.blending.files.categorical import Categorical
 from fewvote.blending.files.column import Column, TableColumn
 from fewvote.data.files.table import Table
-from fewvote.data.task import has_fractions
+from fewvote.data.find_task import has_fractions
 
 ROUNDING = 0.03  # how far from 1 a row of rounded probabilities may sum
 

@@ -12,7 +12,8 @@ from fewvote.blending.files.contents import Contents
 from fewvote.blending.files.format import PredictionFormat
 from fewvote.data.dependence import are_dependent
 from fewvote.data.files.spelling import canonical
-from fewvote.data.task import CLASSIFICATION, FEW_VALUES, REGRESSION, are_bounded
+from fewvote.data.find_task import FEW_VALUES, are_bounded
+from fewvote.data.task import CLASSIFICATION, REGRESSION
 from fewvote.text import folded
 
 SIGNIFICANCE = 0.01  # a column that passes by chance only raises a question

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewvote.data.files.tables import TableFormat
-from fewvote.data.task import REGRESSION, check_task
+from fewvote.data.task import REGRESSION, Task
 from fewvote.errors import InputError, InputTypeError
 from fewvote.questions import Options, merged
 
@@ -39,7 +39,7 @@ class PredictionFormat:
         for option in ("key", "classes", "vote", "ignore", "members"):
             if isinstance(names := getattr(self, option), str):
                 raise InputTypeError(f"{option} takes a list of names, such as [{names!r}].")
-        if self.task is not None and check_task(self.task) == REGRESSION and self.is_for_classes:
+        if self.task is not None and Task.named(self.task) == REGRESSION and self.is_for_classes:
             raise InputError("--classes and --values are for classes, but the task is regression. Drop them.")
         if self.vote is not None and self.layout == "wide":
             raise InputError("With --layout wide, each member has its own column. Drop --vote, and use --members.")

@@ -15,7 +15,8 @@ from fewvote.blending.files.matching import match_names
 from fewvote.blending.files.one_member import find_predictions, gives_labels, is_members_own
 from fewvote.blending.files.patterns import Patterns
 from fewvote.blending.files.wide import find_member_columns
-from fewvote.data.task import FEW_VALUES, REGRESSION, Task
+from fewvote.data.find_task import FEW_VALUES
+from fewvote.data.task import REGRESSION, Task
 from fewvote.errors import InputError
 from fewvote.names import is_label, may_be_id
 from fewvote.questions import Answer, Question, narrowed

@@ -6,7 +6,8 @@ from fewvote.blending.files.assemble import Grid, count_truth, in_column, scatte
 from fewvote.blending.files.column import Column
 from fewvote.blending.files.contents import Contents, MemberOutput, all_scores
 from fewvote.blending.files.evidence import Evidence
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, check_task, task_of_members
+from fewvote.data.find_task import task_of_members
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.errors import InputError
 from fewvote.profile.profile import DecisionProfile
 
@@ -16,7 +17,7 @@ SINGLE_PRECISION = 1e-6
 
 def task_of_files(files: list[Contents], evidence: Evidence) -> Task:
     if evidence.format.task is not None:
-        return check_task(evidence.format.task)
+        return Task.named(evidence.format.task)
     members = [(file, member) for file in files for member in file.members]
     if not evidence.may_be_numbers or any(len(member.columns) != 1 for _, member in members):
         return CLASSIFICATION

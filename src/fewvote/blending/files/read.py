@@ -14,7 +14,7 @@ from fewvote.blending.files.doubts import check_classes, check_lone_columns
 from fewvote.blending.files.format import PredictionFormat, SavedMembers
 from fewvote.blending.files.numbers import assemble_numbers, assemble_true_numbers
 from fewvote.blending.files.reading import Reading
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
+from fewvote.data.task import REGRESSION
 from fewvote.profile.profile import DecisionProfile
 from fewvote.questions import Options, settle
 from fewvote.text import preview
@@ -37,8 +37,8 @@ class Predictions:
     absent: list[str]  # the members that have no predictions in them
 
     @property
-    def task(self) -> Task:
-        return REGRESSION if self.profile.holds_numbers else CLASSIFICATION
+    def task(self) -> str:
+        return self.profile.task.value
 
 
 def read_predictions(

@@ -174,7 +174,7 @@ class Reading:
             "vote": _vote_patterns(own),
             "members": self.selection.member_patterns(),
             "target": truth and truth.name,
-            "task": self.task,
+            "task": self.task.value,
         }
         return self.format.options | {name: value for name, value in found.items() if value}
 

@@ -13,7 +13,7 @@ from fewvote.blending.files.contents import Contents
 from fewvote.blending.files.evidence import Evidence, is_on_scale, share_among
 from fewvote.blending.files.patterns import patterns_for
 from fewvote.blending.files.truth import truth_answer
-from fewvote.data.task import FEW_VALUES
+from fewvote.data.find_task import FEW_VALUES
 from fewvote.errors import InputError
 from fewvote.names import is_prediction
 from fewvote.questions import Answer, Question, narrowed

@@ -8,7 +8,6 @@ import numpy as np
 from fewvote.data.labels import as_target, is_missing
 from fewvote.data.splits.given import make_folds
 from fewvote.data.splits.groups import group_codes, groups_with_copies
-from fewvote.data.task import as_numbers, strata_of
 from fewvote.errors import InputError
 from fewvote.profile import DecisionProfile, Labelled
 from fewvote.rules import Rule
@@ -38,8 +37,7 @@ class Request:
         groups = None if self.groups is None else group_codes(self.groups, len(scored), used=scored)
         if data.profile.holds_numbers and np.isscalar(self.cv):  # unlike votes, numbers do not repeat by chance
             groups = groups_with_copies(data.profile.proba[:MAX_COMPARED_MEMBERS, :, 0].T, data.y, groups)
-        strata = strata_of(data.y) if data.profile.holds_numbers else data.y
-        return make_folds(self.cv, strata, groups, scored, self.random_state), groups
+        return make_folds(self.cv, data.profile.task.strata(data.y), groups, scored, self.random_state), groups
 
     def labelled(self, y: Any) -> tuple[Labelled, np.ndarray]:
         """All the rows, and which of them have a truth that counts."""
@@ -47,7 +45,7 @@ class Request:
         y = as_target(y)
         has_truth = ~is_missing(y)
         y = y if has_truth.all() else np.where(has_truth, y, profile.classes[0])
-        data = Labelled.of_any_task(profile, as_numbers(y, "y") if profile.holds_numbers else y, self.sample_weight)
+        data = Labelled.of_any_task(profile, y, self.sample_weight)
         return data, has_truth & (data.weights > 0)
 
     def rows_with_truth(self, y: Any, truth: str = "a truth") -> tuple[Labelled, np.ndarray]:
@@ -55,9 +53,8 @@ class Request:
         profile = self.profile
         data, scored = self.labelled(y)
         if not can_choose(data.y[scored]):
-            kind = "values" if profile.holds_numbers else "classes"
             raise InputError(
-                f"Choosing a blend needs at least {MIN_ROWS} rows with {truth}, of two {kind} or more; "
+                f"Choosing a blend needs at least {MIN_ROWS} rows with {truth}, of two {profile.task.plural} or more; "
                 f"there are {scored.sum()}, of {len(np.unique(data.y[scored]))}."
             )
         scored[np.flatnonzero(scored)] = data.sampled_rows(int(scored.sum()), min_members=RECIPE_OUTPUTS)

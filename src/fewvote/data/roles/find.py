@@ -9,6 +9,7 @@ import numpy as np
 from fewvote.data.containers import is_frame
 from fewvote.data.dependence import are_dependent
 from fewvote.data.files.tables import Table
+from fewvote.data.find_task import Guesses
 from fewvote.data.raw_column import RawColumn
 from fewvote.data.roles.column_values import ColumnValues, array_column, as_matrix, readable_columns
 from fewvote.data.roles.counters import is_counter
@@ -19,7 +20,7 @@ from fewvote.data.roles.time_columns import add_time_order, is_sorted_by
 from fewvote.data.splits.groups import is_function_of
 from fewvote.data.splits.structure import ASKED, COUNTERS, FREE_TEXT, IDS, Structure
 from fewvote.data.splits.times import are_sorted_by_class
-from fewvote.data.task import CLASSIFICATION, Guesses, Task
+from fewvote.data.task import CLASSIFICATION, Task
 from fewvote.errors import InputError
 from fewvote.model.columns import Columns
 from fewvote.names import is_fold, may_be_id

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from fewvote.data.task import FEW_VALUES
+from fewvote.data.find_task import FEW_VALUES
 from fewvote.profile import Labelled
 from fewvote.questions import Answer, Question
 from fewvote.rules.regression import filled

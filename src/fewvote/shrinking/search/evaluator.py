@@ -29,6 +29,11 @@ DEFAULT_ERROR_RISE = 0.02  # as a share of the original's error
 RANDOM_DRAWS = 5
 
 
+def scorer_of(scoring: Any, original: Original) -> Scorer:
+    scoring = original.task.usual_scoring if scoring is None else scoring
+    return number_scorer(scoring) if original.is_regressor else Scorer.of(scoring, original.classes)
+
+
 class Evaluator(ABC):
     """Where the rows have no labels, the original's predictions stand in for them, and the score is agreement."""
 
@@ -36,7 +41,7 @@ class Evaluator(ABC):
         self.original = original
         self.rows = rows
         self.has_labels = rows.y is not None
-        self.usual_scorer = self.scorer_of(None, original.classes)
+        self.usual_scorer = scorer_of(None, original)
         if not self.has_labels and scorer.name != self.usual_scorer.name:
             raise InputError(Argument("scoring", scorer.name), " needs labels for the validation rows.")
         self.scorer = scorer if self.has_labels else replace(self.usual_scorer, name=AGREEMENT)
@@ -48,11 +53,6 @@ class Evaluator(ABC):
         random = check_random_state(random_state)
         n_members = 0 if original.pool is None else len(original.pool.members)
         self._orders = [random.permutation(n_members) for _ in range(RANDOM_DRAWS)]
-
-    @staticmethod
-    @abstractmethod
-    def scorer_of(scoring: Any, classes: Any) -> Scorer:
-        """None gives the task's usual score."""
 
     @abstractmethod
     def quality(self, outputs: Outputs) -> Quality | NumberQuality: ...
@@ -117,10 +117,6 @@ class Evaluator(ABC):
 
 
 class ClassEvaluator(Evaluator):
-    @staticmethod
-    def scorer_of(scoring: Any, classes: Any) -> Scorer:
-        return Scorer.of("accuracy" if scoring is None else scoring, classes)
-
     def quality(self, outputs: Outputs) -> Quality:
         classes = self.original.classes
         matrix = confusion(outputs.labels, self.y, len(classes), self.weights)
@@ -159,10 +155,6 @@ class ClassEvaluator(Evaluator):
 
 
 class NumberEvaluator(Evaluator):
-    @staticmethod
-    def scorer_of(scoring: Any, classes: Any) -> Scorer:
-        return number_scorer("r2" if scoring is None else scoring)
-
     @property
     def default_drop(self) -> float:
         """An error has the target's units, so no fixed drop would suit."""

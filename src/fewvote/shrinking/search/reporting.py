@@ -35,7 +35,7 @@ def make_report(original: Original, choice: Choice, scorer: Scorer, evaluator: E
         method=choice.candidate.method,
         scoring=(scorer if evaluator is None else evaluator.scorer).name,
         classes=original.classes,
-        task=original.task,
+        task=original.task.value,
         before=_summary(original, original.rows.X),
         after=_summary(model, original.rows.X),
     )

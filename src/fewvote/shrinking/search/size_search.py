@@ -7,7 +7,7 @@ import numpy as np
 
 from fewvote.data.splits.cross_fitting import cross_fitted
 from fewvote.data.splits.folds import stratified_folds
-from fewvote.data.task import strata_of
+from fewvote.data.task import Task
 from fewvote.render.formats import figure
 from fewvote.runtime.progress import track
 from fewvote.shrinking.search.candidate import ALL, Candidate
@@ -38,8 +38,7 @@ def smallest_within(
     standard: Standard, candidates: Iterable[Candidate], limits: Limits, evaluator: Evaluator
 ) -> Choice:
     """`candidates` grow ever larger."""
-    strata = strata_of(standard.y) if standard.classes is None else standard.y
-    folds = stratified_folds(strata, FOLDS, 0, standard.groups)
+    folds = stratified_folds(Task.with_classes(standard.classes).strata(standard.y), FOLDS, 0, standard.groups)
     search = _Search(candidates, standard, evaluator)
     trials = search.trials
     chosen = search.first_to_pass(folds >= 0)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fewvote.data.splits.folds import hold_out
 from fewvote.data.splits.groups import duplicate_groups
-from fewvote.data.task import strata_of
+from fewvote.data.task import REGRESSION
 from fewvote.errors import InputError
 from fewvote.model.firmware import DIRECT, EAGER, LAZY
 from fewvote.runtime.threads import thread_map
@@ -86,7 +86,7 @@ def _held_out_rows(transfer: TransferSet, seed: int) -> np.ndarray | None:
         return None
     real = slice(transfer.n_real)
     if transfer.teacher.is_regressor:
-        y = strata_of(transfer.outputs[real, 0])
+        y = REGRESSION.strata(transfer.outputs[real, 0])
     else:
         y = transfer.outputs[real].argmax(axis=1) if transfer.y is None else transfer.y
     share = min(HELD_OUT, MAX_HELD_OUT_ROWS / transfer.n_real)

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
 
 from fewvote.data.containers import count_rows, is_frame, take_rows
+from fewvote.data.find_task import has_fractions, task_of
 from fewvote.data.labels import as_labels, distinct, find_codes
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, check_task, has_fractions, task_of
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.ensemble.pool.models import unwrap
 from fewvote.errors import InputError
 from fewvote.profile.scales import to_probabilities
@@ -55,7 +56,7 @@ class AsClasses:
 
 def adapted(model: Any, X: Any, y: np.ndarray | None, task: str | None) -> Adapted:
     """`task`, and then y, settle what a model does not say."""
-    wanted = None if task is None else check_task(task)
+    wanted = None if task is None else Task.named(task)
     rows = seeded_rows(count_rows(X), SAMPLED_ROWS)
     final = unwrap(model)[1]
     if isinstance(final, BaseEstimator) and is_outlier_detector(final):

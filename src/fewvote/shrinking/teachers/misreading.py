@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from fewvote.data.dependence import trend
 from fewvote.data.roles.pilot import Pilot
-from fewvote.data.task import strata_of
+from fewvote.data.task import Task
 from fewvote.errors import InputError
 from fewvote.measures.auc import mean_auc
 from fewvote.measures.scoring import confusion
@@ -42,7 +42,7 @@ def check_asked_rightly(
         _check_order_of_classes(predictor, outputs.argmax(axis=1), y)
     skill = _skill(outputs, y)
     if skill < MIN_SKILL_SHARE and (numbers := features()) is not None:
-        codes = strata_of(y) if predictor.classes is None else y
+        codes = Task.with_classes(predictor.classes).strata(y)
         guesses = Pilot(numbers, codes).probabilities(
             codes.max() + 1 if predictor.classes is None else outputs.shape[1]
         )

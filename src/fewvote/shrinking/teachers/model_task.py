@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import get_tags
 
+from fewvote.data.find_task import task_of
 from fewvote.data.labels import distinct
-from fewvote.data.task import CLASSIFICATION, REGRESSION, Task, task_of
+from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.ensemble.pool.models import is_fitted, unwrap
 from fewvote.errors import Argument, InputError
 from fewvote.shrinking.teachers.boosters import Booster, booster_of, native_booster
