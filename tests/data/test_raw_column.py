@@ -17,6 +17,7 @@ NUMBERS = {
     "decimals": [Decimal("1.5"), Decimal(2), None, Decimal(4)],
     "NumPy's floats": [np.float64(1.5), np.float32(2), np.nan, np.float64(4)],
     "pandas' NA": [1.5, 2, pd.NA, 4],
+    "pandas' NaT": [1.5, 2, pd.NaT, 4],
 }
 KINDS = {
     **dict.fromkeys(NUMBERS, "numbers"),
@@ -60,5 +61,26 @@ def test_numbers_held_as_objects_keep_their_values(name):
 
 
 def test_durations_in_an_array_are_numbers():
-    (role,) = columns_of_rows(np.array([[3], ["NaT"], [5]], "m8[s]"), Roles()).values()
+    X = np.array([[3], ["NaT"], [5]], "m8[s]")
+    assert kind_in(inputs_of(DummyClassifier().fit(X, [0, 1, 0]), X).columns) == "numbers"
+    (role,) = columns_of_rows(X, Roles()).values()
     assert_array_equal(role.values, [3, np.nan, 5])
+
+
+@pytest.mark.parametrize("spell", [Decimal, int, np.int64])
+def test_ids_too_long_for_a_float_stay_apart(spell):
+    frame = pd.DataFrame({"user_id": [spell(2**62 + row // 4) for row in range(200)]})
+    assert columns_of_rows(frame, Roles())["user_id"].n_levels == 50
+
+
+def test_a_column_with_no_date_in_it_is_all_gaps():
+    frame = pd.DataFrame({"when": pd.NaT, "x": [1.0, 2.0]})
+    assert_array_equal(encode_rows(infer_from_frame(frame, np.zeros(2, int))[0], frame), [[np.nan, 1], [np.nan, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["M8[D]", "U", "S"])
+def test_dates_in_an_array_keep_their_gaps(dtype):
+    cells = np.array([["1970-01-03"], ["NaT"], ["1970-01-05"]], "M8[D]").astype(dtype)
+    (role,) = columns_of_rows(cells, Roles()).values()
+    assert role.is_date
+    assert_array_equal(role.values, [2, np.nan, 4])

@@ -8,7 +8,7 @@ from fewvote.data.dependence import SIGNIFICANCE, trend
 from fewvote.data.labels import is_missing
 from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.model.classes import MAX_CLASSES, MAX_PROBABILITY
-from fewvote.questions import Answer, Question
+from fewvote.questions import Question
 from fewvote.runtime.sampling import seeded_rows
 
 FEW_VALUES = 20
@@ -43,7 +43,7 @@ def task_of(y: np.ndarray, task: str | None = None, guess: Callable[[], Guesses]
     raise Question(
         f"The target holds {len(values):,} whole numbers from {values[0]:.0f} to {values[-1]:.0f}, and the data do "
         "not show whether their order matters.",
-        [Answer("they are a quantity", {"task": REGRESSION}), Answer("they are codes", {"task": CLASSIFICATION})],
+        [REGRESSION.answer("they are a quantity"), CLASSIFICATION.answer("they are codes")],
     )
 
 

@@ -1,7 +1,7 @@
 """A column of a file, a data frame or an array, and whether it holds numbers, dates or text."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -31,25 +31,24 @@ class RawColumn:
 
     @classmethod
     def of_series(cls, series: nw.Series[Any]) -> "RawColumn":
-        if has_category_type(series):
+        may_hold_numbers = series.dtype.is_numeric() or series.dtype in (nw.Boolean, nw.Object)
+        numbers = numbers_of(cells_of(series)) if may_hold_numbers else None
+        if numbers is None or _are_rounded_together(numbers, series):
             return cls(str(series.name), _words(series.to_list(), MISSING_TEXT))
-        return cls.of_cells(str(series.name), cells_of(series))
+        return cls(str(series.name), numbers)
 
     @classmethod
-    def of_cells(
-        cls, name: str, cells: np.ndarray, is_categorical: bool = False, gaps: Collection[str] = MISSING_TEXT
-    ) -> "RawColumn":
+    def of_cells(cls, name: str, cells: np.ndarray, gaps: Collection[str], is_categorical: bool = False) -> "RawColumn":
+        """Text that is all numerals stands for numbers, as it must in an array of strings."""
+        cells = cells.astype(str) if cells.dtype.kind == "S" else cells
         numbers = numbers_of(cells)
-        return cls(name, _words(cells, gaps) if numbers is None else numbers, is_categorical)
-
-    def with_numerals_read(self) -> "RawColumn":
-        """For a source whose text may stand for numbers, as in an array of strings."""
-        if self.is_categorical or self.holds_numbers:
-            return self
-        numbers = {word: to_number(word, ".") for word in self.words}
-        if None in numbers.values():
-            return self
-        return replace(self, cells=np.array([numbers.get(word, np.nan) for word in self.cells.tolist()]))
+        if numbers is not None:
+            return cls(name, numbers, is_categorical)
+        text = cls(name, _words(cells, gaps), is_categorical)
+        number_of = {word: to_number(word, ".") for word in text.words}
+        if is_categorical or None in number_of.values():
+            return text
+        return cls(name, np.array([number_of.get(word, np.nan) for word in text.cells.tolist()]))
 
     @property
     def title(self) -> str:
@@ -92,6 +91,8 @@ def cells_of(series: nw.Series[Any]) -> np.ndarray:
 
 def numbers_of(cells: np.ndarray) -> np.ndarray | None:
     """Floats with NaN in the gaps, or None if any cell is something else."""
+    if cells.dtype.kind == "m":
+        return cells / np.ones(1, cells.dtype)
     if cells.dtype.kind != "O":
         return cells if cells.dtype.kind == "f" else cells.astype(np.float64) if cells.dtype.kind in "biu" else None
     types = set(map(type, cells))
@@ -101,6 +102,11 @@ def numbers_of(cells: np.ndarray) -> np.ndarray | None:
     if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, cells[~gaps]))):
         return None
     return np.where(gaps, np.nan, cells).astype(np.float64)
+
+
+def _are_rounded_together(numbers: np.ndarray, series: nw.Series[Any]) -> bool:
+    """As long ids are, most of which would become another's."""
+    return bool((np.abs(numbers) > 2**53).any()) and 2 * len(np.unique(numbers)) < len(set(series.drop_nulls()))
 
 
 def _words(cells: Iterable[Any], gaps: Collection[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewvote.data.labels import as_labels, as_target
 from fewvote.errors import Argument, InputError
+from fewvote.questions import Answer
 
 N_STRATA = 10
 MIN_ROWS_PER_STRATUM = 10
@@ -39,6 +40,9 @@ class Task(StrEnum):
     def plural(self) -> str:
         """What a message calls a target's distinct values."""
         return "values" if self is REGRESSION else "classes"
+
+    def answer(self, meaning: str) -> Answer:
+        return Answer(meaning, {"task": self.value})
 
     def targets(self, y: Any, name: str = "y") -> np.ndarray:
         return as_numbers(y, name) if self is REGRESSION else as_target(y)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -188,9 +189,10 @@ class Columns:
 
 def _as_floats(values: np.ndarray, dtype: Any, title: str) -> np.ndarray:
     try:
-        if values.dtype == object:  # pandas' NA, which is its own answer to any comparison, does not convert to NaN
-            values = np.fromiter((None if (cell == cell) is (cell != cell) else cell for cell in values), object)
         with np.errstate(over="ignore"):  # the trees report what became infinite
-            return np.ascontiguousarray(values, dtype)
+            with suppress(TypeError):
+                return np.ascontiguousarray(values, dtype)
+            # pandas' NA and NaT do not convert to NaN.
+            return np.array([cell if np.ndim(cell) or word_of(cell) else np.nan for cell in values], dtype)
     except (ValueError, TypeError, ArithmeticError) as error:
         raise InputError(f"{title} must hold numbers, or NaN where one is missing ({error}).") from error

@@ -12,9 +12,10 @@ from fewvote.data.raw_column import RawColumn
 from fewvote.data.roles.counters import is_counter, keeps_step_with_rows
 from fewvote.errors import InputError
 from fewvote.names import is_fold, is_id, may_be_id
-from fewvote.text import preview
+from fewvote.text import MISSING_TEXT, preview
 
 MIN_DISTINCT_SHARE = 0.95  # of a column's rows, for it to name them
+ARRAY_GAPS = MISSING_TEXT | {"None", "nan", "NaT"}  # as NumPy writes them in an array of strings
 
 
 @dataclass
@@ -95,8 +96,7 @@ def as_matrix(X: Any) -> np.ndarray | None:
 
 
 def array_column(name: str, cells: np.ndarray) -> RawColumn:
-    cells = cells / np.ones(1, cells.dtype) if cells.dtype.kind == "m" else cells
-    return RawColumn.of_cells(name, cells).with_numerals_read()
+    return RawColumn.of_cells(name, cells, ARRAY_GAPS)
 
 
 def readable_columns(names: Iterable[str], read: Callable[[str], RawColumn], *needed: Any) -> dict[str, ColumnValues]:

@@ -14,7 +14,7 @@ from fewvote.data.task import CLASSIFICATION, REGRESSION, Task
 from fewvote.ensemble.pool.models import unwrap
 from fewvote.errors import InputError
 from fewvote.profile.scales import to_probabilities
-from fewvote.questions import Answer, Question
+from fewvote.questions import Question
 from fewvote.runtime.sampling import seeded_rows
 from fewvote.shrinking.teachers.boosters import Booster, booster_of
 from fewvote.shrinking.teachers.classifier import labels_for
@@ -126,7 +126,7 @@ def _task_of(function: Function, outputs: np.ndarray, y: np.ndarray | None) -> T
         return REGRESSION
     raise Question(
         f"{function.title} returns one number from 0 to 1 for each row.",
-        [Answer("it is a probability", {"task": CLASSIFICATION}), Answer("it is a quantity", {"task": REGRESSION})],
+        [CLASSIFICATION.answer("it is a probability"), REGRESSION.answer("it is a quantity")],
     )
 
 

@@ -40,7 +40,7 @@ class TeacherInference(Inference):
     def add_cells(self, name: str, cells: np.ndarray, is_categorical: bool) -> None:
         if cells.dtype == object and any(isinstance(cell, list | dict | set | np.ndarray) for cell in cells):
             raise UnreadableError(f"column {name!r} holds collections")
-        self.add(RawColumn.of_cells(name, cells, is_categorical, gaps=[""]).with_numerals_read())
+        self.add(RawColumn.of_cells(name, cells, [""], is_categorical))
 
     def add_numbers(self, column: RawColumn) -> None:
         if not column.is_categorical:
