@@ -13,7 +13,9 @@ MAX_COLUMNS = 256  # that are asked about, the most important first
 ASKED_ROWS = 2000  # over all columns; each is asked with a dozen values
 MIN_ROWS, MAX_ROWS = 12, 200
 CONFIRMING_ROWS, CONFIRMING_VALUES = 300, 16  # for a column that seems monotonic
+MAX_SHUFFLED_CELLS = 2**21
 ROUNDING = 1e-6  # of an answer, as a share of the largest
+MAX_ROUNDING = 1e-4  # as a share of their range
 MAX_STAND_IN_DISTANCE = 0.04
 MAX_DISTANCE_WITH_REAL_GAPS = 0.002
 MIN_JUMP = 0.1
@@ -24,7 +26,7 @@ class Behaviour:
     """All is by the teacher's columns."""
 
     directions: dict[int, int] = field(default_factory=dict)  # 1 where it only rises, -1 where it only falls
-    idle: set[int] = field(default_factory=set)  # columns that never move a monotonic teacher
+    idle: set[int] = field(default_factory=set)  # columns that never move it, which labels must not teach either
     stand_ins: dict[int, float] = field(default_factory=dict)  # the value that is most like a gap
     telling_gaps: set[int] = field(default_factory=set)  # columns whose gaps are like no value
     refused_gaps: set[int] = field(default_factory=set)
@@ -94,14 +96,35 @@ def _find_directions(
     for response, signs in zip(suspects, thread_map(moves, tasks), strict=True):
         if len(signs) == 1:
             found.directions[response.column] = signs.pop()
-        elif not signs:
+        elif not signs and response.column not in found.telling_gaps:
             found.idle.add(response.column)
-    found.idle = found.idle if found.directions else set()
+    if not found.directions:
+        may_drop = not teacher.is_sparse and 0 < len(found.idle) < len(found.responses)
+        found.idle = _never_read(teacher, sorted(found.idle), rows, random) if may_drop else set()
+
+
+def _never_read(teacher: Teacher, columns: list[int], rows: np.ndarray, random: np.random.Generator) -> set[int]:
+    """Those that move no real row when they are shuffled. The few rows asked so far may have missed a rare class."""
+    rows = random.permutation(rows)[: MAX_SHUFFLED_CELLS // teacher.n_columns]
+    donors = random.permutation(rows)
+    answers = teacher.on_real_rows(rows)
+
+    def are_moved(shuffled: list[int], asked: np.ndarray) -> np.ndarray:
+        picks = rows[asked, None].repeat(teacher.n_columns, axis=1)
+        picks[:, shuffled] = donors[asked, None]
+        return np.abs(teacher.on_picks(picks)[1] - answers[asked]).max(axis=1) > _rounding(answers)
+
+    moved = np.flatnonzero(are_moved(columns, np.arange(len(rows))))[:CONFIRMING_ROWS]
+    return {column for column in columns if not (len(moved) and are_moved([column], moved).any())}
 
 
 def _moves(answers: np.ndarray) -> set[int]:
     """The signs of the last score's steps."""
     scores = answers[..., -1]
     steps = np.diff(scores, axis=0)
-    rounding = ROUNDING * np.abs(scores).max()
-    return {sign for sign in (-1, 1) if (sign * steps > rounding).any()}
+    return {sign for sign in (-1, 1) if (sign * steps > _rounding(scores)).any()}
+
+
+def _rounding(answers: np.ndarray) -> float:
+    """Numbers that are far from zero may still differ in ways that matter."""
+    return float(min(ROUNDING * np.abs(answers).max(), MAX_ROUNDING * np.ptp(answers)))
