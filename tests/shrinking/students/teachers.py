@@ -20,10 +20,10 @@ def teacher_of(logit, X, codes=(), **facts):
     return Teacher(predict_proba, X.astype(np.float32), columns, np.isin(columns, codes), 2, **facts)
 
 
-def linear_transfer(slope, intercept=0, tilt=0, copies=1, **facts):
+def linear_transfer(slope, intercept=0, tilt=0, copies=1, n_rows=2000, **facts):
     """One normal column, and labels drawn at this logit. The teacher's own logit is higher by `tilt`."""
     random = np.random.default_rng(0)
-    x = random.normal(size=2000 // copies)
+    x = random.normal(size=n_rows // copies)
     y = (random.random(len(x)) < expit(slope * x + intercept)).astype(int)
     teacher = teacher_of(lambda X: slope * X[:, 0] + intercept + tilt, x.repeat(copies)[:, None], **facts)
     return make_transfer_set(teacher, y.repeat(copies), np.ones(len(x) * copies), random)

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 from fewvote.shrinking.students.budget import Budget
+from fewvote.shrinking.students.monotonic import weight_bounds
 from fewvote.shrinking.students.plans import NET, TREES, Plan, make_student
 from fewvote.shrinking.students.student import MAX_SCORE_UNIT
 from fewvote.shrinking.students.targets import EVEN, TEACHER_ALONE
@@ -40,3 +41,8 @@ def test_a_net_heeds_sample_weights(rng):
     transfer.outputs[transfer.n_real :] = np.eye(2)[y[transfer.parents[transfer.n_real :, 0]]]
     student = make_student(transfer, Plan(NET, EVEN), SMALL_NET, seed=0)
     assert expit(np.diff(student.logits(np.arange(500)))).mean() == pytest.approx(0.75, abs=0.04)
+
+
+def test_one_monotonic_input_among_many_still_reaches_many_units():
+    first_layer = weight_bounds(np.r_[1, np.zeros(39, int)], np.array([40, 20, 20, 1]))[0]
+    assert np.count_nonzero(np.ptp(first_layer[:, 0], axis=0)) >= 6

@@ -104,3 +104,17 @@ def test_trees_must_beat_a_net_by_more_on_few_rows(n_held, family, monkeypatch):
     monkeypatch.setattr(selection, "fit_plan", lambda transfer, plan, *settings: students.get(plan.family))
     monkeypatch.setattr(selection, "_held_out_rows", lambda *_: np.arange(n_held))
     assert selection.choose_plan(replace(transfer, y=None), [NET, TREES], BUDGET, seed=0).family == family
+
+
+def test_a_few_dozen_rows_hold_no_trials():
+    assert selection._held_out_rows(linear_transfer(slope=2, n_rows=40), 0) is None
+
+
+@pytest.mark.parametrize(("gap", "trails"), [(0.005, False), (0.03, True)])
+def test_half_a_point_behind_the_teacher_is_no_reason_to_grow(gap, trails):
+    transfer = linear_transfer(slope=200)
+    trials = selection._Trials(transfer, selection._held_out_rows(transfer, 0), BUDGET, seed=0)
+    logits = np.eye(2)[transfer.y[trials.held]]
+    logits[0] = 1 - logits[0]
+    transfer.teacher.accuracy = 1 - 1 / len(logits) + gap
+    assert trials._trails_teacher(logits) == trails
