@@ -28,7 +28,6 @@ MAX_HELD_OUT_ROWS = 4000
 MIN_ROWS = 60  # fewer cannot tell plans apart
 TRIAL_EFFORT = 0.3
 TRIAL_SYNTHETIC_ROWS = 40_000  # for trees, whose time grows with them
-CLOSE = 1.3  # trees that lose more times than this to a net add nothing to it, on classes
 SMALLER = 0.25  # of the limit, tried where the rows are too few to fill it
 # The teacher may know the held-out rows by heart, which flatters a student of it alone by about the lesser of these.
 LEAKED_LOSS = 0.025  # of its loss
@@ -66,9 +65,7 @@ def choose_plan(transfer: TransferSet, families: Sequence[str], budget: Budget, 
     trials.run(plans)
     if not trials.losses:
         return fallback
-    close = {plan.family for plan, loss in trials.losses.items() if loss < CLOSE * trials.losses[trials.best]}
-    trees_may_help = TREES in (families if transfer.teacher.is_regressor else close)
-    may_sum = trees_may_help and any(plan.family == NET for plan in trials.losses)
+    may_sum = TREES in families and any(plan.family == NET for plan in trials.losses)
     if fallback.takes_logs:
         trials.run([replace(trials.best, takes_logs=False)])
     if not must_follow_teacher(transfer):

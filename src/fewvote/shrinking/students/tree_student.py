@@ -19,14 +19,12 @@ from fewvote.shrinking.students.targets import Targets
 from fewvote.shrinking.students.transfer_set import TransferSet
 
 BACKFITS = 250  # in all: a few trees need more sweeps than many do
-MIN_SWEEPS = 3
 MAX_SWEEPS = 10
 LEAF_REFIT_SWEEPS = 2
 LEARNING_RATE = 0.5
-MIN_LEARNING_RATE = 0.2
-TOTAL_RATE = 20.0  # under a limit on bytes, many trees each take a smaller step
 L2 = 1.0
 L2_FOR_FEW_TREES = 0.25  # under a limit on cycles, which leaves no room to overfit
+SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
 MAX_SAMPLED_ROWS = 48_000
 MAX_SAMPLED_CELLS = 2**21
 HISTOGRAM_BYTES = 2**27
@@ -85,7 +83,7 @@ def fit_trees(
         return None
     if budget.strain_of is not None:
         student.pace(budget.strain_of)
-    n_sweeps = round(effort * min(max(BACKFITS / len(student.trees), MIN_SWEEPS), MAX_SWEEPS))
+    n_sweeps = round(effort * min(BACKFITS / len(student.trees), MAX_SWEEPS))
     n_sweeps = max(n_sweeps, 2)
     for sweep in track(range(n_sweeps), n_sweeps, "Distilling small trees"):
         student.sweep(resizes=sweep < n_sweeps - 1)
@@ -287,7 +285,7 @@ class TreeStudent:
     def _n_sampled(self) -> int:
         """A few trees have the time for more rows, and need them."""
         affordable = FEW_TREES * MAX_SAMPLED_ROWS // len(self.trees) if self.shape.layout else 0
-        wanted = max(self.transfer.teacher.task.sampled_rows, affordable)
+        wanted = max(SAMPLED_ROWS, affordable)
         return min(wanted, MAX_SAMPLED_ROWS, MAX_SAMPLED_CELLS // self.binned.shape[1])
 
     def _bar_rare_tests(self, max_tests: int) -> None:
@@ -308,10 +306,9 @@ class TreeStudent:
             self.loss.add_later(tree.leaves, np.zeros_like(tree.values))
         self.trees = self.trees[:n_trees] + [self._stump() for _ in range(n_trees - len(self.trees))]
         self._share_leaves()
-        rate = LEARNING_RATE
-        if self.budget.max_bytes is not None:
-            rate = float(np.clip(TOTAL_RATE / n_trees, MIN_LEARNING_RATE, LEARNING_RATE))
-        self.rate = np.float32(max(rate, min((FEW_TREES if self.shape.layout else 1) / n_trees, 1)) * self.loss.damping)
+        self.rate = np.float32(
+            max(LEARNING_RATE, min((FEW_TREES if self.shape.layout else 1) / n_trees, 1)) * self.loss.damping
+        )
 
     def _count_leaves(self) -> int:
         return sum(len(tree.nodes) // 2 + 1 for tree in self.trees)
