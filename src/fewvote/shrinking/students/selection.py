@@ -34,12 +34,9 @@ LEAKED_LOSS = 0.025  # of its loss
 LEAKED_GAIN = 0.12  # of its gain over the constant model
 # Trees also copy what a regressor knows of those rows' noise, so they are flattered the more, the more is unexplained.
 LEAKED_NOISE = {NET: 0.0, SUM: 0.15, TREES: 0.6}  # of the square of that share
-HURRIED = 2
 CYCLES_PER_EAGER_TEST = 80  # so that the tests take about half of the time
 MIN_EAGER_TESTS, MAX_EAGER_TESTS = 50, 256
-EXTRA_SPARSE_DEPTH = 2
 QUICK_DEPTHS = (5, 7, 10)
-MANY_CLASSES = 10  # with more, a leaf that scores them all takes too many bytes and cycles
 MIN_READ_IMPORTANCE = 0.97
 NET_PRIOR_ROWS = 8  # few held-out rows favour trees by luck, though a net usually does better on so small a table
 MIN_GAP = 0.01  # in accuracy, that counts as trailing the teacher
@@ -98,7 +95,7 @@ def _is_hurried(transfer: TransferSet, budget: Budget) -> bool:
     if budget.strain_of is None:
         return False
     hurried, easy = (shape_net(transfer, fits) for fits in (budget.allows, budget.has_bytes_for))
-    return hurried is None or easy is None or HURRIED * hurried.n_weights < easy.n_weights
+    return hurried is None or easy is None or hurried.n_weights < easy.n_weights
 
 
 def _quick_shapes(n_scores: int, max_cycles: int | None) -> list[TreeShape]:
@@ -106,9 +103,9 @@ def _quick_shapes(n_scores: int, max_cycles: int | None) -> list[TreeShape]:
     n_tests = min((max_cycles or 0) // CYCLES_PER_EAGER_TEST, MAX_EAGER_TESTS)
     layouts = [(DIRECT, None), (EAGER, n_tests) if n_tests >= MIN_EAGER_TESTS else (LAZY, None)]
     layouts = layouts[: 1 if max_cycles and n_tests < MIN_EAGER_TESTS else 2]
-    sparse = [False] * (n_scores <= MANY_CLASSES) + [True] * (n_scores > 2)
+    sparse = [False, True] if n_scores > 2 else [False]
     return [TreeShape(layout=DIRECT, is_lone=True)] * (n_tests < MIN_EAGER_TESTS) + [
-        TreeShape(depth + EXTRA_SPARSE_DEPTH * is_sparse, layout, max_tests, is_sparse=is_sparse)
+        TreeShape(depth, layout, max_tests, is_sparse=is_sparse)
         for (layout, max_tests), is_sparse, depth in product(layouts, sparse, QUICK_DEPTHS)
     ]
 
