@@ -20,3 +20,8 @@ def test_bins_divide_rows_as_their_thresholds_do(values):
     assert min(len(set(values)), 0.9 * MAX_BINS) <= len(set(placed)) <= MAX_BINS
     for last_left in range(missing):
         assert_array_equal(np.less_equal(placed, last_left), column[:-1] <= bins.thresholds(0, last_left))
+
+
+def test_a_narrow_column_far_from_zero_keeps_its_bins(rng):
+    values = rng.normal(1000, 1, (5000, 1)).astype(np.float32)
+    assert len(Bins.of(values, np.arange(1), None, {}).edges[0]) > 50

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from fewvote.shrinking.students.budget import Budget
 from fewvote.shrinking.students.monotonic import weight_bounds
+from fewvote.shrinking.students.net_student import shape_net
 from fewvote.shrinking.students.plans import NET, TREES, Plan, make_student
 from fewvote.shrinking.students.student import MAX_SCORE_UNIT
 from fewvote.shrinking.students.targets import EVEN, TEACHER_ALONE
@@ -46,3 +47,7 @@ def test_a_net_heeds_sample_weights(rng):
 def test_one_monotonic_input_among_many_still_reaches_many_units():
     first_layer = weight_bounds(np.r_[1, np.zeros(39, int)], np.array([40, 20, 20, 1]))[0]
     assert np.count_nonzero(np.ptp(first_layer[:, 0], axis=0)) >= 6
+
+
+def test_a_net_for_few_rows_stays_small_under_any_limit():
+    assert shape_net(linear_transfer(slope=2, n_rows=100), fits=lambda student: True).n_weights < 1000

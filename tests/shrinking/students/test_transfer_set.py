@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fewvote.shrinking.students.disputes import with_disputed_rows
+from fewvote.shrinking.students.embedding import embed_categories
 from fewvote.shrinking.students.importances import find_importances
 from fewvote.shrinking.students.student import Student
 from fewvote.shrinking.students.synthetic import Mixer, mix_sparse
@@ -72,3 +73,11 @@ def test_a_lookup_holds_a_categorys_own_effect_and_not_its_companions(rng):
     teacher = teacher_of(lambda X: effects[np.nan_to_num(X[:, 0]).astype(int)] + X[:, 1], X, codes=[0])
     (lookup,) = make_transfer_set(teacher, None, np.ones(5000), rng).lookups
     assert abs(np.corrcoef(lookup.values, effects)[0, 1]) > 0.9
+
+
+def test_a_level_in_one_row_is_not_given_that_rows_whole_effect(rng):
+    codes = np.r_[np.arange(1000) % 2, 2].astype(np.float32)
+    effects = np.array([-1, 1, 3.0])[codes.astype(int), None]
+    (lookup,), _ = embed_categories({0: codes}, np.zeros((len(codes), 0), np.uint8), effects, rng)
+    _, common, lone = np.abs(lookup.lower()(np.arange(3.0)))
+    assert lone < common / 2

@@ -18,7 +18,10 @@ import fewvote as fv
 from fewvote.backends import fast
 from fewvote.model.columns import Columns
 from fewvote.shrinking.students import transfer_set
+from fewvote.shrinking.students.transfer_set import make_transfer_set
+from fewvote.shrinking.students.tree_student import _least_prices
 from tests.helpers.exports import assert_exports_agree
+from tests.shrinking.students.teachers import teacher_of
 
 
 @pytest.fixture(scope="module")
@@ -222,3 +225,14 @@ def test_bad_input(forest, split):
         fv.shrink(RandomForestClassifier(2).fit(X, np.c_[y, y]), X, y)
     with pytest.raises(ValueError, match=r"features|columns"):
         fv.shrink(forest, X[:, 1:], y)
+
+
+def test_where_no_gap_shows_the_way_gaps_go_with_their_stand_in(rng):
+    X = rng.normal(size=(500, 1))
+    X[:50] = np.nan
+    transfer = make_transfer_set(
+        teacher_of(lambda X: np.nan_to_num(np.tanh(X[:, 0]), nan=9), X), None, np.ones(500), rng
+    )
+    transfer.stand_ins[0] = 0
+    to_right, to_left = _least_prices(transfer, learns_gaps=True)[: len(transfer.bins.edges[0])].T
+    assert ((to_left < to_right) == (transfer.bins.edges[0] >= 0)).all()
