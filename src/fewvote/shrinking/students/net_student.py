@@ -108,7 +108,8 @@ def fit_net(transfer: TransferSet, shape: Net, targets: Targets, effort: float, 
     widths = np.array([len(shape.weights[0]), *(layer.shape[1] for layer in shape.weights)])
     n_steps = np.clip(EPOCHS * transfer.n_real * transfer.shortage / BATCH, MIN_STEPS, MAX_STEPS)
     n_steps = min(n_steps, MAX_PRODUCTS / shape.n_weights)
-    n_steps = max(n_steps, transfer.teacher.task.min_net_steps)
+    task = transfer.teacher.task
+    n_steps = max(task.net_steps_factor * n_steps, task.min_net_steps)
     directions = transfer.directions[shape.inputs.features] * ~shape.inputs.is_indicator
     layers, steps = _train(widths, directions, inputs, targets, int(effort * n_steps), random)
 

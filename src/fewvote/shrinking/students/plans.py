@@ -19,6 +19,7 @@ TREES = "refit"
 SUM = "net+refit"
 
 NET_SHARE = 0.45  # of the bytes, in a sum
+CALIBRATION_BYTES = 4  # that moving the intercepts may add; a net's shape leaves room for them
 TIGHTENING = 0.97  # of the budget, for another try at a student that passed it
 
 
@@ -47,7 +48,9 @@ def usual_plan(transfer: TransferSet, family: str) -> Plan:
 def make_student(transfer: TransferSet, plan: Plan, budget: Budget, seed: int) -> Student | None:
     """Fitted on all rows and calibrated. None if the family has no member within the budget."""
     rows = np.arange(len(transfer.values))
-    tighter = budget
+    tighter = replace(
+        budget, max_bytes=budget.max_bytes and budget.max_bytes - CALIBRATION_BYTES * (plan.family != NET)
+    )
     while True:
         with threadpool_limits(1):  # a net's products are too small to share, and results must not depend on threads
             student = fit_plan(transfer, plan, tighter, rows, 1.0, seed)

@@ -36,6 +36,7 @@ LEAKED_GAIN = 0.12  # of its gain over the constant model
 LEAKED_NOISE = {NET: 0.0, SUM: 0.15, TREES: 0.6}  # of the square of that share
 CYCLES_PER_EAGER_TEST = 80  # so that the tests take about half of the time
 MIN_EAGER_TESTS, MAX_EAGER_TESTS = 50, 256
+EXTRA_SPARSE_DEPTH = 2
 QUICK_DEPTHS = (5, 7, 10)
 MIN_READ_IMPORTANCE = 0.97
 NET_PRIOR_ROWS = 8  # few held-out rows favour trees by luck, though a net usually does better on so small a table
@@ -105,7 +106,7 @@ def _quick_shapes(n_scores: int, max_cycles: int | None) -> list[TreeShape]:
     layouts = layouts[: 1 if max_cycles and n_tests < MIN_EAGER_TESTS else 2]
     sparse = [False, True] if n_scores > 2 else [False]
     return [TreeShape(layout=DIRECT, is_lone=True)] * (n_tests < MIN_EAGER_TESTS) + [
-        TreeShape(depth, layout, max_tests, is_sparse=is_sparse)
+        TreeShape(depth + EXTRA_SPARSE_DEPTH * is_sparse, layout, max_tests, is_sparse=is_sparse)
         for (layout, max_tests), is_sparse, depth in product(layouts, sparse, QUICK_DEPTHS)
     ]
 

@@ -19,11 +19,14 @@ from fewvote.shrinking.students.targets import Targets
 from fewvote.shrinking.students.transfer_set import TransferSet
 
 BACKFITS = 250  # in all: a few trees need more sweeps than many do
+MIN_SWEEPS = 3
 MAX_SWEEPS = 10
 LEAF_REFIT_SWEEPS = 2
 LEARNING_RATE = 0.5
+MIN_LEARNING_RATE = 0.2
+TOTAL_RATE = 20.0  # under a limit on bytes, many trees each take a smaller step
 L2 = 1.0
-SAMPLED_ROWS = 12_000  # that a tree's splits are chosen from; its leaves are fitted on all
+L2_FOR_FEW_TREES = 0.25  # under a limit on cycles, which leaves no room to overfit
 MAX_SAMPLED_ROWS = 48_000
 MAX_SAMPLED_CELLS = 2**21
 HISTOGRAM_BYTES = 2**27
@@ -36,6 +39,7 @@ THRESHOLD_PRICE = 2.5  # of a test that no other split makes, in gains of the we
 OTHER_SIDE_PRICE = 1e-4  # which only breaks ties
 MAX_DEPTH = 64
 FIRST_TREES = 8
+FEW_TREES = 3  # so few each take a whole step
 PACING_SWEEPS = 4  # at most, in which the number of trees is fitted to a limit on cycles
 
 
@@ -81,7 +85,7 @@ def fit_trees(
         return None
     if budget.strain_of is not None:
         student.pace(budget.strain_of)
-    n_sweeps = round(effort * min(BACKFITS / len(student.trees), MAX_SWEEPS))
+    n_sweeps = round(effort * min(max(BACKFITS / len(student.trees), MIN_SWEEPS), MAX_SWEEPS))
     n_sweeps = max(n_sweeps, 2)
     for sweep in track(range(n_sweeps), n_sweeps, "Distilling small trees"):
         student.sweep(resizes=sweep < n_sweeps - 1)
@@ -115,6 +119,7 @@ class TreeStudent:
         if transfer.teacher.decision_offsets is not None:  # room for them, until they are fitted
             self.base = replace(self.base, decision_offsets=2**12 * np.arange(transfer.n_scores).clip(max=1))
         self.width = self.loss.width
+        self.l2 = L2_FOR_FEW_TREES if shape.layout else L2
         self.directions = _bin_directions(transfer)
         self.leaf_bits = None if budget.max_bytes is None or shape.is_lone else LEAF_BITS
         most = MAX_ORDERED_LEAVES if self.directions.any() else MAX_LEAVES
@@ -178,7 +183,7 @@ class TreeStudent:
         sums = self.loss.add(tree.leaves, -tree.values)
         rows, derivatives = self.loss.sample(self._n_sampled, self.random)
         prices = self._prices(tree)
-        limits = tree.n_leaves, tree.max_depth, L2, prices, self.directions
+        limits = tree.n_leaves, tree.max_depth, self.l2, prices, self.directions
         nodes, self.weakest_gain = grow(self.binned[rows], derivatives, self.starts, *limits, self.histograms)
         is_too_large = len(tree.nodes) > 2 * tree.n_leaves - 1 or tree.depth > tree.max_depth
         rivals = [] if is_too_large else [(tree, sums)]
@@ -193,7 +198,7 @@ class TreeStudent:
     def refit_leaves(self, tree: GrowingTree, step: float | None = None) -> None:
         """Move the tree's leaves toward their best values, given all the trees, and with `step`, round them."""
         sums = self.loss.add(tree.leaves, np.zeros_like(tree.values))
-        sums[:, : self.width] -= L2 * tree.values
+        sums[:, : self.width] -= self.l2 * tree.values
         values = tree.values + (self.rate * self._newton_step(sums, tree.values)).clip(-1, 1)
         values = self._in_order(tree, values, sums)
         if step is not None:
@@ -274,15 +279,15 @@ class TreeStudent:
             directions = np.zeros(len(values), int)
             directions[tree.is_split] = self.directions[self._tested_bins(tree)]
             first = values[:, 0] if self.transfer.n_scores == 1 else (values[:, 0] - values[:, 1]) / 2
-            values[:, 0] = in_order(tree.nodes, directions, first, sums[:, self.width] + L2)
+            values[:, 0] = in_order(tree.nodes, directions, first, sums[:, self.width] + self.l2)
             values[:, 1] = -values[:, 0] * (self.transfer.n_scores - 1)
         return values
 
     @property
     def _n_sampled(self) -> int:
         """A few trees have the time for more rows, and need them."""
-        affordable = MAX_SAMPLED_ROWS // len(self.trees) if self.shape.layout else 0
-        wanted = max(SAMPLED_ROWS, affordable)
+        affordable = FEW_TREES * MAX_SAMPLED_ROWS // len(self.trees) if self.shape.layout else 0
+        wanted = max(self.transfer.teacher.task.sampled_rows, affordable)
         return min(wanted, MAX_SAMPLED_ROWS, MAX_SAMPLED_CELLS // self.binned.shape[1])
 
     def _bar_rare_tests(self, max_tests: int) -> None:
@@ -303,7 +308,10 @@ class TreeStudent:
             self.loss.add_later(tree.leaves, np.zeros_like(tree.values))
         self.trees = self.trees[:n_trees] + [self._stump() for _ in range(n_trees - len(self.trees))]
         self._share_leaves()
-        self.rate = np.float32(max(LEARNING_RATE, 1 / n_trees) * self.loss.damping)
+        rate = LEARNING_RATE
+        if self.budget.max_bytes is not None:
+            rate = float(np.clip(TOTAL_RATE / n_trees, MIN_LEARNING_RATE, LEARNING_RATE))
+        self.rate = np.float32(max(rate, min((FEW_TREES if self.shape.layout else 1) / n_trees, 1)) * self.loss.damping)
 
     def _count_leaves(self) -> int:
         return sum(len(tree.nodes) // 2 + 1 for tree in self.trees)
@@ -341,7 +349,7 @@ class TreeStudent:
 
     def _newton_step(self, sums: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """A sparse leaf steps for the class that its `values` have, or else for the one that gains the most."""
-        steps = sums[:, : self.width] / (sums[:, self.width :] + L2)
+        steps = sums[:, : self.width] / (sums[:, self.width :] + self.l2)
         if not self.shape.is_sparse:
             return steps
         merits = steps * sums[:, : self.width] if values is None else np.abs(values)
