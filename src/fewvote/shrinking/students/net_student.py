@@ -22,6 +22,7 @@ MIN_WIDTH = 4
 MAX_WEIGHTS = 40_000  # larger nets take longer than they are worth
 MAX_WEIGHTS_PER_ROW = 8  # for each real row
 INPUTS_PER_UNIT = 2  # of a hidden layer
+INPUTS_PER_LATER_WEIGHT = 1.5  # of one unit: with many outputs, more inputs add little to the bytes
 INPUTS_PER_RARE_GAP = 8  # gaps that the real rows lack take weights from those rows
 KEPT_IMPORTANCE = 0.995
 KNEE_DEVIATIONS = 14  # mean absolute deviations at which an input is half squashed; fewer would bend a linear teacher
@@ -71,7 +72,7 @@ def _shaped(transfer: TransferSet, every_input: NetInputs, size: int, is_narrow:
     """C sums two units at a time, so the widths are even. A narrow net widens only once it reads every input."""
     n_outputs = 1 if transfer.n_scores == 2 else transfer.n_scores
     width = MIN_WIDTH + (max(size - len(every_input.features), 0) if is_narrow else size)
-    n_usual = INPUTS_PER_UNIT * width
+    n_usual = int(max(INPUTS_PER_UNIT * width, INPUTS_PER_LATER_WEIGHT * (width + n_outputs)))
     inputs = NetInputs(**{name: part[: size + 1 if is_narrow else n_usual] for name, part in vars(every_input).items()})
     return _untrained(inputs, [len(inputs.features), width + width % 2, width - width % 2, n_outputs])
 
