@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier
+from lightgbm import LGBMClassifier
+from numpy.testing import assert_array_equal
+from scipy.sparse import csr_matrix, lil_array
+from scipy.special import expit
 
 import fewvote as fv
 from fewvote.shrinking.students.behaviour import behaviour_of
@@ -22,12 +25,28 @@ def regressor_of(formula, X):
 
 
 @pytest.mark.parametrize("method", ["net", "refit"])
-def test_labels_do_not_teach_a_column_that_a_constraint_has_silenced(method, rng):
+@pytest.mark.parametrize("held_as", [np.asarray, csr_matrix], ids=["dense", "sparse"])
+def test_labels_do_not_teach_a_column_that_a_constraint_has_silenced(held_as, method, rng):
     X = rng.normal(size=(1500, 2))
     y = X[:, 0] + np.sin(2 * X[:, 1]) + rng.logistic(size=1500) / 2 > 0
-    teacher = HistGradientBoostingClassifier(monotonic_cst=[-1, 0], max_iter=20).fit(X, y)
-    small = fv.shrink(teacher, X, y, max_flash=2500, method=method)
+    teacher = LGBMClassifier(monotone_constraints=[-1, 0], n_estimators=20, verbose=-1).fit(X, y)
+    small = fv.shrink(teacher, held_as(X), y, max_flash=2500, method=method)
     assert (small.predict_proba(X + np.array([1, 0])) <= small.predict_proba(X))[:, 1].all()
+
+
+@pytest.mark.parametrize("method", ["net", "refit"])
+@pytest.mark.parametrize("shape", [np.sin, np.tanh], ids=["wavy", "monotonic"])
+def test_a_column_of_which_only_the_gaps_matter_is_read_for_them_alone(shape, method, rng):
+    def chance(X):
+        return expit(shape(3 * np.nan_to_num(X[:, 1])) - 4 * np.isnan(X[:, 0]))
+
+    X = rng.normal(size=(1500, 2))
+    y = rng.random(1500) < expit(X[:, 0] + shape(3 * X[:, 1]))
+    X[:300, 0] = np.nan
+    y[:300] = False
+    small = fv.shrink(chance, X, y, max_flash=2500, method=method)
+    assert_array_equal(small.predict_proba(X + np.array([1, 0])), small.predict_proba(X))
+    assert small.predict_proba(X[:300])[:, 1].mean() < 0.1
 
 
 def test_a_column_that_matters_to_a_few_rows_is_not_idle(rng):
@@ -35,6 +54,20 @@ def test_a_column_that_matters_to_a_few_rows_is_not_idle(rng):
     X[:, 3] = np.arange(len(X)) < 4
     X[:4, 1] = [-2, -1, 1, 2]
     assert asked(teacher_of(lambda X: np.sin(3 * X[:, 0]) + X[:, 3] * np.sin(3 * X[:, 1]), X)).idle == {2}
+
+
+def test_a_rare_word_among_many_columns_is_not_idle(rng):
+    X = lil_array((20_000, 5000), dtype=np.float32)
+    X[:, :3] = rng.normal(size=(20_000, 3))
+    X[:4, 1] = [-2, -1, 1, 2]
+    X[:4, 3] = 1
+
+    def predict(X, *_):
+        X = X[:, :4].toarray()
+        return (np.sin(3 * X[:, 0]) + X[:, 3] * np.sin(3 * X[:, 1]))[:, None]
+
+    teacher = Teacher(predict, X.tocsr(), np.arange(5000), np.zeros(5000, bool), 1)
+    assert behaviour_of(teacher, np.arange(4), np.arange(20_000), rng).idle == {2}
 
 
 def test_rounding_in_a_teacher_does_not_hide_its_direction(rng):
@@ -79,12 +112,6 @@ def test_real_gaps_are_learned_though_they_are_nearly_like_a_value(n_gaps, telli
 def test_a_slope_that_hardly_moves_the_answer_gets_no_line(rng):
     teacher = regressor_of(lambda X: np.nan_to_num(X) @ [1, 1e-4], rng.normal(size=(500, 2)))
     assert {line.column for line in asked(teacher).lines} == {0}
-
-
-@pytest.mark.parametrize("shape", [np.sin, np.tanh], ids=["wavy", "monotonic"])
-def test_a_column_of_which_only_the_gaps_matter_is_not_idle(shape, rng):
-    teacher = teacher_of(lambda X: shape(3 * np.nan_to_num(X[:, 0])) + 3 * np.isnan(X[:, 1]), rng.normal(size=(500, 3)))
-    assert asked(teacher).idle == {2}
 
 
 def test_numbers_far_from_zero_hide_no_column_and_no_turn(rng):

@@ -26,7 +26,7 @@ class Behaviour:
     """All is by the teacher's columns."""
 
     directions: dict[int, int] = field(default_factory=dict)  # 1 where it only rises, -1 where it only falls
-    idle: set[int] = field(default_factory=set)  # columns that never move it, which labels must not teach either
+    idle: set[int] = field(default_factory=set)  # columns whose values never move it, nor may labels teach them
     stand_ins: dict[int, float] = field(default_factory=dict)  # the value that is most like a gap
     telling_gaps: set[int] = field(default_factory=set)  # columns whose gaps are like no value
     refused_gaps: set[int] = field(default_factory=set)
@@ -96,23 +96,23 @@ def _find_directions(
     for response, signs in zip(suspects, thread_map(moves, tasks), strict=True):
         if len(signs) == 1:
             found.directions[response.column] = signs.pop()
-        elif not signs and response.column not in found.telling_gaps:
+        elif not signs:
             found.idle.add(response.column)
     if not found.directions:
-        may_drop = not teacher.is_sparse and 0 < len(found.idle) < len(found.responses)
+        may_drop = 0 < len(found.idle) < len(found.responses)
         found.idle = _never_read(teacher, sorted(found.idle), rows, random) if may_drop else set()
 
 
 def _never_read(teacher: Teacher, columns: list[int], rows: np.ndarray, random: np.random.Generator) -> set[int]:
     """Those that move no real row when they are shuffled. The few rows asked so far may have missed a rare class."""
-    rows = random.permutation(rows)[: MAX_SHUFFLED_CELLS // teacher.n_columns]
+    cells_per_row = teacher.features.size / teacher.features.shape[0]  # of sparse rows, those that are stored
+    rows = random.permutation(rows)[: int(MAX_SHUFFLED_CELLS / max(cells_per_row, 1))]
     donors = random.permutation(rows)
     answers = teacher.on_real_rows(rows)
 
     def are_moved(shuffled: list[int], asked: np.ndarray) -> np.ndarray:
-        picks = rows[asked, None].repeat(teacher.n_columns, axis=1)
-        picks[:, shuffled] = donors[asked, None]
-        return np.abs(teacher.on_picks(picks)[1] - answers[asked]).max(axis=1) > _rounding(answers)
+        changes = teacher.on_swapped(rows[asked], donors[asked], shuffled) - answers[asked]
+        return np.abs(changes).max(axis=1) > _rounding(answers)
 
     moved = np.flatnonzero(are_moved(columns, np.arange(len(rows))))[:CONFIRMING_ROWS]
     return {column for column in columns if not (len(moved) and are_moved([column], moved).any())}

@@ -75,6 +75,15 @@ class Teacher:
     def on_real_rows(self, rows: np.ndarray) -> np.ndarray:
         return self.predict(self.features[rows], self._picks(rows), None)
 
+    def on_swapped(self, rows: np.ndarray, donors: np.ndarray, columns: list[int]) -> np.ndarray:
+        """The outputs for real rows that take their donors' values in these columns. No gap comes or goes."""
+        is_swapped = np.isin(np.arange(self.n_columns), columns)
+        own, given = self.features[rows], self.features[donors]
+        if self.is_sparse:
+            return self.predict(own.multiply(~is_swapped).tocsr() + given.multiply(is_swapped).tocsr(), None, None)
+        are_known = ~(np.isnan(own) | np.isnan(given))[:, : self.n_columns]
+        return self.on_picks(np.where(is_swapped & are_known, donors[:, None], rows[:, None]))[1]
+
     def on_edited(self, rows: np.ndarray, column: int, cells: np.ndarray) -> tuple[Any, np.ndarray]:
         """The features of real rows whose cells in one column are changed, and the outputs for them."""
         features = self.features[rows]

@@ -98,8 +98,10 @@ def make_transfer_set(
     with warnings.catch_warnings(action="ignore"):  # about cells that the user never gave
         behaviour = behaviour_of(teacher, columns, rows, random)
     n_unread = np.count_nonzero(importances) - len(features)
-    features = features[~np.isin(teacher.sources[features], list(behaviour.idle))]
+    features = features[~np.isin(teacher.sources[features], list(behaviour.idle - behaviour.telling_gaps))]
+    is_idle = np.isin(teacher.sources[features], list(behaviour.idle))
     real = _dense(teacher.features[:, features][rows])
+    _keep_only_gaps(real, is_idle)
     bins = Bins.of(real, features, teacher.splits, _pairs_to_part(teacher, behaviour))
 
     # Given only a few rows, lean more on the teacher, and look farther from them.
@@ -120,6 +122,7 @@ def make_transfer_set(
     with warnings.catch_warnings(action="ignore"):  # about cells that the user never gave
         odd = odd_rows(teacher, behaviour, rows, features, shares, int(ODD_SHARE * n_synthetic), random)
     values = np.concatenate([values, *(part.values for part in odd)])
+    _keep_only_gaps(values, is_idle)
     outputs = np.concatenate([outputs, *(part.outputs.astype(outputs.dtype) for part in odd)])
     own_parents = np.arange(len(rows)), *(part.parents for part in odd)
     real_parents, *odd_parents = (np.c_[own, own] for own in own_parents)
@@ -195,6 +198,10 @@ def _stand_ins(teacher: Teacher, behaviour: Behaviour) -> np.ndarray:
 def _median(values: np.ndarray) -> float:
     known = values[~np.isnan(values)]
     return float(np.quantile(known, 0.5, method="nearest")) if len(known) else 0.0
+
+
+def _keep_only_gaps(values: np.ndarray, columns: np.ndarray) -> None:
+    values[:, columns] = np.where(np.isnan(values[:, columns]), np.nan, 0)
 
 
 def _fill_gaps(values: np.ndarray, stand_ins: np.ndarray) -> None:
