@@ -30,7 +30,7 @@ from fewvote.backends.fast import PlainBudget
 from fewvote.model.columns import Columns
 from fewvote.model.link import SOFTMAX, Link
 from fewvote.model.model import Model
-from fewvote.model.net import Net, NetInputs
+from fewvote.model.net import Net, NetInputs, no_limits
 from fewvote.model.trees import Trees
 from fewvote.runtime.threads import use_threads
 from fewvote.shrinking.result import StandaloneModel
@@ -50,7 +50,14 @@ def small_trees(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Trees
 
 def net(width: int, n_classes: int, rng: np.random.Generator) -> Net:
     zeros = np.zeros(N_COLUMNS, int)
-    inputs = NetInputs(np.arange(N_COLUMNS), zeros + 2, centres=zeros, is_indicator=zeros > 0, stand_ins=zeros)
+    inputs = NetInputs(
+        np.arange(N_COLUMNS),
+        zeros + 2,
+        centres=zeros,
+        is_indicator=zeros > 0,
+        stand_ins=zeros,
+        limits=no_limits(N_COLUMNS),
+    )
     shapes = pairwise([N_COLUMNS, width, width, 1 if n_classes == 2 else n_classes])
     weights = [rng.integers(-7, 8, shape, np.int8) for shape in shapes]
     return Net(inputs, weights, biases=list(rng.integers(-20, 20, (2, width), np.int8)), shifts=[3, 4, 7])

@@ -13,7 +13,7 @@ from fewvote.backends.c.costs import Costs
 from fewvote.model.columns import Columns
 from fewvote.model.derived import KINDS, Derived, input_type
 from fewvote.model.firmware import AVR, EAGER, Firmware
-from fewvote.model.net import Net, NetInputs
+from fewvote.model.net import Net, NetInputs, no_limits
 from fewvote.model.trees import LEAF, Trees
 from fewvote.shrinking.result import StandaloneModel
 from tests.helpers.exports import run_c
@@ -115,7 +115,7 @@ def large_net():
     """Its weights take 42 kB, and its tables an odd number of bytes."""
     rng = np.random.default_rng(0)
     places = np.arange(100)
-    inputs = NetInputs(places % 2, places % 5, places, is_indicator=places < 0, stand_ins=places)
+    inputs = NetInputs(places % 2, places % 5, places, places < 0, stand_ins=places, limits=no_limits(len(places)))
     weights = [rng.integers(-8, 8, shape) for shape in [(100, 240), (240, 240), (240, 1)]]
     net = Net(inputs, weights, [rng.integers(-99, 99, 240)] * 2, [3, 4, 6])
     return replace(HAND_BUILT["all_zero"]().model, parts=(net,))
@@ -163,7 +163,7 @@ def test_probabilities_and_text_work_on_avr():
 
 
 def wide_net():
-    inputs = NetInputs(*np.zeros((3, 1), int), is_indicator=np.zeros(1, bool), stand_ins=np.zeros(1, int))
+    inputs = NetInputs(*np.zeros((3, 1), int), np.zeros(1, bool), stand_ins=np.zeros(1, int), limits=no_limits(1))
     weights = [np.ones(shape, int) for shape in [(1, 500), (500, 1), (1, 500), (500, 1)]]
     net = Net(inputs, weights, [np.zeros(width, int) for width in (500, 1, 500)], [0] * 4)
     return StandaloneModel(replace(HAND_BUILT["all_zero"]().model, parts=(net,)))

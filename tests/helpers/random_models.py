@@ -11,7 +11,7 @@ from fewvote.model.firmware import LAYOUTS, Firmware
 from fewvote.model.link import IDENTITY, LOG, NORMALIZE, SOFTMAX, Link
 from fewvote.model.lookup import Lookup
 from fewvote.model.model import Model
-from fewvote.model.net import MAX_EXPONENT, Net, NetInputs
+from fewvote.model.net import MAX_EXPONENT, NO_LIMITS, Net, NetInputs, no_limits
 from fewvote.model.trees import LEAF, Trees
 from fewvote.model.trend import Trend
 
@@ -147,6 +147,12 @@ def random_trees(rng, n_features, n_classes, family):
     )
 
 
+def with_limits(rng, inputs):
+    limits = rng.integers(rng.choice([15, 128, 128]), size=inputs.limits.shape) * [-1, 1]
+    is_free = rng.random(limits.shape) < rng.choice([0, 0, 0.3, 0.3, 1])
+    return replace(inputs, limits=np.where(is_free, NO_LIMITS, limits))
+
+
 def random_net(rng, n_features, n_classes, is_extreme):
     n_inputs = int(rng.choice([1, 7, 30, 300], p=[0.1, 0.4, 0.4, 0.1]))
     hidden = rng.choice([3, 16, 70], rng.integers(0 if is_extreme else 1, 4)).tolist()
@@ -157,6 +163,7 @@ def random_net(rng, n_features, n_classes, is_extreme):
         centres=rng.integers(-1, 2, n_inputs) * rng.integers(rng.choice([30, 1000]), size=n_inputs),
         is_indicator=rng.random(n_inputs) < rng.choice([0, 0.3]),
         stand_ins=rng.integers(-127, 128, n_inputs) * rng.integers(2),
+        limits=no_limits(n_inputs),
     )
     if is_extreme:
         inputs.exponents[::3] = rng.choice([-MAX_EXPONENT, MAX_EXPONENT, 20], len(inputs.exponents[::3]))
@@ -237,6 +244,7 @@ def as_regressor(model, seed):
     trees = trees and replace(trees, values=np.rint(trees.values[:, -1:].clip(-999, 999)).astype(int))
     net = part_of(model, Net)
     net = net and replace(net, weights=[*net.weights[:-1], net.weights[-1][:, -1:]])
+    net = net and replace(net, inputs=with_limits(rng.spawn(1)[0], net.inputs))
     trend = random_trend(rng, model.n_features) if rng.random() < 0.4 else None
     parts = tuple(filter(None, (trees, net, trend)))
     model = Model(model.columns, parts, Link(IDENTITY), None, model.steps, firmware=model.firmware)
@@ -268,6 +276,7 @@ def typical_student(seed):
             centres=rng.integers(rng.choice([-90, 0]), rng.choice([90, 3000]), n_features),
             is_indicator=rng.random(n_features) < rng.choice([0, 0, 0.3]),
             stand_ins=rng.integers(-60, 60, n_features) * rng.integers(2),
+            limits=no_limits(n_features),
         )
         shapes = pairwise([n_features, *hidden, 1 if n_classes == 2 else n_classes])
         weights = [rng.integers(-8, 8, shape) for shape in shapes]

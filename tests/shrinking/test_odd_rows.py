@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score
@@ -91,6 +91,24 @@ def test_a_regressor_carries_on_beyond_its_rows(seed):
     before, after = (r2_score(y[1500:], model.predict(X[1500:])) for model in (teacher, small))
     assert before - after < 0.005
     assert_exports_agree(small)
+
+
+@pytest.mark.parametrize("monotonic", [None, {}], ids=["monotonic", "free"])
+def test_a_net_stops_where_its_teacher_does(monotonic, rng):
+    X = rng.uniform(-1, 1, (1500, 3))
+    y = rng.poisson(np.exp(1 + X[:, 0] + X[:, 1] * X[:, 2]))
+    teacher = HistGradientBoostingRegressor(loss="poisson", monotonic_cst=[1, 0, 0], max_iter=40).fit(X, y)
+    small = fv.shrink(teacher, X, y, max_flash=2500, method="net", monotonic=monotonic)
+    for far in -50, -3, 3, 50:
+        X[:, 0] = far
+        assert small.predict(X).mean() == pytest.approx(teacher.predict(X).mean(), rel=0.2)
+    assert_exports_agree(small)
+
+
+def test_a_net_stops_only_past_the_values_that_still_move_its_teacher(rng):
+    X = rng.uniform(-1, 1, (1500, 1))
+    small = fv.shrink(lambda X: X[:, 0].clip(-1, 2), X, max_flash=2500, method="net")
+    assert small.predict([[-40], [1.6]]) == pytest.approx([-1, 1.6], abs=0.15)
 
 
 @FAMILIES

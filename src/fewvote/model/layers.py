@@ -28,11 +28,13 @@ class Inputs:
     signs: np.ndarray
     fills: np.ndarray
     shape: Expression
+    limits: np.ndarray | None = None  # for each, the least and the most that its shape may give
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         values = features[:, self.features]
         fixed = np.floor(values * self.scales).clip(-MAX_FIXED, MAX_FIXED)
         shaped = self.shape.fold(NUMPY, {DISTANCE: self.signs * (fixed - self.centres)})
+        shaped = shaped if self.limits is None else shaped.clip(*self.limits.T)
         return np.where(np.isnan(values), self.fills, shaped)
 
     @cached_property

@@ -18,6 +18,7 @@ MAX_CENTRE = 2**24
 MAX_EXPONENT = 120  # in size; denormal numbers then need no code of their own in C
 BIAS_STEP = 32
 FILL_STEP = 16
+NO_LIMITS = (-128, 127)
 MAX_WEIGHT = 8  # in size
 MAX_WIDTH = 2**13  # which keeps every sum within 30 bits
 
@@ -36,6 +37,11 @@ class NetInputs:
     centres: np.ndarray
     is_indicator: np.ndarray
     stand_ins: np.ndarray  # the input for a missing value, in steps of FILL_STEP
+    limits: np.ndarray  # the least and the most of each, in those steps
+
+    @property
+    def has_limits(self) -> bool:
+        return bool((self.limits != NO_LIMITS).any())
 
     def lower(self) -> Inputs:
         return Inputs(
@@ -45,7 +51,12 @@ class NetInputs:
             signs=1 - self.is_indicator.astype(np.int64),
             fills=np.where(self.is_indicator, MAX_INPUT // 2, self.stand_ins.astype(np.int64) * FILL_STEP),
             shape=SQUASH,
+            limits=self.limits.astype(np.int64) * FILL_STEP if self.has_limits else None,
         )
+
+
+def no_limits(n_inputs: int) -> np.ndarray:
+    return np.tile(np.array(NO_LIMITS, np.int8), (n_inputs, 1))
 
 
 @dataclass(eq=False)
@@ -76,6 +87,8 @@ class Net(Part):
 
     def to_fields(self) -> tuple[Fields, Arrays]:
         inputs = self.inputs
+        optional = {"stand_ins": inputs.stand_ins} if inputs.stand_ins.any() else {}
+        optional |= {"limits": inputs.limits} if inputs.has_limits else {}
         return {"widths": [layer.shape[1] for layer in self.weights], "shifts": list(self.shifts)}, {
             "is_indicator": inputs.is_indicator,
             "inputs": inputs.features,
@@ -83,7 +96,7 @@ class Net(Part):
             "centres": inputs.centres,
             "biases": np.concatenate([np.zeros(0, np.int8), *self.biases]),
             "weights": np.concatenate([layer.ravel() for layer in self.weights]),
-        } | ({"stand_ins": inputs.stand_ins} if inputs.stand_ins.any() else {})
+        } | optional
 
     @classmethod
     def from_fields(cls, manifest: Fields, arrays: Arrays, n_features: int, n_scores: int) -> Self | None:
@@ -95,6 +108,7 @@ class Net(Part):
             centres=arrays["centres"],
             is_indicator=arrays["is_indicator"],
             stand_ins=arrays.get("stand_ins", np.zeros_like(arrays["inputs"])),
+            limits=arrays.get("limits", no_limits(arrays["inputs"].size)),
         )
         widths = manifest["widths"]
         shapes = list(pairwise([len(inputs.features), *widths]))
@@ -110,7 +124,12 @@ class Net(Part):
             and all(layer.ndim == 2 and layer.dtype.kind == "i" and layer.size for layer in self.weights)
             and len(self.weights) == len(self.shifts) == len(self.biases) + 1
             and inputs.is_indicator.dtype == bool
-            and {part.shape for part in vars(inputs).values()} == {self.weights[0].shape[:1]}
+            and {part.shape for part in (*vectors[:4], inputs.is_indicator)} == {self.weights[0].shape[:1]}
+            and inputs.limits.shape == (len(inputs.features), 2)
+            and inputs.limits.dtype.kind == "i"
+            and (inputs.limits.clip(*NO_LIMITS) == inputs.limits).all()
+            and (inputs.limits[:, 0] <= 0).all()
+            and (inputs.limits[:, 1] >= 0).all()
             and all(layer.shape[1] == len(following) for layer, following in pairwise(self.weights))
             and all(layer.shape[1:] == biases.shape for layer, biases in zip(self.weights, self.biases, strict=False))
             and all(len(layer) <= MAX_WIDTH and is_within(layer, MAX_WEIGHT) for layer in self.weights)

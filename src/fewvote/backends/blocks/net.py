@@ -13,7 +13,7 @@ from fewvote.runtime.jit import kernel
 BLOCK = FLOAT_LANES
 GROUP = 4  # units whose sums stay in registers together
 
-INPUT = np.dtype([("scale", np.float64), ("centre", np.float64), ("sign", np.float64), ("fill", np.float64)])
+INPUT = np.dtype([(name, np.float64) for name in ("scale", "centre", "sign", "fill", "least", "most")])
 LAYER = np.dtype([("n_inputs", np.int32), ("n_units", np.int32), ("low", np.float32), ("high", np.float32)])
 
 
@@ -24,6 +24,7 @@ class BlockNet:
         inputs["centre"] = net.inputs.centres
         inputs["sign"] = net.inputs.signs
         inputs["fill"] = net.inputs.fills
+        inputs["least"], inputs["most"] = (-np.inf, np.inf) if net.inputs.limits is None else net.inputs.limits.T
 
         layers = np.array([(*layer.shape, 0, MAX_ACTIVATION) for layer in net.weights], LAYER)
         layers["low"][-1] = -np.inf
@@ -69,11 +70,13 @@ def _add_net(
             centre = inputs[index]["centre"]
             sign = inputs[index]["sign"]
             fill = inputs[index]["fill"]
+            least = inputs[index]["least"]
+            most = inputs[index]["most"]
             for row in range(BLOCK):
                 value = feature[u(row)]
                 distance = sign * (min(max(np.floor(value * scale), -MAX_FIXED), MAX_FIXED) - centre)
                 squashed = np.trunc((MAX_INPUT + 1) * distance / (FIXED_KNEE + abs(distance)))
-                activations[u(index * BLOCK + row)] = squashed if value == value else fill
+                activations[u(index * BLOCK + row)] = min(max(squashed, least), most) if value == value else fill
 
         at = 0
         below = 0  # the layers take turns in the two halves of `activations`

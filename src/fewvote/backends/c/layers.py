@@ -27,6 +27,9 @@ class LayersCode(Code):
         for field in ("features", "exponents", "centres", "signs", "fills"):
             self.add_table(f"{name}_{field}", getattr(inputs, field), n_inputs)
         self.use("input", n_inputs)
+        if inputs.limits is not None:
+            self.add_table(f"{name}_limits", inputs.limits, n_inputs)
+            self.use("limit", n_inputs)
         self.shape = None if inputs.shape is SQUASH else in_c(inputs.shape, self, n_inputs, distance=DISTANCE)
         self.use("squash" if self.shape is None else "shape", n_inputs)
         self.is_line = len(layers.weights) == layers.n_outputs == 1

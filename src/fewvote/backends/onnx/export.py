@@ -140,6 +140,9 @@ def _inputs(graph: Graph, features: str, inputs: Inputs) -> str:
     if (inputs.signs != 1).any():
         distances = graph("Mul", distances, graph.table(inputs.signs, np.float64))
     shaped = inputs.shape.fold(_operators(graph), {DISTANCE: distances})
+    if inputs.limits is not None:
+        least, most = (graph.table(side, np.float64) for side in inputs.limits.T)
+        shaped = graph("Min", graph("Max", shaped, least), most)
     return graph("Where", is_missing, graph.table(inputs.fills, np.float64), shaped)
 
 

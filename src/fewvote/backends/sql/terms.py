@@ -102,4 +102,5 @@ def _input(inputs: Inputs, place: int, features: Features) -> exp.Expr:
     distance = apply(exp.Sub, double(fixed), inputs.centres[place])
     distance = distance if inputs.signs[place] == 1 else apply(exp.Mul, distance, inputs.signs[place])
     shaped = inputs.shape.fold(features.query.operators, {DISTANCE: distance})
+    shaped = shaped if inputs.limits is None else clip(shaped, *inputs.limits[place].tolist())
     return case([(exp.Is(this=value, expression=exp.Null()), inputs.fills[place])], shaped)

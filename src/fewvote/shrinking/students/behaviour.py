@@ -33,6 +33,7 @@ class Behaviour:
     open_columns: set[int] = field(default_factory=set)  # whose unknown categories differ from gaps
     jumps: list[tuple[int, float, float]] = field(default_factory=list)  # a column, and two values on either side
     lines: list[Line] = field(default_factory=list)
+    flat_beyond: dict[int, tuple[float, float]] = field(default_factory=dict)  # the ends of a regressor's changes
     responses: list[Response] = field(default_factory=list)
 
 
@@ -77,6 +78,7 @@ def behaviour_of(teacher: Teacher, columns: np.ndarray, rows: np.ndarray, random
         _find_directions(found, teacher, rows, confirming, random)
     for response in found.responses if teacher.is_regressor else ():
         found.lines += lines_of(response, spread, found.directions.get(response.column, 0))
+        found.flat_beyond[response.column] = response.flat_beyond(ROUNDING * spread)
     return found
 
 

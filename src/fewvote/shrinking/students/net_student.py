@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewvote.model.net import FILL_STEP, KNEE, MAX_CENTRE, MAX_EXPONENT, Net, NetInputs
+from fewvote.model.net import FILL_STEP, KNEE, MAX_CENTRE, MAX_EXPONENT, NO_LIMITS, Net, NetInputs, no_limits
 from fewvote.shrinking.students import backprop
 from fewvote.shrinking.students.loss import start_of
 from fewvote.shrinking.students.monotonic import weight_bounds
@@ -190,9 +190,21 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
             (inputs if np.isnan(values).any() else for_rare_gaps).append((column, 0, 0, True))
     inputs += for_rare_gaps[: len(inputs) // INPUTS_PER_RARE_GAP + 1]
     features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
-    unfilled = NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features))
+    unfilled = NetInputs(
+        features, exponents, centres, is_indicator == 1, np.zeros_like(features), no_limits(len(features))
+    )
+    unfilled.limits = _limits(transfer, unfilled)
     fills = unfilled.lower()(transfer.stand_ins[None])[0] * (is_indicator == 0)
     return replace(unfilled, stand_ins=to_levels(fills, FILL_STEP, 127).clip(min=-127).astype(np.int8))
+
+
+def _limits(transfer: TransferSet, inputs: NetInputs) -> np.ndarray:
+    """An input stops where the teacher does. A net would carry on, and the few far rows cannot hold it back."""
+    endless = -np.inf, np.inf
+    ends = np.array([transfer.behaviour.flat_beyond.get(column, endless) for column in transfer.bins.columns.tolist()])
+    least, most = inputs.lower()(ends.reshape(-1, 2).T) / FILL_STEP
+    limits = np.c_[np.floor(least).clip(max=0), np.ceil(most).clip(min=0)].clip(*NO_LIMITS)
+    return np.where(inputs.is_indicator[:, None], NO_LIMITS, limits).astype(np.int8)
 
 
 def _scaling(centre: float, knee: float) -> tuple[int, int]:

@@ -31,6 +31,13 @@ class Response:
     def answer_to(self, value: float) -> np.ndarray:
         return self.answers[np.searchsorted(self.values, value)]
 
+    def flat_beyond(self, rounding: float) -> tuple[float, float]:
+        """The values below and above which no answer moves, outside the real ones. Infinite where answers go on."""
+        moves = np.flatnonzero(np.abs(np.diff(self.answers, axis=0)).max(axis=(1, 2), initial=0) > rounding)
+        below = self.values[moves].min(initial=self.low)
+        above = self.values[moves + 1].max(initial=self.high)
+        return below if (self.values < below).any() else -np.inf, above if (self.values > above).any() else np.inf
+
     @property
     def far_values(self) -> np.ndarray:
         return self.values[(self.values < self.low) | (self.values > self.high)]
