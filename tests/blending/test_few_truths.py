@@ -42,6 +42,26 @@ def test_a_few_truths_that_lack_a_class_do_no_harm(seed, n_truths):
     assert np.mean(best.predict(votes) == y) > np.mean(fv.blend(votes).predict(votes) == y) - 0.01
 
 
+def bloc_and_expert(seed):
+    """Four judges share their errors and are 68% right. The fifth is 90% right."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=1000)
+    shared = y ^ (random.random(1000) < 0.3)
+    return [*(shared ^ (random.random((4, 1000)) < 0.04)), y ^ (random.random(1000) < 0.1)], y
+
+
+def test_thirty_truths_can_show_that_a_bloc_has_captured_the_model():
+    panels = map(bloc_and_expert, range(20))
+    assert np.mean([np.mean(fv.blend(votes, first(y, 30)).predict(votes) == y) for votes, y in panels]) > 0.84
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_truths_correct_the_accuracies_that_a_bloc_claims(seed):
+    votes, y = bloc_and_expert(seed)
+    *bloc, expert = (member.estimated_accuracy for member in fv.blend(votes, first(y, 100)).report_.members)
+    assert max(bloc) < 0.82 < expert
+
+
 def test_truths_correct_a_class_that_most_voters_miss(rng):
     y = rng.integers(2, size=1000)
     shared = np.where(rng.random(1000) < 0.65, y, 1 - y)

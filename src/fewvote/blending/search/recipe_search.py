@@ -22,6 +22,7 @@ from fewvote.runtime.threads import thread_map
 # A simpler recipe wins if its gap to the best is within this many standard errors. Not blending at all gets more room.
 NOISE = 0.25
 SINGLE_MEMBER_NOISE = 1.0
+MAX_SURPRISE = 5  # so high since on real votes the favourite is often too sure, and still the best
 MAX_NESTED_ROWS = 2000
 MAX_NESTED_FOLDS = 10
 N_FINALISTS = 2  # by each smooth score
@@ -148,8 +149,28 @@ class Search:
         truth = self.data.truth_on(rows)
         groups = None if self.groups is None else self.groups[rows]
         for favourite in (place for place in outputs if self.fits[()].recipes[place].is_favourite):
-            finalists = _as_good_as(outputs, favourite, self.objective, truth, groups)
+            proven = _as_good_as(outputs, favourite, self.objective, truth, groups)
+            refuting = self._refuting(outputs, favourite, rows, hidden) if self.data.profile.source.hard else []
+            finalists = sorted({*proven, *refuting})
         return finalists[simplest_near_best([outputs[place] for place in finalists], scorer, truth, groups)]
+
+    def _refuting(self, outputs: dict[int, np.ndarray], favourite: int, rows: np.ndarray, hidden: Folds) -> list[int]:
+        """Recipes that lead the favourite where it was sure of itself. It was wrong about them, so any lead will do."""
+        truth = self.data.truth_on(rows)
+        scores = {place: self.objective.chooser(own, *truth) for place, own in outputs.items()}
+        proba = self._remembered(favourite, hidden, False).compress(rows, axis=0)
+        leading = (place for place, score in scores.items() if score > scores[favourite])
+        return [place for place in leading if _surprise(proba, outputs[place].argmax(axis=1), truth[0]) > MAX_SURPRISE]
+
+
+def _surprise(proba: np.ndarray, rival: np.ndarray, y: np.ndarray) -> float:
+    """By how many standard deviations the rival's labels win more rows from `proba` than `proba` expects."""
+    own = proba.argmax(axis=1)
+    rows = np.flatnonzero(rival != own)
+    to_win, to_lose = proba[rows, rival[rows]], proba[rows, own[rows]]
+    lead = np.sum(rival == y) - np.sum(own == y)
+    variance = np.sum(to_win + to_lose - (to_win - to_lose) ** 2) + 1
+    return float((lead - np.sum(to_win - to_lose)) / np.sqrt(variance))
 
 
 def _as_good_as(

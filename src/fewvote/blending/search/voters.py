@@ -41,8 +41,25 @@ class Voters:
         """The rule of all the voters, and their estimated accuracies."""
         rule = DawidSkene(tol=TOLERANCE)
         known = (self.unlabelled, np.full(len(self.unlabelled.weights), -1)) if data is None else self._with_truth(data)
-        return rule, rule.learn_from(*known).accuracies
+        accuracies = rule.learn_from(*known).accuracies
+        return rule, accuracies if data is None else _corrected(accuracies, data)
 
     def _with_truth(self, data: Labelled) -> tuple[Crowd, np.ndarray]:
         labelled = Crowd.of(data.profile, data.sample_weight, every_row=True)
         return self.unlabelled.joined(labelled), np.r_[np.full(len(self.unlabelled.weights), -1), data.y]
+
+
+def _corrected(accuracies: np.ndarray, data: Labelled) -> np.ndarray:
+    """Moved toward those on the rows with a truth, as far as the model misses those by more than chance would."""
+    labelled = Crowd.of(data.profile, data.weights / data.weights.mean(), every_row=True)
+    counts = labelled.counts(data.y[:, None] == np.arange(labelled.n_classes))
+    n_votes = counts.sum(axis=(1, 2))
+    is_seen = n_votes > 0
+    n_votes, n_right = n_votes[is_seen], counts.trace(axis1=1, axis2=2)[is_seen]
+    misses = n_right / n_votes - accuracies[is_seen]
+    smoothed = (n_right + 1) / (n_votes + 2)
+    noise = smoothed * (1 - smoothed) / n_votes
+    misfit = max(np.average(misses**2 - noise, weights=n_votes**2), 0) if is_seen.any() else 0
+    corrected = accuracies.copy()
+    corrected[is_seen] += misses * misfit / (misfit + noise)
+    return corrected
