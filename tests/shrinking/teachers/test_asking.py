@@ -177,6 +177,21 @@ def test_cells_absent_from_sparse_rows_stay_missing_for_xgboost(split):
     assert not np.allclose(model.predict_proba(X.toarray()), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("do_zeros_matter", [True, False])
+def test_stored_zeros_are_refused_only_where_they_differ_from_absent_cells(do_zeros_matter, rng):
+    X = sparse.random(1000, 3, density=0.6, format="csr", random_state=0)
+    X.data = rng.integers(not do_zeros_matter, 4, X.nnz).astype(float)
+    is_stored = np.diff(X[:, 0].indptr) > 0
+    y = is_stored & (X[:, 0].toarray()[:, 0] < 2)
+    model = xgboost.XGBClassifier(**TREES).fit(X, y)
+    if do_zeros_matter:
+        with pytest.raises(fv.InputError, match="dense rows with NaN"):
+            fv.shrink(model, X, y, max_nodes=20)
+    else:
+        X.data[0] = 0
+        assert fv.shrink(model, X, y, max_nodes=20).score(X, y) > 0.99
+
+
 def test_a_model_of_the_users_own_is_never_asked_by_two_threads(split):
     class Fragile:
         is_busy = False
