@@ -118,13 +118,13 @@ class Net(Part):
 
     def _check(self) -> None:
         inputs = self.inputs
-        vectors = [inputs.features, inputs.exponents, inputs.centres, inputs.stand_ins, *self.biases]
+        vectors = [inputs.features, inputs.exponents, inputs.centres, inputs.stand_ins]
         is_sound = (
-            all(vector.ndim == 1 and vector.dtype.kind == "i" for vector in vectors)
+            all(vector.ndim == 1 and vector.dtype.kind == "i" for vector in (*vectors, *self.biases))
             and all(layer.ndim == 2 and layer.dtype.kind == "i" and layer.size for layer in self.weights)
             and len(self.weights) == len(self.shifts) == len(self.biases) + 1
             and inputs.is_indicator.dtype == bool
-            and {part.shape for part in (*vectors[:4], inputs.is_indicator)} == {self.weights[0].shape[:1]}
+            and {part.shape for part in (*vectors, inputs.is_indicator)} == {self.weights[0].shape[:1]}
             and inputs.limits.shape == (len(inputs.features), 2)
             and inputs.limits.dtype.kind == "i"
             and (inputs.limits.clip(*NO_LIMITS) == inputs.limits).all()

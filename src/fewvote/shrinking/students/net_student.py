@@ -190,10 +190,8 @@ def _net_inputs(transfer: TransferSet) -> NetInputs:
             (inputs if np.isnan(values).any() else for_rare_gaps).append((column, 0, 0, True))
     inputs += for_rare_gaps[: len(inputs) // INPUTS_PER_RARE_GAP + 1]
     features, exponents, centres, is_indicator = np.array(inputs, np.int64).reshape(-1, 4).T
-    unfilled = NetInputs(
-        features, exponents, centres, is_indicator == 1, np.zeros_like(features), no_limits(len(features))
-    )
-    unfilled.limits = _limits(transfer, unfilled)
+    free = NetInputs(features, exponents, centres, is_indicator == 1, np.zeros_like(features), no_limits(len(features)))
+    unfilled = replace(free, limits=_limits(transfer, free))
     fills = unfilled.lower()(transfer.stand_ins[None])[0] * (is_indicator == 0)
     return replace(unfilled, stand_ins=to_levels(fills, FILL_STEP, 127).clip(min=-127).astype(np.int8))
 
