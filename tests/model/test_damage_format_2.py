@@ -127,10 +127,10 @@ def test_impossible_values_are_named(name, value, cause, fields, load):
         load(pack_compact(manifest, arrays))
 
 
-@pytest.mark.parametrize("limits", [[1, 5], [-5, -1], [-129, 5], [-5.0, 5], [-5, 0, 5]])
+@pytest.mark.parametrize("limits", [[1, 5], [-5, -1], [-129, 5], [-5.5, 5.5], [-5, 0, 5]])
 def test_impossible_limits_are_refused(limits, fields, load):
     manifest, arrays = fields
-    arrays["limits"] = np.tile(limits, (len(arrays["inputs"]), 1)) * (1.1 if isinstance(limits[0], float) else 1)
+    arrays["limits"] = np.tile(limits, (len(arrays["inputs"]), 1))
     with pytest.raises(ValueError, match="damaged"):
         load(pack_compact(manifest, arrays))
 

@@ -114,6 +114,13 @@ def test_a_slope_that_hardly_moves_the_answer_gets_no_line(rng):
     assert {line.column for line in asked(teacher).lines} == {0}
 
 
+@pytest.mark.parametrize("shape", [np.sin, np.tanh], ids=["wavy", "monotonic"])
+def test_a_column_is_kept_for_gaps_that_the_real_rows_lack(shape, rng):
+    teacher = teacher_of(lambda X: shape(3 * np.nan_to_num(X[:, 0])) + 3 * np.isnan(X[:, 1]), rng.normal(size=(500, 3)))
+    found = asked(teacher)
+    assert found.idle - found.telling_gaps == {2}
+
+
 def test_numbers_far_from_zero_hide_no_column_and_no_turn(rng):
     found = asked(regressor_of(lambda X: 1e9 + 1e3 * X[:, 0] + 100 * np.sin(3 * X[:, 1]), rng.normal(size=(500, 3))))
     assert found.directions == {0: 1}
